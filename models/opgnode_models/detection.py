@@ -1,5 +1,6 @@
 """The one interface that every expert answers through."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
@@ -37,6 +38,25 @@ LABELS = {
 }
 """What each expert can answer. The numbering expert answers with FDI numbers."""
 
+FURTHER_LABELS = {
+    ExpertName.HISTORY: ("bridge",),
+    ExpertName.PERIAPICAL: ("pai_3_lesion", "pai_4_lesion", "pai_5_lesion"),
+    ExpertName.BONE_LOSS: ("bone_loss_mild",),
+}
+"""What only a replacement can answer. A bridge is drawn over all the teeth that it spans."""
+
+PERMANENT = tuple(f"{quadrant}{position}" for quadrant in "1234" for position in range(1, 9))
+PRIMARY = tuple(f"{quadrant}{position}" for quadrant in "5678" for position in range(1, 6))
+
+
+def labels_of(expert: ExpertName) -> tuple[str, ...]:
+    return PERMANENT + PRIMARY if expert is ExpertName.NUMBERING else LABELS[expert] + FURTHER_LABELS.get(expert, ())
+
+
+def plain_name(name: object) -> str:
+    """Class names are compared without regard to case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
+
 
 @dataclass(frozen=True)
 class Detection:
@@ -56,6 +76,12 @@ class Detection:
     @property
     def weak(self) -> bool:
         return self.confidence < self.threshold
+
+    @property
+    def outlined(self) -> bool:
+        """A detector without masks gives its box's corners."""
+        left, top, right, bottom = self.box_px
+        return self.mask_px != ((left, top), (right, top), (right, bottom), (left, bottom))
 
 
 class Expert(Protocol):

@@ -1,39 +1,66 @@
-"""The seven experts, as views of one pass of the bundled network."""
+"""The seven experts, as views of one pass of the bundled networks."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from opgnode_models.contours import bounds, corners, trace
 from opgnode_models.detection import LABELS, UNNUMBERED, Box, Contour, Detection, Expert, ExpertName, Grey
 from opgnode_models.inference import SharedPass
 from opgnode_models.instances import MIN_NUMBER_PROBABILITY, MIN_SUPPORT, Instance
+from opgnode_models.weights import Calibration
 
 _MIN_REGION_CELLS = {"maxillary_sinus": 40, "mandibular_canal": 12}
 
 
-def load_experts(shared: SharedPass, thresholds: Mapping[ExpertName, float] | None = None) -> list[Expert]:
-    """All seven experts. A threshold given here replaces the weights' own for every class of that expert."""
-    thresholds = thresholds or {}
-    numbering = _Numbering(shared, thresholds.get(ExpertName.NUMBERING, MIN_NUMBER_PROBABILITY))
-    return [numbering, *(_Findings(shared, name, thresholds.get(name)) for name in LABELS)]
+def load_experts(
+    shared: SharedPass, thresholds: Mapping[ExpertName, float] | None = None, floor: float | None = None
+) -> list[Expert]:
+    """All seven experts. A threshold given here replaces the weights' own for every class of that expert.
+
+    Candidates are given down to `floor`, by default half their threshold.
+    """
+    thresholds, calibration = thresholds or {}, shared.classes.calibration.get("number", Calibration())
+    numbering = _Numbering(shared, thresholds.get(ExpertName.NUMBERING, MIN_NUMBER_PROBABILITY), calibration)
+    return [numbering, *(_Findings(shared, name, thresholds.get(name), floor) for name in LABELS)]
+
+
+def load_scouts(shared: SharedPass) -> list[Expert]:
+    """Teeth and anatomy as the network gives them, whatever is set or calibrated."""
+    return [_Numbering(shared, MIN_NUMBER_PROBABILITY, Calibration()), _Findings(shared, ExpertName.JAW, None, None)]
+
+
+def regions(
+    label: str, field: NDArray[np.float32], level: float, shape_px: tuple[int, ...]
+) -> Iterator[tuple[float, Contour]]:
+    """Connected regions above the outline level, each with its peak."""
+    count, parts = cv2.connectedComponents((field >= level).astype(np.uint8))
+    for cells in (parts == k for k in range(1, count)):
+        large = cells.sum() >= _MIN_REGION_CELLS.get(label, 1)
+        if large and (contour := trace(np.where(cells | (parts == 0), field, 0), level, shape_px)):
+            yield float(field[cells].max()), contour
 
 
 @dataclass(frozen=True)
 class _Numbering:
     shared: SharedPass
     threshold: float
+    calibration: Calibration
     name: ExpertName = ExpertName.NUMBERING
 
     def detect(self, image: Grey) -> list[Detection]:
         return [
-            Detection(self.name, tooth.number, tooth.number_probability, self.threshold, *_geometry(tooth, image))
-            if tooth.number
-            else Detection(self.name, UNNUMBERED, min(tooth.support, 1.0), MIN_SUPPORT, *_geometry(tooth, image))
+            Detection(self.name, *self._verdict(tooth), *_geometry(tooth, image))
             for tooth in self.shared.read(image).instances
         ]
+
+    def _verdict(self, tooth: Instance) -> tuple[str, float, float]:
+        if tooth.number:
+            return tooth.number, self.calibration.probability(tooth.number_probability), self.threshold
+        return UNNUMBERED, min(tooth.support, 1.0), MIN_SUPPORT
 
 
 @dataclass(frozen=True)
@@ -43,6 +70,7 @@ class _Findings:
     shared: SharedPass
     name: ExpertName
     threshold: float | None
+    floor: float | None
 
     def detect(self, image: Grey) -> list[Detection]:
         classes = self.shared.classes
@@ -55,22 +83,16 @@ class _Findings:
         return found
 
     def _states(self, image: Grey, label: str, threshold: float) -> Iterator[Detection]:
-        for tooth in self.shared.read(image).instances:
-            if tooth.states and tooth.states[label] >= threshold / 2:
-                yield Detection(self.name, label, tooth.states[label], threshold, *_geometry(tooth, image))
+        classes = self.shared.classes
+        k, calibration = classes.states.index(label), classes.calibration.get(label, Calibration())
+        for tooth, looks in zip(self.shared.read(image).teeth, self.shared.looks(image), strict=True):
+            if (confidence := calibration.probability(*looks[k].tolist())) >= (self.floor or threshold / 2):
+                yield Detection(self.name, label, confidence, threshold, *_geometry(tooth, image))
 
     def _regions(self, image: Grey, label: str, level: float) -> Iterator[Detection]:
-        """Connected regions above the outline level, each as confident as its peak."""
-        field = self.shared.read(image).maps[label]
         threshold = self.threshold or self.shared.classes.thresholds.get(f"{label}_peak", level)
-        level = min(level, threshold)
-        count, regions = cv2.connectedComponents((field >= level).astype(np.uint8))
-        for k in range(1, count):
-            cells = regions == k
-            peak = float(field[cells].max())
-            if peak < threshold / 2 or cells.sum() < _MIN_REGION_CELLS.get(label, 1):
-                continue
-            if contour := trace(np.where(cells | (regions == 0), field, 0), level, image.shape):
+        for peak, contour in regions(label, self.shared.read(image).maps[label], min(level, threshold), image.shape):
+            if peak >= (self.floor or threshold / 2):
                 yield Detection(self.name, label, peak, threshold, bounds(contour), contour)
 
 

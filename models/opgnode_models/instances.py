@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 from scipy.special import expit, softmax
 
+from opgnode_models.arch import assign_numbers
 from opgnode_models.weights import Classes
 
 Floats = NDArray[np.float32]
@@ -14,6 +14,8 @@ Floats = NDArray[np.float32]
 MIN_SUPPORT = 0.12
 """The share of a box's cells that must vote for it before it is a tooth."""
 MIN_NUMBER_PROBABILITY = 0.05
+_FULL_SUPPORT = 0.4
+"""Below it a tooth's claim to a number counts for less, so that a ghost does not push its neighbours along."""
 _MIN_CELLS = 6
 _AGREE_IOU, _MEMBER_IOU, _SAME_TOOTH_IOU = 0.7, 0.55, 0.45
 _MAX_VOTERS = 8000
@@ -28,7 +30,8 @@ class Instance:
     support: float
     number: str | None = None
     number_probability: float = 0.0
-    states: dict[str, float] | None = None
+    states: Floats | None = None
+    """Probabilities as the whole image gives them. A fragment has none."""
 
 
 def box_iou(a: Floats, b: Floats) -> Floats:
@@ -68,7 +71,8 @@ def find_instances(tooth_map: Floats, offsets: Floats, logits: Floats, classes: 
     members = [(owner == k) & agrees for k in range(len(strong))]
     cell_logits, count = logits[:, inside].T, len(classes.teeth)
     numbers = np.stack([softmax(cell_logits[m, :count], axis=1).mean(0) for m in members])
-    assigned = dict(zip(*linear_sum_assignment(np.sqrt(numbers), maximize=True), strict=True))
+    gains = np.sqrt(numbers) * support[strong, None].clip(max=_FULL_SUPPORT)
+    assigned = assign_numbers(gains, [boxes[member, ::2].mean() for member in members], classes.teeth)
     teeth = []
     for k, member in enumerate(members):
         probability = float(numbers[k, assigned[k]]) if k in assigned else 0.0
@@ -79,7 +83,7 @@ def find_instances(tooth_map: Floats, offsets: Floats, logits: Floats, classes: 
                 support=float(support[strong[k]]),
                 number=classes.teeth[assigned[k]] if probability > MIN_NUMBER_PROBABILITY else None,
                 number_probability=probability,
-                states=dict(zip(classes.states, expit(cell_logits[member, count:]).mean(0).tolist(), strict=True)),
+                states=expit(cell_logits[member, count:]).mean(0),
             )
         )
     return teeth + fragments

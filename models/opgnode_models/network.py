@@ -1,6 +1,7 @@
-"""The network behind all seven bundled experts: a ResNet-18, two attention layers and a small decoder.
+"""The networks behind all seven bundled experts. Attribute names are the keys of the weights file.
 
-Every tooth pixel predicts its tooth's box, number and states. Attribute names are the keys of the weights file.
+One sees the whole image: a ResNet-18, two attention layers and a small decoder, in which every tooth pixel predicts its
+tooth's box, number and states. The other judges the states again, from each tooth's close-up.
 """
 
 import math
@@ -9,7 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from opgnode_models.closeup import CROP_SIZE_PX
+
 BOX_CHANNELS = 4
+LESION_MAPS = ("caries_lesion", "periapical_lesion")
 
 
 def _unit(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
@@ -39,14 +43,14 @@ class _Residual(nn.Module):
 
 
 class _Encoder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, *, deep: bool = True) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
         self.layer1 = nn.Sequential(_Residual(64, 64), _Residual(64, 64))
         self.layer2 = nn.Sequential(_Residual(64, 128), _Residual(128, 128))
         self.layer3 = nn.Sequential(_Residual(128, 256), _Residual(256, 256))
-        self.layer4 = nn.Sequential(_Residual(256, 512), _Residual(512, 512))
+        self.layer4 = nn.Sequential(_Residual(256, 512), _Residual(512, 512)) if deep else nn.Identity()
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Features at strides 4, 8, 16 and 32."""
@@ -86,3 +90,24 @@ class DenseNetwork(nn.Module):
         position = self.place(torch.cat([angles.sin(), angles.cos()], 1))
         attended: Tensor = self.context(tokens.flatten(2).transpose(1, 2) + position)
         return attended.view(batch, rows, columns, -1).permute(0, 3, 1, 2)
+
+
+class CloseUpNetwork(nn.Module):
+    def __init__(self, *, states: int) -> None:
+        super().__init__()
+        self.encoder = _Encoder(deep=False)
+        self.up8 = nn.Sequential(_unit(256 + 128, 96, 1), _unit(96, 96), nn.Dropout2d(0.1))
+        self.verdicts, self.attention = nn.Conv2d(96, states, 1), nn.Conv2d(96, states, 1)
+        self.lesions = nn.Conv2d(96, len(LESION_MAPS), 1)
+        # A crop holds parts of the neighbours too, so attention starts at its middle columns.
+        across = torch.linspace(-1, 1, CROP_SIZE_PX[0] // 8)
+        self.place = nn.Parameter((-4 * across**4).expand(states, CROP_SIZE_PX[1] // 8, -1).clone())
+        for head, bias in ((self.verdicts, -2), (self.lesions, -4)):
+            nn.init.constant_(head.get_parameter("bias"), bias)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Levelled crops to state logits, and to lesion logits at stride 8, which only guide the training."""
+        _, at8, at16, _ = self.encoder(x)
+        features = self.up8(_join(at16, at8))
+        attention = (self.attention(features).float() + self.place).flatten(2).softmax(2)
+        return (self.verdicts(features).float().flatten(2) * attention).sum(2), self.lesions(features).float()

@@ -1,19 +1,40 @@
-"""A weights folder: `weights.safetensors`, `classes.json` and, optionally, `card.json`."""
+"""Weights on disk: a folder of the bundled kind, or one RF-DETR expert's checkpoint."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-BUNDLED = Path(__file__).parent / "bundled"
+from opgnode_models.detection import ExpertName
 
+BUNDLED = Path(__file__).parent / "bundled"
+CHECKPOINT_FILE, TUNING_FILE = "checkpoint.pth", "expert.json"
+CLOSE_UP_PREFIX = "close_up."
+"""Of the close-up network's keys in the weights file. Weights need not have one."""
+
+Thresholds = dict[str, Annotated[float, Field(gt=0, le=1)]]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class WeightsError(Exception):
     """A weights folder cannot be used."""
+
+
+class Calibration(BaseModel):
+    """A logistic regression on the logits of the first and the second look."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    whole: float = 1
+    close_up: float = 0
+    bias: float = 0
+
+    def probability(self, whole: float, close_up: float = 0.5) -> float:
+        total = self.whole * logit(whole) + self.close_up * logit(close_up) + self.bias
+        return (1 + math.tanh(total / 2)) / 2
 
 
 class Classes(BaseModel):
@@ -24,7 +45,9 @@ class Classes(BaseModel):
     teeth: list[Annotated[str, Field(pattern=r"^([1-4][1-8]|[5-8][1-5])$")]]
     states: list[str]
     maps: list[str]
-    thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]]
+    thresholds: Thresholds
+    calibration: dict[str, Calibration] = {}
+    """For each state, and for `number`."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -58,6 +81,29 @@ class Weights:
     card: Card
 
 
+class Tuning(BaseModel):
+    """What training chose for an RF-DETR expert, whose classes are then the expert's own labels."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format_version: Literal[1] = 1
+    expert: ExpertName
+    thresholds: Thresholds
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    file: Path
+    sha256: str
+    tuning: Tuning | None
+    card: Card
+
+
+def logit(probability: float) -> float:
+    bounded = min(max(probability, 1e-5), 1 - 1e-5)
+    return math.log(bounded / (1 - bounded))
+
+
 def contralateral(fdi: str) -> str:
     return "21436587"[int(fdi[0]) - 1] + fdi[1]
 
@@ -65,14 +111,31 @@ def contralateral(fdi: str) -> str:
 def open_weights(folder: Path | None = None) -> Weights:
     """Check and describe a weights folder, by default the bundled one. Raises WeightsError."""
     folder = folder or BUNDLED
-    tensors, card = folder / "weights.safetensors", folder / "card.json"
+    tensors = folder / "weights.safetensors"
     try:
-        with tensors.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        classes = _parse(Classes, folder / "classes.json")
-        return Weights(tensors, sha256, classes, _parse(Card, card) if card.exists() else Card())
+        return Weights(tensors, _sha256(tensors), _parse(Classes, folder / "classes.json"), _card(folder))
     except OSError as error:
         raise WeightsError(f"{error.filename}: {error.strerror}") from error
+
+
+def open_checkpoint(path: Path) -> Checkpoint:
+    """An `rfdetr` checkpoint, or a folder in which `opgnode train` left one. Raises WeightsError."""
+    file = path / CHECKPOINT_FILE if path.is_dir() else path
+    try:
+        if file.name == CHECKPOINT_FILE and (tuning := file.with_name(TUNING_FILE)).exists():
+            return Checkpoint(file, _sha256(file), _parse(Tuning, tuning), _card(file.parent))
+        return Checkpoint(file, _sha256(file), None, Card())
+    except OSError as error:
+        raise WeightsError(f"{error.filename}: {error.strerror}") from error
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _card(folder: Path) -> Card:
+    return _parse(Card, folder / "card.json") if (folder / "card.json").exists() else Card()
 
 
 def _parse(model: type[_Model], path: Path) -> _Model:

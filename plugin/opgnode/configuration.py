@@ -19,7 +19,7 @@ Table = dict[str, Any]
 
 CONFIG_VARIABLE = "OPGNODE_CONFIG"
 _SHORTHANDS = {"pacs": "address", "fhir": "url"}
-_PATH_KEY = re.compile(r"weights|data_dir|\w+_file")
+_PATH_KEY = re.compile(r"weights|checkpoint|data_dir|\w+_file")
 
 
 class _Environment(BaseSettings, Settings):
@@ -71,7 +71,7 @@ def _normalise(table: Mapping[str, Any], base: Path | None) -> Table:
     """Spell out `pacs = "..."` and `fhir = "..."`, and anchor paths at the file's own folder."""
     result = {}
     for key, value in table.items():
-        if isinstance(value, dict) and key != "identifier_systems":
+        if isinstance(value, dict) and key not in ("identifier_systems", "classes"):
             value = _normalise(value, base)
         elif isinstance(value, str) and key in _SHORTHANDS:
             value = {_SHORTHANDS[key]: value}

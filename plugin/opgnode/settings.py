@@ -82,11 +82,6 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
 
 
-class ExpertSettings(_Section):
-    enabled: bool = True
-    threshold: float | None = Field(None, gt=0, le=1)
-
-
 class Tls(_Section):
     certificate_file: FilePath | None = None
     key_file: FilePath | None = None
@@ -120,6 +115,33 @@ class Remote(_Section):
             raise ValueError("give only one of token, oauth and username")
         _check_token(self.token)
         return self
+
+
+class Endpoint(Remote):
+    url: Url
+    api_key: Secret | None = None
+
+
+class ExpertSettings(_Section):
+    enabled: bool = True
+    threshold: float | None = Field(None, gt=0, le=1)
+    checkpoint: Path | None = None
+    endpoint: Endpoint | None = None
+    classes: dict[str, Annotated[str, BeforeValidator(str)]] = {}
+    tiled: bool | None = None
+    preprocess: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_replacement(self) -> Self:
+        if self.checkpoint and self.endpoint:
+            raise ValueError("give only one of checkpoint and endpoint")
+        if not self.replaced and (self.classes or self.tiled is not None or self.preprocess is not None):
+            raise ValueError("classes, tiled and preprocess need a checkpoint or an endpoint")
+        return self
+
+    @property
+    def replaced(self) -> bool:
+        return bool(self.checkpoint or self.endpoint)
 
 
 class Objects(_Section):
@@ -260,7 +282,7 @@ class Settings(Site):
     broker_url: Annotated[Secret, _scheme("redis", "rediss", "amqp", "amqps")] | None = None
     workers: int = Field(1, ge=0, le=64)
     weights: Path | None = None
-    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d{1,2})?)$")
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")
     experts: dict[ExpertName, ExpertSettings] = {}
     limits: Annotated[Limits, AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()

@@ -41,6 +41,8 @@ class Algorithm(_Record):
     weights: str
     weights_sha256: str
     terms: str = ""
+    replaced: dict[str, str] = {}
+    """The experts that are not views of these weights, each with what it is."""
 
 
 class SeenTooth(_Record):

@@ -1,13 +1,18 @@
 """The real programs that tests run. Without one, its tests skip, unless REQUIRE_PEERS is set, as it is in CI."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from pydicom.filereader import read_file_meta_info
+
+from opgnode import cli
 
 # pynetdicom installs a `storescu` of its own beside the interpreter, and DCMTK's is the one that we want.
 _OURS = Path(sys.executable).parent
@@ -32,6 +37,16 @@ def run(name, *arguments, check=True):
 def opgnode(*arguments, **options):
     command = [sys.executable, "-m", "opgnode", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+
+
+def in_process(*arguments):
+    """As `opgnode`, without the seconds that a new process spends on imports."""
+    out, err, mask = io.StringIO(), io.StringIO(), os.umask(0o077)
+    argv = ["opgnode", *map(str, arguments)]
+    with mock.patch("sys.argv", argv), redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as end:
+        cli.main()
+    os.umask(mask)
+    return subprocess.CompletedProcess(argv, end.value.code, out.getvalue(), err.getvalue())
 
 
 def require_isolation():

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from opgnode import __version__
-from opgnode.cli import ask, backfill, demo, doctor, evaluate, jobs, read, reviews, serve, users
+from opgnode.cli import ask, backfill, demo, doctor, evaluate, jobs, read, reviews, serve, train, users
 from opgnode.cli.terminal import complain
 from opgnode.errors import UsageError
 
@@ -20,6 +20,7 @@ for command in (
     demo.demo,
     doctor.doctor,
     backfill.backfill,
+    train.train,
     users.audit,
 ):
     app.command()(command)
@@ -51,13 +52,14 @@ def main() -> None:
 
         from opgnode_dicom.errors import DicomError
         from opgnode_models import WeightsError
+        from opgnode_models.labels.samples import DataError
 
         if isinstance(error, OperationalError):
             complain(f"the ledger cannot be used: {str(error.orig).splitlines()[0]}")
         elif isinstance(error, OSError) and error.strerror:
             complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
-        elif isinstance(error, UsageError | DicomError | WeightsError):
+        elif isinstance(error, UsageError | DicomError | WeightsError | DataError):
             complain(str(error))
         else:
             raise
-        sys.exit(2 if isinstance(error, UsageError | WeightsError) else 1)
+        sys.exit(2 if isinstance(error, UsageError | WeightsError | DataError) else 1)

@@ -7,15 +7,101 @@ from pathlib import Path
 from typing import Annotated
 
 from rich import box
-from rich.progress import track
 from rich.table import Table
 from typer import Argument, Exit, Option, Typer
 
 from opgnode.cli import options, terminal
-from opgnode.cli.terminal import complain, plain
+from opgnode.cli.terminal import complain, plain, say, tracked
 from opgnode.errors import UsageError
 
 app = Typer(no_args_is_help=True, help="Measure the system against labelled data.")
+
+
+Results = Annotated[Path, Option(metavar="DIR", help="Gets the figures as JSON and CSV, and plots.")]
+
+
+@app.command()
+def findings(
+    truth: Annotated[Path, Argument(help="What readers found, as .jsonl or as a .csv of triples.")],
+    out: Results,
+    images: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the radiographs are.", show_default="beside TRUTH")
+    ] = None,
+    reports: Annotated[
+        Path | None, Option(metavar="DIR", help="Score what `opgnode read` wrote there instead.")
+    ] = None,
+    assessed: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD[=VALUE]", help="What the readers looked for. Repeatable.", show_default="all they found"),
+    ] = None,
+    weights: options.Weights = None,
+    config: options.Config = None,
+) -> None:
+    """Score whole reports: tooth numbers, each kind of finding, and the OPG-Bench score."""
+    from opgnode.evaluation import output
+    from opgnode.evaluation.findings import compare
+    from opgnode.evaluation.reports import fresh, image_files, stored
+    from opgnode.evaluation.truth import read_truth
+    from opgnode.reading.detect import Detector
+
+    if reports and (images or weights):
+        raise UsageError("--reports scores what was already read, so --images and --weights do not go with it")
+    settings, cases = options.settings_from(config, weights=weights), read_truth(truth, assessed or ())
+    if not any(case.assessed or case.teeth is not None for case in cases):
+        raise UsageError(f"{truth}: it has no findings; say with --assessed what the readers looked for")
+    out.mkdir(parents=True, exist_ok=True)
+    if reports:
+        read = stored(cases, reports)
+    else:
+        files = image_files(cases, images or truth.parent)
+        detector = Detector(settings.weights, settings.experts, settings.device)
+        read = [fresh(file, detector, settings, complain) for file in tracked(files, "Reading")]
+    results = compare(cases, read)
+    rows = results["classes"] + results["steps"]
+    output.write(out, results, rows)
+    if rows:
+        output.plot_intervals(out / "intervals.png", rows)
+        terminal.out.print(output.table(rows, ("f1", "precision", "recall")), soft_wrap=False)
+    say(f"Score {results['score'] or '-'}; false findings per case {results['false_per_case'] or '-'}.")
+    say(f"{len(cases)} cases; 95% intervals over images. Counted: {', '.join(results['assessed']) or 'tooth numbers'}.")
+    if unread := results["unread"]:
+        complain(f"{len(unread)} cases have no reading and count as all missed, such as {unread[0]}")
+    raise Exit(1 if unread else 0)
+
+
+@app.command()
+def detectors(
+    sources: options.Sources,
+    out: Results,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="train, val or test.", show_default="test, else val, else all")
+    ] = None,
+    renames: options.Renames = None,
+    images: options.SourceImages = None,
+    weights: options.Weights = None,
+    config: options.Config = None,
+) -> None:
+    """Score each class of the experts against boxes and outlines: mAP50, precision, recall, F1 and Dice."""
+    from opgnode.evaluation import output
+    from opgnode.evaluation.detectors import held_out, trial
+    from opgnode.reading.detect import Detector
+    from opgnode_models.labels.samples import is_number
+    from opgnode_models.metrics import FLOOR, measure
+
+    settings = options.settings_from(config, weights=weights)
+    samples = held_out(options.samples_from(sources, renames, images), split)
+    out.mkdir(parents=True, exist_ok=True)
+    detector = Detector(settings.weights, settings.experts, settings.device, FLOOR)
+    measured = measure([trial(detector, sample) for sample in tracked(samples, "Reading")], detector.labels)
+    if not measured:
+        raise UsageError("the labels have no class that an expert answers")
+    rows = output.class_rows(measured)
+    shown = [row for row in rows if not is_number(row["name"])]
+    output.write(out, {"images": len(samples), "classes": rows}, rows)
+    output.plot_intervals(out / "intervals.png", shown)
+    output.plot_curves(out / "curves.png", shown, {row.name: row.precisions for row in measured})
+    terminal.out.print(output.brief(rows), soft_wrap=False)
+    say(f"{len(samples)} images; 95% intervals over images. Every interval, and each tooth, is in {out}.")
 
 
 @app.command()
@@ -56,10 +142,8 @@ def vqa(
                 f"open questions need --judge, with one of the configured models: {', '.join(models) or 'none'}"
             )
         candidate = next((model for model in models.values() if model.name != judge), models.get(judge or ""))
-        examiner, bar = Examiner(settings, out, candidate, models.get(judge or "")), terminal.err
-        for item, name in track(
-            list(product(items, conditions)), "Asking", console=bar, transient=True, disable=not bar.is_terminal
-        ):
+        examiner = Examiner(settings, out, candidate, models.get(judge or ""))
+        for item, name in tracked(list(product(items, conditions)), "Asking"):
             try:
                 results.append(examiner.result(item, name))
             except (ModelError, DicomError, UsageError) as error:

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from opgnode.errors import UsageError
 
 if TYPE_CHECKING:
     from opgnode.node.context import Node
     from opgnode.settings import Settings
+    from opgnode_models.labels.samples import Sample
 
 Config = Annotated[
     Path | None, Option("--config", "-c", envvar="OPGNODE_CONFIG", metavar="FILE", help="Settings, as TOML.")
@@ -21,6 +22,15 @@ Fhir = Annotated[str | None, Option(metavar="URL", help="The EHR's FHIR R4 base 
 VlmUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint. Images are sent to it.")]
 VlmModel = Annotated[str | None, Option(metavar="NAME", help="The vision-language model at that endpoint.")]
 Force = Annotated[bool, Option("--force", help="Read it even if it does not seem to be a sound panoramic.")]
+Sources = Annotated[
+    list[Path], Argument(metavar="FOLDER...", help="Labelled radiographs: COCO, YOLO or exported reviews.")
+]
+Renames = Annotated[
+    list[str] | None, Option("--map", metavar="NAME=CLASS", help="Our class for a source's; NAME= leaves it out.")
+]
+SourceImages = Annotated[
+    Path | None, Option("--images", metavar="DIR", help="Where a manifest's images are.", show_default="beside it")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -37,6 +47,15 @@ def settings_from(config: Path | None, **flags: Any) -> "Settings":
 
     logs.silence_libraries()
     return load_settings(config, **flags)
+
+
+def samples_from(folders: list[Path], renames: list[str] | None, images: Path | None) -> list["Sample"]:
+    from opgnode_models.labels.sources import read_source
+
+    if odd := [rename for rename in renames or () if "=" not in rename]:
+        raise UsageError(f"--map {odd[0]}: expected NAME=CLASS, or NAME= to leave the class out")
+    pairs = {theirs: ours for theirs, _, ours in (rename.rpartition("=") for rename in renames or ())}
+    return [sample for folder in dict.fromkeys(folders) for sample in read_source(folder, pairs, images)]
 
 
 def open_node(config: Path | None, data_dir: Path | None, *, create: bool = False) -> "Node":

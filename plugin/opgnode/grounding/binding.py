@@ -1,6 +1,7 @@
 """Give each detection to a tooth, or say why it has none."""
 
 import math
+from dataclasses import replace
 
 from opgnode.grounding.worksheet import Claim, Mark, Worksheet
 from opgnode_models import ExpertName
@@ -9,6 +10,7 @@ from opgnode_reporting.tooth import Tooth, is_tooth
 MEANINGS = {
     "filling": ("restoration", "filling"),
     "crown": ("restoration", "crown"),
+    "bridge": ("restoration", "bridge"),
     "pontic": ("status", "pontic"),
     "root_canal_filling": ("endodontic", "root_canal_filling"),
     "post": ("endodontic", "post"),
@@ -19,6 +21,8 @@ MEANINGS = {
     "caries_lesion": ("caries", "present"),
     "periapical": ("periapical", "present"),
     "periapical_lesion": ("periapical", "present"),
+    **{f"pai_{n}_lesion": ("periapical", f"pai_{n}") for n in (3, 4, 5)},
+    "bone_loss_mild": ("bone_loss", "mild"),
     "bone_loss": ("bone_loss", "moderate"),
     "bone_loss_severe": ("bone_loss", "severe"),
 }
@@ -30,7 +34,8 @@ _REACH, _PERIAPICAL_REACH = 1.0, 1.8
 """In diagonals of the detection's own box."""
 _APICAL_SHARE = 0.55
 """How far from crown to apex a periapical lesion's centre must lie."""
-_POSSIBLE = {"pontic": {"pontic"}, "implant": {"implant", "crown", "moderate", "severe"}}
+_POSSIBLE = {"pontic": {"pontic"}, "implant": {"implant", "crown", "bridge", "mild", "moderate", "severe"}}
+_GRADES = {"bone_loss": ("severe", "moderate", "mild"), "periapical": ("pai_5", "pai_4", "pai_3", "present")}
 
 
 def number_teeth(sheet: Worksheet) -> None:
@@ -62,7 +67,7 @@ def place_structures(sheet: Worksheet) -> None:
 def bind_findings(sheet: Worksheet) -> None:
     marks = [mark for mark in sheet.marks if mark.detection.expert not in (ExpertName.NUMBERING, ExpertName.JAW)]
     for mark in sorted(marks, key=lambda mark: (mark.detection.weak, -mark.detection.confidence)):
-        _bind(sheet, mark)
+        (_bind_bridge if mark.detection.label == "bridge" and not mark.detection.weak else _bind)(sheet, mark)
     for tooth in sheet.teeth:
         _drop_contradictions(sheet, tooth)
 
@@ -88,6 +93,26 @@ def _bind(sheet: Worksheet, mark: Mark) -> None:
         if is_lesion:
             claim.lesions.append(mark)
         sheet.settle(mark, "finding", f"{_WEAK}, but outlines the finding" if detection.weak else how, tooth)
+
+
+def _bind_bridge(sheet: Worksheet, mark: Mark) -> None:
+    """It rests on the outermost teeth that it spans. Any between them may be pontics."""
+    left, _, right, _ = mark.detection.box_px
+    under = {
+        t: seen.box.intersection(mark.box).area for t, seen in sheet.teeth.items() if left <= seen.centre.x <= right
+    }
+    upper = sum(area if tooth.maxillary else -area for tooth, area in under.items()) > 0
+    spanned = sorted((t for t, area in under.items() if area and t.maxillary == upper), key=lambda t: t.column)
+    for tooth in spanned:
+        claim = Claim(mark.detection.confidence, [mark], sheet.teeth[tooth].detection.mask_px)
+        if tooth in (spanned[0], spanned[-1]):
+            sheet.findings.setdefault((tooth, "restoration", "bridge"), claim)
+        else:
+            sheet.uncertain[tooth, "status", "pontic"] = replace(claim, note="it lies within a bridge")
+    if spanned:
+        sheet.settle(mark, "finding", f"spans {', '.join(spanned)}", spanned[0])
+    else:
+        sheet.settle(mark, "unbound", "it spans no numbered tooth")
 
 
 def _owner(sheet: Worksheet, mark: Mark, is_lesion: bool) -> tuple[Tooth | None, str]:
@@ -127,8 +152,12 @@ def _drop_contradictions(sheet: Worksheet, tooth: Tooth) -> None:
             sheet.withdraw(triple, f"not possible on {'an implant' if kind == 'implant' else 'a pontic'}")
     if sheet.developing:
         sheet.withdraw((tooth, "status", "impacted"), "an unerupted tooth is normal in a developing dentition")
-    if (tooth, "bone_loss", "severe") in sheet.findings:
-        sheet.withdraw((tooth, "bone_loss", "moderate"), "the bone loss is reported as severe")
+    for field, grades in _GRADES.items():
+        given = [grade for grade in grades if (tooth, field, grade) in sheet.findings]
+        for lesser in given[1:]:
+            sheet.withdraw((tooth, field, lesser), f"the {field} is reported as {given[0]}".replace("_", " "))
+    if kind == "pontic":
+        sheet.uncertain.pop((tooth, "status", "pontic"), None)
 
 
 def _iou(a: Mark, b: Mark) -> float:

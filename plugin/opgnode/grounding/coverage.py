@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from opgnode.grounding.binding import MEANINGS
 from opgnode.reading.evidence import Evidence
 from opgnode_models import ExpertName
-from opgnode_models.detection import LABELS
+from opgnode_models.detection import LABELS, labels_of
 from opgnode_reporting.report import NotAssessed
 from opgnode_reporting.vocabulary import REGIONS, TERMS
 
@@ -32,14 +32,16 @@ def _gaps(evidence: Evidence) -> dict[tuple[str, str], list[str]]:
     for expert, labels in LABELS.items():
         off = expert in evidence.switched_off
         if expert is ExpertName.JAW:
-            meanings = {("proximity", label): not off for label in labels}
+            meanings = {("proximity", label): label in evidence.labels and not off for label in labels}
         else:
-            covered = {MEANINGS[label] for label in labels if label in evidence.labels and not off}
-            meanings = {MEANINGS[label]: MEANINGS[label] in covered for label in labels}
+            covered = {MEANINGS[label] for label in labels_of(expert) if label in evidence.labels and not off}
+            graded = expert is ExpertName.PERIAPICAL and bool(covered)
+            meanings = {MEANINGS[label]: graded or MEANINGS[label] in covered for label in labels}
         if expert is ExpertName.IMPACTION:
             meanings["angulation", ""] = all(meanings.values())
         for (field, value), assessed in meanings.items():
             if not assessed:
                 gaps[field, _OFF if off else _NO_DETECTOR].append(value)
-    gaps["bone_loss", _NO_DETECTOR].append("mild")
+    if "bone_loss_mild" not in evidence.labels:
+        gaps["bone_loss", _NO_DETECTOR].append("mild")
     return gaps

@@ -18,6 +18,7 @@ _MIN_ELONGATION = 1.15
 _CLOSE_TOOTH_LENGTHS = 0.1
 """About 2 mm, and the same with any pixel spacing or none."""
 _GENERALISED_SHARE = 0.3
+_BONE_LOSS = ("severe", "moderate", "mild")
 
 
 def add_bridges(sheet: Worksheet) -> None:
@@ -34,7 +35,7 @@ def add_bridges(sheet: Worksheet) -> None:
 def add_angulation(sheet: Worksheet) -> None:
     for tooth in sheet.teeth_with("status", "impacted"):
         impacted, seen = sheet.findings[tooth, "status", "impacted"], sheet.teeth[tooth]
-        if (degrees := mesial_tilt(tooth, seen.detection.mask_px)) is None:
+        if not seen.detection.outlined or (degrees := mesial_tilt(tooth, seen.detection.mask_px)) is None:
             continue
         value = "mesioangular" if degrees > 0 else "distoangular"
         if not _VERTICAL_DEGREES < abs(degrees) < _HORIZONTAL_DEGREES:
@@ -73,7 +74,8 @@ def add_proximity(sheet: Worksheet) -> None:
 def add_periodontium(sheet: Worksheet) -> None:
     """Bone loss is generalised where it affects three teeth in ten."""
     enough = max(_GENERALISED_SHARE * sum(sheet.kind(tooth) != "pontic" for tooth in sheet.teeth), 2)
-    for value, grades in (("severe", ("severe",)), ("moderate", ("severe", "moderate"))):
+    for k, value in enumerate(_BONE_LOSS, 1):
+        grades = _BONE_LOSS[:k]
         claims = [
             claim for (_, field, grade), claim in sheet.findings.items() if field == "bone_loss" and grade in grades
         ]

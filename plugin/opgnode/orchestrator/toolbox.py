@@ -40,7 +40,7 @@ class Pictures:
 
     def __init__(self, radiograph: Radiograph) -> None:
         self.view = view = radiograph.source.view
-        self._pixels = without_margins(radiograph)
+        self._pixels = without_margins(radiograph.pixels, radiograph.source.view)
         self.whole = Image.fromarray((view.standard_image(self._pixels) * 255 + 0.5).astype(np.uint8))
 
     def region(self, area: Box, context: float = 0.35) -> Image.Image:

@@ -13,7 +13,7 @@ from opgnode.grounding import ground
 from opgnode.orchestrator.panel import consult
 from opgnode.reading.detect import Detector
 from opgnode.reading.identity import patient_key
-from opgnode.reading.radiograph import radiograph_of
+from opgnode.reading.radiograph import Radiograph, radiograph_of
 from opgnode.reading.seal import OPTIONAL_KINDS, write_results
 from opgnode.settings import PLAIN, Settings
 from opgnode_dicom.files import read_dicom
@@ -35,7 +35,7 @@ class Task:
 def plan(paths: Iterable[Path], out: Path) -> list[Task]:
     """Each file gets a folder named for its stem. Where stems clash, later files get `-2`, `-3` and so on."""
     files = {file.resolve(): file for path in paths for file in _files(path, out.resolve())}
-    stems = [_stem(file) for file in files.values()]
+    stems = [stem_of(file) for file in files.values()]
     wanted, taken, tasks = Counter(stem.casefold() for stem in stems), set(), []
     for file, stem in zip(files.values(), stems, strict=True):
         name, n = stem, 1
@@ -56,9 +56,7 @@ def read_file(
         raise UsageError(f"{task.out} holds other files than results; choose another --out")
     picture = read_picture(task.file, settings.limits)
     radiograph = radiograph_of(picture or read_dicom(task.file, settings.limits), settings.limits, force=force)
-    evidence = detector.detect(radiograph, force=force)
-    report = ground(evidence, datetime.now(settings.time_zone).replace(microsecond=0))
-    report = consult(report, radiograph, evidence, settings.vlm)
+    report = report_on(radiograph, detector, settings, force=force)
     with tempfile.TemporaryDirectory(dir=task.out.parent, prefix=".") as scratch:
         draft = Path(scratch, "results")
         draft.mkdir()
@@ -71,6 +69,12 @@ def read_file(
         shutil.rmtree(task.out, ignore_errors=True)
         draft.rename(task.out)
     return report
+
+
+def report_on(radiograph: Radiograph, detector: Detector, settings: Settings, *, force: bool = False) -> Report:
+    evidence = detector.detect(radiograph, force=force)
+    report = ground(evidence, datetime.now(settings.time_zone).replace(microsecond=0))
+    return consult(report, radiograph, evidence, settings.vlm)
 
 
 def _files(path: Path, out: Path) -> Iterator[Path]:
@@ -96,6 +100,6 @@ def _holds_only_results(folder: Path) -> bool:
     return not names or ("report.json" in names and names <= _RESULTS)
 
 
-def _stem(file: Path) -> str:
+def stem_of(file: Path) -> str:
     """A file that is named by its UID has no suffix."""
     return file.name if file.suffix[1:].isdigit() or not file.stem.strip(".") else file.stem

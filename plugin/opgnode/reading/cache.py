@@ -11,6 +11,7 @@ from opgnode.reading.detect import Detector, checked_weights
 from opgnode.reading.evidence import Evidence
 from opgnode.reading.radiograph import Radiograph
 from opgnode.settings import Settings
+from opgnode_models.weights import open_checkpoint
 
 
 class EvidenceCache:
@@ -18,9 +19,11 @@ class EvidenceCache:
 
     def __init__(self, settings: Settings, folder: Path | None) -> None:
         self._settings, self._folder, weights = settings, folder, checked_weights(settings.weights)
-        self.fingerprint = repr(
-            [__version__, weights.sha256, weights.classes, weights.card, sorted(settings.experts.items())]
-        )
+        experts = sorted(settings.experts.items())
+        checkpoints = [
+            open_checkpoint(expert.checkpoint) for _, expert in experts if expert.checkpoint and expert.enabled
+        ]
+        self.fingerprint = repr([__version__, weights.sha256, weights.classes, weights.card, experts, checkpoints])
 
     @cached_property
     def _detector(self) -> Detector:

@@ -10,8 +10,10 @@ from opgnode.reading.radiograph import Radiograph
 from opgnode.settings import ExpertSettings
 from opgnode_dicom.admission import PRODUCER
 from opgnode_models import Detection, ExpertName, Grey, Weights, WeightsError, open_weights
-from opgnode_models.detection import LABELS
+from opgnode_models.detection import LABELS, labels_of
 from opgnode_reporting.report import Algorithm
+
+_OUTLINERS = {ExpertName.NUMBERING, ExpertName.JAW}
 
 
 def checked_weights(folder: Path | None) -> Weights:
@@ -22,25 +24,43 @@ def checked_weights(folder: Path | None) -> Weights:
 
 
 class Detector:
-    def __init__(self, folder: Path | None, experts: Mapping[ExpertName, ExpertSettings], device: str = "cpu") -> None:
-        from opgnode_models.experts import load_experts
+    """Candidates are kept down to `floor`, by default half their threshold."""
+
+    def __init__(
+        self,
+        folder: Path | None,
+        experts: Mapping[ExpertName, ExpertSettings],
+        device: str = "cpu",
+        floor: float | None = None,
+    ) -> None:
+        from opgnode.reading.replacements import substitute
+        from opgnode_models.experts import load_experts, load_scouts
         from opgnode_models.inference import SharedPass
 
-        self._weights = checked_weights(folder)
+        self._weights = weights = checked_weights(folder)
         self._off = frozenset(name for name, expert in experts.items() if not expert.enabled)
+        self.substitutes = {
+            name: substitute(name, expert, device, floor)
+            for name, expert in experts.items()
+            if expert.enabled and expert.replaced
+        }
         thresholds = {name: expert.threshold for name, expert in experts.items() if expert.threshold}
-        shared = SharedPass(self._weights, device)
-        self._experts = [expert for expert in load_experts(shared, thresholds) if expert.name not in self._off]
+        shared, others = SharedPass(weights, device), self._off | self.substitutes.keys()
+        self._experts = [expert for expert in load_experts(shared, thresholds, floor) if expert.name not in others]
         # A site's thresholds and switches must not change which images count as panoramics.
-        self._scouts = [e for e in load_experts(shared) if e.name in (ExpertName.NUMBERING, ExpertName.JAW)]
+        self.scouts = load_scouts(shared)
+        own = weights.classes.teeth + weights.classes.states + weights.classes.maps
+        self.labels = [label for expert in self._experts for label in labels_of(expert.name) if label in own]
+        self.labels += [label for other in self.substitutes.values() for label in other.expert.thresholds]
 
     def detect(self, radiograph: Radiograph, *, force: bool = False) -> Evidence:
-        """Raises NotPanoramic, unless `force` is set."""
+        """Raises NotPanoramic, unless `force` is set. A replaced expert sees only what passed the gate."""
         weights, image = self._weights, radiograph.source.view.standard_image(radiograph.pixels)
         if not force:
             check_shape(image)
-        detections = tuple(detection for expert in self._experts for detection in expert.detect(image))
+        detections = self._bundled(image)
         verdict = judge(image, self._scout, force=force)
+        others = self.substitutes.values()
         return Evidence(
             source=radiograph.source,
             algorithm=Algorithm(
@@ -49,16 +69,28 @@ class Detector:
                 weights=weights.card.name,
                 weights_sha256=weights.sha256,
                 terms=weights.card.terms,
+                replaced={other.expert.name: other.identity for other in others},
             ),
-            detections=detections,
-            labels=frozenset(weights.classes.states + weights.classes.maps),
+            detections=tuple(detections if verdict.withheld else detections + self._substituted(image)),
+            labels=frozenset(self.labels),
             switched_off=self._off,
-            limits=tuple(weights.card.limits),
-            millimetres=weights.card.millimetres,
+            limits=(*weights.card.limits, *(other.caveat for other in others)),
+            millimetres=weights.card.millimetres and not self.substitutes.keys() & _OUTLINERS,
             age_years=radiograph.age_years,
             warnings=verdict.warnings,
             withheld=verdict.withheld,
         )
 
+    def ungated(self, image: Grey) -> list[Detection]:
+        """What the experts see in a picture that is known to be a panoramic in the standard view."""
+        return self._bundled(image) + self._substituted(image)
+
+    def _bundled(self, image: Grey) -> list[Detection]:
+        return [detection for expert in self._experts for detection in expert.detect(image)]
+
+    def _substituted(self, image: Grey) -> list[Detection]:
+        teeth = self._scout(image) if ExpertName.NUMBERING in self.substitutes else []
+        return [detection for other in self.substitutes.values() for detection in other.detect(image, teeth)]
+
     def _scout(self, image: Grey) -> list[Detection]:
-        return [detection for expert in self._scouts for detection in expert.detect(image)]
+        return [detection for expert in self.scouts for detection in expert.detect(image)]

@@ -14,7 +14,7 @@ class Evidence(BaseModel):
     detections: tuple[Detection, ...]
     """In pixels of the standard view."""
     labels: frozenset[str]
-    """The classes that the weights have."""
+    """The classes that the experts have."""
     switched_off: frozenset[ExpertName] = frozenset()
     limits: tuple[str, ...] = ()
     millimetres: bool = False

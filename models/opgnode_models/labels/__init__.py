@@ -1,0 +1,1 @@
+"""Labelled radiographs, as training and evaluation read them."""

@@ -1,0 +1,56 @@
+"""AgenTeeth's seven detectors: their preprocessing (its supplement, D.2) and their class names (C.3)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from opgnode_models.detection import PERMANENT, ExpertName
+
+Picture = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    size_px: tuple[int, int]
+    classes: Mapping[str, str]
+    """Our label for each class. An empty one is left out."""
+    stretch: bool = False
+    equalise: bool = False
+    tiled: bool = False
+
+    def prepared(self, picture: Picture) -> Picture:
+        """Nothing is padded, so shares of the width and height keep their meaning."""
+        rows, columns = picture.shape
+        scale = min(self.size_px[0] / columns, self.size_px[1] / rows)
+        size = self.size_px if self.stretch else (max(round(columns * scale), 1), max(round(rows * scale), 1))
+        resized = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+        return np.asarray(cv2.equalizeHist(resized) if self.equalise else resized, np.uint8)
+
+
+RECIPES = {
+    ExpertName.NUMBERING: Recipe((768, 512), {number: number for number in PERMANENT} | {"91": ""}),
+    ExpertName.HISTORY: Recipe(
+        (768, 448),
+        {
+            "dental_fillings": "filling",
+            "crown": "crown",
+            "root_canal_treated_tooth": "root_canal_filling",
+            "implant": "implant",
+            "endodontic_post": "post",
+            "bridge": "bridge",
+        },
+        stretch=True,
+    ),
+    ExpertName.IMPACTION: Recipe((1024, 1024), {"impacted_tooth": "impacted", "caries": ""}),
+    ExpertName.CARIES: Recipe((768, 768), {"caries": "caries_lesion"}, tiled=True),
+    ExpertName.PERIAPICAL: Recipe((672, 672), {n: f"pai_{n}_lesion" for n in "345"}, equalise=True, tiled=True),
+    ExpertName.BONE_LOSS: Recipe(
+        (768, 768),
+        {"healthy": "", "mild": "bone_loss_mild", "medium": "bone_loss", "severe": "bone_loss_severe"},
+        equalise=True,
+    ),
+    ExpertName.JAW: Recipe((576, 576), {name: name for name in ("mandibular_canal", "maxillary_sinus")}),
+}
