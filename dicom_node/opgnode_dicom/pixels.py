@@ -104,11 +104,15 @@ def _apply_curves(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
 def _stretch(values: NDArray[Any]) -> tuple[NDArray[np.float32], tuple[float, float]]:
     """Over the image's whole range, unless burned-in text or padding lies far outside the anatomy's."""
     rows, columns = values.shape
-    low, high = np.percentile(values[rows // 8 : rows - rows // 8, columns // 8 : columns - columns // 8], (1, 99))
+    step = 1 + min(rows, columns) // 512
+    middle = values[rows // 8 : rows - rows // 8 : step, columns // 8 : columns - columns // 8 : step]
+    low, high = np.percentile(middle, (1, 99))
     if not high > low:
         raise NotPanoramic("it is blank")
-    inliers = values[(values >= 2 * low - high) & (values <= 2 * high - low)]
-    low, high = inliers.min(), inliers.max()
+    least, most, low, high = 2 * low - high, 2 * high - low, values.min(), values.max()
+    if low < least or high > most:
+        inliers = values[(values >= least) & (values <= most)]
+        low, high = inliers.min(), inliers.max()
     grey = values.astype(np.float32)
     grey -= np.float32(low)
     grey /= np.float32(high) - np.float32(low)

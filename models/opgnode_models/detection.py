@@ -53,6 +53,14 @@ def labels_of(expert: ExpertName) -> tuple[str, ...]:
     return PERMANENT + PRIMARY if expert is ExpertName.NUMBERING else LABELS[expert] + FURTHER_LABELS.get(expert, ())
 
 
+def frozen(image: Grey) -> Grey:
+    """A shared pass knows such an image again at a glance, and any other only by comparing every pixel."""
+    if image.flags.writeable or image.base is not None:
+        image = np.array(image, np.float32)
+        image.flags.writeable = False
+    return image
+
+
 def plain_name(name: object) -> str:
     """Class names are compared without regard to case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().lower())

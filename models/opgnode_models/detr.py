@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from opgnode_models.contours import corners, trace
-from opgnode_models.inference import checked_device
+from opgnode_models.devices import checked_device
 from opgnode_models.paper import Picture
 from opgnode_models.replacement import Sighting
 from opgnode_models.weights import WeightsError
@@ -63,7 +63,8 @@ class Detr:
         x = normalised(torch.stack([squared(picture, self._side_px) for picture in pictures]).to(self._device))
         seen = []
         for batch in x.split(1 if self._device == "cpu" else len(x)):  # on a CPU a batch only costs memory
-            out = self._network(batch)
+            with torch.autocast("cuda", torch.float16, enabled=self._device != "cpu"):
+                out = self._network(batch)
             keys = [key for key in ("pred_logits", "pred_boxes", "pred_masks") if key in out]
             seen += [self._sightings(floor, *(out[key][k] for key in keys)) for k in range(len(batch))]
         return seen

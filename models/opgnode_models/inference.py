@@ -1,29 +1,29 @@
-"""Run the network once for a radiograph, however many experts ask."""
+"""Run the networks once for a radiograph, however many experts ask."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from scipy.special import expit
 
 from opgnode_models import closeup
-from opgnode_models.detection import Grey
-from opgnode_models.instances import Instance, find_instances
-from opgnode_models.network import CloseUpNetwork, DenseNetwork
-from opgnode_models.weights import CLOSE_UP_PREFIX, Weights, WeightsError, contralateral
-
-INPUT_SIZE_PX = (896, 448)
+from opgnode_models.detection import Grey, frozen
+from opgnode_models.devices import checked_device
+from opgnode_models.instances import Floats, Instance, find_instances
+from opgnode_models.runtimes import INPUT_SIZE_PX, load_networks
+from opgnode_models.weights import Weights, contralateral
 
 
 @dataclass
 class Reading:
+    image: Grey
+    """Its own, which nobody can change."""
     instances: list[Instance]
-    maps: dict[str, NDArray[np.float32]]
+    maps: dict[str, Floats]
     """Probabilities at a quarter of the input size."""
-    looks: NDArray[np.float32] | None = None
+    looks: Floats | None = None
 
     @property
     def teeth(self) -> list[Instance]:
@@ -37,73 +37,67 @@ def standardise(image: Grey) -> Grey:
     return np.asarray((image - middle.mean()) / (middle.std() + 1e-3), np.float32)
 
 
-def checked_device(device: str) -> str:
-    if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if device != "cpu" and (torch.device(device).index or 0) >= torch.cuda.device_count():
-        raise WeightsError(f"the weights cannot be loaded on {device}: torch sees no such GPU")
-    return device
-
-
 class SharedPass:
-    """The loaded network and its latest reading. Not for use from several threads."""
+    """The loaded networks and their latest readings. Not for use from several threads."""
 
     def __init__(self, weights: Weights, device: str = "cpu") -> None:
-        self._device = device = checked_device(device)
         self.classes = classes = weights.classes
-        count = len(classes.teeth) + len(classes.states)
-        self._network = DenseNetwork(classes=count, maps=len(classes.maps))
-        try:
-            tensors = load_file(weights.tensors)
-            close = {k.removeprefix(CLOSE_UP_PREFIX): tensors.pop(k) for k in list(tensors) if CLOSE_UP_PREFIX in k}
-            self._network.load_state_dict(tensors)
-            self._close_up = CloseUpNetwork(states=len(classes.states)) if close else None
-            if self._close_up:
-                self._close_up.load_state_dict(close)
-                self._close_up.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        except (SafetensorError, RuntimeError) as error:
-            raise WeightsError(f"{weights.tensors}: not weights of the network that classes.json describes") from error
-        self._network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.device = checked_device(device)
+        self.networks = load_networks(weights, self.device)
         self._mirror_classes = [classes.teeth.index(contralateral(tooth)) for tooth in classes.teeth]
-        self._mirror_classes += range(len(classes.teeth), count)
-        self._latest: tuple[Grey, Reading] | None = None
+        self._mirror_classes += range(len(classes.teeth), len(classes.teeth) + len(classes.states))
+        self._batch: list[Reading] = []
+        self._latest: list[Reading] = []
+
+    def read_ahead(self, images: Sequence[Grey]) -> None:
+        """Read several in one batch, for experts that will ask for each in turn."""
+        self._batch = self._infer(images) if images else []
+        self._look_closely(self._batch)
 
     def read(self, image: Grey) -> Reading:
+        known = self._latest + self._batch
+        if reading := next((reading for reading in known if reading.image is image), None):
+            return reading
         # Compared pixel for pixel: a caller that reuses its buffer must never get the last patient's teeth.
-        if self._latest is None or not np.array_equal(self._latest[0], image):
-            self._latest = image.copy(), self._infer(image)
-        return self._latest[1]
+        if reading := next((reading for reading in known if np.array_equal(reading.image, image)), None):
+            reading.image = frozen(image)
+            return reading
+        self._latest = self._infer([image])
+        return self._latest[0]
 
-    @torch.inference_mode()
-    def looks(self, image: Grey) -> NDArray[np.float32]:
+    def looks(self, image: Grey) -> Floats:
         """For each tooth and state, the whole image's probability and the close-up's (0.5 without one)."""
-        reading = self.read(image)
-        if reading.looks is None:
-            teeth = reading.teeth
-            first = np.array([tooth.states for tooth in teeth], np.float32).reshape(
-                len(teeth), len(self.classes.states)
-            )
-            second = np.full_like(first, 0.5)
-            if self._close_up and teeth:
-                crops = closeup.cut(image, [closeup.window(tooth.box.tolist(), tooth.number) for tooth in teeth])
-                x = torch.from_numpy(crops)[:, None].to(self._device, memory_format=torch.channels_last)
-                second = self._close_up(x)[0].sigmoid().cpu().numpy()
-            reading.looks = np.stack([first, second], -1)
+        if (reading := self.read(image)).looks is None:
+            self._look_closely([reading])
+        assert reading.looks is not None
         return reading.looks
 
-    @torch.inference_mode()
-    def _infer(self, image: Grey) -> Reading:
+    def _infer(self, images: Sequence[Grey]) -> list[Reading]:
+        kept = [frozen(image) for image in images]
+        small = [standardise(np.asarray(cv2.resize(one, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA))) for one in kept]
+        logits, dense = self.networks.whole(np.stack([side for x in small for side in (x, x[:, ::-1])])[:, None])
+        return [self._reading(one, logits[2 * k : 2 * k + 2], dense[2 * k : 2 * k + 2]) for k, one in enumerate(kept)]
+
+    def _reading(self, image: Grey, logits: Floats, dense: Floats) -> Reading:
         """Average the image's outputs with its mirror image's, sides swapped back."""
-        small = np.asarray(cv2.resize(image, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA), np.float32)
-        x = torch.from_numpy(standardise(small))[None, None]
-        pair = torch.cat([x, x.flip(-1)]).to(self._device, memory_format=torch.channels_last)
-        logits, dense = (output.cpu() for output in self._network(pair))
-        map_count = len(self.classes.maps)
-        mirrored = dense[1].flip(-1)
-        mirrored[map_count] *= -1  # the horizontal offset to the tooth's centre
-        dense = (dense[0] + mirrored) / 2
-        logits = (logits[0] + logits[1, self._mirror_classes].flip(-1)) / 2
-        logits = torch.nn.functional.interpolate(logits[None], dense.shape[-2:], mode="bilinear")[0]
-        maps = dense[:map_count].sigmoid().numpy()
-        instances = find_instances(maps[0], dense[map_count:].numpy(), logits.numpy(), self.classes)
-        return Reading(instances, dict(zip(self.classes.maps, maps, strict=True)))
+        count, mirrored = len(self.classes.maps), dense[1, ..., ::-1].copy()
+        mirrored[count] *= -1  # the horizontal offset to the tooth's centre
+        dense, logits = (dense[0] + mirrored) / 2, (logits[0] + logits[1, self._mirror_classes, :, ::-1]) / 2
+        maps, finer = expit(dense[:count]), np.stack([cv2.resize(plane, dense.shape[:0:-1]) for plane in logits])
+        instances = find_instances(maps[0], dense[count:], finer, self.classes)
+        return Reading(image, instances, dict(zip(self.classes.maps, maps, strict=True)))
+
+    def _look_closely(self, readings: Sequence[Reading]) -> None:
+        counts = [len(reading.teeth) for reading in readings]
+        first = np.array([tooth.states for reading in readings for tooth in reading.teeth], np.float32)
+        first = first.reshape(sum(counts), len(self.classes.states))
+        second: NDArray[np.float32] = np.full_like(first, 0.5)
+        if self.networks.close_up and len(first):
+            crops = [
+                closeup.cut(one.image, [closeup.window(tooth.box.tolist(), tooth.number) for tooth in one.teeth])
+                for one in readings
+                if one.teeth
+            ]
+            second = expit(self.networks.close_up(np.concatenate(crops)[:, None])[0])
+        for reading, looks in zip(readings, np.split(np.stack([first, second], -1), np.cumsum(counts)), strict=False):
+            reading.looks = looks

@@ -2,6 +2,8 @@
 
 One sees the whole image: a ResNet-18, two attention layers and a small decoder, in which every tooth pixel predicts its
 tooth's box, number and states. The other judges the states again, from each tooth's close-up.
+
+`graph.py` repeats both for ONNX Runtime.
 """
 
 import math
@@ -11,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from opgnode_models.closeup import CROP_SIZE_PX
+from opgnode_models.runtimes import BOX_CHANNELS
 
-BOX_CHANNELS = 4
 LESION_MAPS = ("caries_lesion", "periapical_lesion")
 
 

@@ -283,6 +283,7 @@ class Settings(Site):
     workers: int = Field(1, ge=0, le=64)
     weights: Path | None = None
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")
+    batch_size: int | None = Field(None, ge=1, le=32)
     experts: dict[ExpertName, ExpertSettings] = {}
     limits: Annotated[Limits, AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()

@@ -8,7 +8,7 @@ from opgnode.evaluation.detectors import trial
 from opgnode.reading.detect import Detector
 from opgnode.settings import ExpertSettings
 from opgnode_models import ExpertName, open_weights
-from opgnode_models.inference import checked_device
+from opgnode_models.devices import checked_device
 from opgnode_models.labels.samples import Sample
 from opgnode_models.labels.splits import split
 from opgnode_models.metrics import FLOOR, Row, measure

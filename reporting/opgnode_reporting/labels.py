@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from opgnode_reporting import prose
 from opgnode_reporting.places import place_of
 from opgnode_reporting.report import Finding, Report
@@ -18,6 +20,7 @@ _CHARACTER, _LINE = 0.0068, 0.02
 """In image widths."""
 _ADDED_CHARACTERS = 12
 """OHIF writes a number after each line."""
+_TOUCHING_PX = 0.01
 _SHORT = {
     "root_canal_filling": "root filling",
     "bridge": "retainer",
@@ -71,21 +74,17 @@ def _free_place(wanted: Point, size: Point, image: Box, teeth: Point, taken: lis
     width, height = size
     xs = {wanted[0], *(x for box in taken for x in (box[0] - width, box[2]))}
     ys = {wanted[1], *(y for box in taken for y in (box[1] - height, box[3]))}
-    boxes = (
+    boxes = sorted(
         (x, y, x + width, y + height)
         for x in {max(min(x, image[2] - width), image[0]) for x in xs}
         for y in {max(min(y, image[3] - height), image[1]) for y in ys}
     )
 
-    def cost(box: Box) -> tuple[int, float]:
-        clashes = sum(_overlap(box[::2], other[::2]) and _overlap(box[1::2], other[1::2]) for other in taken)
-        return clashes, math.dist(box[:2], wanted) + _overlap(box[1::2], teeth) * image[2] / 4
-
-    return min(sorted(boxes), key=cost)
-
-
-def _overlap(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
-    return min(a[1], b[1]) - max(a[0], b[0]) > 0.01
+    places, others = np.array(boxes), np.reshape(taken, (-1, 4))
+    shared = np.minimum(places[:, None, 2:], others[:, 2:]) - np.maximum(places[:, None, :2], others[:, :2])
+    on_teeth = np.minimum(places[:, 3], teeth[1]) - np.maximum(places[:, 1], teeth[0]) > _TOUCHING_PX
+    detour = np.hypot(*(places[:, :2] - wanted).T) + on_teeth * image[2] / 4
+    return boxes[int(np.lexsort((detour, (shared > _TOUCHING_PX).all(2).sum(1)))[0])]
 
 
 def _words(finding: Finding) -> str:

@@ -1,13 +1,17 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import save_file
 
 from opgnode_models import ExpertName, WeightsError, open_weights
 from opgnode_models.experts import load_experts
 from opgnode_models.inference import SharedPass
+from opgnode_models.runtimes import on_torch, tensors_of
 from opgnode_models.weights import BUNDLED
 from tests.support.images import synthetic
 
@@ -16,7 +20,7 @@ IMAGE = synthetic() / np.float32(255)
 
 @pytest.fixture(scope="module")
 def shared():
-    return SharedPass(open_weights())
+    return SharedPass(open_weights(), "cpu")
 
 
 def strong(experts, name, image=IMAGE):
@@ -64,3 +68,42 @@ def test_unusable_weights_are_named_and_a_pickle_is_never_opened(tmp_path):
     (tmp_path / "classes.json").write_text(json.dumps(classes))
     with pytest.raises(WeightsError, match="not weights of the network"):
         SharedPass(open_weights(tmp_path))
+
+
+def test_onnx_runtime_and_torch_run_the_same_networks(shared):
+    plain, rng = on_torch(*tensors_of(open_weights()), "cpu"), np.random.default_rng(0)
+    for name, shape in (("whole", (1, 1, 448, 896)), ("close_up", (3, 1, 192, 96))):
+        x = rng.standard_normal(shape, np.float32)
+        for ours, theirs in zip(getattr(shared.networks, name)(x), getattr(plain, name)(x), strict=False):
+            np.testing.assert_allclose(ours, theirs, atol=2e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_gives_the_cpus_findings(shared):
+    both = load_experts(shared), load_experts(SharedPass(open_weights(), "cuda"))
+    for name in ExpertName:
+        on_cpu, on_gpu = (sorted(detection.label for detection in strong(experts, name)) for experts in both)
+        assert on_cpu == on_gpu
+
+
+def test_a_batch_gives_each_image_its_own_reading(shared):
+    images = [IMAGE[:, ::-1].copy(), np.zeros_like(IMAGE), IMAGE]
+    alone = [shared.looks(image) for image in images]
+    batched = SharedPass(open_weights(), "cpu")
+    batched.read_ahead(images)
+    batched.networks = None
+    for image, expected in zip(images, alone, strict=True):
+        np.testing.assert_allclose(batched.looks(image), expected, atol=1e-4)
+
+
+def test_weights_without_a_close_up_or_a_calibration_still_read(tmp_path):
+    save_file(dict(tensors_of(open_weights())[0]), tmp_path / "weights.safetensors")
+    classes = json.loads((BUNDLED / "classes.json").read_text())
+    (tmp_path / "classes.json").write_text(json.dumps({key: classes[key] for key in classes if key != "calibration"}))
+    assert "crown" in {d.label for d in strong(load_experts(SharedPass(open_weights(tmp_path))), "history")}
+
+
+def test_reading_on_a_cpu_needs_no_torch_and_reports_to_nobody():
+    code = "from opgnode.reading.detect import Detector; Detector(None, {}, 'cpu'); import os, sys; "
+    code += "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "False 1\n"

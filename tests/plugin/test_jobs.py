@@ -6,11 +6,14 @@ import os
 import numpy as np
 import pytest
 from pydicom.uid import CTImageStorage, ImplicitVRLittleEndian, RLELossless
+from sqlalchemy import update
 
 from opgnode.errors import UsageError
 from opgnode.ledger import jobs
-from opgnode.ledger.schema import Shipment, State
+from opgnode.ledger.queries import dossier
+from opgnode.ledger.schema import Job, Shipment, State
 from opgnode.node import interventions, retention
+from opgnode.node.stored import latest_report
 from opgnode_dicom.conformance import SENT_CLASSES, Status
 from tests.support.images import ISSUER, PATIENT_ID, dicom, synthetic
 from tests.support.nodes import Bench
@@ -290,3 +293,16 @@ def test_a_file_that_was_never_acknowledged_is_cleared_and_a_recorded_one_is_not
         os.utime(spool.arriving / name, (0, 0))
     retention.clear_abandoned_arrivals(bench.node)
     assert [spool.source(name).exists() for name in (recorded, orphan, fresh)] == [True, False, True]
+
+
+def test_waiting_images_share_a_batch_and_each_keeps_its_own_patient_and_fate(tmp_path):
+    bench = Bench(tmp_path, batch_size=8)
+    for pixels in (synthetic(), np.zeros((600, 1200), np.uint8), synthetic()[:, ::-1], synthetic(1000)):
+        bench.receive(dicom(pixels))
+    bench.ledger.change(update(Job).where(Job.id == 4).values(attempts=1))
+    assert bench.stages.run_next(State.RECEIVED) == 3
+    assert bench.states() == [State.DETECTED, State.SKIPPED, State.DETECTED, State.RECEIVED]
+    bench.work()
+    reports = [latest_report(bench.node, dossier(bench.ledger, job_id)) for job_id in (1, 3, 4)]
+    crowned = [[finding.location for finding in report.findings if finding.value == "crown"] for report in reports]
+    assert crowned == [["36"], ["46"], ["36"]]

@@ -13,7 +13,7 @@ from opgnode.reading.seal import write_results
 from opgnode.settings import PLAIN, Objects
 from opgnode_dicom.conformance import Limits
 from opgnode_reporting.codes import site_code
-from opgnode_reporting.dicom.seg import pack_frames
+from opgnode_reporting.dicom.seg import packed_frames
 from opgnode_reporting.tooth import LOWER, LOWER_PRIMARY, UPPER, UPPER_PRIMARY
 from tests.support.evidence import dentition, report_of, seen
 from tests.support.images import dicom, save, synthetic
@@ -106,8 +106,8 @@ def test_frames_that_end_inside_a_byte_are_packed_without_padding(count, rows, c
     expected = np.zeros((count, rows, columns), np.uint8)
     for k in range(count):
         expected[k, k % (rows - 1) : k % (rows - 1) + 2, :2] = 1
-    packed = pack_frames(squares, rows, columns)
-    assert len(packed) % 2 == 0
+    packed = b"".join(packed_frames(squares, rows, columns))
+    assert len(packed) == -(-count * rows * columns // 8)
     assert np.array_equal(unpack_bits(packed)[: expected.size], expected.ravel())
 
 

@@ -1,7 +1,7 @@
 """Turn the networks' outputs into probabilities, and choose thresholds, on the validation split."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from opgnode_models.contours import bounds
+from opgnode_models.detection import frozen
 from opgnode_models.experts import load_scouts, regions
 from opgnode_models.inference import Reading, SharedPass
 from opgnode_models.instances import box_iou
@@ -90,12 +91,12 @@ def best_f1(confidence: Numbers, right: NDArray[np.bool_], labelled: float) -> t
 
 
 def _look(shared: SharedPass, sample: Sample) -> _Seen:
-    image = sample.image()
+    image = frozen(sample.image())
     reading, looks = shared.read(image), shared.looks(image)
     sample = with_states_on_teeth(sample, partial(teeth_found_by, load_scouts(shared)[0]), keep_strays=True)
     boxes = (np.array([t.box for t in many], np.float32).reshape(-1, 4) for many in (reading.teeth, sample.teeth))
     truths = [sample.teeth[row.argmax()] if row.max(initial=0) >= 0.5 else None for row in box_iou(*boxes)]
-    return _Seen(sample, reading, looks, truths)
+    return _Seen(sample, replace(reading, image=image[:0].copy()), looks, truths)
 
 
 def _judges(seen: Sequence[_Seen], label: str) -> list[_Seen]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from opgnode import __version__
-from opgnode.cli import ask, backfill, demo, doctor, evaluate, jobs, read, reviews, serve, train, users
+from opgnode.cli import ask, backfill, bench, demo, doctor, evaluate, jobs, read, reviews, serve, train, users
 from opgnode.cli.terminal import complain
 from opgnode.errors import UsageError
 
@@ -21,6 +21,7 @@ for command in (
     doctor.doctor,
     backfill.backfill,
     train.train,
+    bench.bench,
     users.audit,
 ):
     app.command()(command)

@@ -17,6 +17,9 @@ Config = Annotated[
 ]
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="Ledger and spool.", show_default="opgnode-data")]
 Weights = Annotated[Path | None, Option(metavar="DIR", help="A site's own weights.", show_default="the bundled ones")]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N.", show_default="a GPU if there is one")
+]
 Pacs = Annotated[str | None, Option(metavar="AET@HOST:PORT", help="The PACS. A DICOMweb URL means STOW-RS.")]
 Fhir = Annotated[str | None, Option(metavar="URL", help="The EHR's FHIR R4 base URL.")]
 VlmUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint. Images are sent to it.")]

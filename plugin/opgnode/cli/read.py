@@ -22,6 +22,7 @@ def read(
     vlm_url: options.VlmUrl = None,
     vlm_model: options.VlmModel = None,
     weights: options.Weights = None,
+    device: options.Device = None,
     force: options.Force = False,
     config: options.Config = None,
 ) -> None:
@@ -31,7 +32,7 @@ def read(
     from opgnode.reading.detect import Detector
     from opgnode_dicom.errors import NotPanoramic
 
-    settings = options.settings_from(config, weights=weights, vlm=options.vlm(vlm_url, vlm_model))
+    settings = options.settings_from(config, weights=weights, device=device, vlm=options.vlm(vlm_url, vlm_model))
     tasks, detector, unread = plan(files, out), Detector(settings.weights, settings.experts, settings.device), 0
     out.mkdir(parents=True, exist_ok=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

@@ -21,6 +21,7 @@ def serve(
     vlm_model: options.VlmModel = None,
     weights: options.Weights = None,
     workers: _Workers = None,
+    device: options.Device = None,
     http_port: Annotated[int | None, Option(help="Serve /health and /metrics here.")] = None,
     console_port: Annotated[int | None, Option(help="The review console's port.", show_default="8112")] = None,
     config: options.Config = None,
@@ -38,6 +39,7 @@ def serve(
         weights=weights,
         vlm=options.vlm(vlm_url, vlm_model),
         workers=workers,
+        device=device,
         console=None if console_port is None else {"port": console_port},
         **listening,
     )
@@ -50,7 +52,7 @@ def worker(
         list[str] | None, Option(help="detect, report, seal or deliver. Repeatable.", show_default="all")
     ] = None,
     workers: _Workers = None,
-    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N.", show_default="cpu")] = None,
+    device: options.Device = None,
     data_dir: options.DataDir = None,
     pacs: options.Pacs = None,
     fhir: options.Fhir = None,

@@ -32,7 +32,7 @@ def train(
     close_up_steps: Annotated[int, Option(min=0, help="Of 32 teeth each.")] = 3000,
     renames: options.Renames = None,
     images: options.SourceImages = None,
-    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N.", show_default="a GPU if there is one")] = None,
+    device: options.Device = None,
     name: Annotated[str, Option(help="What reports call these weights.")] = "site weights",
     terms: Annotated[str, Option(help="Terms of use, which every report repeats.")] = "",
 ) -> None:
@@ -45,7 +45,7 @@ def train(
         raise UsageError(f"--expert is one of {', '.join(ExpertName)}")
     if not 1 <= len(name.strip()) <= 40 or not (name + terms).isprintable() or "\\" in name:
         raise UsageError("--name has 1 to 40 characters and no backslash, and it and --terms are one line each")
-    device = options.settings_from(None, device=device or "auto").device
+    device = options.settings_from(None, device=device).device
     samples, kind = options.samples_from(sources, renames, images), ExpertName(expert) if expert else None
     order = Order(out, kind, start, steps, close_up_steps, device, name.strip(), terms)
     if rows := carry_out(order, samples, _Ticker(), say):

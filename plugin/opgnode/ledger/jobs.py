@@ -46,9 +46,9 @@ def due(ledger: Ledger, state: State, limit: int) -> list[Job]:
     return found
 
 
-def claim(ledger: Ledger, state: State) -> Job | None:
+def claim(ledger: Ledger, state: State, *, untried: bool = False) -> Job | None:
     """Lease the next due job. The attempt is counted first, so an image that kills its workers stops by itself."""
-    while candidates := due(ledger, state, 4):
+    while candidates := [job for job in due(ledger, state, 4) if not (untried and job.attempts)]:
         for job in candidates:
             now = ledger.now()
             unchanged = update(Job).where(Job.id == job.id, Job.state == state, Job.due_at == job.due_at)

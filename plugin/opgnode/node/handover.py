@@ -2,26 +2,27 @@
 
 import logging
 import os
+from collections.abc import Iterable
 
 from opgnode.settings import Settings
 
 _VARIABLE = "_OPGNODE_SETTINGS"
 _LOG_LEVEL = "_OPGNODE_LOG_LEVEL"
-_DETECTS = "_OPGNODE_DETECTS"
+_QUEUES = "_OPGNODE_QUEUES"
 
 
-def environment(settings: Settings, *, detects: bool) -> dict[str, str]:
+def environment(settings: Settings, queues: Iterable[str]) -> dict[str, str]:
     """Celery would let variables of its own override the settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
     return inherited | {
         _VARIABLE: settings.model_dump_json(),
-        _DETECTS: "yes" if detects else "",
+        _QUEUES: " ".join(queues),
         _LOG_LEVEL: str(logging.getLogger("opgnode").getEffectiveLevel()),
     }
 
 
-def detects() -> bool:
-    return bool(os.environ[_DETECTS])
+def serves(queue: str) -> bool:
+    return queue in os.environ[_QUEUES].split()
 
 
 def log_level() -> int:

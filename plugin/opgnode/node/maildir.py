@@ -13,7 +13,7 @@ from typing import Any
 from kombu.transport import virtual
 from kombu.utils import json
 
-_POLL_S = 0.05
+_POLL_S = 0.025
 
 
 class Channel(virtual.Channel):

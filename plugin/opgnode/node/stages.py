@@ -2,10 +2,12 @@
 
 import errno
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 
 from pydicom import dcmread
@@ -30,39 +32,72 @@ from opgnode.reading.seal import write_results
 from opgnode.settings import Objects
 from opgnode_dicom.errors import NotPanoramic, Unreadable
 from opgnode_models import WeightsError
+from opgnode_models.devices import may_use_gpu
 from opgnode_reporting import Report
 
 _log = logging.getLogger(__name__)
 _WORKING_SPACE_MB = 32
+_GPU_BATCH = 8
 
 
 class Stages:
     def __init__(self, node: Node) -> None:
         self._node = node
+        self._batch_size = node.settings.batch_size or (_GPU_BATCH if may_use_gpu(node.settings.device) else 1)
+        self._decoded: dict[tuple[str, bool], Radiograph] = {}
+        """The images in hand, so that a job's next stage need not decode again. A source never changes."""
         self._stages: dict[State, Callable[[Job, Path], None]] = {
             State.RECEIVED: self._detect,
             State.DETECTED: self._report,
             State.REPORTED: self._seal,
         }
 
-    def run_next(self, state: State) -> bool:
-        """Whether there was a job to work on."""
+    def run_next(self, state: State) -> int:
+        """How many jobs there were to work on."""
         ledger = self._node.ledger
-        if self._node.spool.free_mb < _WORKING_SPACE_MB or (job := jobs.claim(ledger, state)) is None:
-            return False
+        if self._node.spool.free_mb < _WORKING_SPACE_MB or (first := jobs.claim(ledger, state)) is None:
+            return 0
+        with ExitStack() as leases:
+            batch: list[Job] = []
+            for job in chain([first], self._companions(first)):
+                leases.enter_context(heartbeat(partial(jobs.renew, ledger, job)))
+                batch.append(job)
+            self._decoded = {
+                key: value for key, value in self._decoded.copy().items() if key == (first.folder, first.forced)
+            }
+            if len(batch) > 1:
+                self._read_ahead(batch)
+            for job in batch:
+                self._run(job)
+        return len(batch)
+
+    def _companions(self, first: Job) -> Iterator[Job]:
+        """Only first attempts share a batch, so an image that kills its worker costs the others one attempt at most."""
+        if first.state is State.RECEIVED and first.attempts == 1:
+            for _ in range(self._batch_size - 1):
+                if (job := jobs.claim(self._node.ledger, State.RECEIVED, untried=True)) is None:
+                    return
+                yield job
+
+    def _read_ahead(self, batch: Sequence[Job]) -> None:
+        """Whatever fails here fails again in its own job, which deals with it."""
+        with ThreadPoolExecutor() as pool:
+            attempts = [pool.submit(self._radiograph, job) for job in batch]
+        with suppress(Exception):
+            self._detector.read_ahead([attempt.result() for attempt in attempts if not attempt.exception()])
+
+    def _run(self, job: Job) -> None:
         folder = self._node.spool.folder(job.folder) / f"r{job.revision}-{job.lease}"
-        with heartbeat(lambda: jobs.renew(ledger, job)):
-            try:
-                self._attempt(job, folder)
-            except jobs.LeaseLost:
+        try:
+            self._attempt(job, folder)
+        except jobs.LeaseLost:
+            remove(folder)
+            _log.warning("lease lost", extra={"job": job.id})
+        except Exception as error:
+            if not isinstance(error, OperationalError):  # then the commit may have happened
                 remove(folder)
-                _log.warning("lease lost", extra={"job": job.id})
-            except Exception as error:
-                if not isinstance(error, OperationalError):  # then the commit may have happened
-                    remove(folder)
-                _log.exception("stage failed", extra={"job": job.id, "state": state})
-                jobs.postpone(ledger, job, describe(error), at_fault=not _is_the_machines(error))
-        return True
+            _log.exception("stage failed", extra={"job": job.id, "state": job.state})
+            jobs.postpone(self._node.ledger, job, describe(error), at_fault=not _is_the_machines(error))
 
     def _attempt(self, job: Job, folder: Path) -> None:
         folder.mkdir(0o700)
@@ -143,7 +178,10 @@ class Stages:
         _log.info("stage done", extra={"job": job.id, "state": State.SEALED})
 
     def _radiograph(self, job: Job) -> Radiograph:
-        return open_radiograph(self._node.spool.source(job.folder), self._node.settings.limits, force=job.forced)
+        if (radiograph := self._decoded.get((job.folder, job.forced))) is None:
+            source, limits = self._node.spool.source(job.folder), self._node.settings.limits
+            radiograph = self._decoded[job.folder, job.forced] = open_radiograph(source, limits, force=job.forced)
+        return radiograph
 
     def _input(self, job: Job, name: str) -> bytes:
         return (self._node.spool.folder(job.folder) / str(job.output) / name).read_bytes()

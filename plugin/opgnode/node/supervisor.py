@@ -12,6 +12,7 @@ from contextlib import suppress
 from opgnode.node import handover
 from opgnode.node.broker import Queue
 from opgnode.settings import Settings
+from opgnode_models.devices import cores, may_use_gpu
 
 _log = logging.getLogger(__name__)
 _RESTART_EVERY_S = 3
@@ -21,11 +22,8 @@ _STOP_WITHIN_S = 15
 class _Worker:
     def __init__(self, settings: Settings, pool: str, concurrency: int, queues: Collection[Queue]) -> None:
         self._command = [sys.executable, "-P", "-m", "opgnode.node.worker", pool, str(concurrency), *queues]
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        threads = str(max(1, cores // max(settings.workers, 1)))
-        self._environment = {"OMP_NUM_THREADS": threads, "C_FORCE_ROOT": "1"} | handover.environment(
-            settings, detects=Queue.DETECT in queues
-        )
+        threads = str(max(1, cores() // max(settings.workers, 1)))
+        self._environment = {"OMP_NUM_THREADS": threads, "C_FORCE_ROOT": "1"} | handover.environment(settings, queues)
         self.start()
 
     def start(self) -> None:
@@ -48,7 +46,11 @@ class Supervisor:
         waiting = {Queue.DELIVER, Queue.REPORT} if settings.vlm.models else {Queue.DELIVER}
         if Queue.REPORT in waiting and Queue.REPORT in queues:
             self._workers.append(_Worker(settings, "threads", settings.vlm.parallel_jobs, [Queue.REPORT]))
-        if stages := [queue for queue in queues if queue not in waiting]:
+        stages = [queue for queue in queues if queue not in waiting]
+        if Queue.DETECT in stages and (may_use_gpu(settings.device) or (settings.batch_size or 1) > 1):
+            # One process feeds the card, and does not leave it to write reports.
+            self._workers.append(_Worker(settings, "prefork", 1, [stages.pop(stages.index(Queue.DETECT))]))
+        if stages:
             # Each in a pool of its own, so that an image that kills one interrupts no other.
             self._workers += [_Worker(settings, "prefork", 1, stages) for _ in range(max(settings.workers, 1))]
         if Queue.DELIVER in queues:  # a thread for each destination, so that none waits for another

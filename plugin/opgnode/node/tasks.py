@@ -31,7 +31,7 @@ def _open() -> tuple[Node, Stages]:
 
 @signals.worker_process_init.connect  # type: ignore[untyped-decorator]
 def _warm_up(**_: object) -> None:
-    if handover.detects():
+    if handover.serves(broker.Queue.DETECT):
         _open()[1].warm_up()
 
 
@@ -45,8 +45,16 @@ def work(name: str) -> None:
         if queue is broker.Queue.DELIVER:
             if deliver_next(node):
                 broker.wake(app, queue)
-        elif stages.run_next(broker.WAITING_IN[queue]):
-            for _ in range(2 if queue is broker.Queue.SEAL else 1):  # one for the PACS, one for the EHR
-                broker.wake(app, broker.NEXT[queue])
+        else:
+            _advance(stages, queue)
     except Exception:
         _log.exception("task failed")
+
+
+def _advance(stages: Stages, queue: broker.Queue) -> None:
+    """A worker that serves the next stage too goes straight on, without waiting for the broker."""
+    done, following = stages.run_next(broker.WAITING_IN[queue]), broker.NEXT[queue]
+    if done == 1 and following in broker.WAITING_IN and handover.serves(following):
+        return _advance(stages, following)
+    for _ in range(done * (2 if following is broker.Queue.DELIVER else 1)):  # one for the PACS, one for the EHR
+        broker.wake(app, following)

@@ -15,7 +15,7 @@ from opgnode_models.weights import open_checkpoint
 
 
 class EvidenceCache:
-    """Without a folder nothing is kept, as evidence is patient data. On a hit, torch is not even imported."""
+    """Without a folder nothing is kept, as evidence is patient data. On a hit, no network is loaded."""
 
     def __init__(self, settings: Settings, folder: Path | None) -> None:
         self._settings, self._folder, weights = settings, folder, checked_weights(settings.weights)

@@ -1,6 +1,6 @@
-"""The detect stage. Building a Detector is the one thing that imports torch."""
+"""The detect stage. What runs the networks is imported only when a Detector is built."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opgnode import __version__
@@ -10,7 +10,7 @@ from opgnode.reading.radiograph import Radiograph
 from opgnode.settings import ExpertSettings
 from opgnode_dicom.admission import PRODUCER
 from opgnode_models import Detection, ExpertName, Grey, Weights, WeightsError, open_weights
-from opgnode_models.detection import LABELS, labels_of
+from opgnode_models.detection import LABELS, frozen, labels_of
 from opgnode_reporting.report import Algorithm
 
 _OUTLINERS = {ExpertName.NUMBERING, ExpertName.JAW}
@@ -45,7 +45,8 @@ class Detector:
             if expert.enabled and expert.replaced
         }
         thresholds = {name: expert.threshold for name, expert in experts.items() if expert.threshold}
-        shared, others = SharedPass(weights, device), self._off | self.substitutes.keys()
+        self.shared = shared = SharedPass(weights, device)
+        others = self._off | self.substitutes.keys()
         self._experts = [expert for expert in load_experts(shared, thresholds, floor) if expert.name not in others]
         # A site's thresholds and switches must not change which images count as panoramics.
         self.scouts = load_scouts(shared)
@@ -55,7 +56,7 @@ class Detector:
 
     def detect(self, radiograph: Radiograph, *, force: bool = False) -> Evidence:
         """Raises NotPanoramic, unless `force` is set. A replaced expert sees only what passed the gate."""
-        weights, image = self._weights, radiograph.source.view.standard_image(radiograph.pixels)
+        weights, image = self._weights, _standard(radiograph)
         if not force:
             check_shape(image)
         detections = self._bundled(image)
@@ -83,7 +84,12 @@ class Detector:
 
     def ungated(self, image: Grey) -> list[Detection]:
         """What the experts see in a picture that is known to be a panoramic in the standard view."""
+        image = frozen(image)
         return self._bundled(image) + self._substituted(image)
+
+    def read_ahead(self, radiographs: Sequence[Radiograph]) -> None:
+        """Run the networks on several at once, which `detect` then need not."""
+        self.shared.read_ahead([_standard(radiograph) for radiograph in radiographs])
 
     def _bundled(self, image: Grey) -> list[Detection]:
         return [detection for expert in self._experts for detection in expert.detect(image)]
@@ -94,3 +100,7 @@ class Detector:
 
     def _scout(self, image: Grey) -> list[Detection]:
         return [detection for expert in self.scouts for detection in expert.detect(image)]
+
+
+def _standard(radiograph: Radiograph) -> Grey:
+    return frozen(radiograph.source.view.standard_image(radiograph.pixels))

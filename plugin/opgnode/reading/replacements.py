@@ -9,7 +9,6 @@ from opgnode.reading.hosted import Hosted
 from opgnode.reading.margins import without_margins
 from opgnode.settings import ExpertSettings
 from opgnode_models import Detection, ExpertName, Grey, WeightsError
-from opgnode_models.detr import Detr
 from opgnode_models.instances import box_iou
 from opgnode_models.paper import RECIPES
 from opgnode_models.replacement import DEFAULT_THRESHOLD, Predictor, Replacement, class_map
@@ -51,6 +50,8 @@ def substitute(name: ExpertName, settings: ExpertSettings, device: str, floor: f
     recipe, card, tuned = RECIPES[name], Card(), dict[str, float]()
     predict: Predictor
     if settings.checkpoint:
+        from opgnode_models.detr import Detr  # brings torch
+
         checkpoint = open_checkpoint(settings.checkpoint)
         if checkpoint.tuning and checkpoint.tuning.expert is not name:
             raise WeightsError(f"{settings.checkpoint}: trained as the {checkpoint.tuning.expert} expert, not {name}")

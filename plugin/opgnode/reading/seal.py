@@ -1,11 +1,11 @@
 """The seal stage: every rendering of a report, written once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from PIL.PngImagePlugin import PngInfo
 from pydicom import Dataset
-from pydicom.uid import DeflatedExplicitVRLittleEndian, generate_uid
+from pydicom.uid import generate_uid
 
 from opgnode.reading.radiograph import Radiograph
 from opgnode.settings import Objects
@@ -15,11 +15,11 @@ from opgnode_reporting.dicom.capture import build_capture
 from opgnode_reporting.dicom.document import build_document
 from opgnode_reporting.dicom.header import Uids
 from opgnode_reporting.dicom.presentation import build_presentation
-from opgnode_reporting.dicom.seg import build_seg
+from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.fhir import PatientKey, build_bundle
 from opgnode_reporting.overlay import draw_overlay
-from opgnode_reporting.pdf import build_pdf
+from opgnode_reporting.overlay.png import write_png
 
 OPTIONAL_KINDS = ("gsps", "pdf")
 
@@ -34,24 +34,25 @@ def write_results(
     deflate_seg: bool = False,
     predecessor: Dataset | None = None,
     retracted: Iterable[Finding] = (),
+    timed: Callable[[str], AbstractContextManager[object]] = nullcontext,
 ) -> None:
-    """`predecessor` is the previous revision's SR. A deflated SEG takes a three-hundredth of the space."""
-    header, picture, tags = radiograph.header, draw_overlay(report, radiograph.pixels), PngInfo()
-    tags.add_text("Software", PRODUCER)
-    picture.save(folder / "overlay.png", pnginfo=tags, compress_level=2)
-    geometry, packing = wanted.seg_viewer_geometry, wanted.seg_viewer_packing
-    objects = {
-        "seg": build_seg(report, header, _new_uids(), viewer_geometry=geometry, viewer_packing=packing),
-        "sr": build_sr(report, header, _new_uids(), predecessor=predecessor, viewer_labels=wanted.sr_viewer_labels),
-        "overlay": build_capture(report, header, _new_uids(), picture),
-        **{kind: build_optional(kind, report, radiograph) for kind in OPTIONAL_KINDS if kind in wanted.objects},
-    }
-    if deflate_seg:
-        objects["seg"].file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
-    for kind, dataset in objects.items():
-        dataset.save_as(folder / f"{kind}.dcm", enforce_file_format=True)
-    (folder / "fhir.json").write_text(build_bundle(report, header, patient, retracted=retracted), "utf-8")
+    """`predecessor` is the previous revision's SR. A deflated SEG takes a hundredth of the space, or less."""
+    header, geometry, packing = radiograph.header, wanted.seg_viewer_geometry, wanted.seg_viewer_packing
+    with timed("SR"):
+        sr = build_sr(report, header, _new_uids(), predecessor=predecessor, viewer_labels=wanted.sr_viewer_labels)
+        _save(sr, folder / "sr.dcm")
+    with timed("SEG"):
+        flags = {"deflate": deflate_seg, "viewer_geometry": geometry, "viewer_packing": packing}
+        write_seg(folder / "seg.dcm", report, header, _new_uids(), **flags)
+    with timed("overlay"):
+        picture = draw_overlay(report, radiograph.pixels)
+        write_png(folder / "overlay.png", picture, PRODUCER)
+        _save(build_capture(report, header, _new_uids(), picture), folder / "overlay.dcm")
+    with timed("FHIR"):
+        (folder / "fhir.json").write_text(build_bundle(report, header, patient, retracted=retracted), "utf-8")
     (folder / "report.json").write_text(report.model_dump_json(), "utf-8")
+    for kind in (kind for kind in OPTIONAL_KINDS if kind in wanted.objects):
+        _save(build_optional(kind, report, radiograph), folder / f"{kind}.dcm")
 
 
 def build_optional(kind: str, report: Report, radiograph: Radiograph) -> Dataset:
@@ -61,7 +62,13 @@ def build_optional(kind: str, report: Report, radiograph: Radiograph) -> Dataset
 
 
 def pdf_of(report: Report, radiograph: Radiograph) -> bytes:
+    from opgnode_reporting.pdf import build_pdf  # slow to import, and seldom wanted
+
     return build_pdf(report, radiograph.header, draw_overlay(report, radiograph.pixels, with_words=False))
+
+
+def _save(dataset: Dataset, path: Path) -> None:
+    dataset.save_as(path, enforce_file_format=True)
 
 
 def _new_uids() -> Uids:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import highdicom as hd
@@ -15,6 +16,7 @@ from pydicom.sr.coding import Code
 from opgnode_reporting import prose
 from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code
 from opgnode_reporting.dicom.header import Uids, finish, identity
+from opgnode_reporting.dicom.large import write_in_pieces
 from opgnode_reporting.report import Report
 from opgnode_reporting.view import Outline, View
 from opgnode_reporting.vocabulary import TERMS, Colour
@@ -41,9 +43,16 @@ class _Segment:
     side: Code | None = None
 
 
-def build_seg(
-    report: Report, header: Dataset, uids: Uids, *, viewer_geometry: bool = True, viewer_packing: bool = True
-) -> Dataset:
+def write_seg(
+    path: Path,
+    report: Report,
+    header: Dataset,
+    uids: Uids,
+    *,
+    deflate: bool,
+    viewer_geometry: bool,
+    viewer_packing: bool,
+) -> None:
     """`viewer_geometry` adds a pixel size and an orientation that the source does not state; OHIF needs both.
 
     `viewer_packing` avoids two faults of OHIF's. It smears a frame that starts inside a byte, so such sizes take a byte
@@ -70,41 +79,52 @@ def build_seg(
         **identity(report, uids, series_number=9002),
     )
     result.Rows, result.Columns = view.rows, view.columns
-    encode = _byte_frames if as_bytes else pack_frames
-    result.PixelData = encode([segment.outlines for segment in segments], view.rows, view.columns)
+    del result.PixelData
     result.PatientOrientation = _patient_orientation(view)
     result.ImageComments = prose.notice(report)
     if viewer_geometry:
         _add_viewer_geometry(result, report)
-    return finish(result, header, report, "dental outlines")
+    frames = (_byte_frames if as_bytes else packed_frames)([one.outlines for one in segments], view.rows, view.columns)
+    length = -(-len(segments) * pixels // (1 if as_bytes else 8))
+    write_in_pieces(path, finish(result, header, report, "dental outlines"), length, frames, deflate=deflate)
 
 
-def pack_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) -> bytes:
+def packed_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) -> Iterator[memoryview]:
     """One bit a pixel, and no padding between frames, so a frame can start inside a byte (PS3.5 8.1.1)."""
-    packed = np.zeros(-(-len(frames) * rows * columns // 16) * 2, np.uint8)
-    for first, band in _bands(frames, rows, columns):
-        start, lead = divmod(first, 8)
-        bits = np.packbits(np.concatenate([np.zeros(lead, np.uint8), band]), bitorder="little")
-        packed[start : start + len(bits)] |= bits
-    return packed.tobytes()
+    lead, carried = 0, 0
+    for outlines in frames:
+        whole_bytes, left_over = divmod(lead + rows * columns, 8)
+        packed = np.zeros(whole_bytes + 1, np.uint8)
+        packed[0] = carried
+        for first, band in _bands(outlines, rows, columns):
+            start, shift = divmod(lead + first, 8)
+            bits = np.packbits(np.concatenate([np.zeros(shift, np.uint8), band]), bitorder="little")
+            packed[start : start + len(bits)] |= bits
+        lead, carried = left_over, int(packed[-1])
+        yield packed[:-1].data
+    yield memoryview(bytes([carried] if lead else []))
 
 
-def _byte_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) -> bytes:
-    values = np.zeros(-(-len(frames) * rows * columns // 2) * 2, np.uint8)
-    for first, band in _bands(frames, rows, columns):
-        values[first : first + len(band)] |= band * _FULL
-    return values.tobytes()
+def _byte_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) -> Iterator[memoryview]:
+    """Each is valid until the next is asked for."""
+    values = np.zeros(rows * columns, np.uint8)
+    for outlines in frames:
+        bands = list(_bands(outlines, rows, columns))
+        for first, band in bands:
+            values[first : first + len(band)] |= band * _FULL
+        yield values.data
+        for first, band in bands:
+            values[first : first + len(band)] = 0
 
 
-def _bands(frames: Sequence[Sequence[Outline]], rows: int, columns: int) -> Iterator[tuple[int, NDArray[np.uint8]]]:
-    """For each outline, the rows that it touches as 0 and 1, and the index of their first pixel among all frames'."""
-    for index, outlines in enumerate(frames):
-        for outline in outlines:
-            centres = np.array(outline) - 0.5
-            top = int(np.clip(centres[:, 1].min(), 0, rows - 1))
-            band = np.zeros((int(np.clip(centres[:, 1].max() + 2, top + 1, rows)) - top, columns), np.uint8)
-            cv2.fillPoly(band, [np.round((centres - (0, top)) * 16).astype(np.int32)], 1, shift=4)
-            yield (index * rows + top) * columns, band.ravel()
+def _bands(outlines: Sequence[Outline], rows: int, columns: int) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+    """For each outline, the index of the first pixel of the rows that it touches, and those rows as 0 and 1."""
+    for outline in outlines:
+        centres = np.array(outline) - 0.5
+        top = int(np.clip(centres[:, 1].min(), 0, rows - 1))
+        band = np.zeros((int(np.clip(centres[:, 1].max() + 2, top + 1, rows)) - top, columns), np.uint8)
+        cv2.fillPoly(band, [np.round((centres - (0, top)) * 16).astype(np.int32)], 1, shift=4)
+        yield top * columns, band.ravel()
 
 
 def _nothing(label: str) -> _Segment:

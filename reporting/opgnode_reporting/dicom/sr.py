@@ -4,7 +4,6 @@ Every group has a region: OHIF shows an empty viewport, and no error, if one gro
 """
 
 import highdicom as hd
-import numpy as np
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
@@ -13,6 +12,19 @@ from pydicom.uid import generate_uid
 from opgnode_reporting import prose
 from opgnode_reporting.codes import JAW_REGION, PRIVATE_SCHEME, site_code, site_laterality
 from opgnode_reporting.dicom.callouts import callouts
+from opgnode_reporting.dicom.content import (
+    CONTAINS,
+    MODIFIER,
+    Item,
+    concept,
+    container,
+    encoded,
+    number,
+    polyline,
+    set_content,
+    text,
+    tracking,
+)
 from opgnode_reporting.dicom.header import Uids, finish, identity
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, corners
@@ -26,7 +38,7 @@ _QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 def build_sr(
     report: Report, header: Dataset, uids: Uids, *, predecessor: Dataset | None = None, viewer_labels: bool = False
 ) -> Dataset:
-    groups = [_finding_group(report, header, uids, finding) for finding in report.findings]
+    """highdicom makes the document and its opening items, around a stand-in for the groups."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(
         uid=generate_uid(entropy_srcs=[report.algorithm.version, report.algorithm.weights_sha256]),
         name=report.algorithm.name,
@@ -41,13 +53,10 @@ def build_sr(
             observer_person_context=reader, observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)
         ),
         procedure_reported=codes.SCT.ImagingProcedure,
-        imaging_measurements=groups or [_empty_group(report, header, uids)],
+        imaging_measurements=[_stand_in(header)],
         title=codes.DCM.ImagingMeasurementReport,
     )
-    items = content[0].ContentSequence
-    if viewer_labels and groups:
-        items.insert(len(items) - 1, callouts(report, header, uids.instance))
-    items.append(_words(report))
+    *opening, _ = content[0].ContentSequence
     document = hd.sr.ComprehensiveSR(
         evidence=[header],
         content=content[0],
@@ -62,67 +71,60 @@ def build_sr(
     if review:
         document.VerifyingObserverSequence[0].VerificationDateTime = f"{report.created:%Y%m%d%H%M%S%z}"
         document.VerifyingObserverSequence[0].VerifyingObserverIdentificationCodeSequence = []
-    return finish(document, header, report, "dental report")
-
-
-def _finding_group(
-    report: Report, header: Dataset, uids: Uids, finding: Finding
-) -> hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations:
-    certainty = hd.sr.Measurement(codes.DCM.CertaintyOfFinding, round(finding.confidence * 100), codes.UCUM.Percent)
-    measurements = [] if finding.by_reviewer else [certainty]
-    if finding.distance and finding.distance.mm is not None:
-        measurements.append(hd.sr.Measurement(codes.DCM.Distance, finding.distance.mm, codes.UCUM.Millimeter))
-    return hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-        tracking_identifier=_tracking(uids, " ".join(finding.triple)),
-        referenced_region=_region(header, finding.outline),
-        finding_type=finding.term.code,
-        finding_sites=[hd.sr.FindingSite(site_code(finding.location), site_laterality(finding.location))],
-        algorithm_id=None if finding.by_reviewer else _algorithm(report),
-        measurements=measurements or None,
-        qualitative_evaluations=[hd.sr.QualitativeEvaluation(_TERM, finding.term.private_code)],
+    groups = [finding_group(report, header, uids, finding) for finding in report.findings]
+    drawing = [callouts(report, header, uids.instance)] if viewer_labels and groups else []
+    measured = container(codes.DCM.ImagingMeasurements, groups or [_empty_group(report, header, uids)], continuous=True)
+    set_content(
+        finish(document, header, report, "dental report"), [*map(encoded, opening), *drawing, measured, _words(report)]
     )
+    return document
 
 
-def _empty_group(report: Report, header: Dataset, uids: Uids) -> hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations:
+def finding_group(report: Report, header: Dataset, uids: Uids, finding: Finding) -> Item:
+    items = [] if finding.by_reviewer else _algorithm(report)
+    if not finding.by_reviewer:
+        items.append(number(codes.DCM.CertaintyOfFinding, round(finding.confidence * 100), codes.UCUM.Percent))
+    if finding.distance and finding.distance.mm is not None:
+        items.append(number(codes.DCM.Distance, finding.distance.mm, codes.UCUM.Millimeter))
+    items.append(concept(CONTAINS, _TERM, finding.term.private_code))
+    sides = [concept(MODIFIER, codes.SCT.Laterality, side)] if (side := site_laterality(finding.location)) else []
+    site = concept(MODIFIER, codes.SCT.FindingSite, site_code(finding.location), *sides)
+    return _group(header, uids, " ".join(finding.triple), finding.term.code, finding.outline, site, *items)
+
+
+def _stand_in(header: Dataset) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+    """It cites the image, so that highdicom lists that as the evidence."""
+    source = hd.sr.SourceImageForMeasurementGroup(header.SOPClassUID, header.SOPInstanceUID)
+    return hd.sr.MeasurementsAndQualitativeEvaluations(hd.sr.TrackingIdentifier(identifier="-"), source_images=[source])
+
+
+def _empty_group(report: Report, header: Dataset, uids: Uids) -> Item:
     """TID 1500 as viewers read it needs one group, so a report without findings says that of the whole image."""
     view, outcome = report.source.view, _WITHHELD if report.withheld else _NOTHING_DETECTED
-    return hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-        tracking_identifier=_tracking(uids, outcome.meaning),
-        referenced_region=_region(header, corners((0, 0, view.columns, view.rows))),
-        finding_type=outcome,
-        finding_sites=[hd.sr.FindingSite(JAW_REGION)],
-        algorithm_id=_algorithm(report),
-    )
+    whole, site = corners((0, 0, view.columns, view.rows)), concept(MODIFIER, codes.SCT.FindingSite, JAW_REGION)
+    return _group(header, uids, outcome.meaning, outcome, whole, site, *_algorithm(report))
 
 
-def _tracking(uids: Uids, name: str) -> hd.sr.TrackingIdentifier:
-    return hd.sr.TrackingIdentifier(uid=generate_uid(entropy_srcs=[uids.instance, name]), identifier=name)
+def _group(header: Dataset, uids: Uids, name: str, kind: Code, outline: Outline, *items: Item) -> Item:
+    region = polyline(CONTAINS, codes.DCM.ImageRegion, (*outline, outline[0]), header)
+    content = [*tracking(name, uids.instance), concept(CONTAINS, codes.DCM.Finding, kind), *items, region]
+    return container(codes.DCM.MeasurementGroup, content, continuous=True, template="1410")
 
 
-def _region(header: Dataset, outline: Outline) -> hd.sr.ImageRegion:
-    return hd.sr.ImageRegion(
-        graphic_type=hd.sr.GraphicTypeValues.POLYLINE,
-        graphic_data=np.array([*outline, outline[0]]),
-        source_image=hd.sr.SourceImageForRegion(header.SOPClassUID, header.SOPInstanceUID),
-    )
-
-
-def _algorithm(report: Report) -> hd.sr.AlgorithmIdentification:
+def _algorithm(report: Report) -> list[Item]:
     algorithm = report.algorithm
-    return hd.sr.AlgorithmIdentification(algorithm.name, algorithm.version, [f"sha256={algorithm.weights_sha256}"])
+    return [
+        text(MODIFIER, codes.DCM.AlgorithmName, algorithm.name),
+        text(MODIFIER, codes.DCM.AlgorithmVersion, algorithm.version),
+        text(MODIFIER, codes.DCM.AlgorithmParameters, f"sha256={algorithm.weights_sha256}"),
+    ]
 
 
-def _words(report: Report) -> hd.sr.ContainerContentItem:
+def _words(report: Report) -> Item:
     """The prose report, for the many viewers that show an SR as text."""
-    contains = hd.sr.RelationshipTypeValues.CONTAINS
-    container = hd.sr.ContainerContentItem(
-        _QUALITATIVE_EVALUATIONS, is_content_continuous=False, relationship_type=contains
-    )
     sections = {"Status": [prose.status(report), prose.signature(report)], **prose.sections(report)}
-    container.ContentSequence = hd.sr.ContentSequence(
-        [
-            hd.sr.TextContentItem(Code(title.lower()[:16].strip(), PRIVATE_SCHEME, title), "\r\n".join(lines), contains)
-            for title, lines in sections.items()
-        ]
+    items = (
+        text(CONTAINS, Code(title.lower()[:16].strip(), PRIVATE_SCHEME, title), "\r\n".join(lines))
+        for title, lines in sections.items()
     )
-    return container
+    return container(_QUALITATIVE_EVALUATIONS, items)

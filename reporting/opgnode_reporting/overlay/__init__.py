@@ -1,5 +1,7 @@
 """The picture that a dentist shows a patient: the marked radiograph, a tooth chart, a legend and the limits."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -12,7 +14,12 @@ from opgnode_reporting.report import Report
 
 def is_overlay(pixels: NDArray[np.float32]) -> bool:
     """Whether a grey picture begins with our heading, even after it was rescaled or lost its header."""
-    return any(_begins_with(pixels, heading(reviewed=reviewed).convert("F")) for reviewed in (False, True))
+    return any(_begins_with(pixels, ours) for ours in _headings())
+
+
+@cache
+def _headings() -> list[Image.Image]:
+    return [heading(reviewed=reviewed).convert("F") for reviewed in (False, True)]
 
 
 def _begins_with(pixels: NDArray[np.float32], ours: Image.Image) -> bool:

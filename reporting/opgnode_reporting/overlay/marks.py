@@ -57,10 +57,12 @@ class _Canvas:
         self.view, self.scale = view, min(WIDTH_PX / width, _MAX_HEIGHT_PX / height)
         size = max(round(width * self.scale), 1), max(round(height * self.scale), 1)
         method = cv2.INTER_AREA if self.scale < 1 else cv2.INTER_CUBIC
-        grey = cv2.resize((view.standard_image(source_pixels) * 255 + 0.5).astype(np.uint8), size, interpolation=method)
+        grey = cv2.resize(
+            view.standard_image(cv2.convertScaleAbs(source_pixels, alpha=255)), size, interpolation=method
+        )
         self.left = (WIDTH_PX - size[0]) // 2
         self.pixels = np.zeros((size[1], WIDTH_PX, 3), np.uint8)
-        self.pixels[:, self.left : self.left + size[0]] = grey[..., None]
+        self.pixels[:, self.left : self.left + size[0]] = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
     def place(self, outline: Outline) -> Points:
         return np.asarray(np.array(self.view.to_standard(outline)) * self.scale + (self.left, 0), np.float64)
@@ -74,8 +76,9 @@ class _Canvas:
         opacity = np.zeros(patch.shape[:2], np.uint8)
         cv2.fillPoly(opacity, polygon, round(fill * 255), shift=4)
         cv2.polylines(opacity, polygon, True, round(line * 255), width_px, cv2.LINE_AA, shift=4)
-        alpha = opacity[..., None] / np.float32(255)
-        patch[:] = patch * (1 - alpha) + alpha * colour
+        drawn = opacity > 0
+        alpha = opacity[drawn, None] / np.float32(255)
+        patch[drawn] = patch[drawn] * (1 - alpha) + alpha * colour
 
 
 def _number_arch(

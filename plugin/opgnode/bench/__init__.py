@@ -1,0 +1,1 @@
+"""`opgnode bench`: what a read costs on this machine, beside the paper's detectors."""

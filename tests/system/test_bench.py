@@ -1,0 +1,18 @@
+import json
+
+import pytest
+
+from tests.support.programs import opgnode
+
+
+def test_bench_measures_every_figure_and_leaves_the_sites_systems_alone(tmp_path, pacs):
+    (tmp_path / "s.toml").write_text(f'pacs = "{pacs.address}"\ndata_dir = "data"\n[limits]\nfree_disk_mb = 1')
+    done = opgnode("bench", "--reads", 1, "--burst", 2, "--no-baseline", "--json", "-c", tmp_path / "s.toml")
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(done.stdout)
+    stages = figures["read"]["seconds"]
+    assert sum(stages.values()) - stages["read"] == pytest.approx(stages["read"], rel=0.5)
+    assert list(stages) == ["decode", "network", "grounding", "SR", "SEG", "overlay", "FHIR", "read"]
+    assert min(figures["latency_s"], figures["burst"]["per_minute"], figures["fourfold"]["peak_mb"]) > 0
+    assert 100 < figures["burst"]["worker_peak_mb"] < 1500
+    assert (pacs.datasets, (tmp_path / "data").exists()) == ([], False)
