@@ -57,7 +57,9 @@ def carry_out(order: Order, samples: Sequence[Sample], progress: Progress, say: 
             limits += inherited.limits if inherited and not order.expert else []
         # Weights stay under the terms of those that they began as.
         terms = " ".join(dict.fromkeys(filter(None, [inherited.terms if inherited else "", order.terms])))
-        begun = inherited.name if inherited else start.name if start else "DINOv2"
+        begun = start.name if start else "DINOv2"
+        if inherited and inherited != Card():
+            begun = inherited.name
         steps = f"{order.steps} steps" + ("" if order.expert else f" and {order.close_up_steps} close-up steps")
         origin = f"Trained from {begun} for {steps}."
         write_card(run.draft, Card(name=order.name, terms=terms, limits=limits), origin, training, validation, rows)

@@ -28,6 +28,8 @@ _FAULTS: dict[str, Callable[[Grey], Grey]] = {
     "inverted, with bone dark": lambda image: np.subtract(1, image),
     "upside down and inverted": lambda image: np.subtract(1, image[::-1]),
 }
+_BEST_FIT_WITH = dict(zip(_FAULTS, (1.85, 1.85, 1.3), strict=True))
+"""No image with the fault fitted this well. Trying to undo one costs a pass of the network."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,10 @@ def judge(image: Grey, scout: Callable[[Grey], Sequence[Detection]], *, force: b
     own = _signs(image, scout(image))
     if own.beyond_doubt:
         return Verdict()
+    suspects = [fault for fault in _FAULTS if not own.panoramic or own.fit < _BEST_FIT_WITH[fault]]
     small = np.asarray(cv2.resize(image, _SCOUTING_SIZE_PX, interpolation=cv2.INTER_AREA), np.float32)
-    others = {fault: _signs(small, scout(np.ascontiguousarray(undo(small)))) for fault, undo in _FAULTS.items()}
-    fault, best = max(others.items(), key=lambda other: other[1].fit * other[1].panoramic)
+    others = {fault: _signs(small, scout(np.ascontiguousarray(_FAULTS[fault](small)))) for fault in suspects}
+    fault, best = max(others.items(), key=lambda other: other[1].fit * other[1].panoramic, default=("", own))
     if best.panoramic and (best.fit > own.fit + _CLEARLY_BETTER or not own.panoramic):
         doubt = f"The image seems to be {fault}."
     elif not own.panoramic:
