@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -53,7 +54,7 @@ class _Numbering:
 
     def detect(self, image: Grey) -> list[Detection]:
         return [
-            Detection(self.name, *self._verdict(tooth), *_geometry(tooth, image))
+            Detection(self.name, *self._verdict(tooth), *_geometry(tooth, image.shape))
             for tooth in self.shared.read(image).instances
         ]
 
@@ -87,7 +88,7 @@ class _Findings:
         k, calibration = classes.states.index(label), classes.calibration.get(label, Calibration())
         for tooth, looks in zip(self.shared.read(image).teeth, self.shared.looks(image), strict=True):
             if (confidence := calibration.probability(*looks[k].tolist())) >= (self.floor or threshold / 2):
-                yield Detection(self.name, label, confidence, threshold, *_geometry(tooth, image))
+                yield Detection(self.name, label, confidence, threshold, *_geometry(tooth, image.shape))
 
     def _regions(self, image: Grey, label: str, level: float) -> Iterator[Detection]:
         threshold = self.threshold or self.shared.classes.thresholds.get(f"{label}_peak", level)
@@ -96,9 +97,10 @@ class _Findings:
                 yield Detection(self.name, label, peak, threshold, bounds(contour), contour)
 
 
-def _geometry(tooth: Instance, image: Grey) -> tuple[Box, Contour]:
-    rows, columns = image.shape
+@lru_cache(64)  # every expert that marks a tooth asks
+def _geometry(tooth: Instance, shape_px: tuple[int, ...]) -> tuple[Box, Contour]:
+    rows, columns = shape_px
     left, top, right, bottom = (tooth.box.astype(float).clip(0, 1) * (columns, rows, columns, rows)).round(1).tolist()
     box = left, top, right, bottom
     softened = np.asarray(cv2.GaussianBlur(tooth.cells.astype(np.float32), (3, 3), 0.7), np.float32)
-    return box, trace(softened, 0.48, image.shape) or corners(box)
+    return box, trace(softened, 0.48, shape_px) or corners(box)

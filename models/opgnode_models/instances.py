@@ -22,7 +22,7 @@ _MAX_VOTERS = 8000
 """Twice a full dentition's cells. Voting is quadratic, so an image that looks like tooth everywhere is sampled."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Instance:
     box: Floats
     """As fractions of the image's width and height."""

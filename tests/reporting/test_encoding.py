@@ -15,7 +15,8 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from opgnode_reporting.codes import LATERALITY, PRIVATE_SCHEME, site_code
-from opgnode_reporting.dicom import content
+from opgnode_reporting.dicom import content, seg
+from opgnode_reporting.dicom.encoding import encoded
 from opgnode_reporting.dicom.header import Uids, clean_header
 from opgnode_reporting.dicom.large import write_in_pieces
 from opgnode_reporting.dicom.sr import finding_group
@@ -45,7 +46,21 @@ def test_a_findings_group_is_highdicoms_tid_1410():
             hd.sr.QualitativeEvaluation(Code("term", PRIVATE_SCHEME, "Report term"), finding.term.private_code)
         ],
     )
-    assert finding_group(report, header, Uids("1.2", "1.3"), finding) == content.encoded(theirs)
+    assert finding_group(report, header, Uids("1.2", "1.3"), finding) == encoded(theirs)
+
+
+def test_a_segments_description_is_highdicoms():
+    site, algorithm = (
+        site_code("16"),
+        hd.AlgorithmIdentificationSequence("opgnode", codes.DCM.ArtificialIntelligence, "1"),
+    )
+    theirs = hd.seg.SegmentDescription(
+        *(3, "Implant 16", codes.SCT.PhysicalObject, codes.SCT.Tooth, "AUTOMATIC", algorithm),
+        anatomic_regions=[site],
+        display_color=hd.color.CIELabColor.from_rgb(9, 99, 199),
+    )
+    ours = seg._Segment("Implant 16", codes.SCT.PhysicalObject, codes.SCT.Tooth, (9, 99, 199), (), site)
+    assert seg._describe(report_of(), ours, 3) == encoded(theirs)
 
 
 @given(st.text(st.characters(exclude_categories=["C"]), min_size=1).map(str.strip).filter(bool))

@@ -11,7 +11,7 @@ from pydicom.filebase import DicomFileLike
 from pydicom.filewriter import write_file_meta_info
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
-from opgnode_reporting.dicom.content import encoded
+from opgnode_reporting.dicom.encoding import encoded
 
 
 def write_in_pieces(path: Path, dataset: Dataset, length: int, pieces: Iterable[memoryview], *, deflate: bool) -> None:

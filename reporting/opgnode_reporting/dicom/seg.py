@@ -1,5 +1,6 @@
 """Teeth, structures and lesions as a Segmentation on the source's pixel grid."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pydicom.sr.coding import Code
 
 from opgnode_reporting import prose
 from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code
+from opgnode_reporting.dicom.encoding import code, elements, encoded, set_sequence
 from opgnode_reporting.dicom.header import Uids, finish, identity
 from opgnode_reporting.dicom.large import write_in_pieces
 from opgnode_reporting.report import Report
@@ -64,22 +66,23 @@ def write_seg(
     as_bytes = viewer_packing and pixels % 8 > 0 and len(segments) * pixels <= _MOST_BYTES
     if viewer_packing and len(segments) * (pixels if as_bytes else pixels // 8) % 2:
         segments.append(_nothing("(empty)"))
-    # highdicom wants every mask at once, at full size. It lays out a tiny stand-in; the real bits are packed here.
+    # highdicom wants every mask at once, at full size. It lays out a tiny stand-in, and the rest is ours.
     stand_in = deepcopy(header)
     stand_in.Rows = stand_in.Columns = _STAND_IN_PX
     result = hd.seg.Segmentation(
         source_images=[stand_in],
-        pixel_array=np.ones((1, _STAND_IN_PX, _STAND_IN_PX, len(segments)), np.uint8),
+        pixel_array=np.ones((1, _STAND_IN_PX, _STAND_IN_PX, 1), np.uint8),
         segmentation_type="FRACTIONAL" if as_bytes else "BINARY",
         fractional_type="OCCUPANCY",
         max_fractional_value=_FULL,
-        segment_descriptions=[_describe(report, segment, n) for n, segment in enumerate(segments, 1)],
+        segment_descriptions=[hd.seg.SegmentDescription(1, "-", _ANATOMY, JAW_REGION, "MANUAL")],
         content_label="OPGNODE",
         content_description=prose.standing(report),
         **identity(report, uids, series_number=9002),
     )
     result.Rows, result.Columns = view.rows, view.columns
     del result.PixelData
+    _set_segments(result, report, segments)
     result.PatientOrientation = _patient_orientation(view)
     result.ImageComments = prose.notice(report)
     if viewer_geometry:
@@ -141,36 +144,51 @@ def _segments(report: Report) -> Iterator[_Segment]:
             yield _Segment(label, _OBJECT, term.code, term.colour, [tooth.outline], site)
     for name, side in dict.fromkeys((item.name, item.side) for item in report.structures):
         outlines = [item.outline for item in report.structures if (item.name, item.side) == (name, side)]
-        code = STRUCTURES[name]
+        kind = STRUCTURES[name]
         yield _Segment(
-            f"{code.meaning}, {side}", _ANATOMY, code, _STRUCTURE_COLOURS[name], outlines, None, LATERALITY[side]
+            f"{kind.meaning}, {side}", _ANATOMY, kind, _STRUCTURE_COLOURS[name], outlines, None, LATERALITY[side]
         )
     for finding in (finding for finding in report.findings if finding.lesions):
         term, site = finding.term, site_code(finding.location)
         yield _Segment(f"{term.words} {finding.location}", _LESION, term.code, term.colour, finding.lesions, site)
     if report.unbound:
-        code = Code("unbound", PRIVATE_SCHEME, "Not bound to a tooth number")
-        yield _Segment(code.meaning, _LESION, code, (255, 255, 255), [item.outline for item in report.unbound])
+        kind = Code("unbound", PRIVATE_SCHEME, "Not bound to a tooth number")
+        yield _Segment(kind.meaning, _LESION, kind, (255, 255, 255), [item.outline for item in report.unbound])
 
 
-def _describe(report: Report, segment: _Segment, number: int) -> hd.seg.SegmentDescription:
-    algorithm = report.algorithm
-    description = hd.seg.SegmentDescription(
-        segment_number=number,
-        segment_label=segment.label,
-        segmented_property_category=segment.category,
-        segmented_property_type=segment.type,
-        algorithm_type="SEMIAUTOMATIC" if report.review else "AUTOMATIC",
-        algorithm_identification=hd.AlgorithmIdentificationSequence(
-            algorithm.name, codes.DCM.ArtificialIntelligence, algorithm.version
-        ),
-        anatomic_regions=[segment.site] if segment.site else None,
-        display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
+def _describe(report: Report, segment: _Segment, number: int) -> bytes:
+    name, version, family = report.algorithm.name, report.algorithm.version, code(codes.DCM.ArtificialIntelligence)
+    sides = [code(segment.side)] if segment.side else []
+    return elements(
+        SegmentNumber=struct.pack("<H", number),
+        SegmentLabel=segment.label,
+        SegmentedPropertyCategoryCodeSequence=[code(segment.category)],
+        SegmentedPropertyTypeCodeSequence=[code(segment.type, SegmentedPropertyTypeModifierCodeSequence=sides)],
+        SegmentAlgorithmType="SEMIAUTOMATIC" if report.review else "AUTOMATIC",
+        SegmentAlgorithmName=name,
+        SegmentationAlgorithmIdentificationSequence=[
+            elements(AlgorithmFamilyCodeSequence=[family], AlgorithmName=name, AlgorithmVersion=version)
+        ],
+        AnatomicRegionSequence=[code(segment.site)] if segment.site else [],
+        RecommendedDisplayCIELabValue=struct.pack("<3H", *hd.color.CIELabColor.from_rgb(*segment.colour).value),
     )
-    if segment.side:
-        modifier = hd.sr.CodedConcept.from_code(segment.side)
-        description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [modifier]
-    return description
+
+
+def _set_segments(result: Dataset, report: Report, segments: Sequence[_Segment]) -> None:
+    """Each has one frame, derived from the source just as the stand-in's first."""
+    derived = [encoded(result.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0])]
+    frames = (
+        elements(
+            DerivationImageSequence=derived,
+            FrameContentSequence=[elements(DimensionIndexValues=struct.pack("<I", number))],
+            SegmentIdentificationSequence=[elements(ReferencedSegmentNumber=struct.pack("<H", number))],
+        )
+        for number in range(1, len(segments) + 1)
+    )
+    del result.SharedFunctionalGroupsSequence[0].SegmentIdentificationSequence
+    result.NumberOfFrames, result.SegmentsOverlap = len(segments), "YES" if len(segments) > 1 else "NO"
+    set_sequence(result, "SegmentSequence", (_describe(report, one, n) for n, one in enumerate(segments, 1)))
+    set_sequence(result, "PerFrameFunctionalGroupsSequence", frames)
 
 
 def _patient_orientation(view: View) -> list[str]:

@@ -18,13 +18,12 @@ from opgnode_reporting.dicom.content import (
     Item,
     concept,
     container,
-    encoded,
     number,
     polyline,
-    set_content,
     text,
     tracking,
 )
+from opgnode_reporting.dicom.encoding import encoded, set_sequence
 from opgnode_reporting.dicom.header import Uids, finish, identity
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, corners
@@ -74,9 +73,8 @@ def build_sr(
     groups = [finding_group(report, header, uids, finding) for finding in report.findings]
     drawing = [callouts(report, header, uids.instance)] if viewer_labels and groups else []
     measured = container(codes.DCM.ImagingMeasurements, groups or [_empty_group(report, header, uids)], continuous=True)
-    set_content(
-        finish(document, header, report, "dental report"), [*map(encoded, opening), *drawing, measured, _words(report)]
-    )
+    items = [*map(encoded, opening), *drawing, measured, _words(report)]
+    set_sequence(finish(document, header, report, "dental report"), "ContentSequence", items)
     return document
 
 
