@@ -15,6 +15,8 @@ from opgnode_models.instances import MIN_NUMBER_PROBABILITY, MIN_SUPPORT, Instan
 from opgnode_models.weights import Calibration
 
 _MIN_REGION_CELLS = {"maxillary_sinus": 40, "mandibular_canal": 12}
+_SCOUTING_LEVELS = {"maxillary_sinus": 0.6, "mandibular_canal": 0.45}
+"""Stricter than what outlines them best, since a faint hint of a sinus can be had from many a picture."""
 
 
 def load_experts(
@@ -31,7 +33,7 @@ def load_experts(
 
 def load_scouts(shared: SharedPass) -> list[Expert]:
     """Teeth and anatomy as the network gives them, whatever is set or calibrated."""
-    return [_Numbering(shared, MIN_NUMBER_PROBABILITY, Calibration()), _Findings(shared, ExpertName.JAW, None, None)]
+    return [_Numbering(shared, MIN_NUMBER_PROBABILITY, Calibration()), _Anatomy(shared)]
 
 
 def regions(
@@ -95,6 +97,19 @@ class _Findings:
         for peak, contour in regions(label, self.shared.read(image).maps[label], min(level, threshold), image.shape):
             if peak >= (self.floor or threshold / 2):
                 yield Detection(self.name, label, peak, threshold, bounds(contour), contour)
+
+
+@dataclass(frozen=True)
+class _Anatomy:
+    shared: SharedPass
+    name: ExpertName = ExpertName.JAW
+
+    def detect(self, image: Grey) -> list[Detection]:
+        return [
+            Detection(self.name, label, peak, level, bounds(contour), contour)
+            for label, level in _SCOUTING_LEVELS.items()
+            for peak, contour in regions(label, self.shared.read(image).maps[label], level, image.shape)
+        ]
 
 
 @lru_cache(64)  # every expert that marks a tooth asks

@@ -9,7 +9,7 @@ import torch
 from safetensors.numpy import save_file
 
 from opgnode_models import ExpertName, WeightsError, open_weights
-from opgnode_models.experts import load_experts
+from opgnode_models.experts import load_experts, load_scouts
 from opgnode_models.inference import SharedPass
 from opgnode_models.runtimes import on_torch, tensors_of
 from opgnode_models.weights import BUNDLED
@@ -42,6 +42,13 @@ def test_all_seven_answer_through_one_interface(shared):
 def test_a_threshold_replaces_the_weights_own(shared):
     strict = load_experts(shared, {ExpertName.HISTORY: 0.97})
     assert 0 < len(strong(strict, "history")) < len(strong(load_experts(shared), "history"))
+
+
+def test_the_gates_scouts_ignore_thresholds_and_calibration(shared, monkeypatch):
+    before = [scout.detect(IMAGE) for scout in load_scouts(shared)]
+    lax = {"thresholds": dict.fromkeys(shared.classes.thresholds, 0.01), "calibration": {}}
+    monkeypatch.setattr(shared, "classes", shared.classes.model_copy(update=lax))
+    assert [scout.detect(IMAGE) for scout in load_scouts(shared)] == before
 
 
 def test_a_reused_buffer_never_gets_the_previous_images_teeth(shared):

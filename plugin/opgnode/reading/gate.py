@@ -28,7 +28,7 @@ _FAULTS: dict[str, Callable[[Grey], Grey]] = {
     "inverted, with bone dark": lambda image: np.subtract(1, image),
     "upside down and inverted": lambda image: np.subtract(1, image[::-1]),
 }
-_BEST_FIT_WITH = dict(zip(_FAULTS, (1.85, 1.85, 1.3), strict=True))
+_BEST_FIT_WITH = dict(zip(_FAULTS, (1.7, 1.85, 1.3), strict=True))
 """No image with the fault fitted this well. Trying to undo one costs a pass of the network."""
 
 

@@ -14,6 +14,7 @@ from opgnode.errors import UsageError
 from opgnode.ledger.schema import State
 from opgnode.node import interventions, retention
 from opgnode.review.export import export_reviews
+from opgnode_models.labels.sources import read_source
 from tests.support import servers
 from tests.support.console import console, decision, edits_of, logged_in
 from tests.support.images import dicom, save, synthetic
@@ -201,6 +202,8 @@ def test_exported_labels_are_in_the_standard_view_and_name_nobody(tmp_path, benc
     assert ("filling" in objects["16"]["states"], "filling" in objects["25"]["states"]) == (False, True)
     assert {"caries", "crown"} <= set(objects["36"]["states"]) and objects["36"]["box"][0] > 0.5
     assert objects["caries_lesion"]["box"] == pytest.approx([780 / 1200, 340 / 600, 800 / 1200, 360 / 600], abs=1e-3)
+    (sample,) = read_source(out, {})
+    assert sample.numbered and [tooth.box for tooth in sample.drawn(["crown"])] == [tuple(objects["36"]["box"])]
     picture, teeth = Image.open(out / entry["file"]), np.s_[200:450, 300:900]
     assert np.corrcoef(np.asarray(picture)[teeth].ravel(), synthetic()[teeth].ravel())[0, 1] > 0.99
     everything = b"".join(path.name.encode() + path.read_bytes() for path in out.rglob("*.*"))
