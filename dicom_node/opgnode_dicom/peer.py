@@ -1,6 +1,7 @@
 """Another DICOM node, and an association with it."""
 
 import re
+import socket
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -64,6 +65,8 @@ class Route:
         # pynetdicom writes without a timeout, so a peer that stops reading would hold us for ever.
         if association.dul.socket and association.dul.socket.socket:
             association.dul.socket.socket.settimeout(self.timeout_s)
+            # Otherwise each message's last piece waits 40 ms for an acknowledgement.
+            association.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             yield association
         finally:
