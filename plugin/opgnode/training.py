@@ -9,7 +9,7 @@ from opgnode.reading.detect import Detector
 from opgnode.settings import ExpertSettings
 from opgnode_models import ExpertName, open_weights
 from opgnode_models.devices import checked_device
-from opgnode_models.labels.samples import Sample
+from opgnode_models.labels.samples import Sample, is_number
 from opgnode_models.labels.splits import split
 from opgnode_models.metrics import FLOOR, Row, measure
 from opgnode_models.training.card import write_card
@@ -33,10 +33,8 @@ class Order:
 
 def carry_out(order: Order, samples: Sequence[Sample], progress: Progress, say: Callable[[str], None]) -> list[Row]:
     """Returns the figures on the validation split. Raises DataError or WeightsError."""
-    run, start = (
-        Run(order.out, checked_device(order.device), progress),
-        order.start or (None if order.expert else BUNDLED),
-    )
+    run = Run(order.out, checked_device(order.device), progress)
+    start = order.start or (None if order.expert else BUNDLED)
     inherited = _card_of(start, order.expert)
     training, validation, dropped = split(samples)
     say(f"{len(training)} to train on {run.device}, {len(validation)} to validate; {dropped} dropped as copies.")
@@ -52,7 +50,7 @@ def carry_out(order: Order, samples: Sequence[Sample], progress: Progress, say: 
         trials = [trial(detector, sample) for sample in run.through("measuring", judged)]
         rows = measure(trials, detector.labels) if trials else []
         limits = []
-        if unmeasured := {label for label in detector.labels if not label.isdigit()} - {row.name for row in rows}:
+        if unmeasured := {label for label in detector.labels if not is_number(label)} - {row.name for row in rows}:
             limits.append(f"These were not measured: {', '.join(sorted(unmeasured)).replace('_', ' ')}.")
             limits += inherited.limits if inherited and not order.expert else []
         # Weights stay under the terms of those that they began as.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from opgnode_models.contours import corners
 from opgnode_models.detection import FURTHER_LABELS, LABELS, PERMANENT, PRIMARY, UNNUMBERED, Box, Grey
 
 REGIONS = ("caries_lesion", "periapical_lesion", "maxillary_sinus", "mandibular_canal")
@@ -47,9 +48,7 @@ class Annotation(BaseModel):
     @property
     def outline(self) -> NDArray[np.float64]:
         """Its largest polygon, or else its box."""
-        left, top, right, bottom = self.box
-        box = left, top, right, top, right, bottom, left, bottom
-        return np.reshape(max(self.polygons, key=len, default=box), (-1, 2))
+        return np.reshape(max(self.polygons, key=len) if self.polygons else corners(self.box), (-1, 2))
 
 
 class Sample(BaseModel):

@@ -41,8 +41,9 @@ def calibrated(shared: SharedPass, samples: Iterable[Sample]) -> Classes:
     classes, seen = shared.classes, [_look(shared, sample) for sample in samples]
     thresholds, calibration = dict(classes.thresholds), dict(classes.calibration)
     for label in classes.maps[1:]:
-        if sum(len(list(one.sample.regions(label))) for one in _judges(seen, label)) >= _FEWEST:
-            thresholds[label] = _best_level(_judges(seen, label), label)
+        judges = _judges(seen, label)
+        if sum(len(list(one.sample.regions(label))) for one in judges) >= _FEWEST:
+            thresholds[label] = _best_level(judges, label)
     for k, state in enumerate(classes.states):
         judges = _judges(seen, state)
         looks = [tuple(tooth[k].tolist()) for one in judges for tooth in one.looks]

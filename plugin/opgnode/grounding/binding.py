@@ -35,7 +35,8 @@ _REACH, _PERIAPICAL_REACH = 1.0, 1.8
 _APICAL_SHARE = 0.55
 """How far from crown to apex a periapical lesion's centre must lie."""
 _POSSIBLE = {"pontic": {"pontic"}, "implant": {"implant", "crown", "bridge", "mild", "moderate", "severe"}}
-_GRADES = {"bone_loss": ("severe", "moderate", "mild"), "periapical": ("pai_5", "pai_4", "pai_3", "present")}
+GRADES = {"bone_loss": ("severe", "moderate", "mild"), "periapical": ("pai_5", "pai_4", "pai_3", "present")}
+"""Worst first."""
 
 
 def number_teeth(sheet: Worksheet) -> None:
@@ -152,7 +153,7 @@ def _drop_contradictions(sheet: Worksheet, tooth: Tooth) -> None:
             sheet.withdraw(triple, f"not possible on {'an implant' if kind == 'implant' else 'a pontic'}")
     if sheet.developing:
         sheet.withdraw((tooth, "status", "impacted"), "an unerupted tooth is normal in a developing dentition")
-    for field, grades in _GRADES.items():
+    for field, grades in GRADES.items():
         given = [grade for grade in grades if (tooth, field, grade) in sheet.findings]
         for lesser in given[1:]:
             sheet.withdraw((tooth, field, lesser), f"the {field} is reported as {given[0]}".replace("_", " "))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from shapely import shortest_line
 
+from opgnode.grounding.binding import GRADES
 from opgnode.grounding.worksheet import Claim, Mark, Worksheet
 from opgnode_reporting.report import Distance
 from opgnode_reporting.tooth import Tooth
@@ -18,7 +19,6 @@ _MIN_ELONGATION = 1.15
 _CLOSE_TOOTH_LENGTHS = 0.1
 """About 2 mm, and the same with any pixel spacing or none."""
 _GENERALISED_SHARE = 0.3
-_BONE_LOSS = ("severe", "moderate", "mild")
 
 
 def add_bridges(sheet: Worksheet) -> None:
@@ -74,8 +74,8 @@ def add_proximity(sheet: Worksheet) -> None:
 def add_periodontium(sheet: Worksheet) -> None:
     """Bone loss is generalised where it affects three teeth in ten."""
     enough = max(_GENERALISED_SHARE * sum(sheet.kind(tooth) != "pontic" for tooth in sheet.teeth), 2)
-    for k, value in enumerate(_BONE_LOSS, 1):
-        grades = _BONE_LOSS[:k]
+    for k, value in enumerate(GRADES["bone_loss"], 1):
+        grades = GRADES["bone_loss"][:k]
         claims = [
             claim for (_, field, grade), claim in sheet.findings.items() if field == "bone_loss" and grade in grades
         ]
