@@ -52,7 +52,7 @@ class Process:
         return []
 
     def readers(self):
-        """The pool's children, which hold the network."""
+        """The pools' children, which open images."""
         found = []
         for member in self.family():
             with suppress(psutil.Error):

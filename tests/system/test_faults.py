@@ -6,17 +6,19 @@ from tests.support.images import dicom
 from tests.support.nodes import Served
 from tests.support.peers import store
 from tests.support.programs import require_isolation
+from tests.support.waiting import wait_for
 
 
 def test_a_reader_that_is_killed_while_idle_is_replaced_by_one_that_works(tmp_path, pacs):
     with Served(tmp_path, "--pacs", pacs.address, "--workers", 2) as node:
         assert store(node.port, dicom()) == 0
         node.wait_until([State.DELIVERED])
+        wait_for(lambda: len(node.readers()) == 3)  # two that detect, and one that writes
         for reader in node.readers():
             reader.kill()
         assert store(node.port, dicom()) == 0
         node.wait_until([State.DELIVERED] * 2)
-    assert [event["event"] for event in node.events()].count("worker died") == 2
+    assert [event["event"] for event in node.events()].count("worker died") == 3
 
 
 @pytest.mark.timeout(600)

@@ -24,7 +24,6 @@ from opgnode.node.context import Node
 from opgnode.node.heartbeat import heartbeat
 from opgnode.node.routing import NO_DESTINATION, orders_for, patient_of, retracted_findings
 from opgnode.node.spool import remove, seal_folder
-from opgnode.orchestrator.panel import consult
 from opgnode.reading.detect import Detector
 from opgnode.reading.evidence import Evidence
 from opgnode.reading.radiograph import Radiograph, open_radiograph
@@ -136,6 +135,8 @@ class Stages:
         now = datetime.fromtimestamp(round(self._node.ledger.now()), self._node.site_of(job)[1].time_zone)
         report, vlm = ground(evidence, now, revision=job.revision), self._node.settings.vlm
         if vlm.models:
+            from opgnode.orchestrator.panel import consult  # slow to import
+
             report = consult(report, self._radiograph(job), evidence, vlm)
             for step in (step for step in report.steps if step.failed and step.tool != "word"):
                 _log.warning("model failed", extra={"job": job.id, "peer": step.source, "reason": step.outcome})

@@ -8,6 +8,8 @@ import sys
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from math import ceil
+from typing import Literal, NamedTuple
 
 from opgnode.node import handover
 from opgnode.node.broker import Queue
@@ -17,11 +19,44 @@ from opgnode_models.devices import cores, may_use_gpu
 _log = logging.getLogger(__name__)
 _RESTART_EVERY_S = 3
 _STOP_WITHIN_S = 15
+_DETECTORS_A_WRITER, _WRITERS_A_FEEDER = 2, 3
+"""How many processes of one kind another keeps up with: on a CPU, and with a GPU."""
+
+
+class Pool(NamedTuple):
+    kind: Literal["prefork", "threads"]
+    size: int
+    queues: tuple[Queue, ...]
+
+
+def layout(settings: Settings, queues: Collection[Queue]) -> list[Pool]:
+    """Detection has processes of its own, so that the networks do not stand still while results are written.
+
+    Only a process can be stopped at a time limit, and each is a pool by itself, so that an image that kills one
+    interrupts no other. What waits on the network has timeouts of its own, and gets threads.
+    """
+    detecting = writing = max(settings.workers, 1)
+    written = [queue for queue in (Queue.REPORT, Queue.SEAL) if queue in queues]
+    if Queue.DETECT not in queues:
+        detecting = 0
+    elif written and may_use_gpu(settings.device):
+        detecting = ceil(writing / _WRITERS_A_FEEDER)
+    else:
+        writing = ceil(detecting / _DETECTORS_A_WRITER)
+    pools = [Pool("prefork", 1, (Queue.DETECT,))] * detecting
+    if settings.vlm.models and Queue.REPORT in written:
+        pools.append(Pool("threads", settings.vlm.parallel_jobs, (written.pop(0),)))
+    if written:
+        pools += [Pool("prefork", 1, tuple(written))] * writing
+    if Queue.DELIVER in queues:  # a thread for each destination, so that none waits for another
+        pools.append(Pool("threads", 2 * len(settings.all_sites) + 1, (Queue.DELIVER,)))
+    return pools
 
 
 class _Worker:
-    def __init__(self, settings: Settings, pool: str, concurrency: int, queues: Collection[Queue]) -> None:
-        self._command = [sys.executable, "-P", "-m", "opgnode.node.worker", pool, str(concurrency), *queues]
+    def __init__(self, settings: Settings, pool: Pool) -> None:
+        kind, size, queues = pool
+        self._command = [sys.executable, "-P", "-m", "opgnode.node.worker", kind, str(size), *queues]
         threads = str(max(1, cores() // max(settings.workers, 1)))
         self._environment = {"OMP_NUM_THREADS": threads, "C_FORCE_ROOT": "1"} | handover.environment(settings, queues)
         self.start()
@@ -41,20 +76,7 @@ class _Worker:
 
 class Supervisor:
     def __init__(self, settings: Settings, queues: Collection[Queue]) -> None:
-        self._workers = []
-        # Only a process can be stopped at a time limit. What waits on the network has timeouts of its own.
-        waiting = {Queue.DELIVER, Queue.REPORT} if settings.vlm.models else {Queue.DELIVER}
-        if Queue.REPORT in waiting and Queue.REPORT in queues:
-            self._workers.append(_Worker(settings, "threads", settings.vlm.parallel_jobs, [Queue.REPORT]))
-        stages = [queue for queue in queues if queue not in waiting]
-        if Queue.DETECT in stages and (may_use_gpu(settings.device) or (settings.batch_size or 1) > 1):
-            # One process feeds the card, and does not leave it to write reports.
-            self._workers.append(_Worker(settings, "prefork", 1, [stages.pop(stages.index(Queue.DETECT))]))
-        if stages:
-            # Each in a pool of its own, so that an image that kills one interrupts no other.
-            self._workers += [_Worker(settings, "prefork", 1, stages) for _ in range(max(settings.workers, 1))]
-        if Queue.DELIVER in queues:  # a thread for each destination, so that none waits for another
-            self._workers.append(_Worker(settings, "threads", 2 * len(settings.all_sites) + 1, [Queue.DELIVER]))
+        self._workers = [_Worker(settings, pool) for pool in layout(settings, queues)]
 
     @property
     def alive(self) -> bool:

@@ -1,16 +1,21 @@
-"""The Celery application of a worker process. Importing it needs the settings that `handover` put in place."""
+"""The Celery application of a worker process. Importing it needs the settings that `handover` put in place.
+
+A pool's parent imports it too, and only passes messages on, so what does the work is imported where it is first used.
+"""
 
 import logging
 import threading
 from functools import cache
+from typing import TYPE_CHECKING
 
 from celery import signals
 
 from opgnode import logs
-from opgnode.delivery.courier import deliver_next
 from opgnode.node import broker, handover
 from opgnode.node.context import Node
-from opgnode.node.stages import Stages
+
+if TYPE_CHECKING:
+    from opgnode.node.stages import Stages
 
 _log = logging.getLogger(__name__)
 _opening = threading.Lock()
@@ -24,37 +29,51 @@ def _keep_our_logging(**_: object) -> None:
 
 
 @cache
-def _open() -> tuple[Node, Stages]:
-    node = Node.open(_settings)
-    return node, Stages(node)
+def _node() -> Node:
+    return Node.open(_settings)
+
+
+@cache
+def _stages() -> "Stages":
+    from opgnode.node.stages import Stages
+
+    return Stages(_node())
 
 
 @signals.worker_process_init.connect  # type: ignore[untyped-decorator]
 def _warm_up(**_: object) -> None:
+    stages = _stages()
     if handover.serves(broker.Queue.DETECT):
-        _open()[1].warm_up()
+        stages.warm_up()
 
 
 @app.task(name=broker.TASK)  # type: ignore[untyped-decorator]
 def work(name: str) -> None:
     """Do the next thing that is due on this queue, whichever that is."""
     try:
-        queue = broker.Queue(name)
-        with _opening:
-            node, stages = _open()
-        if queue is broker.Queue.DELIVER:
-            if deliver_next(node):
-                broker.wake(app, queue)
+        if (queue := broker.Queue(name)) is broker.Queue.DELIVER:
+            _deliver()
         else:
-            _advance(stages, queue)
+            _advance(queue)
     except Exception:
         _log.exception("task failed")
 
 
-def _advance(stages: Stages, queue: broker.Queue) -> None:
+def _deliver() -> None:
+    with _opening:
+        from opgnode.delivery.courier import deliver_next
+
+        node = _node()
+    if deliver_next(node):
+        broker.wake(app, broker.Queue.DELIVER)
+
+
+def _advance(queue: broker.Queue) -> None:
     """A worker that serves the next stage too goes straight on, without waiting for the broker."""
+    with _opening:
+        stages = _stages()
     done, following = stages.run_next(broker.WAITING_IN[queue]), broker.NEXT[queue]
     if done == 1 and following in broker.WAITING_IN and handover.serves(following):
-        return _advance(stages, following)
+        return _advance(following)
     for _ in range(done * (2 if following is broker.Queue.DELIVER else 1)):  # one for the PACS, one for the EHR
         broker.wake(app, following)

@@ -1,0 +1,33 @@
+from collections import Counter
+
+import pytest
+
+from opgnode.node.broker import Queue
+from opgnode.node.supervisor import layout
+from opgnode.settings import Settings
+
+VLM = {"models": {"one": {"url": "http://127.0.0.1:1/v1", "model": "m"}}}
+
+
+def pools(queues=tuple(Queue), **settings):
+    chosen = layout(Settings.model_validate({"device": "cpu", **settings}), queues)
+    return Counter(" ".join([pool.kind, *pool.queues]) for pool in chosen)
+
+
+@pytest.mark.parametrize(
+    ("device", "workers", "detecting", "writing"),
+    [("cpu", 1, 1, 1), ("cpu", 5, 5, 3), ("cuda", 1, 1, 1), ("cuda:1", 7, 3, 7)],
+)
+def test_detection_has_processes_of_its_own(device, workers, detecting, writing):
+    expected = {"prefork detect": detecting, "prefork report seal": writing, "threads deliver": 1}
+    assert pools(device=device, workers=workers) == expected
+
+
+def test_waiting_for_a_language_model_holds_no_process():
+    assert set(pools(vlm=VLM)) == {"prefork detect", "threads report", "prefork seal", "threads deliver"}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("queue", [Queue.DETECT, Queue.REPORT, Queue.SEAL])
+def test_a_worker_for_one_stage_starts_as_many_processes_as_it_is_told(queue, device):
+    assert pools([queue], workers=4, device=device) == {f"prefork {queue}": 4}
