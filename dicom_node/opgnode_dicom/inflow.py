@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Callable
+from socket import socket as Socket
 from weakref import WeakKeyDictionary
 
 from pynetdicom.association import Association
@@ -26,11 +26,11 @@ class Inflow:
     def watch(self, association: Association) -> None:
         socket = association.dul.socket
         assert socket is not None
-        receive: Callable[[int], bytearray] = socket.recv
 
         def metered(count: int) -> bytearray:
             self._admit(association, count)
-            return receive(count)
+            assert socket.socket is not None
+            return _receive(socket.socket, count)
 
         socket.recv = metered  # type: ignore[method-assign, assignment]
 
@@ -62,3 +62,11 @@ class Inflow:
             if data_set in self._dropped:
                 self._held[association] = data_set.seek(0)
                 data_set.truncate()
+
+
+def _receive(socket: Socket, count: int) -> bytearray:
+    """Fewer bytes if the peer hangs up. pynetdicom's own takes 4 kB at a time, and waits for the GIL after each."""
+    received = bytearray()
+    while len(received) < count and (piece := socket.recv(count - len(received))):
+        received += piece
+    return received

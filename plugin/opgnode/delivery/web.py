@@ -4,6 +4,7 @@ import base64
 import ssl
 import time
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -24,7 +25,7 @@ class WebPeer(AbstractContextManager["WebPeer"]):
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
         self._client = httpx.Client(
-            verify=client_context(remote.tls or Tls()),
+            verify=client_context(remote.tls) if remote.tls else _system_trust(),
             timeout=httpx.Timeout(remote.timeout_s, connect=min(remote.timeout_s, 10)),
             headers={"User-Agent": f"opgnode/{__version__}"},
             trust_env=False,
@@ -87,6 +88,12 @@ def json_object(response: httpx.Response) -> dict[str, Any]:
     except ValueError:
         return {}
     return content if isinstance(content, dict) else {}
+
+
+@cache
+def _system_trust() -> ssl.SSLContext:
+    """Loading the authorities costs more than a delivery. A site's own files may be renewed, and are read anew."""
+    return client_context(Tls())
 
 
 def _basic(name: str, password: str) -> dict[str, str]:

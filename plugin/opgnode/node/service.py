@@ -1,5 +1,6 @@
 """The processes that run until they are told to stop."""
 
+import gc
 import logging
 import signal
 import socket
@@ -77,6 +78,7 @@ def running_node(settings: Settings) -> Iterator[tuple[Node, Listener, Superviso
                 stack.callback(start_monitor(node, address, checks).shutdown)
         if settings.console.enabled:
             _start_console(stack, node, sweeper.nudge)
+        gc.freeze()  # pynetdicom collects every few seconds, which would stall the listener to scan all our modules
         _log.info("listening", extra={"address": f"{settings.ae_title}@{settings.host}:{listener.port}"})
         yield node, listener, supervisor
     _log.info("stopped")
