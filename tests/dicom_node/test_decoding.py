@@ -25,7 +25,7 @@ def deep(bits):
 
 def shown(path):
     radiograph = open_radiograph(path, Limits())
-    return radiograph.source.view.standard_image(radiograph.pixels)
+    return radiograph.standard
 
 
 def encapsulated(frame, syntax, **attributes):

@@ -21,7 +21,7 @@ def films(files: Sequence[Path], scale: int = 1) -> Iterator[Dataset]:
     """The files in turn, or else the synthetic panoramic, without end. Nothing of their headers is kept."""
     sources = []
     for radiograph in (open_any(file, Limits()) for file in files):
-        sources.append(_sized(radiograph.source.view.standard_image(radiograph.pixels), scale))
+        sources.append(_sized(radiograph.standard, scale))
     sources = sources or [_sized(draw_panoramic() / np.float32(255), scale)]
     for n in count():
         pixels = sources[n % len(sources)]

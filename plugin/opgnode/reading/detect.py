@@ -56,7 +56,7 @@ class Detector:
 
     def detect(self, radiograph: Radiograph, *, force: bool = False) -> Evidence:
         """Raises NotPanoramic, unless `force` is set. A replaced expert sees only what passed the gate."""
-        weights, image = self._weights, _standard(radiograph)
+        weights, image = self._weights, radiograph.standard
         if not force:
             check_shape(image)
         detections = self._bundled(image)
@@ -89,7 +89,7 @@ class Detector:
 
     def read_ahead(self, radiographs: Sequence[Radiograph]) -> None:
         """Run the networks on several at once, which `detect` then need not."""
-        self.shared.read_ahead([_standard(radiograph) for radiograph in radiographs])
+        self.shared.read_ahead([radiograph.standard for radiograph in radiographs])
 
     def _bundled(self, image: Grey) -> list[Detection]:
         return [detection for expert in self._experts for detection in expert.detect(image)]
@@ -100,7 +100,3 @@ class Detector:
 
     def _scout(self, image: Grey) -> list[Detection]:
         return [detection for expert in self.scouts for detection in expert.detect(image)]
-
-
-def _standard(radiograph: Radiograph) -> Grey:
-    return frozen(radiograph.source.view.standard_image(radiograph.pixels))

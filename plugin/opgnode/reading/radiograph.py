@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from pydicom import Dataset
@@ -16,6 +17,7 @@ from opgnode_dicom.files import read_dicom
 from opgnode_dicom.pictures import read_picture
 from opgnode_dicom.pixels import decode
 from opgnode_models import Grey
+from opgnode_models.detection import frozen
 from opgnode_reporting.dicom.header import clean_header, text_of
 from opgnode_reporting.overlay import is_overlay
 from opgnode_reporting.report import Source, Spacing
@@ -33,6 +35,11 @@ class Radiograph:
     content: str
     """A hash of what makes two files the same image: pixels, orientation, patient and study."""
     grey_scale: Dataset
+
+    @cached_property
+    def standard(self) -> Grey:
+        """The pixels in the standard view, which nobody can change."""
+        return frozen(self.source.view.standard_image(self.pixels))
 
     @property
     def age_years(self) -> float | None:
