@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from opgnode_models.contours import corners, trace
-from opgnode_models.devices import checked_device
+from opgnode_models.devices import checked_device, running_on
 from opgnode_models.paper import Picture
 from opgnode_models.replacement import Sighting
 from opgnode_models.weights import WeightsError
@@ -56,17 +56,18 @@ class Detr:
         self._device, wrapper = checked_device(device), load(file)
         self.names: list[str] = wrapper.class_names
         self._side_px, self._most = wrapper.model_config.resolution, wrapper.model_config.num_select
-        self._network = wrapper.model.model.eval().to(self._device)
+        with running_on(self._device):
+            self._network = wrapper.model.model.eval().to(self._device)
 
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Picture], floor: float) -> list[list[Sighting]]:
-        x = normalised(torch.stack([squared(picture, self._side_px) for picture in pictures]).to(self._device))
-        seen = []
-        for batch in x.split(1 if self._device == "cpu" else len(x)):  # on a CPU a batch only costs memory
-            with torch.autocast("cuda", torch.float16, enabled=self._device != "cpu"):
-                out = self._network(batch)
-            keys = [key for key in ("pred_logits", "pred_boxes", "pred_masks") if key in out]
-            seen += [self._sightings(floor, *(out[key][k] for key in keys)) for k in range(len(batch))]
+        x, seen = torch.stack([squared(picture, self._side_px) for picture in pictures]), []
+        with running_on(self._device):
+            for batch in x.split(1 if self._device == "cpu" else len(x)):  # on a CPU a batch only costs memory
+                with torch.autocast("cuda", torch.float16, enabled=self._device != "cpu"):
+                    out = self._network(normalised(batch.to(self._device)))
+                keys = [key for key in ("pred_logits", "pred_boxes", "pred_masks") if key in out]
+                seen += [self._sightings(floor, *(out[key][k] for key in keys)) for k in range(len(batch))]
         return seen
 
     def _sightings(self, floor: float, logits: Tensor, boxes: Tensor, masks: Tensor | None = None) -> list[Sighting]:

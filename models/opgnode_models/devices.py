@@ -2,9 +2,16 @@
 
 import ctypes
 import os
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from opgnode_models.weights import WeightsError
+
+
+class DeviceError(WeightsError):
+    """A GPU is full, or has failed. After some failures a process can never use it again."""
 
 
 def may_use_gpu(device: str) -> bool:
@@ -24,10 +31,25 @@ def checked_device(device: str) -> str:
     import torch
 
     if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        try:  # a card may be seen, and yet be full or too old for this torch
+            return "cuda" if torch.cuda.is_available() and torch.ones(1, device="cuda").sum() else "cpu"
+        except RuntimeError:
+            return "cpu"
     if (torch.device(device).index or 0) >= torch.cuda.device_count():
         raise WeightsError(f"the weights cannot be loaded on {device}: torch sees no such GPU")
     return device
+
+
+@contextmanager
+def running_on(device: str) -> Iterator[None]:
+    """Raises DeviceError. Every image reaches a network at one size, so none is to blame for what a card does."""
+    try:
+        yield
+    except RuntimeError as error:
+        if device == "cpu":
+            raise
+        cause = re.split(r"[.\n]", str(error))[0]
+        raise DeviceError(f"{device} failed: {cause}") from error
 
 
 def cores() -> int:

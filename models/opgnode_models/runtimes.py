@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from opgnode_models.closeup import CROP_SIZE_PX
-from opgnode_models.devices import cores
+from opgnode_models.devices import cores, running_on
 from opgnode_models.graph import Tensors, close_up_graph, whole_graph
 from opgnode_models.weights import CLOSE_UP_PREFIX, Weights, WeightsError
 
@@ -39,7 +38,7 @@ def load_networks(weights: Weights, device: str) -> Networks:
         if sizes != (len(classes.teeth + classes.states), len(classes.maps) + BOX_CHANNELS, len(classes.states)):
             raise ValueError("other classes")
         return on_onnx(whole, close) if device == "cpu" else on_torch(whole, close, device)
-    except (SafetensorError, KeyError, ValueError, TypeError) as error:
+    except (SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise WeightsError(f"{weights.tensors}: not weights of the network that classes.json describes") from error
 
 
@@ -75,17 +74,19 @@ def on_torch(whole: Tensors, close: Tensors, device: str) -> Networks:
 
     from opgnode_models.network import CloseUpNetwork, DenseNetwork
 
-    def loaded(network: torch.nn.Module, tensors: Tensors) -> Forward:
-        network.load_state_dict({key: torch.from_numpy(value) for key, value in tensors.items()})
-        network.eval().to(device).to(memory_format=torch.channels_last)
-
+    def loaded(network: torch.nn.Module, tensors: Tensors, size_px: tuple[int, int]) -> Forward:
         @torch.inference_mode()
         def forward(x: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-            with nullcontext() if device == "cpu" else torch.autocast("cuda", torch.float16):
+            with running_on(device), torch.autocast("cuda", torch.float16, enabled=device != "cpu"):
                 outputs = network(torch.from_numpy(x).to(device, memory_format=torch.channels_last))
-            return [output.cpu().numpy() for output in outputs]
+                return [output.cpu().numpy() for output in outputs]
 
+        network.load_state_dict({key: torch.from_numpy(value) for key, value in tensors.items()})
+        with running_on(device):
+            network.eval().to(device).to(memory_format=torch.channels_last)
+        forward(np.zeros((2, 1, *size_px[::-1]), np.float32))  # a card's first pass loads its libraries
         return forward
 
     dense = DenseNetwork(classes=len(whole["classes.bias"]), maps=len(whole["maps.bias"]) - BOX_CHANNELS)
-    return Networks(loaded(dense, whole), loaded(CloseUpNetwork(states=len(close["place"])), close) if close else None)
+    close_up = loaded(CloseUpNetwork(states=len(close["place"])), close, CROP_SIZE_PX) if close else None
+    return Networks(loaded(dense, whole, INPUT_SIZE_PX), close_up)

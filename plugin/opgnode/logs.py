@@ -15,7 +15,7 @@ from opgnode.errors import UsageError
 from opgnode_dicom.errors import DicomError
 from opgnode_models import WeightsError
 
-_FIELDS = ("job", "state", "reason", "destination", "kind", "peer", "address")
+_FIELDS = ("job", "state", "reason", "destination", "kind", "peer", "address", "device")
 _OURS = ("opgnode", "opgnode_dicom")
 
 

@@ -85,14 +85,6 @@ def test_onnx_runtime_and_torch_run_the_same_networks(shared):
             np.testing.assert_allclose(ours, theirs, atol=2e-3)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_gpu_gives_the_cpus_findings(shared):
-    both = load_experts(shared), load_experts(SharedPass(open_weights(), "cuda"))
-    for name in ExpertName:
-        on_cpu, on_gpu = (sorted(detection.label for detection in strong(experts, name)) for experts in both)
-        assert on_cpu == on_gpu
-
-
 def test_a_batch_gives_each_image_its_own_reading(shared):
     images = [IMAGE[:, ::-1].copy(), np.zeros_like(IMAGE), IMAGE]
     alone = [shared.looks(image) for image in images]

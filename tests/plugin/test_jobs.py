@@ -15,6 +15,8 @@ from opgnode.ledger.schema import Job, Shipment, State
 from opgnode.node import interventions, retention
 from opgnode.node.stored import latest_report
 from opgnode_dicom.conformance import SENT_CLASSES, Status
+from opgnode_models.devices import running_on
+from opgnode_models.runtimes import Networks
 from tests.support.images import ISSUER, PATIENT_ID, dicom, synthetic
 from tests.support.nodes import Bench
 from tests.support.peers import Ehr, Pacs
@@ -129,6 +131,24 @@ def test_missing_weights_spend_no_attempts(tmp_path):
         bench.work()
         bench.pass_time(60)
     assert (bench.states(), "unmounted" in bench.jobs()[0].reason) == ([State.RECEIVED], True)
+
+
+def test_a_failing_gpu_spends_no_attempts_and_asks_for_a_new_process(tmp_path):
+    def full(_):
+        with running_on("cuda"):
+            raise RuntimeError("CUDA out of memory. Tried to allocate 20.00 MiB")
+
+    bench = Bench(tmp_path, batch_size=2)
+    bench.stages._detector.shared.networks = Networks(full, None)
+    for _ in range(2):
+        bench.receive(dicom())
+    for _ in range(jobs.MAX_ATTEMPTS + 2):
+        bench.work()
+        bench.pass_time(60)
+    assert [(job.state, job.reason) for job in bench.jobs()] == [
+        (State.RECEIVED, "cuda failed: CUDA out of memory")
+    ] * 2
+    assert bench.stages.device_failed
 
 
 def test_todays_patients_come_before_a_backfill(bench):

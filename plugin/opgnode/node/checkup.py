@@ -68,11 +68,10 @@ def _listener(settings: Settings) -> Result:
 
 
 def _weights(settings: Settings) -> Result:
-    evidence = Detector(settings.weights, settings.experts, settings.device).detect(
-        radiograph_of(synthetic_study(), Limits()), force=True
-    )
-    algorithm = evidence.algorithm
-    return Grade.OK, f"{algorithm.weights} ({algorithm.weights_sha256[:12]}) load and run. {algorithm.terms}".strip()
+    detector = Detector(settings.weights, settings.experts, settings.device)
+    algorithm = detector.detect(radiograph_of(synthetic_study(), Limits()), force=True).algorithm
+    name = f"{algorithm.weights} ({algorithm.weights_sha256[:12]})"
+    return Grade.OK, f"{name} load and run on {detector.shared.device}. {algorithm.terms}".strip()
 
 
 def _ledger(settings: Settings) -> Result:

@@ -31,7 +31,7 @@ from opgnode.reading.seal import write_results
 from opgnode.settings import Objects
 from opgnode_dicom.errors import NotPanoramic, Unreadable
 from opgnode_models import WeightsError
-from opgnode_models.devices import may_use_gpu
+from opgnode_models.devices import DeviceError
 from opgnode_reporting import Report
 
 _log = logging.getLogger(__name__)
@@ -42,7 +42,8 @@ _GPU_BATCH = 8
 class Stages:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._batch_size = node.settings.batch_size or (_GPU_BATCH if may_use_gpu(node.settings.device) else 1)
+        self._batch_size = node.settings.batch_size or 1
+        self.device_failed = False
         self._decoded: dict[tuple[str, bool], Radiograph] = {}
         """The images in hand, so that a job's next stage need not decode again. A source never changes."""
         self._stages: dict[State, Callable[[Job, Path], None]] = {
@@ -97,6 +98,7 @@ class Stages:
                 remove(folder)
             _log.exception("stage failed", extra={"job": job.id, "state": job.state})
             jobs.postpone(self._node.ledger, job, describe(error), at_fault=not _is_the_machines(error))
+            self.device_failed |= isinstance(error, DeviceError)
 
     def _attempt(self, job: Job, folder: Path) -> None:
         folder.mkdir(0o700)
@@ -114,7 +116,12 @@ class Stages:
 
     @cached_property
     def _detector(self) -> Detector:
-        return Detector(self._node.settings.weights, self._node.settings.experts, self._node.settings.device)
+        settings = self._node.settings
+        detector = Detector(settings.weights, settings.experts, settings.device)
+        if detector.shared.device != "cpu":
+            self._batch_size = settings.batch_size or _GPU_BATCH
+        _log.info("networks loaded", extra={"device": detector.shared.device})
+        return detector
 
     def _detect(self, job: Job, folder: Path) -> None:
         radiograph = self._radiograph(job)

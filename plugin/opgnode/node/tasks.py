@@ -4,6 +4,7 @@ A pool's parent imports it too, and only passes messages on, so what does the wo
 """
 
 import logging
+import os
 import threading
 from functools import cache
 from typing import TYPE_CHECKING
@@ -73,6 +74,8 @@ def _advance(queue: broker.Queue) -> None:
     with _opening:
         stages = _stages()
     done, following = stages.run_next(broker.WAITING_IN[queue]), broker.NEXT[queue]
+    if stages.device_failed:
+        os._exit(1)  # the supervisor starts another process, and the sweeper wakes what this one finished
     if done == 1 and following in broker.WAITING_IN and handover.serves(following):
         return _advance(following)
     for _ in range(done * (2 if following is broker.Queue.DELIVER else 1)):  # one for the PACS, one for the EHR

@@ -1,0 +1,64 @@
+import pytest
+import torch
+
+from opgnode.ledger.schema import State
+from opgnode.reading.detect import Detector
+from opgnode.reading.radiograph import radiograph_of
+from opgnode_dicom.conformance import Limits
+from opgnode_models import detr
+from opgnode_models.devices import DeviceError
+from tests.support.images import dicom, synthetic
+from tests.support.nodes import Served
+from tests.support.peers import store
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+def devices(node):
+    return [event["device"] for event in node.events() if event["event"] == "networks loaded"]
+
+
+def test_a_gpu_gives_each_image_of_a_batch_the_cpus_findings(detector):
+    radiographs = [radiograph_of(dicom(pixels), Limits()) for pixels in (synthetic(), synthetic()[:, ::-1])]
+    on_gpu = Detector(None, {}, "cuda")
+    on_gpu.read_ahead(radiographs)
+    for radiograph in radiographs:
+        expected, found = (
+            sorted((d for d in one.detect(radiograph).detections if not d.weak), key=lambda d: (d.label, d.box_px))
+            for one in (detector, on_gpu)
+        )
+        assert [d.label for d in found] == [d.label for d in expected]
+        for ours, theirs in zip(found, expected, strict=True):
+            assert ours.box_px == pytest.approx(theirs.box_px, abs=5)
+            assert ours.confidence == pytest.approx(theirs.confidence, abs=0.02)
+
+
+def test_an_rfdetr_expert_sees_in_a_batch_of_tiles_what_it_sees_on_a_cpu(tmp_path):
+    torch.manual_seed(0)
+    shape = {"resolution": 96, "dec_layers": 1, "num_queries": 36, "num_select": 4, "group_detr": 1}
+    small = detr.library().RFDETRSegNano(pretrain_weights=None, device="cpu", num_classes=1, **shape)
+    checkpoint = {"model": small.model.model.state_dict(), "model_name": "RFDETRSegNano", "model_config": shape}
+    torch.save(checkpoint | {"args": {"class_names": ["caries"]}}, tmp_path / "a.pth")
+    tiles = [synthetic()[:400, left : left + 400] for left in (0, 400, 800)]
+    expected, found = (detr.Detr(tmp_path / "a.pth", device)(tiles, 1e-6) for device in ("cpu", "cuda"))
+    assert [seen[0].confidence for seen in found] == pytest.approx([seen[0].confidence for seen in expected], rel=0.05)
+    assert all(seen[0].outline for seen in found)
+
+
+def test_a_full_card_is_named_as_the_cause():
+    detector = Detector(None, {}, "cuda")
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    try:
+        with pytest.raises(DeviceError, match=r"^cuda failed: CUDA out of memory$"):
+            detector.read_ahead([radiograph_of(dicom(), Limits())] * 8)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+@pytest.mark.parametrize(("visible", "device"), [("0", "cuda"), ("", "cpu")])
+def test_a_node_takes_the_gpu_if_it_can_use_it(tmp_path, pacs, visible, device):
+    with Served(tmp_path, "--pacs", pacs.address, env={"CUDA_VISIBLE_DEVICES": visible}) as node:
+        assert [store(node.port, dicom()) for _ in range(3)] == [0] * 3
+        node.wait_until([State.DELIVERED] * 3)
+    assert devices(node) == [device]
