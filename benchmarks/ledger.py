@@ -32,7 +32,7 @@ ACTIONS = {
     "list failed jobs": lambda bench: queries.latest_jobs(bench.ledger, state=State.FAILED),
     "list blocked jobs": lambda bench: queries.latest_jobs(bench.ledger, blocked=True),
     "find a study": lambda bench: queries.latest_jobs(bench.ledger, uid="1.2.3"),
-    "sweep": lambda bench: (jobs.due(bench.ledger, State.RECEIVED, 32), outbox.due_lanes(bench.ledger)),
+    "sweep": lambda bench: (jobs.count_due(bench.ledger, State.RECEIVED, 32), outbox.due_lanes(bench.ledger)),
 }
 
 

@@ -36,7 +36,14 @@ def restore(ledger: Ledger, job: Job) -> None:
     ledger.change(purged.values(state=State.DELIVERED, has_pixels=True, updated_at=ledger.now()))
 
 
-def due(ledger: Ledger, state: State, limit: int) -> list[Job]:
+def count_due(ledger: Ledger, state: State, limit: int) -> int:
+    """Naming both kinds of job lets the index find those that are due."""
+    waiting = select(Job.id).where(Job.state == state, Job.background.in_([False, True]), Job.due_at <= ledger.now())
+    with ledger.read() as session:
+        return len(session.scalars(waiting.limit(limit)).all())
+
+
+def _due(ledger: Ledger, state: State, limit: int) -> list[Job]:
     """Today's patients come before a backfill's."""
     found: list[Job] = []
     with ledger.read() as session:
@@ -48,7 +55,7 @@ def due(ledger: Ledger, state: State, limit: int) -> list[Job]:
 
 def claim(ledger: Ledger, state: State, *, untried: bool = False) -> Job | None:
     """Lease the next due job. The attempt is counted first, so an image that kills its workers stops by itself."""
-    while candidates := [job for job in due(ledger, state, 4) if not (untried and job.attempts)]:
+    while candidates := [job for job in _due(ledger, state, 4) if not (untried and job.attempts)]:
         for job in candidates:
             now = ledger.now()
             unchanged = update(Job).where(Job.id == job.id, Job.state == state, Job.due_at == job.due_at)

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from sqlalchemy import ColumnElement, and_, exists, select, update
 from sqlalchemy.orm import Session, aliased
@@ -106,11 +107,15 @@ def open_parcels_of(job_id: int) -> ColumnElement[bool]:
 
 
 def _sendable(now: float) -> ColumnElement[bool]:
+    return and_(Parcel.due_at <= now, _first_in_line())
+
+
+@cache  # building it takes longer than the query
+def _first_in_line() -> ColumnElement[bool]:
     earlier = aliased(Parcel)
-    waits = exists().where(
+    return ~exists().where(
         _same_line(earlier, Parcel), earlier.revision < Parcel.revision, earlier.state == Shipment.PENDING
     )
-    return and_(Parcel.due_at <= now, ~waits)
 
 
 def _same_line(a: type[Parcel], b: Parcel | type[Parcel]) -> ColumnElement[bool]:

@@ -45,7 +45,7 @@ class Sweeper(threading.Thread):
     def _sweep(self) -> None:
         """Due work includes expired leases. Only what the queue lacks is sent, so it cannot grow without workers."""
         ledger = self._node.ledger
-        due = {queue: len(jobs.due(ledger, state, _MAX_WAKE_UPS)) for queue, state in broker.WAITING_IN.items()}
+        due = {queue: jobs.count_due(ledger, state, _MAX_WAKE_UPS) for queue, state in broker.WAITING_IN.items()}
         for queue, count in (due | {broker.Queue.DELIVER: len(outbox.due_lanes(ledger))}).items():
             for _ in range(count and count - broker.depth(self._app, queue)):
                 broker.wake(self._app, queue)
