@@ -53,8 +53,11 @@ class Faults:
         self.node.start()
         wait_for(lambda: all(map(_gone, orphans)), what="the workers to follow their node")
 
-    def reader_killed(self, hold):
-        _kill(wait_for(self.node.readers)[:1])
+    def detector_killed(self, hold):
+        _kill(wait_for(lambda: self.node.serving("detect")))
+
+    def writer_killed(self, hold):
+        _kill(wait_for(lambda: self.node.serving("seal")))
 
     def workers_killed(self, hold):
         _kill(self.node.family()[1:])

@@ -51,12 +51,13 @@ class Process:
                 return [parent := psutil.Process(self.process.pid), *parent.children(recursive=True)]
         return []
 
-    def readers(self):
+    def serving(self, queue):
         """The pools' children, which open images."""
         found = []
         for member in self.family():
             with suppress(psutil.Error):
-                found += [member] * ("spawn_main" in " ".join(member.cmdline()))
+                if "spawn_main" in " ".join(member.cmdline()) and queue in member.parent().cmdline():
+                    found.append(member)
         return found
 
     def kill_all(self):

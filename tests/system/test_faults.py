@@ -13,8 +13,8 @@ def test_a_reader_that_is_killed_while_idle_is_replaced_by_one_that_works(tmp_pa
     with Served(tmp_path, "--pacs", pacs.address, "--workers", 2) as node:
         assert store(node.port, dicom()) == 0
         node.wait_until([State.DELIVERED])
-        wait_for(lambda: len(node.readers()) == 3)  # two that detect, and one that writes
-        for reader in node.readers():
+        wait_for(lambda: (len(node.serving("detect")), len(node.serving("seal"))) == (2, 1))
+        for reader in node.serving("detect") + node.serving("seal"):
             reader.kill()
         assert store(node.port, dicom()) == 0
         node.wait_until([State.DELIVERED] * 2)
@@ -28,4 +28,4 @@ def test_no_fault_loses_or_doubles_a_study_and_a_poisonous_image_fails_alone(tmp
     assert (outcome["acknowledged"], outcome["exactly_once"]) == (16, 16), outcome
     assert outcome["states"] == {"DELIVERED": 16, "FAILED": 1}
     assert "worker died" in outcome["failed"][0]
-    assert len(outcome["faults"]) == 10
+    assert len(outcome["faults"]) == 11
