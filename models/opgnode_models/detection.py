@@ -22,7 +22,7 @@ UNNUMBERED = "tooth"
 
 
 class ExpertName(StrEnum):
-    """The seven experts of AgenTeeth. `history` finds earlier treatment, and `jaw` the sinuses and canals."""
+    """The seven experts of AgenTeeth. `history` finds earlier treatment, and `jaw` what is not a tooth."""
 
     NUMBERING = "numbering"
     HISTORY = "history"
@@ -43,12 +43,16 @@ LABELS = {
 }
 """What each expert can answer. The numbering expert answers with FDI numbers."""
 
+REGIONAL_LABELS = ("jaw_lucency", "jaw_opacity", "sinus_opacity", "appliance", "hardware")
+"""Findings of a jaw or a sinus, and not of a tooth. `appliance` is orthodontic, and `hardware` is surgical."""
+
 FURTHER_LABELS = {
     ExpertName.HISTORY: ("bridge",),
     ExpertName.PERIAPICAL: ("pai_3_lesion", "pai_4_lesion", "pai_5_lesion"),
     ExpertName.BONE_LOSS: ("bone_loss_mild",),
+    ExpertName.JAW: REGIONAL_LABELS,
 }
-"""What only a checkpoint or a hosted model can answer. A bridge is drawn over all the teeth that it spans."""
+"""What an expert may answer besides, if its weights can. A bridge is drawn over all the teeth that it spans."""
 
 PERMANENT = tuple(f"{quadrant}{position}" for quadrant in "1234" for position in range(1, 9))
 PRIMARY = tuple(f"{quadrant}{position}" for quadrant in "5678" for position in range(1, 6))

@@ -63,6 +63,13 @@ class Classes(BaseModel):
     thresholds: Thresholds
     calibration: dict[str, Calibration] = {}
     """For each state, and for `number`."""
+    unproven: list[str] = []
+    """Maps that no expert answers from, because validation has not shown them to be right often enough."""
+
+    @property
+    def answered(self) -> set[str]:
+        """The labels that these weights give."""
+        return {*self.teeth, *self.states, *self.maps}.difference(self.unproven)
 
     def calibration_of(self, label: str) -> Calibration:
         """The calibration of a state, or of `number`. Without one, the whole-image network's probability stands."""

@@ -79,7 +79,10 @@ def regions(report: Report, locations: Sequence[str]) -> list[str]:
     lines = []
     for location in locations:
         if report.findings_at(location):
-            lines.append(_findings_line(report.findings_at(location), wording))
+            line = _findings_line(report.findings_at(location), wording)
+            lines.append(
+                line if _was_looked_at(report, location) else f"{line} {wording.say('Otherwise not assessed.')}"
+            )
         else:
             outcome = wording.say("no finding") if _was_looked_at(report, location) else wording.say("not assessed")
             lines.append(f"{wording.long_name(location)}: {outcome}.")

@@ -202,14 +202,19 @@ _TABLE = (
          synonyms="fillings?|filled", labels=("filling",), export_as=("filling",)),
 
     Term("finding", "mucosal_change", "Mucosal change", _NOTE, _ORANGE, places=SINUSES),
-    Term("finding", "opacification", "Opacification", _ATTENTION, _ORANGE, places=SINUSES, urgent=True),
+    Term("finding", "opacification", "Opacification", _ATTENTION, _ORANGE, places=SINUSES, urgent=True,
+         labels=("sinus_opacity",)),
     Term("finding", "air_fluid_level", "Air-fluid level", _ATTENTION, _ORANGE, places=SINUSES, urgent=True),
     Term("morphology", "degenerative", "Degenerative change", _NOTE, _ORANGE, places=JOINTS),
     Term("morphology", "developmental", "Developmental variant", _NOTE, _GREY, places=JOINTS),
-    Term("finding", "lucent_lesion", "Lucent lesion", _ATTENTION, _PINK, places=JAWS, urgent=True),
-    Term("finding", "sclerotic_lesion", "Sclerotic lesion", _ATTENTION, _PINK, places=JAWS, urgent=True),
+    Term("finding", "lucent_lesion", "Lucent lesion", _ATTENTION, _PINK, places=JAWS, urgent=True,
+         labels=("jaw_lucency",)),
+    Term("finding", "sclerotic_lesion", "Sclerotic lesion", _ATTENTION, _PINK, places=JAWS, urgent=True,
+         labels=("jaw_opacity",)),
     Term("finding", "bone_variant", "Bone variant", _NOTE, _GREY, places=JAWS),
-    Term("finding", "surgical_hardware", "Surgical hardware", _TREATMENT, _VIOLET, places=JAWS),
+    Term("finding", "surgical_hardware", "Surgical hardware", _TREATMENT, _VIOLET, places=JAWS, labels=("hardware",)),
+    Term("finding", "orthodontic_appliance", "Orthodontic appliance", _TREATMENT, _VIOLET, places=JAWS,
+         synonyms="(orthodontic )?(appliances?|brackets?)", labels=("appliance",)),
 
     Term("fracture", PRESENT, "Fracture", _ATTENTION, _RED, "Z", places=(TEETH, *JAWS, *JOINTS), on_implant=True,
          readers_only=True, synonyms="fractur(es?|ed)|crack(s|ed)?"),
@@ -242,6 +247,8 @@ TERMS = {(term.field, term.value): term for term in _TABLE}
 """By field and value, in the order in which a reader wants them."""
 TERM_OF_LABEL = {label: term for term in _TABLE for label in term.labels}
 """What each of the detectors' labels means."""
+REGIONAL_TERMS = {label: term for label, term in TERM_OF_LABEL.items() if TEETH not in term.places}
+"""The same, for the labels that are found in a jaw or a sinus."""
 GRADED_FIELDS = tuple(dict.fromkeys(term.field for term in _TABLE if term.grade))
 
 MISSING = TERMS["status", "missing"]

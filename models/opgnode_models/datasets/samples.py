@@ -10,14 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from opgnode_models.detection import FURTHER_LABELS, LABELS, PERMANENT, PRIMARY, UNNUMBERED, Box, Grey, corners
+from opgnode_models.detection import (
+    FURTHER_LABELS,
+    LABELS,
+    PERMANENT,
+    PRIMARY,
+    REGIONAL_LABELS,
+    UNNUMBERED,
+    Box,
+    Grey,
+    corners,
+)
 from opgnode_models.errors import DataError
 
-REGIONS = ("caries_lesion", "periapical_lesion", "maxillary_sinus", "mandibular_canal")
+REGIONS = ("caries_lesion", "periapical_lesion", "maxillary_sinus", "mandibular_canal", *REGIONAL_LABELS)
 """The classes that have an outline of their own."""
 STATES = tuple(label for labels in LABELS.values() for label in labels if label not in REGIONS)
 """The classes that describe a whole tooth."""
-_REPLACEMENT_CLASSES = tuple(label for labels in FURTHER_LABELS.values() for label in labels)
+_REPLACEMENT_CLASSES = tuple(label for labels in FURTHER_LABELS.values() for label in labels if label not in REGIONS)
 CLASSES = (*PERMANENT, *PRIMARY, *STATES, *REGIONS, *_REPLACEMENT_CLASSES)
 
 Split = Literal["train", "val", "test"]

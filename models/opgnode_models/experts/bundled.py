@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgnode_models.detection import (
-    LABELS,
     SURE_PRECISION,
     UNNUMBERED,
     Contour,
     Detection,
     ExpertName,
     Grey,
+    labels_of,
     least_confidence,
 )
 from opgnode_models.geometry.boxes import bounding_box
@@ -25,7 +25,7 @@ from opgnode_models.inference.passes import Inference, Tooth, infer
 from opgnode_models.networks.runtimes import Networks
 from opgnode_models.weights import Calibration, Classes
 
-_MIN_REGION_CELLS = {"maxillary_sinus": 40, "mandibular_canal": 12}
+_MIN_REGION_CELLS = {"maxillary_sinus": 40, "mandibular_canal": 12, "appliance": 40}
 _CARIES_MAP = "caries_lesion"
 _SHARE_OF_PEAK = 0.5
 _LANDMARK_LEVELS = {"maxillary_sinus": 0.6, "mandibular_canal": 0.45}
@@ -56,10 +56,10 @@ def run_expert(
     if name is ExpertName.NUMBERING:
         return _number_teeth(inference, threshold or MIN_NUMBER_PROBABILITY, classes.calibration_of("number"))
     candidates: list[Detection] = []
-    for label in LABELS[name]:
+    for label in labels_of(name):
         if label in classes.states:
             candidates += _state_candidates(name, label, inference, classes, threshold)
-        elif label in classes.maps:
+        elif label in classes.answered:
             candidates += _region_candidates(name, label, inference, classes, threshold)
     kept = [one for one in candidates if one.confidence >= least_confidence(one.threshold, floor)]
     if name is ExpertName.CARIES and _CARIES_MAP in classes.maps:

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from opgnode_models.datasets.samples import REGIONS, STATES, Sample
 from opgnode_models.datasets.teeth import teeth_found_by, with_states_on_teeth
-from opgnode_models.detection import LABELS, PERMANENT, PRIMARY, ExpertName
+from opgnode_models.detection import LABELS, PERMANENT, PRIMARY, REGIONAL_LABELS, ExpertName
 from opgnode_models.errors import DataError
 from opgnode_models.experts.bundled import find_teeth
 from opgnode_models.networks.export import write_graphs
@@ -90,7 +90,9 @@ def _new_classes(samples: Sequence[Sample]) -> Classes:
     states = [label for label in STATES if label in labelled]
     regions = [label for label in REGIONS if label in labelled]
     thresholds = dict.fromkeys(states + regions, _INITIAL_THRESHOLD)
-    return Classes(teeth=[*PERMANENT, *PRIMARY], states=states, maps=["tooth", *regions], thresholds=thresholds)
+    unproven = [label for label in regions if label in REGIONAL_LABELS]
+    teeth = [*PERMANENT, *PRIMARY]
+    return Classes(teeth=teeth, states=states, maps=["tooth", *regions], thresholds=thresholds, unproven=unproven)
 
 
 def _train_whole_image(

@@ -10,12 +10,13 @@ from scipy.optimize import isotonic_regression, minimize
 
 from opgnode_models.datasets.samples import Annotation, Sample
 from opgnode_models.datasets.teeth import owner, teeth_found_by, with_states_on_teeth
-from opgnode_models.detection import SURE_PRECISION
+from opgnode_models.detection import REGIONAL_LABELS, SURE_PRECISION
 from opgnode_models.experts.bundled import find_regions, uncalibrated_teeth
 from opgnode_models.geometry.boxes import bounding_box, box_iou
 from opgnode_models.inference.passes import Inference, Tooth, infer
 from opgnode_models.networks.runtimes import Networks
 from opgnode_models.training.masks import fill_polygon
+from opgnode_models.training.proof import INSTANCES_FOR_PROOF, proven_threshold, tally_regions
 from opgnode_models.weights import NO_OPINION, Calibration, Classes, logit
 
 _MIN_INSTANCES = 3
@@ -61,7 +62,25 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
     number_calibration = _calibrate_numbers(cases)
     if number_calibration:
         calibration["number"] = number_calibration
-    return classes.model_copy(update={"thresholds": thresholds, "calibration": calibration})
+    return _with_proof(classes.model_copy(update={"thresholds": thresholds, "calibration": calibration}), cases)
+
+
+def _with_proof(classes: Classes, cases: Sequence[_Case]) -> Classes:
+    """Switch each finding of the jaws and sinuses on or off, where validation has enough of it."""
+    thresholds = dict(classes.thresholds)
+    unproven = set(classes.unproven)
+    for label in set(REGIONAL_LABELS).intersection(classes.maps):
+        labelled_cases = _cases_for(label, cases)
+        if _count_instances(label, labelled_cases) < INSTANCES_FOR_PROOF:
+            continue
+        maps = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
+        threshold = proven_threshold(tally_regions(label, thresholds[label], maps))
+        if threshold is None:
+            unproven.add(label)
+        else:
+            unproven.discard(label)
+            thresholds[f"{label}_peak"] = max(threshold, thresholds[label])
+    return classes.model_copy(update={"thresholds": thresholds, "unproven": sorted(unproven)})
 
 
 def fit_calibration(probabilities: Sequence[Sequence[float]], is_true: NDArray[np.bool_]) -> Calibration:

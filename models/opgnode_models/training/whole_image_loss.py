@@ -8,12 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from opgnode_models.detection import REGIONAL_LABELS
 from opgnode_models.training.batches import Batch
 from opgnode_models.training.losses import segmentation_loss, state_losses, weighted_mean
 from opgnode_models.training.whole_image_data import NO_NUMBER
 from opgnode_models.weights import Classes
 
-_MAP_WEIGHTS = {"caries_lesion": 10, "periapical_lesion": 10, "mandibular_canal": 8}
+_MAP_WEIGHTS = {
+    "caries_lesion": 10,
+    "periapical_lesion": 10,
+    "mandibular_canal": 8,
+    **dict.fromkeys(REGIONAL_LABELS, 20),
+}
 _OTHER_MAP_WEIGHT = 4
 _BOX_WEIGHT = 4
 _STATE_WEIGHT = 2.5

@@ -22,13 +22,14 @@ def apply(report: Report, edits: Edits) -> Report:
     findings += _added(edits, tooth_map)
     findings = [finding for finding in findings if _still_qualifies(finding, findings)]
     teeth, removed_teeth = _teeth(tooth_map, findings)
+    looked_at = [(finding.location, finding.field) for finding in findings if finding.by_reviewer]
     update = {
         "teeth": teeth,
         "removed_teeth": removed_teeth,
         "findings": tuple(sorted(findings, key=lambda finding: finding.location)),
         "uncertain": tuple(finding for finding in uncertain if not _is_settled(finding, findings, tooth_map)),
         "unbound": tuple(item for index, item in enumerate(report.unbound) if index not in edits.dismissed),
-        "not_assessed": rules.still_unassessed(report, [(finding.location, finding.field) for finding in findings]),
+        "not_assessed": rules.still_unassessed(report, looked_at),
         "sides": "reader" if edits.sides_confirmed and report.sides == "assumed" else report.sides,
         "measurements": edits.measurements,
         "narrative": "",  # a model wrote it of the findings as they were
@@ -134,7 +135,7 @@ def _added(edits: Edits, tooth_map: Report) -> list[Finding]:
             evidence=(REVIEWER,),
             outline=boxes[0] if boxes else place_of(tooth_map, location),
             drawn=bool(boxes),
-            lesions=() if is_whole_tooth else boxes,
+            lesions=() if is_whole_tooth and is_tooth(location) else boxes,
             text="; ".join(dict.fromkeys(decision.text.strip() for decision in decisions if decision.text)),
         )
         findings.append(finding)

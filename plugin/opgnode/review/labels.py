@@ -8,7 +8,16 @@ from opgnode_reporting import Report, rules
 from opgnode_reporting.score import only_assessed
 from opgnode_reporting.tooth import ALL_TEETH, PERMANENT_TEETH
 from opgnode_reporting.view import Outline, View, bounds, corners
-from opgnode_reporting.vocabulary import LESION_FIELDS, MISSING, TEETH, TERM_OF_LABEL, TERMS, TERMS_OF_CLASS, Term
+from opgnode_reporting.vocabulary import (
+    LESION_FIELDS,
+    MISSING,
+    REGIONAL_TERMS,
+    TEETH,
+    TERM_OF_LABEL,
+    TERMS,
+    TERMS_OF_CLASS,
+    Term,
+)
 
 _SHARE_DIGITS = 4
 
@@ -47,7 +56,10 @@ def training_labels(report: Report) -> dict[str, Any]:
     for finding in report.findings:
         if finding.field in LESION_FIELDS:
             objects += [_object(f"{finding.field}_lesion", lesion, report.source.view) for lesion in finding.lesions]
-    return {"known": _known_classes(report), "objects": objects}
+        elif finding.term in REGIONAL_TERMS.values():
+            (label,) = finding.term.labels
+            objects += [_object(label, lesion, report.source.view) for lesion in finding.lesions]
+    return {"known": _known_classes(report) + _known_regional_classes(report), "objects": objects}
 
 
 def _tooth_object(report: Report, fdi: str, outline: Outline) -> dict[str, Any]:
@@ -77,6 +89,15 @@ def _known_classes(report: Report) -> list[str]:
         known.append(name)
         if name in LESION_FIELDS and all(finding.lesions for finding in found):
             known.append(f"{name}_lesion")
+    return known
+
+
+def _known_regional_classes(report: Report) -> list[str]:
+    known = []
+    for label, term in REGIONAL_TERMS.items():
+        are_outlined = all(finding.lesions for finding in report.findings if finding.term is term)
+        if are_outlined and _is_settled(report, term):
+            known.append(label)
     return known
 
 

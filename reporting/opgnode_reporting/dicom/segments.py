@@ -12,7 +12,7 @@ from opgnode_reporting import prose
 from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code
 from opgnode_reporting.report import Finding, Report, SeenTooth
 from opgnode_reporting.view import Outline
-from opgnode_reporting.vocabulary import TERMS, Colour
+from opgnode_reporting.vocabulary import TERMS, Colour, Priority
 from opgnode_reporting.wording import Wording
 
 _ANATOMY = codes.SCT.AnatomicalStructure
@@ -105,4 +105,5 @@ def _structure_segments(report: Report) -> list[Segment]:
 def _lesion_segment(finding: Finding, wording: Wording) -> Segment:
     term = finding.term
     label = f"{prose.term_words(term, possible=finding.possible)} {wording.short_name(finding.location)}"
-    return Segment(label, _LESION, term.code, term.colour, finding.lesions, site=site_code(finding.location))
+    category = _OBJECT if term.priority is Priority.TREATMENT else _LESION
+    return Segment(label, category, term.code, term.colour, finding.lesions, site=site_code(finding.location))

@@ -40,6 +40,7 @@ _PLAIN_WORDS = {
     "retained_primary": to_translate("A baby tooth that is still there"),
     "supernumerary": to_translate("An extra tooth"),
     "surgical_hardware": to_translate("Plates or screws from an operation"),
+    "orthodontic_appliance": to_translate("Braces, or a wire that holds teeth in place"),
 }
 """By a finding's value or field."""
 _ANYTHING_ELSE = to_translate("A change that your dentist will explain")

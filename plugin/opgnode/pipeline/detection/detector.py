@@ -138,10 +138,9 @@ class Detector:
 
     @property
     def _bundled_labels(self) -> list[str]:
-        classes = self._weights.classes
-        learnt = {*classes.teeth, *classes.states, *classes.maps}
+        answered = self._weights.classes.answered
         wanted = [label for name in self._bundled_experts for label in labels_of(name)]
-        return [label for label in wanted if label in learnt]
+        return [label for label in wanted if label in answered]
 
     def _run_bundled_experts(self, inference: "Inference") -> list[Detection]:
         from opgnode_models.experts.bundled import run_expert

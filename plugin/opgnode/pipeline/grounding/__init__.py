@@ -11,6 +11,7 @@ from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode.pipeline.grounding.edges import drop_cut_off, warn_of_cut
 from opgnode.pipeline.grounding.eruption import add_angulation, add_impaction_levels, separate_unerupted
 from opgnode.pipeline.grounding.finishing import finish_report
+from opgnode.pipeline.grounding.regions import bind_regional_findings
 from opgnode.pipeline.grounding.relations import add_bridges, add_periodontium, add_proximity
 from opgnode_reporting import Report
 
@@ -25,6 +26,7 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
         number_teeth(draft)
         place_structures(draft)
         bind_findings(draft)
+        bind_regional_findings(draft)
         drop_contradictions(draft)
         drop_cut_off(draft)
         add_bridges(draft)

@@ -4,7 +4,8 @@ from statistics import median
 
 from opgnode.pipeline.grounding.draft import BELOW_THRESHOLD, SLIVER, Candidate, DraftReport
 from opgnode_models import ExpertName
-from opgnode_reporting.tooth import Tooth, is_tooth
+from opgnode_reporting.tooth import Side, Tooth, is_tooth
+from opgnode_reporting.vocabulary import REGIONAL_TERMS
 
 _MOST_SLIVER_AREA = 0.5
 """As a share of the median tooth's."""
@@ -43,13 +44,19 @@ def _is_sliver(candidate: Candidate, teeth: list[Candidate]) -> bool:
 
 def place_structures(draft: DraftReport) -> None:
     """Give each sinus and canal the patient's side that it lies on."""
-    midline_px = _midline_px(draft)
     for candidate in draft.candidates_of(ExpertName.JAW):
+        if candidate.detection.label in REGIONAL_TERMS:
+            continue
         if candidate.detection.weak:
             draft.decide(candidate, "rejected", BELOW_THRESHOLD)
         else:
-            draft.structures[candidate] = "right" if candidate.centre.x < midline_px else "left"
+            draft.structures[candidate] = side_of(candidate, draft)
             draft.decide(candidate, "structure", "outlined")
+
+
+def side_of(candidate: Candidate, draft: DraftReport) -> Side:
+    """The patient's side on which a candidate's centre lies."""
+    return "right" if candidate.centre.x < _midline_px(draft) else "left"
 
 
 def _midline_px(draft: DraftReport) -> float:

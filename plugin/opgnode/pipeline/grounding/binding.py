@@ -10,7 +10,7 @@ from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.vocabulary import BRIDGE, GRADED_FIELDS, PONTIC, TERM_OF_LABEL
 from opgnode_reporting.wording import to_translate
 
-_ANATOMY_EXPERTS = (ExpertName.NUMBERING, ExpertName.JAW)
+_OTHER_EXPERTS = (ExpertName.NUMBERING, ExpertName.JAW)
 _COVERS_IOU = 0.5
 _REACH_DIAGONALS = 1.0
 """How far a detection may lie from its tooth, in diagonals of its own box."""
@@ -27,8 +27,8 @@ class _Match(NamedTuple):
 
 
 def bind_findings(draft: DraftReport) -> None:
-    """Bind every detection that is not anatomy. Weak ones come last, since they can only outline a finding."""
-    candidates = [candidate for candidate in draft.candidates if candidate.detection.expert not in _ANATOMY_EXPERTS]
+    """Bind every finding of a tooth. Weak ones come last, since they can only outline a finding."""
+    candidates = [candidate for candidate in draft.candidates if candidate.detection.expert not in _OTHER_EXPERTS]
     candidates.sort(key=lambda candidate: (candidate.detection.weak, -candidate.detection.confidence))
     for candidate in candidates:
         if TERM_OF_LABEL[candidate.detection.label] is BRIDGE and not candidate.detection.weak:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import DraftReport
+from opgnode.pipeline.grounding.regions import regional_terms_looked_for
 from opgnode_models import ExpertName
 from opgnode_models.detection import LABELS, labels_of
 from opgnode_reporting.report import NotAssessed
@@ -47,10 +48,21 @@ def not_assessed(draft: DraftReport) -> list[NotAssessed]:
     for tooth, fields in sorted(draft.cut_off.items()):
         entries += [NotAssessed(location=tooth, field=field, reason=_CUT_OFF) for field in fields]
     for region in REGIONS:
-        reason = _CUT_OFF if is_cut_off(region, evidence) else _NO_DETECTOR
         if region != PERIODONTIUM:  # its findings follow from those of the teeth
-            entries += [NotAssessed(location=region, field=field, reason=reason) for field in fields_at(region)]
+            entries += _unassessed_in(region, evidence)
     return entries
+
+
+def _unassessed_in(region: str, evidence: Evidence) -> Iterator[NotAssessed]:
+    is_whole = not is_cut_off(region, evidence)
+    reason = _NO_DETECTOR if is_whole else _CUT_OFF
+    looked_for = regional_terms_looked_for(evidence) if is_whole else set()
+    for field in fields_at(region):
+        terms = [term for term in terms_of(field) if term.can_be_at(region)]
+        others = tuple(term.value for term in terms if term not in looked_for)
+        if others:
+            values = others if len(others) < len(terms) else ()
+            yield NotAssessed(location=region, field=field, values=values, reason=reason)
 
 
 def is_cut_off(region: str, evidence: Evidence) -> bool:

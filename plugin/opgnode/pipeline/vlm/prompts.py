@@ -14,7 +14,7 @@ EXPERTS = {
     ExpertName.CARIES: "Caries.",
     ExpertName.PERIAPICAL: "Lesions at the root tips.",
     ExpertName.BONE_LOSS: "Periodontal bone loss.",
-    ExpertName.JAW: "Outlines of the maxillary sinuses and the mandibular canals, and which teeth are close to them.",
+    ExpertName.JAW: "The maxillary sinuses and the mandibular canals, which teeth are close to them, and braces.",
 }
 DISPATCH = (
     "Someone will answer the question below about a dental panoramic radiograph. Do not answer it. Call, all at once, "
@@ -25,7 +25,7 @@ CAVEATS = {
     ExpertName.NUMBERING: "A tooth that was not seen is probably missing.",
     ExpertName.CARIES: "The caries detector's silence does not rule caries out.",
     ExpertName.PERIAPICAL: "A periapical finding counts only at a root tip.",
-    ExpertName.JAW: "The jaw detector outlines sinuses and canals. It judges nothing, and knows no other structure.",
+    ExpertName.JAW: "The jaw detector's silence rules out no disease of the jaws or the sinuses.",
 }
 EVIDENCE = (
     "Detectors have examined the radiograph. Take teeth and sides from them, not from your own impression, and give no "
