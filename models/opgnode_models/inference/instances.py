@@ -155,16 +155,17 @@ def _decode_boxes(box_offsets: Floats, inside: Mask) -> Boxes:
 
 
 def _count_votes(boxes: Boxes) -> Floats:
-    """How many cells agree with each cell's box. Only boxes that overlap horizontally are compared."""
+    """How many cells agree with each cell's box. Only boxes whose edges are near enough are compared."""
     step = math.ceil(len(boxes) / _MAX_VOTERS)
     voters = boxes[::step]
     votes = np.zeros(len(boxes), np.float32)
-    left_to_right = np.argsort(boxes[:, 0])
-    for chunk in np.array_split(left_to_right, math.ceil(len(boxes) / _CELLS_PER_CHUNK)):
-        left = boxes[chunk, 0].min()
-        right = boxes[chunk, 2].max()
-        near = voters[(voters[:, 0] < right) & (voters[:, 2] > left)]
-        votes[chunk] = (box_iou(boxes[chunk], near) > _VOTE_IOU).sum(1) * step
+    is_lower = boxes[:, 1] > np.median(boxes[:, 1])
+    along_the_arches = np.lexsort((boxes[:, 0], is_lower))
+    for chunk in np.array_split(along_the_arches, math.ceil(len(boxes) / _CELLS_PER_CHUNK)):
+        own = boxes[chunk]
+        reach = np.tile(own[:, 2:] - own[:, :2], 2) * (1 / _VOTE_IOU - 1)
+        is_near = (voters >= (own - reach).min(0)) & (voters <= (own + reach).max(0))
+        votes[chunk] = (box_iou(own, voters[is_near.all(1)]) > _VOTE_IOU).sum(1) * step
     return votes
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from opgnode_models.detection import Box, Contour, Grey, corners
 from opgnode_models.geometry.contours import trace_outline
-from opgnode_models.inference.close_up import close_up_window, cut_close_ups
+from opgnode_models.inference.close_up import close_up_source, close_up_window, cut_close_ups
 from opgnode_models.inference.instances import Floats, Instance, find_instances
 from opgnode_models.networks.activations import sigmoid
 from opgnode_models.networks.runtimes import Networks
@@ -23,6 +24,8 @@ _BLUR_KERNEL_CELLS = (3, 3)
 _BLUR_SIGMA_CELLS = 0.7
 _OUTLINE_LEVEL = 0.48
 """Where the blurred mask of a tooth is traced."""
+
+_Bytes = NDArray[np.uint8]
 
 
 class StateProbability(NamedTuple):
@@ -73,8 +76,8 @@ def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = Tru
     """
     if not images:
         return []
-    images = [_in_eight_bits(image) for image in images]
-    outputs = _run_whole_network(networks, images)
+    resized = [_resize(image) for image in images]
+    outputs = _run_whole_network(networks, [one.whole for one in resized])
     instances = [find_instances(one.maps[0], one.box_offsets, one.logits, networks.classes) for one in outputs]
     inferences = [
         _describe(image.shape, found, output.maps, networks.classes)
@@ -82,7 +85,7 @@ def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = Tru
     ]
     if not with_states:
         return inferences
-    close_up_states = _run_close_up_network(networks, images, inferences)
+    close_up_states = _run_close_up_network(networks, [one.for_close_ups for one in resized], inferences)
     return [
         _with_states(inference, found, close_ups, networks.classes)
         for inference, found, close_ups in zip(inferences, instances, close_up_states, strict=True)
@@ -96,9 +99,18 @@ def standardise(image: Grey) -> Grey:
     return np.asarray((image - middle.mean()) / (middle.std() + _LEAST_SPREAD), np.float32)
 
 
-def _in_eight_bits(image: Grey) -> Grey:
+class _Resized(NamedTuple):
+    whole: _Bytes
+    for_close_ups: _Bytes
+
+
+def _resize(image: Grey) -> _Resized:
     """The networks learnt on 256 greys. With more, int8 would round two exports of one picture differently."""
-    return np.asarray(cv2.convertScaleAbs(image, alpha=255) / np.float32(255), np.float32)
+    grey = np.asarray(cv2.convertScaleAbs(image, alpha=255), np.uint8)
+    for_close_ups = close_up_source(grey)
+    smaller = min(grey, for_close_ups, key=np.size)
+    whole = cv2.resize(smaller, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
+    return _Resized(np.asarray(whole, np.uint8), for_close_ups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +123,11 @@ class _DenseOutput:
     """Of the tooth numbers, followed by the states."""
 
 
-def _run_whole_network(networks: Networks, images: Sequence[Grey]) -> list[_DenseOutput]:
+def _run_whole_network(networks: Networks, images: Sequence[_Bytes]) -> list[_DenseOutput]:
     """Each image is read twice, as it is and mirrored."""
     batch = []
     for image in images:
-        resized = cv2.resize(np.asarray(image, np.float32), INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
-        pixels = standardise(np.asarray(resized))
+        pixels = standardise(image / np.float32(255))
         batch += [pixels, pixels[:, ::-1]]
     logits, dense = networks.whole(np.stack(batch)[:, None])
     pairs = [slice(first, first + 2) for first in range(0, len(batch), 2)]
@@ -175,7 +186,9 @@ def _tooth(instance: Instance, shape_px: tuple[int, ...]) -> Tooth:
     )
 
 
-def _run_close_up_network(networks: Networks, images: Sequence[Grey], inferences: Sequence[Inference]) -> list[Floats]:
+def _run_close_up_network(
+    networks: Networks, images: Sequence[_Bytes], inferences: Sequence[Inference]
+) -> list[Floats]:
     """For each image, probabilities by tooth and state. The teeth of all the images go in one batch."""
     counts = [len(inference.teeth) for inference in inferences]
     if networks.close_up is None or not any(counts):
@@ -184,7 +197,7 @@ def _run_close_up_network(networks: Networks, images: Sequence[Grey], inferences
     for image, inference in zip(images, inferences, strict=True):
         windows = [close_up_window(tooth.box, tooth.number) for tooth in inference.teeth]
         if windows:
-            crops.append(cut_close_ups(np.asarray(image, np.float32), windows))
+            crops.append(cut_close_ups(image / np.float32(255), windows))
     logits = networks.close_up(np.concatenate(crops)[:, None])[0]
     return np.split(sigmoid(logits), np.cumsum(counts)[:-1])
 

@@ -1,7 +1,7 @@
 """Encode a deeply nested data set, to the bytes that pydicom gives, but faster.
 
 An SR or a SEG repeats a few hundred elements thousands of times, and pydicom searches each item anew at every level
-above it. Here pydicom encodes each distinct element once.
+above it. Here pydicom encodes each distinct element once, and so also an element that several items share.
 """
 
 import struct
@@ -29,6 +29,8 @@ def long_header(group: int, element: int, vr: bytes, length: int) -> bytes:
 class _Encoder:
     def __init__(self) -> None:
         self._encoded: dict[tuple[int, str, _CharacterSets], bytes] = {}
+        self._shared: dict[tuple[int, _CharacterSets], bytes] = {}
+        """By the identity of an element, which the data set keeps alive."""
 
     def item(self, dataset: Dataset, character_sets: _CharacterSets) -> bytes:
         elements = {int(tag): element for tag, element in dataset.items()}
@@ -38,8 +40,11 @@ class _Encoder:
         parts = []
         for tag, stored in sorted(elements.items()):
             element = stored if isinstance(stored, DataElement) else dataset[tag]
-            write = self._sequence if element.VR == "SQ" else self._element
-            parts.append(write(element, character_sets))
+            key = (id(element), character_sets)
+            if key not in self._shared:
+                write = self._sequence if element.VR == "SQ" else self._element
+                self._shared[key] = write(element, character_sets)
+            parts.append(self._shared[key])
         return b"".join(parts)
 
     def _sequence(self, element: DataElement, character_sets: _CharacterSets) -> bytes:

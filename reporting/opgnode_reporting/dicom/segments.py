@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import highdicom as hd
+from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from opgnode_reporting import prose
 from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code
+from opgnode_reporting.dicom.variants import variant
 from opgnode_reporting.report import Finding, Report, SeenTooth
 from opgnode_reporting.view import Outline
 from opgnode_reporting.vocabulary import TERMS, Colour, Priority
@@ -56,28 +59,50 @@ def empty_segment(label: str) -> Segment:
     return Segment(label, _ANATOMY, JAW_REGION, _BLACK, outlines=())
 
 
-def describe_segments(report: Report, segments: Sequence[Segment]) -> list[hd.seg.SegmentDescription]:
+def describe_segments(report: Report, segments: Sequence[Segment]) -> list[Dataset]:
     """Return the items of the Segment Sequence, numbered from 1."""
     algorithm = hd.AlgorithmIdentificationSequence(
         name=report.algorithm.name, family=codes.DCM.ArtificialIntelligence, version=report.algorithm.version
     )
-    descriptions = []
-    for number, segment in enumerate(segments, 1):
-        description = hd.seg.SegmentDescription(
-            segment_number=number,
-            segment_label=segment.label,
-            segmented_property_category=segment.category,
-            segmented_property_type=segment.type,
-            algorithm_type="SEMIAUTOMATIC" if report.review else "AUTOMATIC",
-            algorithm_identification=algorithm,
-            anatomic_regions=[segment.site] if segment.site else None,
-            display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
-        )
-        if segment.laterality:
-            (type_code,) = description.SegmentedPropertyTypeCodeSequence
-            type_code.SegmentedPropertyTypeModifierCodeSequence = [hd.sr.CodedConcept.from_code(segment.laterality)]
-        descriptions.append(description)
-    return descriptions
+    pattern = hd.seg.SegmentDescription(
+        segment_number=1,
+        segment_label="pattern",
+        segmented_property_category=_ANATOMY,
+        segmented_property_type=JAW_REGION,
+        algorithm_type="SEMIAUTOMATIC" if report.review else "AUTOMATIC",
+        algorithm_identification=algorithm,
+    )
+    return [_describe(pattern, number, segment) for number, segment in enumerate(segments, 1)]
+
+
+def _describe(pattern: Dataset, number: int, segment: Segment) -> Dataset:
+    type_code = _concept(segment.type)
+    if segment.laterality:
+        type_code = variant(type_code, SegmentedPropertyTypeModifierCodeSequence=[_concept(segment.laterality)])
+    description = variant(
+        pattern,
+        SegmentNumber=number,
+        SegmentLabel=segment.label,
+        SegmentedPropertyCategoryCodeSequence=[_concept(segment.category)],
+        SegmentedPropertyTypeCodeSequence=[type_code],
+        RecommendedDisplayCIELabValue=list(_cielab(segment.colour)),
+    )
+    if segment.site:
+        description.AnatomicRegionSequence = [_concept(segment.site)]
+    return description
+
+
+def _concept(code: Code) -> Dataset:
+    """Two codes are equal whatever their meanings, so a code itself would not do as the key."""
+    return _coded_concept(code.value, code.scheme_designator, code.meaning)
+
+
+_coded_concept = cache(hd.sr.CodedConcept)
+
+
+@cache
+def _cielab(colour: Colour) -> tuple[int, int, int]:
+    return hd.color.CIELabColor.from_rgb(*colour).value
 
 
 def _tooth_segment(tooth: SeenTooth, wording: Wording) -> Segment:

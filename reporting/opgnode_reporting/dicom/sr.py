@@ -8,9 +8,10 @@ from pydicom.uid import generate_uid
 
 from opgnode_reporting import prose
 from opgnode_reporting.codes import PRIVATE_SCHEME
-from opgnode_reporting.dicom.groups import measurement_groups
+from opgnode_reporting.dicom.groups import bare_group, measurement_groups
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import SeriesNumber, complete_header, instance_arguments
+from opgnode_reporting.dicom.variants import variant
 from opgnode_reporting.dicom.viewer_labels import viewer_drawing
 from opgnode_reporting.report import Report, Review, Section, SectionId
 from opgnode_reporting.sections import footer, sections
@@ -47,32 +48,24 @@ def build_sr(report: Report, header: Dataset, uids: Uids, *, predecessor: Datase
 
     `predecessor` is the previous revision's SR.
     """
-    first_group, *other_groups = measurement_groups(report, header, uids.instance)
     # highdicom's constructor copies the content and searches it three times, which takes longer than building it.
-    # It needs only one group to list the source as the evidence, so the rest of the content is added afterwards.
-    document = _document(report, header, uids, first_group, predecessor)
-    *context, measurements = document.ContentSequence
-    for group in other_groups:
-        measurements.ContentSequence.extend(group)
+    # It needs only a bare group to list the source as the evidence, so the real content is put in afterwards.
+    document = _document(report, header, uids, predecessor)
+    *context, bare_measurements = document.ContentSequence
+    measurements = variant(bare_measurements, ContentSequence=measurement_groups(report, header, uids.instance))
     content = [*context, _report_in_words(report)]
     if report.findings or report.measurements:
         content.append(viewer_drawing(report, header, uids.instance))
-    document.ContentSequence = [*content, measurements]
+    document.add_new("ContentSequence", "SQ", [*content, measurements])
     complete_header(document, header, report, "dental report")
     return document
 
 
-def _document(
-    report: Report,
-    header: Dataset,
-    uids: Uids,
-    group: hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations,
-    predecessor: Dataset | None,
-) -> Dataset:
+def _document(report: Report, header: Dataset, uids: Uids, predecessor: Dataset | None) -> Dataset:
     content = hd.sr.MeasurementReport(
         observation_context=_observation_context(report),
         procedure_reported=codes.SCT.ImagingProcedure,
-        imaging_measurements=[group],
+        imaging_measurements=[bare_group(header)],
         title=codes.DCM.ImagingMeasurementReport,
     )
     review = report.review

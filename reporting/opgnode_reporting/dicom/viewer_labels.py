@@ -5,7 +5,7 @@ other. It draws the first container whose code value is 126010, in whichever sch
 before the standard one, is what OHIF draws, while a reader that honours coding schemes passes it over.
 """
 
-from collections.abc import Sequence
+from functools import cache
 
 import highdicom as hd
 import numpy as np
@@ -14,30 +14,36 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from opgnode_reporting.codes import PRIVATE_SCHEME
-from opgnode_reporting.dicom.groups import tracking_identifier
+from opgnode_reporting.dicom.groups import tracking_identifier, with_points
+from opgnode_reporting.dicom.variants import variant
 from opgnode_reporting.labels import TEXT_OFFSET, Label, LabelLine, arrange_labels
 from opgnode_reporting.report import Report
 from opgnode_reporting.view import Outline
 
-_DRAWING = Code("126010", PRIVATE_SCHEME, "Drawing for viewers")
-_PART = Code("125007", PRIVATE_SCHEME, "Part of the drawing")
+_DRAWING = hd.sr.ContainerContentItem(
+    Code("126010", PRIVATE_SCHEME, "Drawing for viewers"), is_content_continuous=False, relationship_type="CONTAINS"
+)
+_PART = hd.sr.ContainerContentItem(
+    Code("125007", PRIVATE_SCHEME, "Part of the drawing"), is_content_continuous=False, relationship_type="CONTAINS"
+)
 _SHAPE = Code("shape", PRIVATE_SCHEME, "Drawn shape")
 
 
-def viewer_drawing(report: Report, header: Dataset, sr_instance_uid: str) -> hd.sr.ContainerContentItem:
+def viewer_drawing(report: Report, header: Dataset, sr_instance_uid: str) -> Dataset:
     """Return the private container. Each of its parts holds one shape or one line of text, in source pixels."""
-    source_image = hd.sr.SourceImageForRegion(header.SOPClassUID, header.SOPInstanceUID)
+    shape = _shape_in(header, "CONTAINS")
+    anchor = _shape_in(header, "INFERRED FROM")
     text_offset_px = TEXT_OFFSET * report.source.view.columns
-    items: list[hd.sr.ContentItem] = []
+    items: list[Dataset] = []
     for label in arrange_labels(report):
-        items.extend(_polyline(path, source_image, "CONTAINS") for path in _paths(label))
-        items.extend(_text(line, source_image, text_offset_px) for line in label.lines)
-    items.extend(_polyline(measurement.points, source_image, "CONTAINS") for measurement in report.measurements)
+        items.extend(with_points(shape, path) for path in _paths(label))
+        items.extend(_text(line, anchor, text_offset_px) for line in label.lines)
+    items.extend(with_points(shape, measurement.points) for measurement in report.measurements)
     parts = [
-        _container(_PART, [*tracking_identifier(f"Drawing {number}", sr_instance_uid), item])
+        variant(_PART, ContentSequence=[*tracking_identifier(f"Drawing {number}", sr_instance_uid), item])
         for number, item in enumerate(items, 1)
     ]
-    return _container(_DRAWING, parts)
+    return variant(_DRAWING, ContentSequence=parts)
 
 
 def _paths(label: Label) -> list[Outline]:
@@ -49,24 +55,23 @@ def _paths(label: Label) -> list[Outline]:
     return [with_leader, *((*outline, outline[0]) for outline in others)]
 
 
-def _text(line: LabelLine, source_image: hd.sr.SourceImageForRegion, offset_px: float) -> hd.sr.NumContentItem:
+def _text(line: LabelLine, anchor: Dataset, offset_px: float) -> Dataset:
     """OHIF writes nothing for a bare shape. For a number it writes the name and value, at the number's shape."""
-    name = Code("label", PRIVATE_SCHEME, line.text)
-    percent = round(line.finding.confidence * 100)
+    number = _percentage(round(line.finding.confidence * 100))
+    name = variant(number.name, CodeMeaning=line.text)
     left, top, _, _ = line.box
-    anchor = (left - offset_px, top - offset_px)
-    number = hd.sr.NumContentItem(name, percent, codes.UCUM.Percent, relationship_type="CONTAINS")
-    number.ContentSequence = hd.sr.ContentSequence([_polyline((anchor, anchor), source_image, "INFERRED FROM")])
-    return number
+    point = (left - offset_px, top - offset_px)
+    return variant(number, ConceptNameCodeSequence=[name], ContentSequence=[with_points(anchor, (point, point))])
 
 
-def _polyline(points: Outline, source_image: hd.sr.SourceImageForRegion, relationship: str) -> hd.sr.ScoordContentItem:
-    shape = hd.sr.ScoordContentItem(_SHAPE, "POLYLINE", np.array(points, float), relationship_type=relationship)
+@cache
+def _percentage(percent: int) -> hd.sr.NumContentItem:
+    name = Code("label", PRIVATE_SCHEME, "Label")
+    return hd.sr.NumContentItem(name, percent, codes.UCUM.Percent, relationship_type="CONTAINS")
+
+
+def _shape_in(header: Dataset, relationship: str) -> hd.sr.ScoordContentItem:
+    shape = hd.sr.ScoordContentItem(_SHAPE, "POLYLINE", np.zeros((2, 2)), relationship_type=relationship)
+    source_image = hd.sr.SourceImageForRegion(header.SOPClassUID, header.SOPInstanceUID)
     shape.ContentSequence = hd.sr.ContentSequence([source_image])
     return shape
-
-
-def _container(name: Code, items: Sequence[hd.sr.ContentItem]) -> hd.sr.ContainerContentItem:
-    container = hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
-    container.ContentSequence = hd.sr.ContentSequence(items)
-    return container
