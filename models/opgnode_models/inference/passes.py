@@ -69,15 +69,18 @@ class Inference:
     """A name that the caller may give the image, so as never to pair this with another patient's."""
 
 
-def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = True) -> list[Inference]:
+def infer(
+    networks: Networks, images: Sequence[Grey], *, with_states: bool = True, with_mirror: bool = True
+) -> list[Inference]:
     """Run the networks on a batch of images in the standard view. Raises DeviceError.
 
-    Without the teeth's states, the close-up network is not run.
+    Without the teeth's states, the close-up network is not run. Without the mirror image, the whole-image network takes
+    half as long, and numbers teeth a little less well.
     """
     if not images:
         return []
     resized = [_resize(image) for image in images]
-    outputs = _run_whole_network(networks, [one.whole for one in resized])
+    outputs = _run_whole_network(networks, [one.whole for one in resized], with_mirror=with_mirror)
     instances = [find_instances(one.maps[0], one.box_offsets, one.logits, networks.classes) for one in outputs]
     inferences = [
         _describe(image.shape, found, output.maps, networks.classes)
@@ -123,32 +126,31 @@ class _DenseOutput:
     """Of the tooth numbers, followed by the states."""
 
 
-def _run_whole_network(networks: Networks, images: Sequence[_Bytes]) -> list[_DenseOutput]:
-    """Each image is read twice, as it is and mirrored."""
-    batch = []
-    for image in images:
-        pixels = standardise(image / np.float32(255))
-        batch += [pixels, pixels[:, ::-1]]
-    logits, dense = networks.whole(np.stack(batch)[:, None])
-    pairs = [slice(first, first + 2) for first in range(0, len(batch), 2)]
-    return [_average_with_mirror(logits[pair], dense[pair], networks.classes) for pair in pairs]
+def _run_whole_network(networks: Networks, images: Sequence[_Bytes], *, with_mirror: bool) -> list[_DenseOutput]:
+    batch = np.stack([standardise(image / np.float32(255)) for image in images])[:, None]
+    if with_mirror:
+        logits, dense = networks.whole(np.concatenate([batch, batch[..., ::-1]]))
+        logits, dense = _average_with_mirrors(logits, dense, networks.classes)
+    else:
+        logits, dense = networks.whole(batch)
+    return [_dense_output(*outputs, networks.classes) for outputs in zip(logits, dense, strict=True)]
 
 
-def _average_with_mirror(logits: Floats, dense: Floats, classes: Classes) -> _DenseOutput:
-    """Average an image's outputs with its mirror image's, whose sides are swapped back."""
-    map_count = len(classes.maps)
-    mirrored_dense = dense[1, ..., ::-1].copy()
-    mirrored_dense[map_count] *= -1  # the horizontal offset to the tooth's centre
-    mean_dense = (dense[0] + mirrored_dense) / 2
+def _average_with_mirrors(logits: Floats, dense: Floats, classes: Classes) -> tuple[Floats, Floats]:
+    """The second half of a batch mirrors the first. Its sides are swapped back, and the halves averaged."""
+    plain_dense, mirrored_dense = np.split(dense, 2)
+    mirrored_dense = mirrored_dense[..., ::-1].copy()
+    mirrored_dense[:, len(classes.maps)] *= -1  # the horizontal offset to the tooth's centre
+    plain_logits, mirrored_logits = np.split(logits, 2)
+    mirrored_logits = mirrored_logits[:, _mirrored_channels(classes), :, ::-1]
+    return (plain_logits + mirrored_logits) / 2, (plain_dense + mirrored_dense) / 2
 
-    mirrored_logits = logits[1, _mirrored_channels(classes), :, ::-1]
-    mean_logits = (logits[0] + mirrored_logits) / 2
-    _, rows, columns = mean_dense.shape
-    return _DenseOutput(
-        maps=sigmoid(mean_dense[:map_count]),
-        box_offsets=mean_dense[map_count:],
-        logits=np.stack([cv2.resize(plane, (columns, rows)) for plane in mean_logits]),
-    )
+
+def _dense_output(logits: Floats, dense: Floats, classes: Classes) -> _DenseOutput:
+    maps, box_offsets = np.split(dense, [len(classes.maps)])
+    _, rows, columns = dense.shape
+    on_the_same_grid = np.stack([cv2.resize(plane, (columns, rows)) for plane in logits])
+    return _DenseOutput(sigmoid(maps), box_offsets, on_the_same_grid)
 
 
 def _mirrored_channels(classes: Classes) -> list[int]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import cv2
+import imagecodecs
 import numpy as np
 from PIL import Image, PngImagePlugin
 
@@ -11,9 +11,9 @@ _HEADER_BYTES = 33
 
 
 def write_png(path: Path, picture: Image.Image, software: str) -> None:
-    """Save an RGB picture, marked as `software`'s. OpenCV is about twice as fast as Pillow, but writes no text."""
-    _, encoded = cv2.imencode(".png", cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR))
+    """Save an RGB picture, marked as `software`'s. imagecodecs is twice as fast as Pillow, but writes no text."""
+    encoded = imagecodecs.png_encode(np.asarray(picture), level=1, filter=imagecodecs.PNG.FILTER.UP)
     with path.open("wb") as file:
-        file.write(encoded[:_HEADER_BYTES].data)
+        file.write(encoded[:_HEADER_BYTES])
         PngImagePlugin.putchunk(file, b"tEXt", b"Software\0", software.encode("latin-1"))
-        file.write(encoded[_HEADER_BYTES:].data)
+        file.write(encoded[_HEADER_BYTES:])

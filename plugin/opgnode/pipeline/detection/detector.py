@@ -163,7 +163,7 @@ class Detector:
     def _find_landmarks(self, image: Grey) -> list[Detection]:
         from opgnode_models.inference.passes import infer
 
-        (inference,) = infer(self.networks, [image], with_states=False)
+        (inference,) = infer(self.networks, [image], with_states=False, with_mirror=False)
         return _landmarks(inference)
 
     def _evidence(self, radiograph: Radiograph, detections: Sequence[Detection], verdict: Verdict) -> Evidence:

@@ -51,7 +51,7 @@ class Radiograph:
     @cached_property
     def standard(self) -> Grey:
         """The pixels in the standard view: upright, with the patient's right on the image's left. Read-only."""
-        pixels = np.array(self.source.view.standard_image(self.pixels), np.float32, order="C")
+        pixels = np.ascontiguousarray(self.source.view.standard_image(self.pixels), np.float32).view()
         pixels.flags.writeable = False
         return pixels
 
