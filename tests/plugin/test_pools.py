@@ -16,7 +16,7 @@ def pools(queues=tuple(Queue), **settings):
 
 @pytest.mark.parametrize(
     ("device", "workers", "detecting", "writing"),
-    [("cpu", 1, 1, 1), ("cpu", 5, 5, 3), ("cuda", 1, 1, 1), ("cuda:1", 7, 3, 7)],
+    [("cpu", 1, 1, 1), ("cpu", 5, 5, 3), ("cuda", 1, 1, 1), ("cuda:1", 7, 5, 7)],
 )
 def test_detection_has_processes_of_its_own(device, workers, detecting, writing):
     expected = {"solo detect": detecting, "solo report seal": writing, "threads deliver": 1}

@@ -19,4 +19,10 @@ def test_bench_measures_every_figure_and_leaves_the_sites_systems_alone(tmp_path
     assert 100 < figures["burst"]["worker_peak_mb"] < figures["burst"]["node_peak_mb"] < 1500
     assert figures["node_adds_s"]["median"] == pytest.approx(figures["latency_s"] - stages["read"], abs=0.05)
     assert figures["cold_s"] > 0
+    assert {part for part, seconds in figures["burst"]["cpu_s_each"].items() if seconds > 0} == {
+        "listen",
+        "detect",
+        "seal",
+        "deliver",
+    }
     assert (pacs.datasets, (tmp_path / "data").exists()) == ([], False)

@@ -102,6 +102,10 @@ def standardise(image: Grey) -> Grey:
     return np.asarray((image - middle.mean()) / (middle.std() + _LEAST_SPREAD), np.float32)
 
 
+def _as_grey(image: _Bytes) -> Grey:
+    return np.divide(image, 255, dtype=np.float32)
+
+
 class _Resized(NamedTuple):
     whole: _Bytes
     for_close_ups: _Bytes
@@ -127,7 +131,7 @@ class _DenseOutput:
 
 
 def _run_whole_network(networks: Networks, images: Sequence[_Bytes], *, with_mirror: bool) -> list[_DenseOutput]:
-    batch = np.stack([standardise(image / np.float32(255)) for image in images])[:, None]
+    batch = np.stack([standardise(_as_grey(image)) for image in images])[:, None]
     if with_mirror:
         logits, dense = networks.whole(np.concatenate([batch, batch[..., ::-1]]))
         logits, dense = _average_with_mirrors(logits, dense, networks.classes)
@@ -199,7 +203,7 @@ def _run_close_up_network(
     for image, inference in zip(images, inferences, strict=True):
         windows = [close_up_window(tooth.box, tooth.number) for tooth in inference.teeth]
         if windows:
-            crops.append(cut_close_ups(image / np.float32(255), windows))
+            crops.append(cut_close_ups(_as_grey(image), windows))
     logits = networks.close_up(np.concatenate(crops)[:, None])[0]
     return np.split(sigmoid(logits), np.cumsum(counts)[:-1])
 

@@ -72,6 +72,8 @@ def _node_lines(figures: dict[str, Any]) -> Iterator[str]:
         f"{adds_s['most']:.2f} at most"
     )
     yield f"Burst of {burst['images']:<9}{rate:6.1f} a minute: {rate / 60 * read_s:.0%} of the single-read rate"
+    parts = ", ".join(f"{part} {seconds:.2f}" for part, seconds in burst["cpu_s_each"].items())
+    yield f"CPU s an image    {parts}"
     yield (
         f"Whole node        {burst['node_peak_mb']:6.0f} MB at most; {burst['node_early_mb']:.0f} early in the burst, "
         f"{burst['node_late_mb']:.0f} late"

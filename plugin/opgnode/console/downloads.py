@@ -12,8 +12,9 @@ from opgnode.console.current_job import CurrentJob
 from opgnode.console.login import TheNode, Who
 from opgnode.console.studies import binary_answer, decoding
 from opgnode.errors import Conflict
+from opgnode.patients.identity import assigned_key
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.results import PDF_FILE, letterhead_of, pdf_of
+from opgnode.pipeline.results import PDF_FILE, letterhead_of, pdf_of, under_chart_id
 from opgnode.review.preview import site_of
 from opgnode.storage.images import stored_header
 from opgnode.storage.ledger.queries import JobRecord
@@ -85,7 +86,8 @@ def _pdf(node: Node, record: JobRecord, report: Report) -> bytes:
 
 def _header_and_radiograph(node: Node, record: JobRecord) -> tuple[Dataset, Radiograph | None]:
     radiograph = find_radiograph(node, record)
-    return radiograph.header if radiograph else stored_header(node, record), radiograph
+    header = radiograph.header if radiograph else stored_header(node, record)
+    return under_chart_id(header, assigned_key(site_of(node, record.job), record.job)), radiograph
 
 
 def _attachment(content: bytes, name: str) -> Response:

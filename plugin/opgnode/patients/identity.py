@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pydicom import Dataset
 from sqlalchemy import select
 
+from opgnode.config.settings import Site
 from opgnode.errors import OperatorError
 from opgnode.patients.identifiers import is_placeholder, key_for, patient_hash, patient_key, real_issuer
 from opgnode.patients.person import Person
@@ -93,10 +94,17 @@ def settle(job: Job, settlement: Settlement) -> None:
     job.identity_confirmed = settlement.confirmed
 
 
+def assigned_key(site: Site, job: Job) -> PatientKey | None:
+    """The identifier that a person has given a job in place of its image's, if anyone has."""
+    if not job.assigned_patient_id:
+        return None
+    return key_for(job.assigned_patient_id, job.assigned_issuer or "", site, job.calling_ae_title)
+
+
 def _claimed_key(node: Node, job: Job, header: Dataset) -> PatientKey | None:
     site = node.site_of(job)
     if job.assigned_patient_id:
-        return key_for(job.assigned_patient_id, job.assigned_issuer or "", site, job.calling_ae_title)
+        return assigned_key(site, job)
     if job.uploaded and not header.get("IssuerOfPatientID"):
         return None  # it may be another practice's patient 1
     return patient_key(header, site, job.calling_ae_title)

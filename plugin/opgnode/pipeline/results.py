@@ -17,11 +17,12 @@ from opgnode_dicom.admission import PRODUCER
 from opgnode_reporting import Finding, Report
 from opgnode_reporting.dicom.capture import build_capture
 from opgnode_reporting.dicom.document import build_document
-from opgnode_reporting.dicom.header import Uids
+from opgnode_reporting.dicom.header import Uids, text_of
 from opgnode_reporting.dicom.presentation import build_presentation
 from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.dicom.streaming import write_without_pixels
+from opgnode_reporting.dicom.variants import variant
 from opgnode_reporting.fhir import PatientKey, build_bundle
 from opgnode_reporting.hl7 import build_message
 from opgnode_reporting.overlay import draw_overlay
@@ -105,6 +106,13 @@ def pdf_of(report: Report, header: Dataset, radiograph: Radiograph | None, lette
     return build_pdf(report, header, radiograph.pixels if radiograph else None, letterhead)
 
 
+def under_chart_id(header: Dataset, patient: PatientKey | None) -> Dataset:
+    """The header that paper shows. Where a person has said that the image's ID is wrong, it has the right one."""
+    if patient is None or patient.value == text_of(header, "PatientID"):
+        return header
+    return variant(header, PatientID=patient.value, IssuerOfPatientID=patient.issuer)
+
+
 def letterhead_of(site: Site) -> Letterhead:
     """What heads a site's paper: its letterhead, or else its name."""
     name = (site.organisation,) if site.organisation else ()
@@ -154,7 +162,8 @@ def _write_presentation_state(inputs: ResultInputs, path: Path) -> None:
 
 def _write_paper(inputs: ResultInputs, path: Path) -> None:
     if not path.exists():
-        path.write_bytes(pdf_of(inputs.report, inputs.header, inputs.radiograph, inputs.letterhead))
+        header = under_chart_id(inputs.header, inputs.patient)
+        path.write_bytes(pdf_of(inputs.report, header, inputs.radiograph, inputs.letterhead))
 
 
 def _paper_beside(inputs: ResultInputs, path: Path) -> bytes:

@@ -14,7 +14,7 @@ from opgnode.config.exposure import check_models
 from opgnode.config.settings import Settings, Site
 from opgnode.faults import translated_errors
 from opgnode.pipeline.cache import EvidenceCache
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.detector import Detector, NetworksOf
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import Radiograph, open_radiograph
@@ -60,15 +60,18 @@ class Pipeline:
         cache_dir: Path | None = None,
         confidence_floor: float | None = None,
         timer: Timer = nullcontext,
+        networks_of: NetworksOf | None = None,
     ) -> None:
         """With `cache_dir`, evidence is kept there and reused. `timer` is entered around each step, with its name.
 
-        Candidates are kept down to `confidence_floor`, by default half their threshold.
+        Candidates are kept down to `confidence_floor`, by default half their threshold. With `networks_of`, the
+        networks come from there, and are not loaded here.
         """
         check_models(settings)
         self.settings = settings
         self._confidence_floor = confidence_floor
         self._timer = timer
+        self._networks_of = networks_of
         with translated_errors():
             self._cache = EvidenceCache(settings, cache_dir) if cache_dir else None
 
@@ -78,7 +81,12 @@ class Pipeline:
         settings = self.settings
         with translated_errors():
             return Detector(
-                settings.weights, settings.experts, settings.device, self._confidence_floor, settings.precision
+                settings.weights,
+                settings.experts,
+                settings.device,
+                self._confidence_floor,
+                settings.precision,
+                self._networks_of,
             )
 
     def warm_up(self) -> str:

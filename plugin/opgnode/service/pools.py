@@ -10,7 +10,7 @@ from opgnode.workers.broker import Queue
 from opgnode_models.networks.devices import may_use_gpu
 
 _DETECTING_PER_WRITING_ON_CPU = 2
-_WRITING_PER_DETECTING_ON_GPU = 3
+_WRITING_PER_DETECTING_ON_GPU = 1.5
 """How many processes of one kind a process of the other kind keeps up with."""
 
 
@@ -39,6 +39,11 @@ def plan_pools(settings: Settings, queues: Collection[Queue]) -> list[Pool]:
     if Queue.DELIVER in queues:  # a thread for each destination and one to spare, so that none waits for another
         pools.append(Pool("threads", len(destinations(settings)) + 1, (Queue.DELIVER,)))
     return pools
+
+
+def needs_feeder(settings: Settings, queues: Collection[Queue]) -> bool:
+    """Whether the detecting processes share one more, which runs the networks on a GPU for them all."""
+    return Queue.DETECT in queues and may_use_gpu(settings.device)
 
 
 def _process_counts(settings: Settings, *, detects: bool, writes: bool) -> tuple[int, int]:

@@ -5,12 +5,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from opgnode.config.settings import Settings
-from opgnode.service.pools import Pool, plan_pools
+from opgnode.service.pools import needs_feeder, plan_pools
 from opgnode.workers import environment
 from opgnode.workers.broker import Queue
+from opgnode.workers.environment import FeederAddress
 from opgnode_models.networks.devices import cores
 
 _log = logging.getLogger(__name__)
@@ -22,16 +23,27 @@ class Supervisor:
     """The workers for some queues. They start at once."""
 
     def __init__(self, settings: Settings, queues: Collection[Queue]) -> None:
-        self._workers = [_Worker(settings, pool) for pool in plan_pools(settings, queues)]
+        self._exit_stack = ExitStack()
+        address = None
+        self._feeders = []
+        if needs_feeder(settings, queues):
+            from opgnode.workers.feeder import new_address  # a node without a GPU never loads that
+
+            address = self._exit_stack.enter_context(new_address())
+            self._feeders.append(_Worker(settings, ["opgnode.workers.feeder"], (), address))
+        self._workers = []
+        for pool in plan_pools(settings, queues):
+            arguments = ["opgnode.workers.process", pool.kind, str(pool.size), *pool.queues]
+            self._workers.append(_Worker(settings, arguments, pool.queues, address))
 
     @property
     def alive(self) -> bool:
         """Whether every worker is running."""
-        return all(worker.alive for worker in self._workers)
+        return all(worker.alive for worker in self._feeders + self._workers)
 
     def restart_dead_workers(self) -> None:
         """Start each worker that has died again, but none more often than every few seconds."""
-        for worker in self._workers:
+        for worker in self._feeders + self._workers:
             if not worker.alive and time.monotonic() > worker.started_at + _RESTART_EVERY_S:
                 _log.error("worker died", extra={"reason": f"exit status {worker.process.returncode}"})
                 worker.kill()
@@ -46,15 +58,24 @@ class Supervisor:
             with suppress(subprocess.TimeoutExpired):
                 worker.process.wait(max(deadline - time.monotonic(), 0))
             worker.kill()
+        for feeder in self._feeders:  # only now, since the work in hand needed it
+            feeder.kill()
+        self._exit_stack.close()
 
 
 class _Worker:
-    def __init__(self, settings: Settings, pool: Pool) -> None:
-        self._command = [sys.executable, "-P", "-m", "opgnode.workers.process", pool.kind, str(pool.size), *pool.queues]
+    def __init__(
+        self,
+        settings: Settings,
+        module_and_arguments: list[str],
+        queues: Collection[Queue],
+        feeder: FeederAddress | None,
+    ) -> None:
+        self._command = [sys.executable, "-P", "-m", *module_and_arguments]
         threads = max(1, cores() // max(settings.workers, 1))
         # With a heap for each thread, glibc would keep an image's worth of freed memory in every one.
         defaults = {"OMP_NUM_THREADS": str(threads), "C_FORCE_ROOT": "1", "MALLOC_ARENA_MAX": "1"}
-        self._environment = defaults | environment.for_worker(settings, pool.queues)
+        self._environment = defaults | environment.for_worker(settings, queues, feeder)
         self.start()
 
     @property

@@ -1,18 +1,28 @@
 """The variables by which a worker process gets the settings that its parent checked, even if the file has changed."""
 
+import json
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from opgnode.config.settings import Settings
 
 _SETTINGS = "_OPGNODE_SETTINGS"
 _QUEUES = "_OPGNODE_QUEUES"
+_FEEDER = "_OPGNODE_FEEDER"
 
 
-def for_worker(settings: Settings, queues: Iterable[str]) -> dict[str, str]:
+class FeederAddress(NamedTuple):
+    """Where the process that feeds a GPU listens on this machine, and the key without which it answers nobody."""
+
+    path: str
+    key: str
+
+
+def for_worker(settings: Settings, queues: Iterable[str], feeder: FeederAddress | None = None) -> dict[str, str]:
     """The environment of a new worker. Celery's own variables are left out, as they would override the settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
-    return inherited | {_SETTINGS: settings.model_dump_json(), _QUEUES: " ".join(queues)}
+    return inherited | {_SETTINGS: settings.model_dump_json(), _QUEUES: " ".join(queues), _FEEDER: json.dumps(feeder)}
 
 
 def worker_settings() -> Settings:
@@ -23,3 +33,9 @@ def worker_settings() -> Settings:
 def worker_queues() -> list[str]:
     """The queues that this worker serves."""
     return os.environ[_QUEUES].split()
+
+
+def feeder_address() -> FeederAddress | None:
+    """None where each worker runs the networks itself."""
+    parts = json.loads(os.environ[_FEEDER])
+    return FeederAddress(*parts) if parts else None

@@ -7,7 +7,7 @@ import gc
 import logging
 import os
 import threading
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from celery import signals
@@ -90,7 +90,12 @@ def _node() -> Node:
 def _stages() -> "Stages":
     from opgnode.workers.stages import Stages
 
-    return Stages(_node())
+    address = environment.feeder_address()
+    if address is None:
+        return Stages(_node())
+    from opgnode.workers.feeder import fed_networks
+
+    return Stages(_node(), partial(fed_networks, address))
 
 
 @signals.setup_logging.connect  # type: ignore[untyped-decorator]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
@@ -59,7 +60,7 @@ def empty_segment(label: str) -> Segment:
     return Segment(label, _ANATOMY, JAW_REGION, _BLACK, outlines=())
 
 
-def describe_segments(report: Report, segments: Sequence[Segment]) -> list[Dataset]:
+def describe_segments(report: Report, segments: Sequence[Segment]) -> list[Any]:
     """Return the items of the Segment Sequence, numbered from 1."""
     algorithm = hd.AlgorithmIdentificationSequence(
         name=report.algorithm.name, family=codes.DCM.ArtificialIntelligence, version=report.algorithm.version

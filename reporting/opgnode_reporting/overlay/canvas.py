@@ -64,6 +64,7 @@ class Canvas:
         opacity = np.zeros(patch.shape[:2], np.uint8)
         line_opacity = round(style.line_opacity * 255)
         cv2.polylines(opacity, polygons, True, line_opacity, style.width_px, cv2.LINE_AA, shift=_SUBPIXEL_BITS)
-        drawn = np.divmod(np.flatnonzero(opacity), opacity.shape[1])
+        _, columns, _ = patch.shape
+        drawn = np.divmod(np.flatnonzero(opacity), columns)
         alpha = opacity[drawn][:, None] / np.float32(255)
         patch[drawn] = patch[drawn] * (1 - alpha) + alpha * colour

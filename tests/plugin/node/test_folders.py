@@ -128,6 +128,19 @@ def test_a_picture_without_a_patient_goes_nowhere_until_a_person_names_one(tmp_p
     assert "ID ../7_a" in text_of_pdf(*practice.results("%2E%2E%2F7%5Fa_*.pdf"))
 
 
+def test_paper_shows_the_id_that_a_person_gave_in_place_of_the_images(practice):
+    practice.receive(dicom(PatientID="unknown"))
+    practice.work()
+    assert practice.results() == []
+
+    retry_job(practice.node, 1, settlement=Settlement("4711"))
+    practice.work()
+
+    text = text_of_pdf(*practice.results("4711_*.pdf"))
+    assert "ID 4711" in text
+    assert "unknown" not in text
+
+
 def test_a_renamed_picture_takes_its_results_from_the_wrong_patient(practice):
     wrong = practice.inbox / "1_Wrong_Ann_19700202.png"
     wrong.write_bytes(picture())

@@ -3,7 +3,7 @@
 What runs the networks is slow to import, so it is imported only once a Detector is built.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,10 @@ from opgnode_reporting.report import Algorithm
 
 if TYPE_CHECKING:
     from opgnode_models.inference.passes import Inference
+    from opgnode_models.networks.runtimes import Networks
+
+NetworksOf = Callable[[Weights], "Networks"]
+"""Gives the networks of these weights, which run somewhere else."""
 
 _EXPERTS_BEHIND_DISTANCES = {ExpertName.NUMBERING, ExpertName.JAW}
 """Distances are measured between their outlines, so the weights' card vouches for them only while both are its own."""
@@ -49,6 +53,7 @@ class Detector:
         device: str = "cpu",
         floor: float | None = None,
         precision: Precision = "int8",
+        networks_of: NetworksOf | None = None,
     ) -> None:
         """Candidates are kept down to `floor`, by default half their threshold. Raises ModelsError."""
         from opgnode.pipeline.detection.site_experts import load_site_expert
@@ -65,7 +70,7 @@ class Detector:
         }
         not_bundled = self._switched_off | self._site_experts.keys()
         self._bundled_experts = [name for name in ExpertName if name not in not_bundled]
-        self.networks = load_networks(self._weights, device, precision)
+        self.networks = networks_of(self._weights) if networks_of else load_networks(self._weights, device, precision)
 
     @property
     def device(self) -> str:

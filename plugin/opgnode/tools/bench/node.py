@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -62,6 +63,7 @@ class TimedNode:
         workers = self.process.children(recursive=True)
         worker_sizes_mb = []
         node_sizes_mb = []
+        used_before_s = _cpu_s_by_part(self.process)
         began = time.perf_counter()
         threading.Thread(target=unit.send_many, args=[self.clinic.route, count], daemon=True).start()
         for _ in range(count):
@@ -69,10 +71,12 @@ class TimedNode:
             sizes_mb = [process.memory_info().rss / 1e6 for process in (self.process, *workers)]
             worker_sizes_mb.append(max(sizes_mb))
             node_sizes_mb.append(sum(sizes_mb))
+        used_s = _cpu_s_by_part(self.process)
         fifth = max(count // 5, 1)
         return {
             "images": count,
             "per_minute": count / (ended - began) * 60,
+            "cpu_s_each": {part: (seconds - used_before_s[part]) / count for part, seconds in used_s.items()},
             "worker_peak_mb": max(peak_mb(worker.pid) for worker in workers),
             "worker_early_mb": median(worker_sizes_mb[:fifth]),
             "worker_late_mb": median(worker_sizes_mb[-fifth:]),
@@ -169,6 +173,16 @@ def _ehr_handler(on_bundle: Callable[[], object]) -> type[BaseHTTPRequestHandler
             self.wfile.write(_ACCEPTED)
 
     return Handler
+
+
+def _cpu_s_by_part(node: psutil.Process) -> dict[str, float]:
+    """The CPU time that each part of a node has used. A worker is known by the last word of its command."""
+    seconds = defaultdict[str, float](float)
+    for process in (node, *node.children(recursive=True)):
+        part = "listen" if process is node else process.cmdline()[-1].rpartition(".")[2]
+        times = process.cpu_times()
+        seconds[part] += times.user + times.system
+    return seconds
 
 
 def _size_mb(folder: Path) -> float:

@@ -8,6 +8,7 @@ from functools import partial
 from opgnode.errors import GpuFailure, OperatorError, OpgnodeError, TransientError, UnreadableImage, UnsuitableImage
 from opgnode.faults import translated_errors
 from opgnode.logs import describe
+from opgnode.pipeline.detection.detector import NetworksOf
 from opgnode.pipeline.run import Pipeline
 from opgnode.storage.heartbeat import heartbeat
 from opgnode.storage.ledger import jobs
@@ -25,16 +26,15 @@ _log = logging.getLogger(__name__)
 _Stage = Callable[[Attempt], None]
 _STAGES: dict[State, _Stage] = {State.RECEIVED: detect, State.DETECTED: write_report, State.REPORTED: seal}
 _WORKING_SPACE_MB = 32
-_GPU_BATCH_SIZE = 8
 _LOOK_FOR_SITE_EVERY_S = 60
 
 
 class Stages:
     """One worker. It keeps the loaded networks between jobs, and nothing of any image."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, networks_of: NetworksOf | None = None) -> None:
         self._node = node
-        self._pipeline = Pipeline(node.settings)
+        self._pipeline = Pipeline(node.settings, networks_of=networks_of)
         self._batch_size = node.settings.batch_size or 1
         self.device_failed = False
         """A GPU has failed, so this process should be replaced."""
@@ -43,8 +43,6 @@ class Stages:
         """Load the networks before the first patient waits for them. A failure shows when a job needs them."""
         with suppress(OpgnodeError):
             device = self._pipeline.warm_up()
-            if device != "cpu":
-                self._batch_size = self._node.settings.batch_size or _GPU_BATCH_SIZE
             _log.info("networks loaded", extra={"device": device})
 
     def run_next(self, state: State) -> int:
