@@ -443,7 +443,7 @@ class Settings(Site):
     weights: Path | None = None
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")
     precision: Precision = "int8"
-    batch_size: int | None = Field(None, ge=1, le=32)
+    batch_size: int = Field(1, ge=1, le=32)
     experts: dict[ExpertName, ExpertSettings] = {}
     limits: Annotated[Limits, BeforeValidator(_without_booleans), AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()

@@ -35,7 +35,6 @@ class Stages:
     def __init__(self, node: Node, networks_of: NetworksOf | None = None) -> None:
         self._node = node
         self._pipeline = Pipeline(node.settings, networks_of=networks_of)
-        self._batch_size = node.settings.batch_size or 1
         self.device_failed = False
         """A GPU has failed, so this process should be replaced."""
 
@@ -68,7 +67,7 @@ class Stages:
         yield first
         if state is not State.RECEIVED or first.attempts > 1:
             return
-        for _ in range(self._batch_size - 1):
+        for _ in range(self._node.settings.batch_size - 1):
             job = jobs.claim(self._node.ledger, state, untried=True)
             if job is None:
                 return
