@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from opgnode_reporting import prose, rules
 from opgnode_reporting.quality import quality_lines
-from opgnode_reporting.report import Change, Finding, Report
+from opgnode_reporting.report import Change, Finding, Report, Section
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.vocabulary import (
     IMPLANT,
@@ -21,6 +21,7 @@ from opgnode_reporting.vocabulary import (
 from opgnode_reporting.wording import Wording, to_translate
 
 _PERIODONTAL_FIELDS = ("bone_loss", "furcation", "calculus")
+_OTHERWISE_NOT_ASSESSED = to_translate("Otherwise not assessed.")
 _ADVICE = {
     "caries": to_translate("Examine clinically, with bitewings where needed ({places})."),
     "periapical": to_translate("Test vitality, and take a periapical radiograph ({places})."),
@@ -80,9 +81,7 @@ def regions(report: Report, locations: Sequence[str]) -> list[str]:
     for location in locations:
         if report.findings_at(location):
             line = _findings_line(report.findings_at(location), wording)
-            lines.append(
-                line if _was_looked_at(report, location) else f"{line} {wording.say('Otherwise not assessed.')}"
-            )
+            lines.append(line if _was_looked_at(report, location) else f"{line} {wording.say(_OTHERWISE_NOT_ASSESSED)}")
         else:
             outcome = wording.say("no finding") if _was_looked_at(report, location) else wording.say("not assessed")
             lines.append(f"{wording.long_name(location)}: {outcome}.")
@@ -93,6 +92,12 @@ def jaws(report: Report) -> list[str]:
     """Return the lines on the jaws, and on any findings in the soft tissues."""
     soft = [report.findings_at(location) for location in SOFT_TISSUES]
     return [*regions(report, JAWS), *(_findings_line(findings, report.wording) for findings in soft if findings)]
+
+
+def leaves_unassessed(section: Section, wording: Wording) -> bool:
+    """Whether a section says that nobody looked at its subject, or only for the findings that it names."""
+    has_a_rest = any(line.endswith(wording.say(_OTHERWISE_NOT_ASSESSED)) for line in section.lines)
+    return has_a_rest or section.lines == (wording.say("Not assessed."),)
 
 
 def _was_looked_at(report: Report, region: str) -> bool:

@@ -69,18 +69,15 @@ class Inference:
     """A name that the caller may give the image, so as never to pair this with another patient's."""
 
 
-def infer(
-    networks: Networks, images: Sequence[Grey], *, with_states: bool = True, with_mirror: bool = True
-) -> list[Inference]:
+def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = True) -> list[Inference]:
     """Run the networks on a batch of images in the standard view. Raises DeviceError.
 
-    Without the teeth's states, the close-up network is not run. Without the mirror image, the whole-image network takes
-    half as long, and numbers teeth a little less well.
+    Without the teeth's states, the close-up network is not run.
     """
     if not images:
         return []
     resized = [_resize(image) for image in images]
-    outputs = _run_whole_network(networks, [one.whole for one in resized], with_mirror=with_mirror)
+    outputs = _run_whole_network(networks, [one.whole for one in resized])
     instances = [find_instances(one.maps[0], one.box_offsets, one.logits, networks.classes) for one in outputs]
     inferences = [
         _describe(image.shape, found, output.maps, networks.classes)
@@ -130,13 +127,11 @@ class _DenseOutput:
     """Of the tooth numbers, followed by the states."""
 
 
-def _run_whole_network(networks: Networks, images: Sequence[_Bytes], *, with_mirror: bool) -> list[_DenseOutput]:
+def _run_whole_network(networks: Networks, images: Sequence[_Bytes]) -> list[_DenseOutput]:
+    """Each image is read twice, as it is and mirrored."""
     batch = np.stack([standardise(_as_grey(image)) for image in images])[:, None]
-    if with_mirror:
-        logits, dense = networks.whole(np.concatenate([batch, batch[..., ::-1]]))
-        logits, dense = _average_with_mirrors(logits, dense, networks.classes)
-    else:
-        logits, dense = networks.whole(batch)
+    logits, dense = networks.whole(np.concatenate([batch, batch[..., ::-1]]))
+    logits, dense = _average_with_mirrors(logits, dense, networks.classes)
     return [_dense_output(*outputs, networks.classes) for outputs in zip(logits, dense, strict=True)]
 
 

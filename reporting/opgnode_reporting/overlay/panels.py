@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from opgnode_reporting import prose
+from opgnode_reporting import drafting, prose
 from opgnode_reporting.chart import Cell, chart_rows
 from opgnode_reporting.fonts import REGULAR_FONT
 from opgnode_reporting.overlay.style import (
@@ -195,9 +195,7 @@ def _small_print_paragraphs(report: Report) -> list[tuple[Colour, list[str]]]:
     """Return each paragraph's colour and sentences. An empty paragraph takes no room."""
     by_id = {section.id: [f"{section.title}.", *section.lines] for section in sections(report)}
     faults = bool(report.quality and report.quality.faults)
-    unassessed = [
-        section.title for section in sections(report) if section.lines == (report.wording.say("Not assessed."),)
-    ]
+    unassessed = [section.title for section in sections(report) if drafting.leaves_unassessed(section, report.wording)]
     return [
         (TEXT, [prose.status(report)] if report.review else []),
         (AMBER, by_id.get(SectionId.QUALITY, []) if faults else []),

@@ -168,7 +168,7 @@ class Detector:
     def _find_landmarks(self, image: Grey) -> list[Detection]:
         from opgnode_models.inference.passes import infer
 
-        (inference,) = infer(self.networks, [image], with_states=False, with_mirror=False)
+        (inference,) = infer(self.networks, [image], with_states=False)
         return _landmarks(inference)
 
     def _evidence(self, radiograph: Radiograph, detections: Sequence[Detection], verdict: Verdict) -> Evidence:

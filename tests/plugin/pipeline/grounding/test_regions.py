@@ -8,6 +8,7 @@ from opgnode.review.labels import training_labels
 from opgnode_models import ExpertName
 from opgnode_models.detection import REGIONAL_LABELS
 from opgnode_reporting import drafting, rules
+from opgnode_reporting.sections import sections
 from opgnode_reporting.view import View
 from opgnode_reporting.vocabulary import JAWS, REGIONAL_TERMS
 from tests.support.console import decision
@@ -84,6 +85,8 @@ def test_an_appliance_does_not_make_its_jaw_look_free_of_lesions():
             "Maxilla: orthodontic appliance. Otherwise not assessed.",
             "Mandible: not assessed.",
         ]
+        unassessed = [one.title for one in sections(revision) if drafting.leaves_unassessed(one, revision.wording)]
+        assert unassessed == ["Sinuses", "Joints", "Jaws"]
 
 
 @pytest.mark.parametrize(
