@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from opgnode_models.detection import Box, Contour, Grey, corners
 from opgnode_models.geometry.contours import trace_outline
-from opgnode_models.inference.close_up import close_up_source, close_up_window, cut_close_ups
+from opgnode_models.inference.close_up import close_up_window, cut_close_ups
 from opgnode_models.inference.instances import Floats, Instance, find_instances
 from opgnode_models.networks.activations import sigmoid
 from opgnode_models.networks.runtimes import Networks
@@ -24,8 +23,6 @@ _BLUR_KERNEL_CELLS = (3, 3)
 _BLUR_SIGMA_CELLS = 0.7
 _OUTLINE_LEVEL = 0.48
 """Where the blurred mask of a tooth is traced."""
-
-_Bytes = NDArray[np.uint8]
 
 
 class StateProbability(NamedTuple):
@@ -76,8 +73,8 @@ def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = Tru
     """
     if not images:
         return []
-    resized = [_resize(image) for image in images]
-    outputs = _run_whole_network(networks, [one.whole for one in resized])
+    images = [_in_eight_bits(image) for image in images]
+    outputs = _run_whole_network(networks, images)
     instances = [find_instances(one.maps[0], one.box_offsets, one.logits, networks.classes) for one in outputs]
     inferences = [
         _describe(image.shape, found, output.maps, networks.classes)
@@ -85,7 +82,7 @@ def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = Tru
     ]
     if not with_states:
         return inferences
-    close_up_states = _run_close_up_network(networks, [one.for_close_ups for one in resized], inferences)
+    close_up_states = _run_close_up_network(networks, images, inferences)
     return [
         _with_states(inference, found, close_ups, networks.classes)
         for inference, found, close_ups in zip(inferences, instances, close_up_states, strict=True)
@@ -99,22 +96,9 @@ def standardise(image: Grey) -> Grey:
     return np.asarray((image - middle.mean()) / (middle.std() + _LEAST_SPREAD), np.float32)
 
 
-def _as_grey(image: _Bytes) -> Grey:
-    return np.divide(image, 255, dtype=np.float32)
-
-
-class _Resized(NamedTuple):
-    whole: _Bytes
-    for_close_ups: _Bytes
-
-
-def _resize(image: Grey) -> _Resized:
+def _in_eight_bits(image: Grey) -> Grey:
     """The networks learnt on 256 greys. With more, int8 would round two exports of one picture differently."""
-    grey = np.asarray(cv2.convertScaleAbs(image, alpha=255), np.uint8)
-    for_close_ups = close_up_source(grey)
-    smaller = min(grey, for_close_ups, key=np.size)
-    whole = cv2.resize(smaller, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
-    return _Resized(np.asarray(whole, np.uint8), for_close_ups)
+    return np.asarray(cv2.convertScaleAbs(image, alpha=255) / np.float32(255), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,29 +111,33 @@ class _DenseOutput:
     """Of the tooth numbers, followed by the states."""
 
 
-def _run_whole_network(networks: Networks, images: Sequence[_Bytes]) -> list[_DenseOutput]:
+def _run_whole_network(networks: Networks, images: Sequence[Grey]) -> list[_DenseOutput]:
     """Each image is read twice, as it is and mirrored."""
-    batch = np.stack([standardise(_as_grey(image)) for image in images])[:, None]
-    logits, dense = networks.whole(np.concatenate([batch, batch[..., ::-1]]))
-    logits, dense = _average_with_mirrors(logits, dense, networks.classes)
-    return [_dense_output(*outputs, networks.classes) for outputs in zip(logits, dense, strict=True)]
+    batch = []
+    for image in images:
+        resized = cv2.resize(np.asarray(image, np.float32), INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
+        pixels = standardise(np.asarray(resized))
+        batch += [pixels, pixels[:, ::-1]]
+    logits, dense = networks.whole(np.stack(batch)[:, None])
+    pairs = [slice(first, first + 2) for first in range(0, len(batch), 2)]
+    return [_average_with_mirror(logits[pair], dense[pair], networks.classes) for pair in pairs]
 
 
-def _average_with_mirrors(logits: Floats, dense: Floats, classes: Classes) -> tuple[Floats, Floats]:
-    """The second half of a batch mirrors the first. Its sides are swapped back, and the halves averaged."""
-    plain_dense, mirrored_dense = np.split(dense, 2)
-    mirrored_dense = mirrored_dense[..., ::-1].copy()
-    mirrored_dense[:, len(classes.maps)] *= -1  # the horizontal offset to the tooth's centre
-    plain_logits, mirrored_logits = np.split(logits, 2)
-    mirrored_logits = mirrored_logits[:, _mirrored_channels(classes), :, ::-1]
-    return (plain_logits + mirrored_logits) / 2, (plain_dense + mirrored_dense) / 2
+def _average_with_mirror(logits: Floats, dense: Floats, classes: Classes) -> _DenseOutput:
+    """Average an image's outputs with its mirror image's, whose sides are swapped back."""
+    map_count = len(classes.maps)
+    mirrored_dense = dense[1, ..., ::-1].copy()
+    mirrored_dense[map_count] *= -1  # the horizontal offset to the tooth's centre
+    mean_dense = (dense[0] + mirrored_dense) / 2
 
-
-def _dense_output(logits: Floats, dense: Floats, classes: Classes) -> _DenseOutput:
-    maps, box_offsets = np.split(dense, [len(classes.maps)])
-    _, rows, columns = dense.shape
-    on_the_same_grid = np.stack([cv2.resize(plane, (columns, rows)) for plane in logits])
-    return _DenseOutput(sigmoid(maps), box_offsets, on_the_same_grid)
+    mirrored_logits = logits[1, _mirrored_channels(classes), :, ::-1]
+    mean_logits = (logits[0] + mirrored_logits) / 2
+    _, rows, columns = mean_dense.shape
+    return _DenseOutput(
+        maps=sigmoid(mean_dense[:map_count]),
+        box_offsets=mean_dense[map_count:],
+        logits=np.stack([cv2.resize(plane, (columns, rows)) for plane in mean_logits]),
+    )
 
 
 def _mirrored_channels(classes: Classes) -> list[int]:
@@ -187,9 +175,7 @@ def _tooth(instance: Instance, shape_px: tuple[int, ...]) -> Tooth:
     )
 
 
-def _run_close_up_network(
-    networks: Networks, images: Sequence[_Bytes], inferences: Sequence[Inference]
-) -> list[Floats]:
+def _run_close_up_network(networks: Networks, images: Sequence[Grey], inferences: Sequence[Inference]) -> list[Floats]:
     """For each image, probabilities by tooth and state. The teeth of all the images go in one batch."""
     counts = [len(inference.teeth) for inference in inferences]
     if networks.close_up is None or not any(counts):
@@ -198,7 +184,7 @@ def _run_close_up_network(
     for image, inference in zip(images, inferences, strict=True):
         windows = [close_up_window(tooth.box, tooth.number) for tooth in inference.teeth]
         if windows:
-            crops.append(cut_close_ups(_as_grey(image), windows))
+            crops.append(cut_close_ups(np.asarray(image, np.float32), windows))
     logits = networks.close_up(np.concatenate(crops)[:, None])[0]
     return np.split(sigmoid(logits), np.cumsum(counts)[:-1])
 
