@@ -19,12 +19,12 @@ def load_networks(weights):
     return _bundled() if weights.tensors.parent == BUNDLED else _load(weights)
 
 
-def infer(networks, images, **options):
+def infer(networks, images, *, with_states=True):
     """Stands in for `passes.infer`. A batch, and any other networks, are run as usual."""
     if len(images) != 1 or networks is not _bundled():
-        return _infer(networks, images, **options)
-    key = (hashlib.sha1(images[0].tobytes()).digest(), images[0].shape, *sorted(options.items()))
-    _kept[key] = _kept.pop(key, None) or _infer(networks, images, **options)
+        return _infer(networks, images, with_states=with_states)
+    key = (hashlib.sha1(images[0].tobytes()).digest(), images[0].shape, with_states)
+    _kept[key] = _kept.pop(key, None) or _infer(networks, images, with_states=with_states)
     if len(_kept) > _KEPT_IMAGES:
         del _kept[next(iter(_kept))]
     return list(_kept[key])

@@ -1,6 +1,6 @@
 """The one process that feeds a GPU, and the workers' way to it: `python -m opgnode.workers.feeder`.
 
-It only runs the networks. Decoding and outlines take twenty times as long, and stay with the workers, which then need
+It only runs the networks. Decoding and outlines take far longer on a CPU, and stay with the workers, which then need
 neither torch nor memory on the card.
 """
 

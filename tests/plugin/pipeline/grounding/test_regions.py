@@ -86,7 +86,7 @@ def test_an_appliance_does_not_make_its_jaw_look_free_of_lesions():
             "Mandible: not assessed.",
         ]
         unassessed = [one.title for one in sections(revision) if drafting.leaves_unassessed(one, revision.wording)]
-        assert "Jaws" in unassessed
+        assert unassessed == ["Image quality", "Sinuses", "Joints", "Jaws"]
 
 
 @pytest.mark.parametrize(
