@@ -39,8 +39,16 @@ def test_at_log_level_debug_an_error_comes_with_its_traceback(tmp_path, monkeypa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("module", "unwanted"), [("opgnode.cli", "numpy"), ("opgnode.service.serve", "torch")])
-def test_help_and_the_listener_import_nothing_heavy(module, unwanted):
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("opgnode.cli", "numpy"),
+        ("opgnode.service.serve", "torch"),
+        ("opgnode.console.app", "openai"),
+        ("opgnode.workers.process", "prompt_toolkit"),
+    ],
+)
+def test_help_and_the_parts_of_a_node_import_nothing_heavy(module, unwanted):
     code = f"import sys, {module}; sys.exit('{unwanted}' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

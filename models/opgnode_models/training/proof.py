@@ -1,6 +1,7 @@
 """Decide whether a kind of finding in the jaws or the sinuses is right often enough to be reported at all."""
 
 from collections.abc import Sequence
+from statistics import harmonic_mean
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +41,7 @@ class Tally(NamedTuple):
     @property
     def f1(self) -> float:
         """With the share of the labelled regions that were found as the recall."""
-        recall = self.found / max(self.labelled, 1)
-        return 2 * self.precision * recall / (self.precision + recall) if self.right else 0
+        return harmonic_mean([self.precision, self.found / max(self.labelled, 1)])
 
 
 def proven_threshold(tallies: Sequence[Tally]) -> float | None:

@@ -13,10 +13,6 @@ from opgnode.errors import OperatorError
 from opgnode.jobs import history
 from opgnode.pipeline.questions.answer import NOT_UNDERSTOOD, Answer, look_up
 from opgnode.pipeline.questions.question import Question
-from opgnode.pipeline.vlm.ask import with_tools
-from opgnode.pipeline.vlm.client import Budget, ModelError
-from opgnode.pipeline.vlm.second_opinion import models_of
-from opgnode.pipeline.vlm.toolbox import Toolbox
 from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode.review.preview import preview
@@ -89,6 +85,11 @@ def _ask_model(node: Node, record: JobRecord, question: Question, report: Report
     settings = node.settings.vlm
     if not settings.models:
         raise OperatorError(NOT_UNDERSTOOD)
+    from opgnode.pipeline.vlm.ask import with_tools  # a node without a model never loads the OpenAI SDK
+    from opgnode.pipeline.vlm.client import Budget, ModelError
+    from opgnode.pipeline.vlm.second_opinion import models_of
+    from opgnode.pipeline.vlm.toolbox import Toolbox
+
     check_models(node.settings)
     with decoding:
         toolbox = Toolbox(read_radiograph(node, record), report, list(ExpertName))

@@ -87,8 +87,9 @@ def _kinds_to_write(node: Node, job: Job, record: JobRecord, output: Path) -> li
     sent = {delivery.kind for delivery in current if delivery.state is DeliveryState.SENT}
     kinds: list[str] = []
     for kind in routing.wanted_objects(node, job):
-        names_chart = kind in (*outbox.CHART_KINDS, "paper") and kind not in sent
-        if names_chart or kind not in addressed or not (output / RENDERINGS[kind].file).exists():
+        rendering = RENDERINGS[kind]
+        may_name_old_chart = rendering.names_chart and kind not in sent
+        if may_name_old_chart or kind not in addressed or not (output / rendering.file).exists():
             kinds.append(kind)
     return kinds
 

@@ -73,6 +73,8 @@ class Rendering:
     optional: bool = False
     """It is written only where it is wanted."""
     needs_pixels: bool = False
+    names_chart: bool = False
+    """It gives the ID of the patient's chart, which a person may still correct, and not just the image's."""
 
     @property
     def shows_pixels(self) -> bool:
@@ -189,12 +191,12 @@ RENDERINGS = {
     "sr": Rendering("sr.dcm", "SR", _write_sr),
     "seg": Rendering("seg.dcm", "SEG", _write_seg),
     "overlay": Rendering("overlay.dcm", "overlay", _write_overlay, needs_pixels=True),
-    "fhir": Rendering("fhir.json", "FHIR", _write_bundle),
+    "fhir": Rendering("fhir.json", "FHIR", _write_bundle, names_chart=True),
     "gsps": Rendering("gsps.dcm", "GSPS", _write_presentation_state, optional=True, needs_pixels=True),
     "pdf": Rendering("pdf.dcm", "PDF", _write_document, optional=True),
-    "paper": Rendering(PDF_FILE, "PDF", _write_paper, optional=True),
+    "paper": Rendering(PDF_FILE, "PDF", _write_paper, optional=True, names_chart=True),
     "picture": Rendering("overlay.png", "overlay", _write_picture, optional=True, needs_pixels=True),
-    "hl7": Rendering("oru.hl7", "HL7", _write_message, optional=True),
+    "hl7": Rendering("oru.hl7", "HL7", _write_message, optional=True, names_chart=True),
     "json": Rendering(REPORT_FILE, "report.json", _write_json),
 }
 """By kind, as the settings and the outbox name them."""

@@ -22,7 +22,7 @@ def apply(report: Report, edits: Edits) -> Report:
     findings += _added(edits, tooth_map)
     findings = [finding for finding in findings if _still_qualifies(finding, findings)]
     teeth, removed_teeth = _teeth(tooth_map, findings)
-    looked_at = [(finding.location, finding.field) for finding in findings if finding.by_reviewer]
+    looked_at = [(finding.location, finding.field) for finding in findings if _shows_a_search(finding)]
     update = {
         "teeth": teeth,
         "removed_teeth": removed_teeth,
@@ -140,6 +140,15 @@ def _added(edits: Edits, tooth_map: Report) -> list[Finding]:
         )
         findings.append(finding)
     return findings
+
+
+def _shows_a_search(finding: Finding) -> bool:
+    """Whether a reader's finding shows that they have searched its place for all of its field.
+
+    Braces and plates catch the eye. To note them is not to have searched the jaw for lesions.
+    """
+    is_device_in_jaw = finding.term.priority is Priority.TREATMENT and not is_tooth(finding.location)
+    return finding.by_reviewer and not is_device_in_jaw
 
 
 def _still_qualifies(finding: Finding, findings: list[Finding]) -> bool:

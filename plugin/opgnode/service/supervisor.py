@@ -11,7 +11,6 @@ from opgnode.config.settings import Settings
 from opgnode.service.pools import needs_feeder, plan_pools
 from opgnode.workers import environment
 from opgnode.workers.broker import Queue
-from opgnode.workers.environment import FeederAddress
 from opgnode_models.networks.devices import cores
 
 _log = logging.getLogger(__name__)
@@ -30,11 +29,15 @@ class Supervisor:
             from opgnode.workers.feeder import new_address  # a node without a GPU never loads that
 
             address = self._exit_stack.enter_context(new_address())
-            self._feeders.append(_Worker(settings, ["opgnode.workers.feeder"], (), address))
+            variables = environment.for_worker(settings, (), address)
+            # If the card proves unusable, the feeder runs every worker's networks on the CPU.
+            self._feeders.append(_Worker(["opgnode.workers.feeder"], variables, threads=cores()))
         self._workers = []
+        share_of_cores = max(1, cores() // max(settings.workers, 1))
         for pool in plan_pools(settings, queues):
             arguments = ["opgnode.workers.process", pool.kind, str(pool.size), *pool.queues]
-            self._workers.append(_Worker(settings, arguments, pool.queues, address))
+            variables = environment.for_worker(settings, pool.queues, address)
+            self._workers.append(_Worker(arguments, variables, threads=share_of_cores))
 
     @property
     def alive(self) -> bool:
@@ -64,18 +67,11 @@ class Supervisor:
 
 
 class _Worker:
-    def __init__(
-        self,
-        settings: Settings,
-        module_and_arguments: list[str],
-        queues: Collection[Queue],
-        feeder: FeederAddress | None,
-    ) -> None:
+    def __init__(self, module_and_arguments: list[str], variables: dict[str, str], *, threads: int) -> None:
         self._command = [sys.executable, "-P", "-m", *module_and_arguments]
-        threads = max(1, cores() // max(settings.workers, 1))
         # With a heap for each thread, glibc would keep an image's worth of freed memory in every one.
         defaults = {"OMP_NUM_THREADS": str(threads), "C_FORCE_ROOT": "1", "MALLOC_ARENA_MAX": "1"}
-        self._environment = defaults | environment.for_worker(settings, queues, feeder)
+        self._environment = defaults | variables
         self.start()
 
     @property

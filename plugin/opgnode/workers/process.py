@@ -1,10 +1,10 @@
 """One Celery worker, as the supervisor starts it: `python -m opgnode.workers.process POOL CONCURRENCY QUEUE...`."""
 
 import os
+import socket
 import sys
 
 from celery import signals
-from celery.bin.celery import celery
 
 from opgnode import logs
 from opgnode.workers import lifeline
@@ -19,10 +19,21 @@ def main() -> None:
     if pool == "solo":
         signals.task_prerun.connect(lifeline.start_timer)
         signals.task_postrun.connect(lifeline.stop_timer)
-    queues = ",".join(Queue(name).on_broker for name in queue_names)
-    options = ["--pool", pool, "--concurrency", concurrency, "--queues", queues, "--hostname", f"{os.getpid()}@%h"]
-    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    celery(["--quiet", "--app", "opgnode.workers.tasks:app", "worker", *options, *quiet])
+    from opgnode.workers.tasks import app  # only now, so that a worker whose supervisor dies meanwhile ends too
+
+    # Celery's command line would load an interactive shell into every worker.
+    worker = app.Worker(
+        pool_cls=pool,
+        concurrency=int(concurrency),
+        queues=[Queue(name).on_broker for name in queue_names],
+        hostname=f"{os.getpid()}@{socket.gethostname()}",
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    sys.exit(worker.exitcode)
 
 
 if __name__ == "__main__":

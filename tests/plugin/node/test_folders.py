@@ -18,6 +18,7 @@ from opgnode.intake.submit import Intake
 from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.patients.identity import Settlement
 from opgnode.storage.ledger.schema import State
+from tests.support.console import console, logged_in
 from tests.support.images import dicom, save, synthetic
 from tests.support.nodes import Bench
 
@@ -128,7 +129,7 @@ def test_a_picture_without_a_patient_goes_nowhere_until_a_person_names_one(tmp_p
     assert "ID ../7_a" in text_of_pdf(*practice.results("%2E%2E%2F7%5Fa_*.pdf"))
 
 
-def test_paper_shows_the_id_that_a_person_gave_in_place_of_the_images(practice):
+def test_paper_shows_the_id_that_a_person_gave_in_place_of_the_images(practice, tmp_path):
     practice.receive(dicom(PatientID="unknown"))
     practice.work()
     assert practice.results() == []
@@ -136,9 +137,13 @@ def test_paper_shows_the_id_that_a_person_gave_in_place_of_the_images(practice):
     retry_job(practice.node, 1, settlement=Settlement("4711"))
     practice.work()
 
-    text = text_of_pdf(*practice.results("4711_*.pdf"))
-    assert "ID 4711" in text
-    assert "unknown" not in text
+    downloaded = tmp_path / "downloaded.pdf"
+    with console(practice) as url:
+        downloaded.write_bytes(logged_in(practice, url).get("jobs/1/report.pdf").content)
+    for paper in (*practice.results("4711_*.pdf"), downloaded):
+        assert "ID 4711" in text_of_pdf(paper)
+        assert "unknown" not in text_of_pdf(paper)
+    assert len(practice.results("4711_*.pdf")) == 1
 
 
 def test_a_renamed_picture_takes_its_results_from_the_wrong_patient(practice):

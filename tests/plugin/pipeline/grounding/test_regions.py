@@ -89,6 +89,16 @@ def test_an_appliance_does_not_make_its_jaw_look_free_of_lesions():
         assert unassessed == ["Image quality", "Sinuses", "Joints", "Jaws"]
 
 
+@pytest.mark.parametrize("device", ["orthodontic_appliance", "surgical_hardware"])
+def test_a_reader_who_notes_a_device_has_not_ruled_out_lesions(device):
+    added = [decision("add", f"{jaw} finding {device}", box=LOWER_CROWNS) for jaw in JAWS]
+    report = edited(read(labels=["appliance"]), *added)
+
+    assert not rules.rules_out(report, [LUCENCY], ["mandible"])
+    assert "jaw_lucency" not in training_labels(report)["known"]
+    assert all(line.endswith("Otherwise not assessed.") for line in drafting.jaws(report))
+
+
 @pytest.mark.parametrize(
     "facts",
     [
