@@ -83,6 +83,7 @@ _TOPICS = {
         "jaw lesion", TERMS["finding", "lucent_lesion"], TERMS["finding", "sclerotic_lesion"]
     ),
     r"plates?|screws?|hardware": _topic("finding", "surgical_hardware"),
+    r"(wear(s|ing)? )?braces": _topic("finding", "orthodontic_appliance"),
     r"broken|chipped": _topic("fracture"),
     r"(carotid( artery)?|salivary) (calcifications?|stones?)": _topic("calcification"),
 }
@@ -131,7 +132,7 @@ _NAMED = {
         "count": "how many|count|(total )?number of",
         "changes": "new(ly)?|chang(ed?|es)|differen(t|ces?)|compar(e|ed|ison)|since|progress(ed|ion)",
         "summary": "summar(y|i[sz]e)|overview|overall|impression|everything|main|key",
-        "quality": "(image )?quality|retake|positioning|diagnostic",
+        "quality": "(image )?quality|(needs? a )?retake|positioning|diagnostic",
         "present": "present|still( there| have)?|remain(s|ing)?|visible|erupted",
         "attention": "needs? (attention|treatment|work|treating)|urgent|concern(s|ing)?",
         "universal": "universal( numbering| system| notation)?",
@@ -143,15 +144,20 @@ a abnormal abnormalities abnormality about affected affecting all already an any
 around at be been being by can check clear condition could currently d dental describe detect detected did do does
 done each earlier everywhere evidence evident exactly fdi find finding findings fine for found from get give good got
 had has have having he healthy her here his how i identified identify if image in involved is issue issues it its just
-know last like list located location look looks m me my name need normal notation noted number numbers of ok okay on
+know last like list located location look looks m me my name normal notation noted number numbers of ok okay on
 one ones opg opt our palmer panoramic pathology patient picture placed please previous previously prior problem
 problems radiograph ray root roots s scan see seen she show showing shown shows sign signs some state status study
 tell than that the their them there these they this those time tip tips to total treated treatment us ve visit was we
-were what whats where whether which work would wrong x xray you your
+were what whats where whether which work wrong x xray you your
 """
 _FILLERS = frozenset(_FILLER.split())
 _TOOTH = r"(?:[ul][lr] ?[1-8a-e]|#? ?[1-8]\.[1-8]|#? ?\d{1,2}|#[a-t])"
+_ASKING_POLITELY = "would (you|like)|need to (know|see)"
+_ASKING_FOR_TREATMENT = "(can|could) (i|we|he|she|they|(the |this )?patient) (get|have)(?! an? (summary|overview|list))"
+"""That a radiograph shows no crown is no answer to whether one is needed or possible, so these words stay unknown."""
 _RULES = [
+    (_ASKING_POLITELY, Word(Role.FILLER, "")),
+    (_ASKING_FOR_TREATMENT, Word(Role.UNKNOWN, "")),
     *(
         (pattern_of(term), Word(Role.TOPIC, "", Topic.of_term(term)))
         for term in TERMS.values()

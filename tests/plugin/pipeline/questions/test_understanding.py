@@ -62,3 +62,32 @@ def test_it_is_answered_rightly(mouth, question, expected):
     result = request and lookup.answer(request, mouth)
 
     assert is_right(result, expected), (question, str(request), result)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Do I need a crown?",
+        "Does 36 need a filling?",
+        "Which teeth need a root canal?",
+        "Can I get an implant on 46?",
+        "Could the patient have a bridge?",
+        "Would a crown work on 16?",
+    ],
+)
+def test_what_treatment_is_needed_or_possible_is_not_answered_from_what_is_there(question):
+    assert understand(question) is None
+
+
+@pytest.mark.parametrize(
+    ("question", "plain"),
+    [
+        ("I need to know which teeth have crowns", "Which teeth have crowns?"),
+        ("Would you list the crowns?", "List the crowns"),
+        ("Can I get a summary?", "Summary"),
+        ("Does the patient wear braces?", "Does the patient have an orthodontic appliance?"),
+    ],
+)
+def test_other_wordings_of_a_plain_question_are_understood(question, plain):
+    assert understand(plain) is not None
+    assert str(understand(question)) == str(understand(plain))
