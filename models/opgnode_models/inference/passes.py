@@ -115,7 +115,7 @@ def _run_whole_network(networks: Networks, images: Sequence[Grey]) -> list[_Dens
     """Each image is read twice, as it is and mirrored."""
     batch = []
     for image in images:
-        resized = cv2.resize(np.asarray(image, np.float32), INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
+        resized = cv2.resize(image, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
         pixels = standardise(np.asarray(resized))
         batch += [pixels, pixels[:, ::-1]]
     logits, dense = networks.whole(np.stack(batch)[:, None])
@@ -184,7 +184,7 @@ def _run_close_up_network(networks: Networks, images: Sequence[Grey], inferences
     for image, inference in zip(images, inferences, strict=True):
         windows = [close_up_window(tooth.box, tooth.number) for tooth in inference.teeth]
         if windows:
-            crops.append(cut_close_ups(np.asarray(image, np.float32), windows))
+            crops.append(cut_close_ups(image, windows))
     logits = networks.close_up(np.concatenate(crops)[:, None])[0]
     return np.split(sigmoid(logits), np.cumsum(counts)[:-1])
 
