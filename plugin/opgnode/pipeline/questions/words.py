@@ -141,7 +141,7 @@ _NAMED = {
 }
 _FILLER = """
 a abnormal abnormalities abnormality about affected affecting all already an any anything anywhere appear appears are
-around at be been being by can check clear condition could currently d dental describe detect detected did do does
+around at be been being by check clear condition currently d dental describe detect detected did do does
 done each earlier everywhere evidence evident exactly fdi find finding findings fine for found from get give good got
 had has have having he healthy her here his how i identified identify if image in involved is issue issues it its just
 know last like list located location look looks m me my name normal notation noted number numbers of ok okay on
@@ -152,12 +152,14 @@ were what whats where whether which work wrong x xray you your
 """
 _FILLERS = frozenset(_FILLER.split())
 _TOOTH = r"(?:[ul][lr] ?[1-8a-e]|#? ?[1-8]\.[1-8]|#? ?\d{1,2}|#[a-t])"
-_ASKING_POLITELY = "would (you|like)|need to (know|see)"
-_ASKING_FOR_TREATMENT = "(can|could) (i|we|he|she|they|(the |this )?patient) (get|have)(?! an? (summary|overview|list))"
-"""That a radiograph shows no crown is no answer to whether one is needed or possible, so these words stay unknown."""
+_ASKING_POLITELY = (
+    r"(can|could|would) you|would like|need to (know|see)|(can|could)(?=.* (see|seen)\b)"
+    "|(can|could) (i|we) (get|have)(?= an? (summary|overview|list))"
+)
+"""Elsewhere "can", "could", "would" and "need" stay unknown: to see no crown is not to say that none is due."""
 _RULES = [
     (_ASKING_POLITELY, Word(Role.FILLER, "")),
-    (_ASKING_FOR_TREATMENT, Word(Role.UNKNOWN, "")),
+    ("(good|fine|ok|okay) for", Word(Role.UNKNOWN, "")),
     *(
         (pattern_of(term), Word(Role.TOPIC, "", Topic.of_term(term)))
         for term in TERMS.values()

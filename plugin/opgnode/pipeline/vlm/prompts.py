@@ -14,7 +14,7 @@ EXPERTS = {
     ExpertName.CARIES: "Caries.",
     ExpertName.PERIAPICAL: "Lesions at the root tips.",
     ExpertName.BONE_LOSS: "Periodontal bone loss.",
-    ExpertName.JAW: "The jaws, the maxillary sinuses and the mandibular canals, and which teeth are close to them.",
+    ExpertName.JAW: "The jaws, braces, the maxillary sinuses, the mandibular canals, and teeth close to those.",
 }
 DISPATCH = (
     "Someone will answer the question below about a dental panoramic radiograph. Do not answer it. Call, all at once, "

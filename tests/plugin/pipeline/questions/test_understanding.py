@@ -73,6 +73,9 @@ def test_it_is_answered_rightly(mouth, question, expected):
         "Can I get an implant on 46?",
         "Could the patient have a bridge?",
         "Would a crown work on 16?",
+        "Can 38 be removed?",
+        "Is 36 good for a crown?",
+        "Could an implant be placed on 46?",
     ],
 )
 def test_what_treatment_is_needed_or_possible_is_not_answered_from_what_is_there(question):
@@ -85,6 +88,7 @@ def test_what_treatment_is_needed_or_possible_is_not_answered_from_what_is_there
         ("I need to know which teeth have crowns", "Which teeth have crowns?"),
         ("Would you list the crowns?", "List the crowns"),
         ("Can I get a summary?", "Summary"),
+        ("Which fillings can be seen?", "List the fillings"),
         ("Does the patient wear braces?", "Does the patient have an orthodontic appliance?"),
     ],
 )
