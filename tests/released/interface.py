@@ -77,7 +77,7 @@ def json_output(clinic):
 def read_results(clinic):
     """The files of `read`, and the keys of its report.json."""
     out = clinic / "read-today"
-    (picture,) = (clinic / "labels" / "images").iterdir()
+    picture = min((clinic / "labels" / "images").iterdir())
     opgnode("read", clinic / "images" / "plain.dcm", "--out", out, "--device", "cpu")
     opgnode("read", picture, "--out", out, "--device", "cpu", "--gsps", "--pdf", "--force")
     names = {f"file: {name}" for name in files_in(out / "plain")}

@@ -1,7 +1,6 @@
 """Have the checked-out code write a small clinic, and pack it into a release's folder. See README.md."""
 
 import json
-import lzma
 import sys
 import tarfile
 import tempfile
@@ -10,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from tests.released import outside
+from tests.released.make_practice import make_practice
 from tests.released.outside import opgnode, serving
-from tests.support.images import dicom, save, synthetic
+from tests.released.radiographs import WIDTH_PX, radiograph
+from tests.support.images import save, synthetic
 from tests.support.peers import store
-
-WIDTH_PX = 640
 
 SETTINGS = """\
 # Whoever starts this node gives it other addresses through the environment.
@@ -49,22 +48,6 @@ address = "PACS@127.0.0.1:11114"
 url = "http://127.0.0.1:8114/fhir"
 identifier_systems = { NORTH = "https://north.example/patients" }
 """
-
-
-def radiograph(number, pixels=None, **attributes):
-    """The synthetic panoramic, with UIDs and a patient that follow from the number."""
-    values = {
-        "StudyInstanceUID": f"2.25.{number}001",
-        "SeriesInstanceUID": f"2.25.{number}002",
-        "SOPInstanceUID": f"2.25.{number}003",
-        "PatientName": f"Synthetic^Number{number}",
-        "PatientID": f"P{number}",
-        "IssuerOfPatientID": "EXAMPLE",
-        "AccessionNumber": f"A{number}",
-        "ImagerPixelSpacing": [0.4, 0.4],
-    }
-    pixels = synthetic(WIDTH_PX) if pixels is None else pixels
-    return dicom(pixels, **(values | attributes))
 
 
 def write_images(folder):
@@ -103,14 +86,14 @@ def deliver(node, job_id, calling="UNIT", **attributes):
 
 
 def write_purged_jobs(clinic):
+    """Only the signed one is purged, since a study that waits for a reader is kept."""
     with serving(clinic) as node:
         node.log_in()
-        deliver(node, outside.PURGED_SIGNED)
+        deliver(node, outside.PURGED_SIGNED, calling="PACS")
         node.sign(outside.PURGED_SIGNED)
         deliver(node, outside.PURGED_UNSIGNED)
     with serving(clinic, "--workers", 0, variables={"OPGNODE_RETENTION__DELIVERED_DAYS": "0"}) as node:
         node.wait_until(outside.PURGED_SIGNED, "PURGED", revision=2)
-        node.wait_until(outside.PURGED_UNSIGNED, "PURGED")
 
 
 def write_finished_jobs(clinic):
@@ -143,9 +126,8 @@ def write_waiting_job(clinic):
 def make_clinic(clinic):
     settings = clinic / "opgnode.toml"
     settings.write_text(SETTINGS, "utf-8")
-    opgnode(
-        "users", "add", outside.USER, "--full-name", outside.FULL_NAME, "--config", settings, input=outside.PASSWORD
-    )
+    user = [outside.USER, "--full-name", outside.FULL_NAME, "--all-sites"]
+    opgnode("users", "add", *user, "--config", settings, input=outside.PASSWORD)
     write_purged_jobs(clinic)
     write_finished_jobs(clinic)
     write_waiting_job(clinic)
@@ -156,20 +138,26 @@ def make_clinic(clinic):
         if file.name != "report.json":
             file.unlink()
     (clinic / "node.log").unlink()
+    make_practice(clinic / "practice")
 
 
 def as_packed(member):
-    """No node reads or sends `overlay.png`, and its copies would treble the archive."""
-    if member.name.endswith("/overlay.png"):
+    """No node of these sends an `overlay.png` again, and its copies would treble the archive."""
+    if member.name.endswith("overlay.png"):
         return None
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
+def packing_order(path):
+    """Folders come first. Equal files then follow one another, so that a backup takes no room."""
+    return (True, path.name, path.read_bytes()) if path.is_file() else (False, str(path), b"")
+
+
 def pack(clinic, release):
     release.mkdir(exist_ok=True)
-    with tarfile.open(release / "clinic.tar.xz", "w:xz", preset=9 | lzma.PRESET_EXTREME) as archive:
-        for entry in sorted(clinic.iterdir()):
-            archive.add(entry, entry.name, filter=as_packed)
+    with tarfile.open(release / "clinic.tar.xz", "w:xz", preset=9) as archive:
+        for entry in sorted(clinic.rglob("*"), key=packing_order):
+            archive.add(entry, entry.relative_to(clinic), recursive=False, filter=as_packed)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,15 @@ OF_NORTH = 5
 QUARANTINED = 6
 WAITING = 7
 
+# The jobs in the data folder of `practice`, which releases have since 52037d1.
+EDITED = 1
+HELD = 2
+WATCHED = 3
+WITHDRAWN = 4
+WITHHELD = 5
+FORCED = 6
+OWED = 7
+
 
 def environment(variables=None):
     """This process's, without its settings for opgnode."""
@@ -112,6 +121,11 @@ class Node:
 
     def study(self, job_id):
         return self.get(f"jobs/{job_id}").json()
+
+    def deliveries(self, job_id, kind):
+        """The states of the job's deliveries of that kind."""
+        rows = select(self.data_dir, "SELECT state FROM outbox WHERE job_id = ? AND kind = ?", job_id, kind)
+        return [state for (state,) in rows]
 
     def wait_until(self, job_id, state, revision=1):
         def progress():

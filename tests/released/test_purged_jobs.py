@@ -1,4 +1,4 @@
-"""Jobs that a release purged, and left without any pixels, can still be signed, amended, printed and restored."""
+"""Jobs that 276ce0e purged, and left without any pixels, can still be signed, amended, printed and restored."""
 
 import io
 
@@ -8,12 +8,17 @@ from pydicom import dcmread
 from pydicom.uid import ImplicitVRLittleEndian
 
 from tests.released import outside
-from tests.released.make_clinic import radiograph
-from tests.released.outside import json_from, select, serving, unpack
+from tests.released.outside import HERE, json_from, select, serving, unpack
+from tests.released.radiographs import radiograph
 from tests.support.peers import store
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def release():
+    return HERE / "276ce0e"
 
 
 @pytest.fixture(scope="module")
