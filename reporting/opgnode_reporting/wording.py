@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from opgnode_reporting.codes import site_name
+from opgnode_reporting.reasons import Parameter, Reason
 from opgnode_reporting.tooth import Tooth, is_tooth
 
 Notation = Literal["fdi", "universal", "palmer"]
@@ -41,6 +42,11 @@ class Wording:
     def count(self, singular: str, plural: str, number: int) -> str:
         """Translate a text whose place {count} holds a number."""
         return _translations(self.language).ngettext(singular, plural, number).format(count=number)
+
+    def reason(self, reason: Reason) -> str:
+        """Put a reason into words."""
+        values = {name: self._parameter(name, value) for name, value in reason.parameters.items()}
+        return self.say(reason.cause.words, **values)
 
     def stored(self, text: str) -> str:
         """Translate what report.json holds in English, sentence by sentence. One that the catalogue lacks stays."""
@@ -83,6 +89,12 @@ class Wording:
     def notation_note(self) -> str:
         """The sentence that names the notation."""
         return self.say("Teeth are numbered in {notation} notation.", notation=NOTATION_NAMES[self.notation])
+
+    def _parameter(self, name: str, value: Parameter) -> str:
+        items = value if isinstance(value, tuple) else (str(value),)
+        if name == "teeth" or name.startswith("tooth"):
+            return self.names(items)
+        return ", ".join(items)
 
     def _stored_sentence(self, sentence: str) -> str:
         either = _EITHER_TOOTH.search(sentence)

@@ -1,0 +1,89 @@
+"""Why something happened, as a code with parameters. Only the code is stored and compared, and words are made last."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+Parameter = int | str | tuple[str, ...]
+
+
+class Fault(StrEnum):
+    """Whose fault it is."""
+
+    IMAGE = "image"
+    OPERATOR = "operator"
+    """A setting, an edit or a request that a person can put right."""
+    PEER = "peer"
+    """Another system refuses, or disagrees."""
+    PASSING = "passing"
+    """It is likely to pass, such as an outage."""
+    NOBODY = "nobody"
+
+
+class Remedy(StrEnum):
+    """What a person can do. The terminal gives a command for each, and the console a button or a sentence."""
+
+    FLIP_LEFT_RIGHT = "flip_left_right"
+    FLIP_TOP_BOTTOM = "flip_top_bottom"
+    TURN = "turn"
+    READ_ANYWAY = "read_anyway"
+    RETRY = "retry"
+    SEND_AGAIN = "send_again"
+    ASSIGN_PATIENT = "assign_patient"
+    WITHDRAW = "withdraw"
+    MOVE_TO_SITE = "move_to_site"
+    CHECK_SETTINGS = "check_settings"
+
+
+class Reason(BaseModel):
+    """One occurrence of a cause, as it is stored."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    code: str
+    parameters: dict[str, Parameter] = {}
+    """`teeth` and any name that begins with `tooth` hold FDI numbers, which are worded in the reader's notation."""
+
+    def __hash__(self) -> int:
+        return hash((self.code, frozenset(self.parameters.items())))
+
+    @classmethod
+    def verbatim(cls, text: str) -> Self:
+        """Return a reason that shows a text as it is, such as a sentence that an earlier release stored."""
+        return cls(code=VERBATIM.code, parameters={"text": text})
+
+    @property
+    def cause(self) -> "Cause":
+        """The entry for its code."""
+        return CAUSES[self.code]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One kind of reason. Making it enters it in `CAUSES`, and calling it gives a `Reason`."""
+
+    code: str
+    words: str
+    """In English, with a {place} for each parameter. It is the key in the catalogues."""
+    fault: Fault = Fault.NOBODY
+    remedies: tuple[Remedy, ...] = ()
+    """The most likely to help comes first."""
+
+    def __post_init__(self) -> None:
+        if CAUSES.setdefault(self.code, self) != self:
+            raise ValueError(f"two causes have the code {self.code}")
+
+    def __call__(self, **parameters: Parameter) -> Reason:
+        """Return a reason of this kind."""
+        return Reason(code=self.code, parameters=parameters)
+
+    def matches(self, reason: Reason | None) -> bool:
+        """Return whether a reason is of this kind."""
+        return reason is not None and reason.code == self.code
+
+
+CAUSES: dict[str, Cause] = {}
+
+VERBATIM = Cause("verbatim", "{text}")
