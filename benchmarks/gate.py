@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from opgnode.errors import UnsuitableImage
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.pictures import wrap_pixels
@@ -42,7 +42,7 @@ def main():
     parser.add_argument("--alter", action="store_true")
     arguments = parser.parse_args()
 
-    detector = Detector(None, {})
+    detector = load_detector()
     files = [file for file in sorted(arguments.folder.iterdir()) if file.suffix in (".png", ".jpg")]
     images = [np.asarray(Image.open(file).convert("L").resize(SIZE_PX)) for file in files]
     alterations = UNALTERED | ALTERED if arguments.alter else UNALTERED

@@ -9,7 +9,7 @@ import numpy as np
 
 from opgnode.config.loading import load_settings
 from opgnode.pipeline.run import Pipeline
-from opgnode_models.networks.sizes import CROP_SIZE_PX, INPUT_SIZE_PX
+from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX
 
 BATCH_SIZES = (1, 8)
 TEETH_PER_IMAGE = 30
@@ -21,8 +21,8 @@ def read_in_batches(pipeline, radiographs, batch_size):
     reports = []
     for first in range(0, len(radiographs), batch_size):
         batch = radiographs[first : first + batch_size]
-        for radiograph, inference in zip(batch, pipeline.infer(batch), strict=True):
-            evidence = pipeline.detect(radiograph, inference=inference)
+        for radiograph, prepared in zip(batch, pipeline.prepare(batch), strict=True):
+            evidence = pipeline.detect(radiograph, prepared=prepared)
             reports.append(pipeline.report(evidence, lambda radiograph=radiograph: radiograph))
     return reports
 
@@ -70,7 +70,7 @@ def main(folder):
     radiographs = [cpu.open(file) for file in files]
     cpu_reports = read_in_batches(cpu, radiographs, 1)
     for batch_size in BATCH_SIZES:
-        duration_ms = network_ms(gpu.detector.networks, batch_size)
+        duration_ms = network_ms(gpu.detector.check.networks, batch_size)
         print(f"In batches of {batch_size} the networks take {duration_ms:.1f} ms an image")
         compare([file.name for file in files], cpu_reports, read_in_batches(gpu, radiographs, batch_size))
 

@@ -13,13 +13,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from opgnode.pipeline.detection.sides import check_markers
-from opgnode.pipeline.image.radiograph import open_radiograph
-from opgnode_dicom.conformance import Limits
-from opgnode_dicom.pictures import wrap_pixels
-from opgnode_models.lettering.reader import find_text
+from opgnode.pipeline.detection.screening import marker_agrees
+from opgnode_models.packs.lettering import load_lettering
 
 LINES = ("DOE, JANE 1981-03-04", "Müller^Jürgen ID 73519", "Example Dental Clinic")
+VERDICTS = {True: "AGREE", False: "CONTRADICT", None: "ABSENT"}
 FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX)
 """OpenCV's own, which training never saw."""
 
@@ -40,6 +38,7 @@ def with_text(pixels, chance):
 
 
 def main(folder):
+    lettering = load_lettering()
     chance = random.Random(0)
     verdicts = Counter()
     seconds = []
@@ -48,15 +47,14 @@ def main(folder):
     for file in sorted(path for path in folder.iterdir() if path.suffix.lower() in (".png", ".jpg")):
         pixels = np.asarray(Image.open(file).convert("L"))
         for name, version in (("upright", pixels), ("mirrored", pixels[:, ::-1])):
-            radiograph = open_radiograph(wrap_pixels(np.ascontiguousarray(version)), Limits())
             start = time.perf_counter()
-            verdicts[name, check_markers(radiograph).name] += 1
+            verdicts[name, VERDICTS[marker_agrees(version / np.float32(255), lettering)]] += 1
             seconds.append(time.perf_counter() - start)
         rows, columns = pixels.shape
-        clean = find_text(pixels / np.float32(255))
+        clean = lettering.find_text(pixels / np.float32(255))
         jaws_blanked.append(clean[rows // 4 : -rows // 6, columns // 5 : -columns // 5].mean())
         drawn, inks = with_text(pixels, chance)
-        found = find_text(drawn / np.float32(255))
+        found = lettering.find_text(drawn / np.float32(255))
         covered += [found[ink].mean() for ink in inks]
     print(dict(sorted(verdicts.items())), f"{np.median(seconds):.3f} s each")
     print(f"{len(covered)} lines:", {share: int((np.array(covered) >= share).sum()) for share in (0.5, 0.9, 0.99)})

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode.tools.evaluation.detectors import trial
-from opgnode_models.datasets.samples import is_number
 from opgnode_models.datasets.sources import read_source
+from opgnode_models.detection import is_number
 from opgnode_models.evaluation.intervals import Estimate, bootstrap_weights, detection_rates
 from opgnode_models.evaluation.metrics import match
 
@@ -34,7 +34,7 @@ def f1_replicates(trials, labels):
 
 def main(labels, images):
     """Read each image in both precisions in turn, and print a line for each class."""
-    detectors = {precision: Detector(None, {}, "cpu", precision=precision) for precision in PRECISIONS}
+    detectors = {precision: load_detector(device="cpu", precision=precision) for precision in PRECISIONS}
     trials = {precision: [] for precision in PRECISIONS}
     seconds = dict.fromkeys(PRECISIONS, 0)
     for sample in read_source(labels, {}, images):

@@ -3,7 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
+from opgnode_models.inference import passes
 from tests.support import remembering, servers
 from tests.support.peers import Ehr, Pacs
 
@@ -21,13 +22,14 @@ def _no_settings_from_outside(monkeypatch):
 def _networks_remember():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("opgnode_models.networks.runtimes._load_in_int8", remembering.load_networks)
-        patch.setattr("opgnode_models.inference.passes.infer", remembering.infer)
+        for name in ("_run_whole_network", "_run_close_up_network"):
+            patch.setattr(passes, name, remembering.remembered(getattr(passes, name)))
         yield
 
 
 @pytest.fixture(scope="session")
 def detector():
-    return Detector(None, {})
+    return load_detector()
 
 
 @pytest.fixture(scope="session")

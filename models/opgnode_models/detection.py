@@ -1,9 +1,8 @@
-"""The experts' names and labels, and the one form in which they all answer."""
+"""The classes, their grouping into experts, and the one form in which every pack answers."""
 
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +21,7 @@ UNNUMBERED = "tooth"
 
 
 class ExpertName(StrEnum):
-    """The seven experts of AgenTeeth. `history` finds earlier treatment, and `jaw` what is not a tooth."""
+    """The seven experts of AgenTeeth, each a group of classes. `history` is earlier treatment, and `jaw` all else."""
 
     NUMBERING = "numbering"
     HISTORY = "history"
@@ -33,13 +32,16 @@ class ExpertName(StrEnum):
     JAW = "jaw"
 
 
+STRUCTURES = ("maxillary_sinus", "mandibular_canal")
+"""Normal anatomy, which is outlined so that distances to it can be measured."""
+
 LABELS = {
     ExpertName.HISTORY: ("filling", "crown", "pontic", "root_canal_filling", "post", "implant", "root_remnant"),
     ExpertName.IMPACTION: ("impacted",),
     ExpertName.CARIES: ("caries", "caries_lesion"),
     ExpertName.PERIAPICAL: ("periapical", "periapical_lesion"),
     ExpertName.BONE_LOSS: ("bone_loss", "bone_loss_severe"),
-    ExpertName.JAW: ("maxillary_sinus", "mandibular_canal"),
+    ExpertName.JAW: STRUCTURES,
 }
 """What each expert can answer. The numbering expert answers with FDI numbers."""
 
@@ -59,10 +61,24 @@ PRIMARY = tuple(f"{quadrant}{position}" for quadrant in "5678" for position in r
 
 
 def labels_of(expert: ExpertName) -> tuple[str, ...]:
-    """Every label that an expert may answer, whether it is bundled or not."""
+    """Return the classes of an expert, whether the bundled weights have them or not."""
     if expert is ExpertName.NUMBERING:
         return PERMANENT + PRIMARY
     return LABELS[expert] + FURTHER_LABELS.get(expert, ())
+
+
+EXPERT_OF_LABEL = {label: expert for expert in ExpertName for label in labels_of(expert)}
+"""Every class that an expert lists, in the order in which detections are given."""
+
+
+def expert_of(label: str, default: ExpertName = ExpertName.JAW) -> ExpertName:
+    """Return the expert that lists a class, or `default` for a class that none lists."""
+    return EXPERT_OF_LABEL.get(label, default)
+
+
+def is_number(label: str) -> bool:
+    """Return whether a class is an FDI tooth number."""
+    return label in PERMANENT or label in PRIMARY
 
 
 def corners(box: Box) -> Contour:
@@ -87,9 +103,9 @@ SURE_PRECISION = 0.6
 
 @dataclass(frozen=True)
 class Detection:
-    """One candidate, in pixels of the image that the expert was given; (0, 0) is the first pixel's outer corner.
+    """One candidate, in pixels of the image that the pack was given; (0, 0) is the first pixel's outer corner.
 
-    The mask is kept as its outer contour, so memory does not grow with the image. Experts also return candidates
+    The mask is kept as its outer contour, so memory does not grow with the image. Packs also return candidates
     down to half their threshold: those are never findings, but they make a "not seen" uncertain.
     """
 
@@ -118,14 +134,3 @@ class Detection:
     def outlined(self) -> bool:
         """Whether it has a true outline. A detector without masks gives its box's corners."""
         return self.mask_px != corners(self.box_px)
-
-
-class Expert(Protocol):
-    """An expert that looks at the image itself. The bundled ones answer from a shared `Inference` instead."""
-
-    @property
-    def name(self) -> ExpertName:
-        """Which of the seven it is."""
-
-    def detect(self, image: Grey) -> list[Detection]:
-        """The candidates, in pixels of `image`."""

@@ -1,4 +1,4 @@
-"""Weights on disk: a folder of the bundled kind, or one RF-DETR expert's checkpoint."""
+"""Packs on disk: a weights folder or an RF-DETR checkpoint, and the files in which they describe themselves."""
 
 import hashlib
 import math
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
-from opgnode_models.detection import ExpertName
+from opgnode_models.detection import EXPERT_OF_LABEL, ExpertName
 from opgnode_models.errors import WeightsError
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -23,6 +23,8 @@ TUNING_FILE = "expert.json"
 
 CLOSE_UP_PREFIX = "close_up."
 """Begins the close-up network's keys in the weights file. Weights need not have that network."""
+BOX_CHANNELS = 4
+"""These follow the maps in the whole-image network's second output: a box's centre (x, y), width and height."""
 NO_OPINION = 0.5
 """The close-up network's probability where there is no such network. Its logit is zero."""
 
@@ -35,10 +37,36 @@ Thresholds = dict[str, Annotated[float, Field(gt=0, le=1)]]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
-class Calibration(BaseModel):
-    """The coefficients of a logistic regression on the logits of the whole-image and the close-up network."""
+class PackRecord(BaseModel):
+    """A part of a pack's description. An unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class NetworkInputs(PackRecord):
+    """The width and height of what each network takes. The architecture allows only these."""
+
+    whole_px: tuple[Literal[896], Literal[448]] = (896, 448)
+    close_up_px: tuple[Literal[96], Literal[192]] = (96, 192)
+
+
+INPUT_SIZE_PX: tuple[int, int] = NetworkInputs().whole_px
+CROP_SIZE_PX: tuple[int, int] = NetworkInputs().close_up_px
+
+
+class DetectorInput(PackRecord):
+    """How an image is prepared for an object detector."""
+
+    size_px: tuple[PositiveInt, PositiveInt] | None = None
+    """The width and height that a picture is fitted into. Without them, it is neither resized nor equalised."""
+    stretch: bool = False
+    """Whether a picture is resized to exactly `size_px`, at the cost of its aspect ratio."""
+    equalise: bool = False
+    tiled: bool = False
+
+
+class Calibration(PackRecord):
+    """The coefficients of a logistic regression on the logits of the whole-image and the close-up network."""
 
     whole: float = 1
     close_up: float = 0
@@ -50,11 +78,10 @@ class Calibration(BaseModel):
         return (1 + math.tanh(total / 2)) / 2  # the logistic function, in a form that cannot overflow
 
 
-class Classes(BaseModel):
-    """classes.json: the order of the networks' outputs, and the thresholds chosen on validation data."""
+class Classes(PackRecord):
+    """classes.json: the networks' inputs, the order of their outputs, and the thresholds chosen in validation."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+    input: NetworkInputs = NetworkInputs()
     teeth: list[Annotated[str, Field(pattern=r"^([1-4][1-8]|[5-8][1-5])$")]]
     states: list[str]
     """What is said of a whole tooth, such as `crown`."""
@@ -64,12 +91,13 @@ class Classes(BaseModel):
     calibration: dict[str, Calibration] = {}
     """For each state, and for `number`."""
     unproven: list[str] = []
-    """Maps that no expert answers from, because validation has not shown them to be right often enough."""
+    """Maps that are not reported, because validation has not shown them to be right often enough."""
 
     @property
-    def answered(self) -> set[str]:
-        """The labels that these weights give."""
-        return {*self.teeth, *self.states, *self.maps}.difference(self.unproven)
+    def labels(self) -> list[str]:
+        """The classes that these weights detect: first those that an expert lists, in that order."""
+        own = [label for label in (*self.teeth, *self.states, *self.maps[1:]) if label not in self.unproven]
+        return list(dict.fromkeys([label for label in EXPERT_OF_LABEL if label in own] + own))
 
     def calibration_of(self, label: str) -> Calibration:
         """The calibration of a state, or of `number`. Without one, the whole-image network's probability stands."""
@@ -88,10 +116,8 @@ class Classes(BaseModel):
         return self
 
 
-class Card(BaseModel):
-    """card.json: what every report must tell its reader about these weights."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Card(PackRecord):
+    """card.json: what every report must tell its reader about a pack."""
 
     format_version: Literal[1] = 1
     name: str = Field("site weights", min_length=1, max_length=40)
@@ -113,6 +139,12 @@ class Weights:
     whole_graph: Path
     close_up_graph: Path
 
+    def has_networks_of(self, other: "Weights") -> bool:
+        """Return whether both folders hold the same tensors, and give their outputs the same meaning."""
+        keys = {"teeth", "states", "maps"}
+        same_meaning = self.classes.model_dump(include=keys) == other.classes.model_dump(include=keys)
+        return self.sha256 == other.sha256 and same_meaning
+
     def int8_graph(self, graph: Path) -> Path:
         """Where the int8 form of one of the graphs lies, if there is one.
 
@@ -121,13 +153,13 @@ class Weights:
         return self.tensors.with_name(f"{graph.stem}.int8-{self.sha256[:12]}.onnx")
 
 
-class Tuning(BaseModel):
+class Tuning(PackRecord):
     """expert.json: what training chose for an RF-DETR expert, whose classes are then the expert's own labels."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     format_version: Literal[1] = 1
     expert: ExpertName
+    input: DetectorInput | None = None
+    """None stands for AgenTeeth's preprocessing for that expert."""
     thresholds: Thresholds
 
 
@@ -155,54 +187,63 @@ def contralateral(fdi: str) -> str:
 def open_weights(folder: Path | None = None) -> Weights:
     """Check and describe a weights folder, by default the bundled one. Raises WeightsError."""
     folder = folder or BUNDLED
-    try:
-        return Weights(
-            tensors=folder / TENSORS_FILE,
-            sha256=file_sha256(folder / TENSORS_FILE),
-            classes=_parse(Classes, folder / CLASSES_FILE),
-            card=_card(folder),
-            whole_graph=_graph(folder, WHOLE_GRAPH_FILE),
-            close_up_graph=_graph(folder, CLOSE_UP_GRAPH_FILE),
-        )
-    except OSError as error:
-        raise WeightsError(f"{error.filename}: {error.strerror}") from error
+    return Weights(
+        tensors=folder / TENSORS_FILE,
+        sha256=_weights_sha256(folder / TENSORS_FILE),
+        classes=read_json(Classes, folder / CLASSES_FILE),
+        card=_card(folder),
+        whole_graph=_graph(folder, WHOLE_GRAPH_FILE),
+        close_up_graph=_graph(folder, CLOSE_UP_GRAPH_FILE),
+    )
 
 
 def open_checkpoint(path: Path) -> Checkpoint:
     """Check and describe an `rfdetr` checkpoint, or a folder in which `opgnode train` left one. Raises WeightsError."""
     file = path / CHECKPOINT_FILE if path.is_dir() else path
     tuning_file = file.with_name(TUNING_FILE)
-    try:
-        if file.name == CHECKPOINT_FILE and tuning_file.exists():
-            return Checkpoint(file, file_sha256(file), _parse(Tuning, tuning_file), _card(file.parent))
-        return Checkpoint(file, file_sha256(file), None, Card())
-    except OSError as error:
-        raise WeightsError(f"{error.filename}: {error.strerror}") from error
-
-
-def _graph(folder: Path, name: str) -> Path:
-    """Older folders carry no graphs. They have the architecture of the bundled ones."""
-    own = folder / name
-    return own if own.exists() else BUNDLED / name
+    if file.name == CHECKPOINT_FILE and tuning_file.exists():
+        return Checkpoint(file, _weights_sha256(file), read_json(Tuning, tuning_file), _card(file.parent))
+    return Checkpoint(file, _weights_sha256(file), None, Card())
 
 
 def file_sha256(path: Path) -> str:
-    """The SHA-256 of a file, in hexadecimal."""
+    """Return the SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _card(folder: Path) -> Card:
-    file = folder / CARD_FILE
-    return _parse(Card, file) if file.exists() else Card()
-
-
-def _parse(model: type[_Model], path: Path) -> _Model:
+def read_json(model: type[_Model], path: Path) -> _Model:
+    """Read and validate one of a pack's JSON files. Raises WeightsError."""
     try:
         return model.model_validate_json(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise WeightsError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise WeightsError(f"{path}: not UTF-8 text") from error
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise WeightsError(f"{path}: {key} {first['msg']}") from error
+
+
+def write_json(record: PackRecord, path: Path) -> None:
+    """Write one of a pack's JSON files."""
+    path.write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
+
+
+def _weights_sha256(path: Path) -> str:
+    try:
+        return file_sha256(path)
+    except OSError as error:
+        raise WeightsError(f"{path}: {error.strerror}") from error
+
+
+def _graph(folder: Path, name: str) -> Path:
+    """Return a folder's own graph, or else the bundled one, whose architecture such a folder has."""
+    own = folder / name
+    return own if own.exists() else BUNDLED / name
+
+
+def _card(folder: Path) -> Card:
+    file = folder / CARD_FILE
+    return read_json(Card, file) if file.exists() else Card()

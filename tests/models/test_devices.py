@@ -7,17 +7,18 @@ import sys
 import pytest
 
 from opgnode.config.settings import ExpertSettings
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode_models import ExpertName
 from opgnode_models.errors import MissingExtra
 from opgnode_models.networks import devices
 
 READ_ON_A_CPU = """
 import os, sys
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode.pipeline.image.synthetic import draw_panoramic
+from opgnode_models.inference.passes import PreparedImage
 
-assert Detector(None, {}, "cpu").detect_pixels(draw_panoramic() / 255)
+assert load_detector(device="cpu").detect_pixels(PreparedImage(draw_panoramic() / 255))
 print("torch" in sys.modules, "monai" in sys.modules, os.environ["ORT_DISABLE_TELEMETRY"])
 """
 
@@ -32,13 +33,13 @@ def light_install_with_a_gpu(monkeypatch):
 @pytest.mark.usefixtures("light_install_with_a_gpu")
 def test_without_the_extra_auto_reads_on_the_cpu():
     assert not devices.may_use_gpu("auto")
-    assert Detector(None, {}, "auto").device == "cpu"
+    assert load_detector(device="auto").device == "cpu"
 
 
 @pytest.mark.usefixtures("light_install_with_a_gpu")
 def test_a_gpu_that_is_asked_for_names_its_extra():
     with pytest.raises(MissingExtra, match="needs the `gpu` extra"):
-        Detector(None, {}, "cuda")
+        load_detector(device="cuda")
 
 
 @pytest.mark.usefixtures("light_install_with_a_gpu")
@@ -46,7 +47,7 @@ def test_a_checkpoint_names_its_extra(tmp_path):
     checkpoint = tmp_path / "caries.pth"
     checkpoint.touch()
     with pytest.raises(MissingExtra, match="needs the `rfdetr` extra"):
-        Detector(None, {ExpertName.CARIES: ExpertSettings(checkpoint=checkpoint)})
+        load_detector(None, {ExpertName.CARIES: ExpertSettings(checkpoint=checkpoint)})
 
 
 @pytest.mark.parametrize("has_driver", [True, False])

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from opgnode_models import ExpertName
 from opgnode_models.detection import PERMANENT
-from opgnode_models.experts.agenteeth import RECIPES
 from opgnode_models.geometry.tiling import suppress_duplicates, tiles
 from opgnode_models.inference.close_up import close_up_window, cut_close_ups
 from opgnode_models.inference.numbering import assign_numbers
+from opgnode_models.packs.agenteeth import INPUTS
+from opgnode_models.packs.objects import preprocess
 from tests.support.evidence import seen
 
 
@@ -68,7 +69,7 @@ def test_merging_ignores_the_class_and_keeps_overlaps_up_to_four_tenths():
 )
 def test_the_papers_preprocessing(name, shape, grey_range):
     dull = np.tile(np.linspace(100, 140, 2000).astype(np.uint8), (1000, 1))
-    preprocessed = RECIPES[ExpertName(name)].preprocess(dull)
+    preprocessed = preprocess(dull, INPUTS[ExpertName(name)])
     assert preprocessed.shape == shape
     assert np.ptp(preprocessed) == pytest.approx(grey_range, abs=1)
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from opgnode_models import ExpertName, WeightsError, open_weights
-from opgnode_models.experts.bundled import run_expert
-from opgnode_models.inference.passes import infer
+from opgnode_models import WeightsError, open_weights
+from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.networks.runtimes import load_in_torch, load_networks
+from opgnode_models.packs.networks import NetworksPack
 from opgnode_models.weights import BUNDLED, CLOSE_UP_GRAPH_FILE, WHOLE_GRAPH_FILE
 from tests.support.images import synthetic
 
@@ -90,10 +90,8 @@ def test_a_folders_own_graph_is_used_and_named_if_it_is_damaged(tmp_path, tensor
 @pytest.mark.slow
 def test_weights_without_a_close_up_or_a_calibration_still_read(tmp_path, tensors, classes):
     del classes["calibration"]
-    networks = load_networks(write_folder(tmp_path, without_close_up(tensors), classes))
-    (inference,) = infer(networks, [synthetic() / np.float32(255)])
-    detections = run_expert(ExpertName.HISTORY, inference, networks.classes)
-    assert "crown" in {detection.label for detection in detections if not detection.weak}
+    weights = write_folder(tmp_path, without_close_up(tensors), classes)
+    assert "crown" in sure_labels(weights, load_networks(weights))
 
 
 @pytest.mark.slow
@@ -147,17 +145,23 @@ def test_a_new_folder_gets_a_graph_for_each_of_its_networks(tmp_path, tensors, c
     assert weights.close_up_graph == tmp_path / CLOSE_UP_GRAPH_FILE
 
 
-def numbers_and_treatment(networks):
-    (inference,) = infer(networks, [synthetic() / np.float32(255)])
-    treated = [one for one in run_expert(ExpertName.HISTORY, inference, networks.classes) if one.confidence > 0.7]
-    return {tooth.number for tooth in inference.teeth} - {None}, sorted(detection.label for detection in treated)
+def sure_labels(weights, networks):
+    """The numbers and the treatment that are found in the synthetic panoramic."""
+    pack = NetworksPack(weights, networks, [*weights.classes.teeth, "filling", "crown", "root_canal_filling", "post"])
+    detections = pack.detect(PreparedImage(synthetic() / np.float32(255)))
+    return sorted(one.label for one in detections if one.confidence > (0 if one.label.isdigit() else 0.7))
+
+
+def test_a_folder_that_states_another_input_than_the_networks_take_is_refused(tmp_path, classes):
+    with pytest.raises(WeightsError, match=r"input\.close_up_px\.0 Input should be 96"):
+        write_folder(tmp_path, {}, classes | {"input": {"close_up_px": [128, 128]}})
 
 
 @pytest.mark.slow
 def test_int8_is_the_default_and_finds_what_fp32_does(detector, fp32):
     crops = noise(2, 1, 192, 96)
-    assert not np.allclose(detector.networks.close_up(crops)[0], fp32.close_up(crops)[0], atol=1e-4)
-    assert numbers_and_treatment(detector.networks) == numbers_and_treatment(fp32)
+    assert not np.allclose(detector.check.networks.close_up(crops)[0], fp32.close_up(crops)[0], atol=1e-4)
+    assert sure_labels(open_weights(), detector.check.networks) == sure_labels(open_weights(), fp32)
 
 
 def test_int8_graphs_of_other_tensors_are_not_used(tmp_path, tensors, classes):

@@ -10,12 +10,12 @@ import pytest
 from opgnode.config.loading import load_settings
 from opgnode.errors import ImageError, OperatorError, OpgnodeError, TransientError
 from opgnode.faults import translated_errors
-from opgnode.pipeline.detection.detector import Detector
-from opgnode.pipeline.detection.site_experts import load_site_expert
+from opgnode.pipeline.detection.loading import load_detector, load_replacement
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode_dicom.conformance import Limits
 from opgnode_models import ExpertName
+from opgnode_models.inference.passes import PreparedImage
 from tests.support.evidence import NOW, triples
 from tests.support.images import dicom, synthetic
 from tests.support.peers import Ehr
@@ -41,7 +41,7 @@ def hosted_settings(server, name, **settings):
 
 
 def hosted(server, name, **settings):
-    return Detector(None, hosted_settings(server, name, **settings))
+    return load_detector(None, hosted_settings(server, name, **settings))
 
 
 def read(detector, pixels=None):
@@ -128,9 +128,9 @@ def test_an_endpoint_that_fails_gives_no_report(server):
 def failure_of(server):
     """The error with which the pipeline would stop."""
     settings = hosted_settings(server, "jaw")[ExpertName.JAW]
-    expert = load_site_expert(ExpertName.JAW, settings, "cpu", None).expert
+    pack = load_replacement(ExpertName.JAW, settings)
     with pytest.raises(OpgnodeError) as raised, translated_errors():
-        expert.detect(np.zeros((20, 40), np.float32))
+        pack.detect(PreparedImage(np.zeros((20, 40), np.float32)))
     assert "api_key" not in str(raised.value)
     return raised.value
 

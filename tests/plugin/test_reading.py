@@ -1,22 +1,16 @@
 """From a dataset to a report, with the real network."""
 
-from copy import copy
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
 from pydicom import dcmread
 from pydicom.data import get_testdata_file
 
-from opgnode.config.settings import ExpertSettings
 from opgnode.errors import UnsuitableImage
-from opgnode.pipeline.detection.detector import Detector
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.image.synthetic import draw_panoramic
 from opgnode_dicom.conformance import Limits
-from opgnode_models import ExpertName
 from opgnode_reporting.overlay import draw_overlay
 from opgnode_reporting.tooth import LOWER, UPPER
 from tests.support.evidence import NOW, triples
@@ -32,33 +26,12 @@ def radiograph():
 
 
 @pytest.fixture(scope="module")
-def inference(detector, radiograph):
-    return detector.infer([radiograph])[0]
-
-
-@pytest.fixture(scope="module")
-def report(detector, radiograph, inference):
-    return ground(detector.detect(radiograph, inference=inference), NOW)
+def report(detector, radiograph):
+    return ground(detector.detect(radiograph), NOW)
 
 
 def read(detector, dataset, *, force=False):
     return ground(detector.detect(open_radiograph(dataset, Limits()), force=force), NOW)
-
-
-def with_counted_passes(detector):
-    """A copy of the detector, and a list to which each pass of a network adds that network's name."""
-    passes = []
-
-    def counted(name):
-        def forward(pixels):
-            passes.append(name)
-            return getattr(detector.networks, name)(pixels)
-
-        return forward
-
-    counting = copy(detector)
-    counting.networks = replace(detector.networks, whole=counted("whole"), close_up=counted("close_up"))
-    return counting, passes
 
 
 def test_what_was_drawn_is_found_on_its_own_side(report):
@@ -68,29 +41,6 @@ def test_what_was_drawn_is_found_on_its_own_side(report):
         ("47", "restoration", "filling"),
         ("46", "status", "missing"),
     }
-
-
-def test_an_inference_is_refused_for_another_radiograph(detector, inference):
-    other = open_radiograph(dicom(synthetic()[:, ::-1]), Limits())
-    with pytest.raises(ValueError, match="another radiograph"):
-        detector.detect(other, inference=inference)
-
-
-@pytest.mark.slow
-def test_a_given_inference_is_not_repeated_and_doubts_cost_no_close_ups(detector):
-    upside_down = open_radiograph(dicom(np.flipud(synthetic())), Limits())
-    (inference,) = detector.infer([upside_down])
-    counting, passes = with_counted_passes(detector)
-    assert counting.detect(upside_down, inference=inference).withheld
-    assert passes == ["whole"] * 3  # one for each fault that might explain the image
-
-
-@pytest.mark.slow
-def test_a_sites_thresholds_and_switches_do_not_change_what_counts_as_a_panoramic(radiograph, inference):
-    experts = {ExpertName.JAW: ExpertSettings(enabled=False), ExpertName.NUMBERING: ExpertSettings(threshold=1)}
-    evidence = Detector(None, experts).detect(radiograph, inference=inference)
-    assert not evidence.withheld
-    assert not evidence.warnings
 
 
 @pytest.mark.slow

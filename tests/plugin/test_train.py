@@ -9,10 +9,11 @@ import pytest
 from safetensors.numpy import load_file
 
 from opgnode.config.settings import ExpertSettings
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode_models import ExpertName, WeightsError, open_weights
-from opgnode_models.experts import detr
-from opgnode_models.experts.detr import load_predictor
+from opgnode_models.inference.passes import PreparedImage
+from opgnode_models.packs import detr
+from opgnode_models.packs.detr import load_predictor
 from tests.support.images import dicom, save, synthetic
 from tests.support.labels import coco, picture, yolo
 from tests.support.programs import in_process
@@ -64,7 +65,7 @@ def test_the_bundled_kind_learns_on_from_a_source_with_one_class(tmp_path):
     assert weights.card.terms == bundled.card.terms
     assert any("not measured" in limit and "caries" in limit for limit in weights.card.limits)
     assert "| clinic | 1 | 1 | filling |" in (out / "MODEL_CARD.md").read_text()
-    labels = {detection.label for detection in Detector(out, {}).detect_pixels(synthetic() / 255)}
+    labels = {detection.label for detection in load_detector(out).detect_pixels(PreparedImage(synthetic() / 255))}
     assert {"36", "crown", "maxillary_sinus"} <= labels
 
     trained_head = load_file(weights.tensors)["classes.weight"]
@@ -94,9 +95,11 @@ def test_an_rfdetr_expert_is_trained_and_read_with(tmp_path, kind):
     assert report["algorithm"]["replaced"]["caries"] in report["limits"][-1]
 
     with pytest.raises(WeightsError, match="trained as the caries expert"):
-        Detector(None, {ExpertName.JAW: ExpertSettings(checkpoint=out)})
+        load_detector(None, {ExpertName.JAW: ExpertSettings(checkpoint=out)})
     with pytest.raises(WeightsError, match="unknown classes: zahn"):
-        Detector(None, {ExpertName.CARIES: ExpertSettings(checkpoint=start, first_class_index=0, classes={"X": ""})})
+        load_detector(
+            None, {ExpertName.CARIES: ExpertSettings(checkpoint=start, first_class_index=0, classes={"X": ""})}
+        )
 
 
 @pytest.mark.slow

@@ -4,13 +4,11 @@ import hashlib
 from functools import cache
 
 from opgnode_models import open_weights
-from opgnode_models.inference import passes
 from opgnode_models.networks import runtimes
 from opgnode_models.weights import BUNDLED
 
-_KEPT_IMAGES = 24
+_KEPT_PASSES = 40
 _load = runtimes._load_in_int8
-_infer = passes.infer
 _kept = {}
 
 
@@ -19,15 +17,20 @@ def load_networks(weights):
     return _bundled() if weights.tensors.parent == BUNDLED else _load(weights)
 
 
-def infer(networks, images, *, with_states=True):
-    """Stands in for `passes.infer`. A batch, and any other networks, are run as usual."""
-    if len(images) != 1 or networks is not _bundled():
-        return _infer(networks, images, with_states=with_states)
-    key = (hashlib.sha1(images[0].tobytes()).digest(), images[0].shape, with_states)
-    _kept[key] = _kept.pop(key, None) or _infer(networks, images, with_states=with_states)
-    if len(_kept) > _KEPT_IMAGES:
-        del _kept[next(iter(_kept))]
-    return list(_kept[key])
+def remembered(run_network):
+    """Wrap a function of `passes` that runs a network. A batch, and any other networks, are run as usual."""
+
+    def run_once(networks, images):
+        if len(images) != 1 or networks is not _bundled():
+            return run_network(networks, images)
+        pixels = images[0].pixels
+        key = (run_network, hashlib.sha1(pixels.tobytes()).digest(), pixels.shape)
+        _kept[key] = _kept.pop(key, None) or run_network(networks, images)
+        if len(_kept) > _KEPT_PASSES:
+            del _kept[next(iter(_kept))]
+        return list(_kept[key])
+
+    return run_once
 
 
 @cache

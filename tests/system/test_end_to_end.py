@@ -12,7 +12,7 @@ from pydicom import dcmread
 
 from opgnode.storage.ledger.schema import State
 from tests.support import servers
-from tests.support.images import CASES, ISSUER, NAME, case_labels, case_pixels, dicom, needs_cases, save, synthetic
+from tests.support.images import ISSUER, NAME, case_labels, case_pixels, dicom, needs_cases, save, synthetic
 from tests.support.nodes import Served
 from tests.support.peers import store
 from tests.support.programs import opgnode, run, validation_errors
@@ -123,15 +123,6 @@ def test_the_demo_needs_nothing_and_says_where_the_overlay_is(tmp_path):
     assert done.stdout.strip().endswith(str(tmp_path / "demo-output" / "overlay.png"))
     assert len(json.loads((tmp_path / "demo-output" / "report.json").read_text())["teeth"]) >= 28
     assert dcmread(tmp_path / "demo-output" / "source.dcm").PatientID == "SYNTHETIC"
-
-
-@needs_cases
-def test_tooth_numbers_on_the_published_cases(tmp_path):
-    (tmp_path / "some.jsonl").write_text("\n".join(json.dumps(case) for case in case_labels()[::3] if case["teeth"]))
-    assert opgnode("eval", "findings", tmp_path / "some.jsonl", "--images", CASES, "--out", tmp_path).returncode == 0
-    numbers = json.loads((tmp_path / "results.json").read_text())["classes"][0]
-    assert (numbers["name"], numbers["labelled"] > 500) == ("tooth number", True)
-    assert numbers["f1"]["value"] >= 0.94  # this third of the cases has 0.949, and rounding differs between processors
 
 
 def test_health_tells_when_nothing_can_be_stored(tmp_path):

@@ -76,7 +76,7 @@ def full(_):
 @pytest.mark.parametrize(("sha256", "cause"), [(None, "cuda failed: CUDA out of memory"), ("0" * 64, "have changed")])
 def test_the_feeder_names_its_failure_and_ends(detector, sha256, cause):
     weights = open_weights()
-    loaded = (replace(detector.networks, whole=full), sha256 or weights.sha256)
+    loaded = {sha256 or weights.sha256: replace(detector.check.networks, whole=full)}
     with new_address() as address:
         feeder = threading.Thread(target=feed, args=[address, lambda: loaded], daemon=True)
         feeder.start()

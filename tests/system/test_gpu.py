@@ -2,13 +2,13 @@
 
 import pytest
 
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.storage.ledger.schema import State
 from opgnode_dicom.conformance import Limits
 from opgnode_models.errors import DeviceError
-from opgnode_models.experts import detr
 from opgnode_models.networks.devices import checked_device
+from opgnode_models.packs import detr
 from tests.support.images import dicom, synthetic
 from tests.support.nodes import Served
 from tests.support.peers import store
@@ -35,12 +35,12 @@ def devices(node):
 
 
 def test_a_gpu_gives_each_image_of_a_batch_the_cpus_findings():
-    detector = Detector(None, {}, "cpu", precision="fp32")
+    detector = load_detector(device="cpu", precision="fp32")
     radiographs = [open_radiograph(dicom(pixels), Limits()) for pixels in (synthetic(), synthetic()[:, ::-1])]
-    on_gpu = Detector(None, {}, "cuda")
-    for radiograph, inference in zip(radiographs, on_gpu.infer(radiographs), strict=True):
+    on_gpu = load_detector(device="cuda")
+    for radiograph, prepared in zip(radiographs, on_gpu.prepare(radiographs), strict=True):
         expected = strong_detections(detector.detect(radiograph))
-        found = strong_detections(on_gpu.detect(radiograph, inference=inference))
+        found = strong_detections(on_gpu.detect(radiograph, prepared=prepared))
         assert [detection.label for detection in found] == [detection.label for detection in expected]
         for ours, theirs in zip(found, expected, strict=True):
             assert ours.box_px == pytest.approx(theirs.box_px, abs=5)
@@ -62,12 +62,12 @@ def test_an_rfdetr_expert_sees_in_a_batch_of_tiles_what_it_sees_on_a_cpu(tmp_pat
 
 
 def test_a_full_card_is_named_as_the_cause(torch):
-    detector = Detector(None, {}, "cuda")
+    detector = load_detector(device="cuda")
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(1e-6)
     try:
         with pytest.raises(DeviceError, match=r"^cuda failed: CUDA out of memory$"):
-            detector.infer([open_radiograph(dicom(), Limits())] * 8)
+            detector.prepare([open_radiograph(dicom(), Limits())] * 8)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from opgnode_models.detection import (
-    FURTHER_LABELS,
+    EXPERT_OF_LABEL,
     LABELS,
     PERMANENT,
-    PRIMARY,
     REGIONAL_LABELS,
+    STRUCTURES,
     UNNUMBERED,
     Box,
     Grey,
@@ -23,12 +23,10 @@ from opgnode_models.detection import (
 )
 from opgnode_models.errors import DataError
 
-REGIONS = ("caries_lesion", "periapical_lesion", "maxillary_sinus", "mandibular_canal", *REGIONAL_LABELS)
+REGIONS = ("caries_lesion", "periapical_lesion", *STRUCTURES, *REGIONAL_LABELS)
 """The classes that have an outline of their own."""
 STATES = tuple(label for labels in LABELS.values() for label in labels if label not in REGIONS)
 """The classes that describe a whole tooth."""
-_REPLACEMENT_CLASSES = tuple(label for labels in FURTHER_LABELS.values() for label in labels if label not in REGIONS)
-CLASSES = (*PERMANENT, *PRIMARY, *STATES, *REGIONS, *_REPLACEMENT_CLASSES)
 
 Split = Literal["train", "val", "test"]
 
@@ -99,7 +97,7 @@ class Sample(BaseModel):
         used = set(self.known)
         for annotation in self.objects:
             used.update([annotation.label, *annotation.states, *annotation.possible])
-        unknown = used.difference(CLASSES, [UNNUMBERED])
+        unknown = used.difference(EXPERT_OF_LABEL, [UNNUMBERED])
         if unknown:
             raise ValueError(f"unknown class {min(unknown)}")
         return self
@@ -173,11 +171,6 @@ class Sample(BaseModel):
     def absence_weights(self, tooth: Annotation, states: Sequence[str]) -> list[float]:
         """`trust_in_absence` of each state on one tooth. A state that is possible there is not known to be absent."""
         return [0 if state in tooth.possible else self.trust_in_absence(state) for state in states]
-
-
-def is_number(label: str) -> bool:
-    """Whether the class is an FDI tooth number."""
-    return label in PERMANENT or label in PRIMARY
 
 
 def load_grey(file: Path) -> NDArray[np.uint8]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from opgnode_models.datasets.samples import REGIONS, STATES, Annotation, Sample, is_number
-from opgnode_models.detection import UNNUMBERED, Detection, Grey
+from opgnode_models.datasets.samples import REGIONS, STATES, Annotation, Sample
+from opgnode_models.detection import UNNUMBERED, Detection, Grey, is_number
 from opgnode_models.geometry.boxes import box_iou
 
 _SAME_OBJECT_IOU = 0.5
@@ -20,7 +20,7 @@ _MIN_HALF_SIZE = 1e-4
 
 
 def with_states_on_teeth(
-    sample: Sample, find_teeth: Callable[[Sample], Sequence[Annotation]], *, keep_strays: bool = False
+    sample: Sample, find_teeth: Callable[[], Sequence[Annotation]], *, keep_strays: bool = False
 ) -> Sample:
     """Turn each drawn filling, crown or lesion into a state of its tooth. Regions also stay as they were drawn.
 
@@ -30,7 +30,7 @@ def with_states_on_teeth(
     sample = _without_periapical_grades(sample)
     teeth = [annotation for annotation in sample.objects if _is_tooth(annotation)]
     if not sample.numbered and not teeth:
-        teeth = list(find_teeth(sample))
+        teeth = list(find_teeth())
     implied_states = {_state_of(label) for label in sample.known} - sample.known
     for annotation in sample.objects:
         state = _state_of(annotation.label)
@@ -49,15 +49,9 @@ def with_states_on_teeth(
     return sample.model_copy(update={"objects": (*teeth, *regions), "known": sample.known | implied_states})
 
 
-def teeth_found_by(find_teeth: Callable[[Grey], Sequence[Detection]], sample: Sample) -> list[Annotation]:
-    """Load the sample's image, and return the teeth that are detected in it as annotations."""
-    image = sample.image()
-    height, width = image.shape
-    return as_annotations(find_teeth(image), (width, height))
-
-
-def as_annotations(detections: Sequence[Detection], size_px: tuple[int, int]) -> list[Annotation]:
-    """Turn the detections that reach their threshold, in an image of this width and height, into annotations."""
+def as_annotations(detections: Sequence[Detection], image: Grey) -> list[Annotation]:
+    """Turn the detections that reach their threshold, in pixels of `image`, into annotations."""
+    size_px = image.shape[::-1]
     return [
         Annotation.from_pixels(detection.label, detection.box_px, [np.ravel(detection.mask_px).tolist()], size_px)
         for detection in detections

@@ -1,19 +1,16 @@
 """Pair detections with labelled objects as COCO does, at a box IoU of 0.5."""
 
-import io
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from opgnode_models.datasets.samples import Annotation
 from opgnode_models.detection import Detection
 from opgnode_models.evaluation.intervals import Replicates
+from opgnode_models.geometry.boxes import box_iou
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 
@@ -59,77 +56,29 @@ class Matches:
         return np.array([not match.detection.weak for match in self.ranked], bool)
 
 
-class BoxMatcher:
-    """Collects the labelled objects and the detections of all images, and then matches them."""
+def match_class(
+    annotations: Sequence[Sequence[Annotation]],
+    detections: Sequence[Sequence[Detection]],
+    sizes_px: Sequence[tuple[int, int]],
+) -> Matches:
+    """Match one class. Each argument has an entry for each image, and a size is its width and height.
 
-    def __init__(self, image_count: int, labels: Sequence[str]) -> None:
-        self._image_count = image_count
-        self._labels = labels
-        self._annotations: dict[int, Annotation] = {}
-        self._detections: dict[int, Detection] = {}
-        self._annotation_records: list[dict[str, Any]] = []
-        self._detection_records: list[dict[str, Any]] = []
-
-    def add_annotation(self, image: int, annotation: Annotation, size_px: tuple[int, int]) -> None:
-        """Add a labelled object of the image with this index, width and height."""
-        coco_id = len(self._annotations) + 1  # COCO takes 0 for no match
-        box_px = np.multiply(annotation.box, (*size_px, *size_px)).tolist()
-        self._annotations[coco_id] = annotation
-        self._annotation_records.append(self._record(coco_id, image, annotation.label, box_px, score=1))
-
-    def add_detection(self, image: int, detection: Detection) -> None:
-        """Add a detection in the image with this index."""
-        coco_id = len(self._detections) + 1
-        record = self._record(coco_id, image, detection.label, detection.box_px, score=detection.confidence)
-        self._detections[coco_id] = detection
-        self._detection_records.append(record)
-
-    def match(self) -> dict[str, Matches]:
-        """Match what was added, for each class."""
-        with redirect_stdout(io.StringIO()):  # pycocotools prints its progress
-            evaluator = COCOeval(self._coco(self._annotation_records), self._coco(self._detection_records), "bbox")
-            evaluator.params.iouThrs = np.array([_MIN_IOU])
-            evaluator.params.areaRng = [[0, np.inf]]
-            evaluator.params.maxDets = [_MAX_DETECTIONS]
-            evaluator.evaluate()
-        matches = {}
-        for category_id, label in enumerate(self._labels):
-            results = [result for result in evaluator.evalImgs if result and result["category_id"] == category_id]
-            matches[label] = self._matches(results)
-        return matches
-
-    def _record(self, coco_id: int, image: int, label: str, box_px: Sequence[float], score: float) -> dict[str, Any]:
-        left, top, right, bottom = box_px
-        return {
-            "id": coco_id,
-            "image_id": image,
-            "category_id": self._labels.index(label),
-            "bbox": [left, top, right - left, bottom - top],
-            "score": score,
-            "area": 1,
-            "iscrowd": 0,
-        }
-
-    def _coco(self, records: list[dict[str, Any]]) -> Any:
-        coco = COCO()
-        coco.dataset = {
-            "images": [{"id": image} for image in range(self._image_count)],
-            "categories": [{"id": category_id} for category_id in range(len(self._labels))],
-            "annotations": records,
-        }
-        coco.createIndex()
-        return coco
-
-    def _matches(self, results: Sequence[dict[str, Any]]) -> Matches:
-        """Gather COCO's results for one class, of which there is one for each image."""
-        matches = []
-        labelled = np.zeros(self._image_count)
-        for result in results:
-            image = int(result["image_id"])
-            labelled[image] = len(result["gtIds"])
-            for detection_id, annotation_id in zip(result["dtIds"], result["dtMatches"][0], strict=True):
-                matches.append(Match(image, self._detections[detection_id], self._annotations.get(int(annotation_id))))
-        return Matches(sorted(matches, key=lambda match: -match.detection.confidence), labelled)
+    The likeliest detection comes first, and takes the free labelled object that it overlaps most.
+    """
+    matches = []
+    for image, (labelled, detected, size_px) in enumerate(zip(annotations, detections, sizes_px, strict=True)):
+        ranked = sorted(detected, key=lambda detection: -detection.confidence)[:_MAX_DETECTIONS]
+        labelled_px = [np.multiply(annotation.box, (*size_px, *size_px)) for annotation in labelled]
+        ious = box_iou([detection.box_px for detection in ranked], labelled_px)
+        for detection, overlaps in zip(ranked, ious, strict=True):
+            annotation = None
+            if overlaps.max(initial=0) >= _MIN_IOU:
+                best = int(overlaps.argmax())
+                annotation = labelled[best]
+                ious[:, best] = 0
+            matches.append(Match(image, detection, annotation))
+    counts = np.array([len(labelled) for labelled in annotations], np.float64)
+    return Matches(sorted(matches, key=lambda match: -match.detection.confidence), counts)
 
 
 def precision_curves(matches: Matches, weights: NDArray[np.float64]) -> Replicates:

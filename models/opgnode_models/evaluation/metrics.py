@@ -16,7 +16,7 @@ from opgnode_models.evaluation.intervals import (
     detection_estimates,
     ratio,
 )
-from opgnode_models.evaluation.matching import BoxMatcher, Matches, precision_curves
+from opgnode_models.evaluation.matching import Matches, match_class, precision_curves
 from opgnode_models.evaluation.overlap import overlap_areas
 from opgnode_models.evaluation.surface import compare_outlines
 
@@ -39,6 +39,14 @@ class Trial:
     truth: Sequence[Annotation]
     """One for each thing to be found: a tooth with two states is there three times."""
     detections: Sequence[Detection]
+
+    def labelled(self, label: str) -> list[Annotation]:
+        """Return the objects of one class. There are none in an image that was not labelled for it."""
+        return [one for one in self.truth if one.label == label and label in self.sample.known]
+
+    def detected(self, label: str) -> list[Detection]:
+        """Return the candidates of one class. None counts in an image that was not labelled for it."""
+        return [one for one in self.detections if one.label == label and label in self.sample.known]
 
 
 @dataclass(frozen=True)
@@ -83,16 +91,13 @@ def measure(images: Sequence[Trial], labels: Sequence[str], *, surface_metrics: 
 
 def match(images: Sequence[Trial], labels: Sequence[str]) -> dict[str, Matches]:
     """Pair each class's detections with its labelled objects, in the images that were labelled for it."""
-    matcher = BoxMatcher(len(images), labels)
-    for index, image in enumerate(images):
-        counted = image.sample.known.intersection(labels)
-        for annotation in image.truth:
-            if annotation.label in counted:
-                matcher.add_annotation(index, annotation, image.size_px)
-        for detection in image.detections:
-            if detection.label in counted:
-                matcher.add_detection(index, detection)
-    return matcher.match()
+    sizes_px = [image.size_px for image in images]
+    return {
+        label: match_class(
+            [image.labelled(label) for image in images], [image.detected(label) for image in images], sizes_px
+        )
+        for label in labels
+    }
 
 
 def _groups_and_classes(labels: Sequence[str]) -> dict[str, list[str]]:
@@ -120,23 +125,16 @@ def _detection_totals(matches: Matches) -> _Totals:
 
 
 def _overlap_totals(images: Sequence[Trial], label: str) -> _Totals:
-    """Boxes have no Dice, so an image counts only where its source and the expert both give outlines."""
-    shared_area = np.zeros(len(images))
-    summed_area = np.zeros(len(images))
-    totals = {"shared_area": shared_area, "summed_area": summed_area}
-    all_detections = [detection for image in images for detection in _reported(image, label)]
-    if all_detections and not any(detection.outlined for detection in all_detections):
-        return totals
-    sources_with_outlines = {
-        image.sample.source for image in images if any(annotation.polygons for annotation in _labelled(image, label))
-    }
+    """Return the areas behind Dice. Boxes have none, so the source and the pack must both give outlines."""
+    areas = np.zeros((len(images), 2))
+    reported = [[one for one in image.detected(label) if not one.weak] for image in images]
+    gives_outlines = not any(reported) or any(one.outlined for found in reported for one in found)
+    outlined_sources = {image.sample.source for image in images if any(one.polygons for one in image.labelled(label))}
     for index, image in enumerate(images):
-        if label not in image.sample.known or image.sample.source not in sources_with_outlines:
-            continue
-        annotations = _labelled(image, label)
-        if all(annotation.polygons for annotation in annotations):
-            shared_area[index], summed_area[index] = overlap_areas(annotations, _reported(image, label), image.size_px)
-    return totals
+        labelled = image.labelled(label)
+        if gives_outlines and image.sample.source in outlined_sources and all(one.polygons for one in labelled):
+            areas[index] = overlap_areas(labelled, reported[index], image.size_px)
+    return {"shared_area": areas[:, 0], "summed_area": areas[:, 1]}
 
 
 def _surface_totals(images: Sequence[Trial], matches: Matches) -> _Totals:
@@ -150,14 +148,6 @@ def _surface_totals(images: Sequence[Trial], matches: Matches) -> _Totals:
         totals["hd95"][index] += surface.hd95_percent_of_width
         totals["surface_dice"][index] += surface.surface_dice
     return totals
-
-
-def _labelled(image: Trial, label: str) -> list[Annotation]:
-    return [annotation for annotation in image.truth if annotation.label == label]
-
-
-def _reported(image: Trial, label: str) -> list[Detection]:
-    return [detection for detection in image.detections if detection.label == label and not detection.weak]
 
 
 def _pooled(classes: Sequence[_Totals], weights: NDArray[np.float64]) -> dict[str, Replicates]:

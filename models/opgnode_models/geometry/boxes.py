@@ -1,7 +1,7 @@
 """Axis-aligned boxes, each as (left, top, right, bottom)."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from opgnode_models.detection import Box, Contour
 
@@ -24,8 +24,9 @@ def box_areas(boxes: Boxes) -> NDArray[np.float32]:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def box_iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
-    """Intersection over union, with a row for each box of `first` and a column for each box of `second`."""
+def box_iou(first_boxes: ArrayLike, second_boxes: ArrayLike) -> NDArray[np.float32]:
+    """Return the intersection over union, with a row for each of the first boxes and a column for each other."""
+    first, second = (np.asarray(boxes, np.float32).reshape(-1, 4) for boxes in (first_boxes, second_boxes))
     width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
     height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
     intersection = width.clip(0) * height.clip(0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgnode_models.detection import Box, Grey
-from opgnode_models.networks.sizes import CROP_SIZE_PX, INPUT_SIZE_PX
+from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX
 
 _SOURCE_SIZE_PX = (2 * INPUT_SIZE_PX[0], 2 * INPUT_SIZE_PX[1])
 # The margins around a tooth's box, as fractions of the image.

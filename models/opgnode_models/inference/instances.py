@@ -39,10 +39,10 @@ _MAX_VOTERS = 8000
 """Twice a full dentition's cells. Voting is quadratic, so an image that looks like tooth everywhere is sampled."""
 _CELLS_PER_CHUNK = 128
 
-# The box targets of training, in image heights: the shift to the centre times (32, 16), and 2 log(8 size).
-_SHIFT_SCALE = (32, 16)
-_LOG_SIZE_SCALE = 2
-_SIZE_SCALE = 8
+# A cell predicts the scaled shift to its tooth's centre, and the scaled log of that tooth's size, in image heights.
+BOX_SHIFT_SCALE = (32, 16)
+BOX_LOG_SIZE_SCALE = 2
+TYPICAL_TOOTH_SIZE = 1 / 8
 _MAX_SIZE_OFFSET = 8
 
 
@@ -146,9 +146,9 @@ def _decode_boxes(box_offsets: Floats, inside: Mask) -> Boxes:
     ys, xs = np.nonzero(inside)
     offsets = box_offsets[:, inside].T
     cell_centres = (np.column_stack([xs, ys]) + 0.5) / rows
-    centres = cell_centres + offsets[:, :2] / _SHIFT_SCALE
+    centres = cell_centres + offsets[:, :2] / BOX_SHIFT_SCALE
     size_offsets = offsets[:, 2:].clip(-_MAX_SIZE_OFFSET, _MAX_SIZE_OFFSET)
-    sizes = np.exp(size_offsets / _LOG_SIZE_SCALE) / _SIZE_SCALE
+    sizes = np.exp(size_offsets / BOX_LOG_SIZE_SCALE) * TYPICAL_TOOTH_SIZE
     boxes_in_heights = np.column_stack([centres - sizes / 2, centres + sizes / 2])
     aspect = columns / rows
     return np.asarray(boxes_in_heights / (aspect, 1, aspect, 1), np.float32)

@@ -1,7 +1,8 @@
-"""Run the networks on radiographs. The result is one immutable value for each, from which the experts answer."""
+"""Run the networks on radiographs. The result is one immutable value for each, from which a pack answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,8 +15,7 @@ from opgnode_models.inference.close_up import close_up_window, cut_close_ups
 from opgnode_models.inference.instances import Floats, Instance, find_instances
 from opgnode_models.networks.activations import sigmoid
 from opgnode_models.networks.runtimes import Networks
-from opgnode_models.networks.sizes import INPUT_SIZE_PX
-from opgnode_models.weights import NO_OPINION, Classes, contralateral
+from opgnode_models.weights import INPUT_SIZE_PX, NO_OPINION, Classes, contralateral
 
 _LEAST_SPREAD = 1e-3
 """Keeps a blank image from dividing by zero."""
@@ -30,7 +30,7 @@ class StateProbability(NamedTuple):
 
     whole: float
     close_up: float
-    """NO_OPINION where the weights have no close-up network."""
+    """NO_OPINION where no close-up network has run."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Tooth:
     number: str | None
     number_probability: float
     states: Mapping[str, StateProbability]
-    """By label. Empty for a fragment, and where the states were not asked for."""
+    """By label. Empty for a fragment."""
     other_number: str | None = None
     """That of a gap beside it, if the tooth may well be that one."""
 
@@ -62,31 +62,40 @@ class Inference:
     """Tooth-shaped things with too little support to be teeth."""
     maps: Mapping[str, Floats]
     """By label, probabilities on a grid that covers the image at a quarter of the input size. Read-only."""
-    image_id: str = ""
-    """A name that the caller may give the image, so as never to pair this with another patient's."""
+    has_close_ups: bool = False
+    """Whether the close-up network has judged the teeth's states too."""
 
 
-def infer(networks: Networks, images: Sequence[Grey], *, with_states: bool = True) -> list[Inference]:
-    """Run the networks on a batch of images in the standard view. Raises DeviceError.
+@dataclass(frozen=True, eq=False)
+class PreparedImage:
+    """An image in the standard view, with what networks have seen in it so far.
 
-    Without the teeth's states, the close-up network is not run.
+    Packs that hold the same networks thus share one pass. The pixels must not change afterwards.
     """
-    if not images:
-        return []
-    images = [_in_eight_bits(image) for image in images]
-    outputs = _run_whole_network(networks, images)
-    instances = [find_instances(one.maps[0], one.box_offsets, one.logits, networks.classes) for one in outputs]
-    inferences = [
-        _describe(image.shape, found, output.maps, networks.classes)
-        for image, found, output in zip(images, instances, outputs, strict=True)
-    ]
-    if not with_states:
-        return inferences
-    close_up_states = _run_close_up_network(networks, images, inferences)
-    return [
-        _with_states(inference, found, close_ups, networks.classes)
-        for inference, found, close_ups in zip(inferences, instances, close_up_states, strict=True)
-    ]
+
+    pixels: Grey
+    inferences: dict[Networks, Inference] = field(default_factory=dict)
+
+    @cached_property
+    def in_eight_bits(self) -> Grey:
+        """The pixels in 256 greys, as in training. With more, int8 would round two exports of a picture differently."""
+        return np.asarray(cv2.convertScaleAbs(self.pixels, alpha=255) / np.float32(255), np.float32)
+
+
+def infer(networks: Networks, images: Sequence[PreparedImage], *, close_ups: bool = True) -> list[Inference]:
+    """Return what the networks see in each image of a batch. They run only where they have not yet.
+
+    Without `close_ups`, only the whole-image network is needed. Raises DeviceError.
+    """
+    unseen = [image for image in images if networks not in image.inferences]
+    if unseen:
+        for image, inference in zip(unseen, _run_whole_network(networks, unseen), strict=True):
+            image.inferences[networks] = inference
+    unjudged = [image for image in images if not image.inferences[networks].has_close_ups]
+    if close_ups and unjudged:
+        for image, inference in zip(unjudged, _run_close_up_network(networks, unjudged), strict=True):
+            image.inferences[networks] = inference
+    return [image.inferences[networks] for image in images]
 
 
 def standardise(image: Grey) -> Grey:
@@ -96,73 +105,59 @@ def standardise(image: Grey) -> Grey:
     return np.asarray((image - middle.mean()) / (middle.std() + _LEAST_SPREAD), np.float32)
 
 
-def _in_eight_bits(image: Grey) -> Grey:
-    """The networks learnt on 256 greys. With more, int8 would round two exports of one picture differently."""
-    return np.asarray(cv2.convertScaleAbs(image, alpha=255) / np.float32(255), np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class _DenseOutput:
-    """The whole-image network's output for one image. Each is (channel, row, column), on the same grid."""
-
-    maps: Floats
-    box_offsets: Floats
-    logits: Floats
-    """Of the tooth numbers, followed by the states."""
-
-
-def _run_whole_network(networks: Networks, images: Sequence[Grey]) -> list[_DenseOutput]:
-    """Each image is read twice, as it is and mirrored."""
+def _run_whole_network(networks: Networks, images: Sequence[PreparedImage]) -> list[Inference]:
+    """Run the whole-image network on each image twice: as it is, and mirrored."""
     batch = []
     for image in images:
-        resized = cv2.resize(image, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
+        resized = cv2.resize(image.in_eight_bits, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
         pixels = standardise(np.asarray(resized))
         batch += [pixels, pixels[:, ::-1]]
     logits, dense = networks.whole(np.stack(batch)[:, None])
-    pairs = [slice(first, first + 2) for first in range(0, len(batch), 2)]
-    return [_average_with_mirror(logits[pair], dense[pair], networks.classes) for pair in pairs]
+    inferences = []
+    for index, image in enumerate(images):
+        pair = slice(2 * index, 2 * index + 2)
+        inferences.append(_inference(image.pixels.shape, logits[pair], dense[pair], networks.classes))
+    return inferences
 
 
-def _average_with_mirror(logits: Floats, dense: Floats, classes: Classes) -> _DenseOutput:
-    """Average an image's outputs with its mirror image's, whose sides are swapped back."""
+def _inference(shape_px: tuple[int, ...], logits: Floats, dense: Floats, classes: Classes) -> Inference:
+    """Average an image's outputs with its mirror image's, whose sides are swapped back, and find the teeth in them.
+
+    `logits` are of the numbers and the states, and `dense` holds the maps and then the box offsets.
+    """
     map_count = len(classes.maps)
     mirrored_dense = dense[1, ..., ::-1].copy()
     mirrored_dense[map_count] *= -1  # the horizontal offset to the tooth's centre
     mean_dense = (dense[0] + mirrored_dense) / 2
+    maps = sigmoid(mean_dense[:map_count])
+    maps.flags.writeable = False
 
-    mirrored_logits = logits[1, _mirrored_channels(classes), :, ::-1]
-    mean_logits = (logits[0] + mirrored_logits) / 2
-    _, rows, columns = mean_dense.shape
-    return _DenseOutput(
-        maps=sigmoid(mean_dense[:map_count]),
-        box_offsets=mean_dense[map_count:],
-        logits=np.stack([cv2.resize(plane, (columns, rows)) for plane in mean_logits]),
+    mean_logits = (logits[0] + logits[1, _mirrored_channels(classes), :, ::-1]) / 2
+    _, rows, columns = maps.shape
+    enlarged_logits = np.stack([cv2.resize(plane, (columns, rows)) for plane in mean_logits])
+    instances = find_instances(maps[0], mean_dense[map_count:], enlarged_logits, classes)
+    return Inference(
+        shape_px=shape_px,
+        teeth=tuple(_tooth(instance, shape_px, classes) for instance in instances if not instance.is_fragment),
+        fragments=tuple(_tooth(instance, shape_px, classes) for instance in instances if instance.is_fragment),
+        maps=MappingProxyType(dict(zip(classes.maps, maps, strict=True))),
     )
 
 
 def _mirrored_channels(classes: Classes) -> list[int]:
-    """In a mirror image, 36 shows as 46, while a crown stays a crown."""
+    """Return each class's channel in a mirror image, where 36 shows as 46 and a crown stays a crown."""
     numbers = [classes.teeth.index(contralateral(tooth)) for tooth in classes.teeth]
     states = [len(classes.teeth) + index for index in range(len(classes.states))]
     return numbers + states
 
 
-def _describe(shape_px: tuple[int, ...], instances: Sequence[Instance], maps: Floats, classes: Classes) -> Inference:
-    maps.flags.writeable = False
-    return Inference(
-        shape_px=shape_px,
-        teeth=tuple(_tooth(instance, shape_px) for instance in instances if not instance.is_fragment),
-        fragments=tuple(_tooth(instance, shape_px) for instance in instances if instance.is_fragment),
-        maps=MappingProxyType(dict(zip(classes.maps, maps, strict=True))),
-    )
-
-
-def _tooth(instance: Instance, shape_px: tuple[int, ...]) -> Tooth:
+def _tooth(instance: Instance, shape_px: tuple[int, ...], classes: Classes) -> Tooth:
     rows, columns = shape_px
     scaled = instance.box.astype(float).clip(0, 1) * (columns, rows, columns, rows)
     box_px = tuple(scaled.round(1).tolist())
     blurred = cv2.GaussianBlur(instance.cells.astype(np.float32), _BLUR_KERNEL_CELLS, _BLUR_SIGMA_CELLS)
     outline_px = trace_outline(np.asarray(blurred, np.float32), _OUTLINE_LEVEL, shape_px)
+    wholes = () if instance.states is None else zip(classes.states, instance.states.tolist(), strict=True)
     return Tooth(
         box=tuple(instance.box.tolist()),
         box_px=box_px,
@@ -170,30 +165,30 @@ def _tooth(instance: Instance, shape_px: tuple[int, ...]) -> Tooth:
         support=instance.support,
         number=instance.number,
         number_probability=instance.number_probability,
-        states=MappingProxyType({}),
+        states=MappingProxyType({label: StateProbability(whole, NO_OPINION) for label, whole in wholes}),
         other_number=instance.other_number,
     )
 
 
-def _run_close_up_network(networks: Networks, images: Sequence[Grey], inferences: Sequence[Inference]) -> list[Floats]:
-    """For each image, probabilities by tooth and state. The teeth of all the images go in one batch."""
-    counts = [len(inference.teeth) for inference in inferences]
-    if networks.close_up is None or not any(counts):
-        return [np.full((count, len(networks.classes.states)), NO_OPINION, np.float32) for count in counts]
+def _run_close_up_network(networks: Networks, images: Sequence[PreparedImage]) -> list[Inference]:
+    """Return the images' inferences with the close-up network's opinions. All their teeth go in one batch."""
+    inferences = [image.inferences[networks] for image in images]
+    if networks.close_up is None or not any(inference.teeth for inference in inferences):
+        return inferences
     crops = []
     for image, inference in zip(images, inferences, strict=True):
         windows = [close_up_window(tooth.box, tooth.number) for tooth in inference.teeth]
         if windows:
-            crops.append(cut_close_ups(image, windows))
-    logits = networks.close_up(np.concatenate(crops)[:, None])[0]
-    return np.split(sigmoid(logits), np.cumsum(counts)[:-1])
+            crops.append(cut_close_ups(image.in_eight_bits, windows))
+    opinions = iter(sigmoid(networks.close_up(np.concatenate(crops)[:, None])[0]).tolist())
+    judged = []
+    for inference in inferences:
+        teeth = tuple(_with_close_up(tooth, next(opinions)) for tooth in inference.teeth)
+        judged.append(replace(inference, teeth=teeth, has_close_ups=True))
+    return judged
 
 
-def _with_states(inference: Inference, instances: Sequence[Instance], close_ups: Floats, classes: Classes) -> Inference:
-    wholes = [instance.states for instance in instances if instance.states is not None]
-    teeth = []
-    for tooth, whole, close_up in zip(inference.teeth, wholes, close_ups, strict=True):
-        probabilities = map(StateProbability, whole.tolist(), close_up.tolist())
-        states = dict(zip(classes.states, probabilities, strict=True))
-        teeth.append(replace(tooth, states=MappingProxyType(states)))
-    return replace(inference, teeth=tuple(teeth))
+def _with_close_up(tooth: Tooth, probabilities: Sequence[float]) -> Tooth:
+    pairs = zip(tooth.states.items(), probabilities, strict=True)
+    states = {label: StateProbability(state.whole, close_up) for (label, state), close_up in pairs}
+    return replace(tooth, states=MappingProxyType(states))

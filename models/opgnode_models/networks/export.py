@@ -25,9 +25,15 @@ from torch.export import Dim
 
 from opgnode_models.networks.modules import CloseUpNetwork, WholeImageNetwork
 from opgnode_models.networks.onnx_runtime import PIXELS_INPUT
-from opgnode_models.networks.sizes import CROP_SIZE_PX, INPUT_SIZE_PX
 from opgnode_models.networks.tensors import read_tensors
-from opgnode_models.weights import BUNDLED, CLOSE_UP_GRAPH_FILE, WHOLE_GRAPH_FILE, open_weights
+from opgnode_models.weights import (
+    BUNDLED,
+    CLOSE_UP_GRAPH_FILE,
+    CROP_SIZE_PX,
+    INPUT_SIZE_PX,
+    WHOLE_GRAPH_FILE,
+    open_weights,
+)
 
 _OPSET = 18
 _EXAMPLE_SIZE = 3
@@ -39,9 +45,9 @@ def write_graphs(folder: Path) -> None:
 
     The bundled graphs are copied: an export would take many seconds, and give the same.
     """
-    tensors = read_tensors(open_weights(folder))
+    _, close_up_tensors = read_tensors(open_weights(folder))
     shutil.copyfile(BUNDLED / WHOLE_GRAPH_FILE, folder / WHOLE_GRAPH_FILE)
-    if tensors.close_up:
+    if close_up_tensors:
         shutil.copyfile(BUNDLED / CLOSE_UP_GRAPH_FILE, folder / CLOSE_UP_GRAPH_FILE)
 
 

@@ -11,7 +11,7 @@ from monai.networks.nets.resnet import ResNet
 from torch import Tensor, nn
 from torch.nn import functional
 
-from opgnode_models.networks.sizes import BOX_CHANNELS, CROP_SIZE_PX
+from opgnode_models.weights import BOX_CHANNELS, CROP_SIZE_PX
 
 LESION_MAPS = ("caries_lesion", "periapical_lesion")
 """The close-up network's second output, by channel."""

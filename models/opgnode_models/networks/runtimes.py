@@ -1,5 +1,6 @@
 """Load the two networks into what runs them: ONNX Runtime on a CPU, and torch on a GPU."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from opgnode_models.networks.tensors import Forward, Tensors, read_tensors, wron
 from opgnode_models.weights import Classes, Precision, Weights
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Networks:
     """The loaded networks. They keep nothing from one image to the next."""
 
@@ -17,6 +18,10 @@ class Networks:
     device: str
     whole: Forward
     close_up: Forward | None
+
+
+NetworksOf = Callable[[Weights], Networks]
+"""Gives the networks of a weights folder, wherever they run."""
 
 
 def load_networks(weights: Weights, device: str = "cpu", precision: Precision = "int8") -> Networks:
@@ -37,9 +42,9 @@ def load_in_torch(weights: Weights, device: str) -> Networks:
     """Load weights into the torch modules. On a CPU, that serves only to compare the runtimes."""
     from opgnode_models.networks.torch_runtime import load_close_up_network, load_whole_network
 
-    tensors = read_tensors(weights)
-    whole = load_whole_network(tensors.whole, device)
-    close_up = load_close_up_network(tensors.close_up, device) if tensors.close_up else None
+    whole_tensors, close_up_tensors = read_tensors(weights)
+    whole = load_whole_network(whole_tensors, device)
+    close_up = load_close_up_network(close_up_tensors, device) if close_up_tensors else None
     return Networks(weights.classes, device, whole, close_up)
 
 
@@ -49,14 +54,14 @@ def _load_in_fp32(weights: Weights) -> Networks:
     def start(graph: Path, tensors: Tensors) -> Forward:
         return start_session(load_graph(graph, tensors).SerializeToString())
 
-    tensors = read_tensors(weights)
-    whole = start(weights.whole_graph, tensors.whole)
-    close_up = start(weights.close_up_graph, tensors.close_up) if tensors.close_up else None
+    whole_tensors, close_up_tensors = read_tensors(weights)
+    whole = start(weights.whole_graph, whole_tensors)
+    close_up = start(weights.close_up_graph, close_up_tensors) if close_up_tensors else None
     return Networks(weights.classes, "cpu", whole, close_up)
 
 
 def _load_in_int8(weights: Weights) -> Networks:
-    has_close_up = bool(read_tensors(weights).close_up)
+    _, close_up_tensors = read_tensors(weights)
     whole = start_session(weights.int8_graph(weights.whole_graph))
-    close_up = start_session(weights.int8_graph(weights.close_up_graph)) if has_close_up else None
+    close_up = start_session(weights.int8_graph(weights.close_up_graph)) if close_up_tensors else None
     return Networks(weights.classes, "cpu", whole, close_up)

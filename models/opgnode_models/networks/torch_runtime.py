@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from opgnode_models.networks.devices import running_on
 from opgnode_models.networks.modules import CloseUpNetwork, WholeImageNetwork
-from opgnode_models.networks.sizes import BOX_CHANNELS, CROP_SIZE_PX, INPUT_SIZE_PX
 from opgnode_models.networks.tensors import Forward, Tensors
+from opgnode_models.weights import BOX_CHANNELS, CROP_SIZE_PX, INPUT_SIZE_PX
 
 
 def load_whole_network(tensors: Tensors, device: str) -> Forward:

@@ -1,16 +1,13 @@
 """What the training sets share: a bounded cache of decoded images, weighted drawing, and collation."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from monai.data.dataset import CacheDataset
-from monai.transforms.transform import Transform
 from numpy.typing import NDArray
 from torch import Tensor
-
-from opgnode_models.errors import DataError
 
 Example = dict[str, NDArray[Any]]
 """One augmented `image`, with a channel axis, and its targets by name."""
@@ -20,35 +17,17 @@ Batch = dict[str, Tensor]
 CACHE_BYTES = 2_500_000_000
 """The most that one training set keeps in memory. It holds about 1,550 radiographs at the close-ups' resolution."""
 
+_Image = NDArray[np.uint8]
 _Item = TypeVar("_Item")
 
 
-class ImageCache(Generic[_Item]):
-    """Decoded images by index, each loaded on first use. Those that do not fit in CACHE_BYTES are loaded each time."""
+def cached_images(items: Sequence[_Item], load: Callable[[_Item], _Image]) -> Callable[[int], _Image]:
+    """Return a function from an item's index to its image, which must not be changed. It keeps up to CACHE_BYTES.
 
-    def __init__(self, items: Sequence[_Item], load: Callable[[_Item], NDArray[np.uint8]]) -> None:
-        """`load` gives an item's image, at one size for all. There must be an item. Raises DataError."""
-        capacity = CACHE_BYTES // load(items[0]).nbytes
-        self._dataset = CacheDataset(items, _Load(load), cache_num=capacity, runtime_cache=True, progress=False)
-
-    def __getitem__(self, index: int) -> NDArray[np.uint8]:
-        """The cached array itself, which must not be changed. Raises DataError."""
-        try:
-            return np.asarray(self._dataset[index], np.uint8)
-        except RuntimeError as error:
-            if isinstance(error.__cause__, DataError):  # MONAI wraps whatever a transform raises
-                raise error.__cause__ from None
-            raise
-
-
-class _Load(Transform):
-    """A plain function as a MONAI transform, since MONAI caches the results of no other callable."""
-
-    def __init__(self, load: Callable[[Any], NDArray[np.uint8]]) -> None:
-        self._load = load
-
-    def __call__(self, data: Any) -> NDArray[np.uint8]:
-        return self._load(data)
+    `load` gives an item's image, at one size for all. There must be an item. Both raise DataError.
+    """
+    capacity = CACHE_BYTES // load(items[0]).nbytes
+    return lru_cache(capacity)(lambda index: load(items[index]))
 
 
 def draw_indices(weights: Sequence[float], count: int, rng: np.random.Generator) -> list[int]:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from opgnode_models.datasets.samples import REGIONS, STATES, Sample
-from opgnode_models.datasets.teeth import teeth_found_by, with_states_on_teeth
-from opgnode_models.detection import LABELS, PERMANENT, PRIMARY, REGIONAL_LABELS, ExpertName
+from opgnode_models.datasets.samples import REGIONS, STATES, Annotation, Sample
+from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
+from opgnode_models.detection import PERMANENT, PRIMARY, REGIONAL_LABELS
 from opgnode_models.errors import DataError
-from opgnode_models.experts.bundled import find_teeth
+from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.networks.export import write_graphs
-from opgnode_models.networks.runtimes import load_networks
+from opgnode_models.networks.runtimes import Networks, load_networks
+from opgnode_models.packs.networks import find_teeth
 from opgnode_models.training.calibration import calibrate
 from opgnode_models.training.close_up_data import CloseUpDataset
 from opgnode_models.training.initialisation import Tensors, close_up_from, tensors_from_imagenet, whole_image_from
@@ -21,7 +22,16 @@ from opgnode_models.training.quantisation import write_int8_graphs
 from opgnode_models.training.run import TrainingRun
 from opgnode_models.training.stages import fit_close_up, fit_whole_image
 from opgnode_models.training.whole_image_data import WholeImageDataset
-from opgnode_models.weights import BUNDLED, CLASSES_FILE, CLOSE_UP_PREFIX, TENSORS_FILE, Classes, Weights, open_weights
+from opgnode_models.weights import (
+    BUNDLED,
+    CLASSES_FILE,
+    CLOSE_UP_PREFIX,
+    TENSORS_FILE,
+    Classes,
+    Weights,
+    open_weights,
+    write_json,
+)
 
 _RATE_FROM_IMAGENET = 1.5e-3
 _FINE_TUNING_RATE = 3e-4
@@ -58,24 +68,30 @@ def train_bundled(
     tensors = _train_whole_image(run, initial, classes, samples, steps, rate)
     tensors |= _train_close_up(run, initial, classes, samples, close_up_steps)
     _write_tensors(run.draft, tensors)
-    _write_classes(run.draft, classes)
+    write_json(classes, run.draft / CLASSES_FILE)
     write_graphs(run.draft)
 
     spread_out = samples[:: math.ceil(len(samples) / _QUANTISATION_IMAGES)]
     write_int8_graphs(open_weights(run.draft), (sample.image() for sample in run.track("quantising", spread_out)))
 
     networks = load_networks(open_weights(run.draft), "cpu")
-    _write_classes(run.draft, calibrate(networks, run.track("calibrating", validation)))
+    write_json(calibrate(networks, run.track("calibrating", validation)), run.draft / CLASSES_FILE)
 
 
 def _prepare_samples(run: TrainingRun, samples: Sequence[Sample], weights: Weights) -> list[Sample]:
     """Move each drawn state to its tooth. Where a source outlines no teeth, `weights` find them."""
     networks = load_networks(weights, run.device)
-    teeth_of = partial(teeth_found_by, partial(find_teeth, networks))
-    prepared = [with_states_on_teeth(sample, teeth_of) for sample in run.track("preparing", samples)]
+    prepared = [
+        with_states_on_teeth(sample, partial(_teeth_in, sample, networks)) for sample in run.track("preparing", samples)
+    ]
     # A class that was looked for and never found would only be unlearnt.
     teachable = _labels_with_instances(prepared) | {*PERMANENT, *PRIMARY}
     return [sample.model_copy(update={"known": sample.known & teachable}) for sample in prepared]
+
+
+def _teeth_in(sample: Sample, networks: Networks) -> list[Annotation]:
+    image = sample.image()
+    return as_annotations(find_teeth(networks, PreparedImage(image)), image)
 
 
 def _labels_with_instances(samples: Sequence[Sample]) -> set[str]:
@@ -85,8 +101,8 @@ def _labels_with_instances(samples: Sequence[Sample]) -> set[str]:
 def _new_classes(samples: Sequence[Sample]) -> Classes:
     """New weights have only the classes that somebody labelled."""
     labelled = _labels_with_instances(samples)
-    if not labelled.issuperset(LABELS[ExpertName.JAW]) or not any(sample.numbered for sample in samples):
-        raise DataError("new weights need labels of tooth numbers, maxillary_sinus and mandibular_canal")
+    if not any(sample.numbered for sample in samples):
+        raise DataError("new weights need labels of tooth numbers")
     states = [label for label in STATES if label in labelled]
     regions = [label for label in REGIONS if label in labelled]
     thresholds = dict.fromkeys(states + regions, _INITIAL_THRESHOLD)
@@ -128,7 +144,3 @@ def _write_tensors(folder: Path, tensors: Tensors) -> None:
         rounded = tensor.half() if tensor.is_floating_point() else tensor
         stored[key] = rounded.cpu().contiguous()
     save_file(stored, folder / TENSORS_FILE)
-
-
-def _write_classes(folder: Path, classes: Classes) -> None:
-    (folder / CLASSES_FILE).write_text(classes.model_dump_json(indent=1) + "\n")

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression, minimize
 
 from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.datasets.teeth import owner, teeth_found_by, with_states_on_teeth
+from opgnode_models.datasets.teeth import as_annotations, owner, with_states_on_teeth
 from opgnode_models.detection import REGIONAL_LABELS, SURE_PRECISION
-from opgnode_models.experts.bundled import find_regions, uncalibrated_teeth
 from opgnode_models.geometry.boxes import bounding_box, box_iou
-from opgnode_models.inference.passes import Inference, Tooth, infer
+from opgnode_models.inference.passes import Inference, PreparedImage, Tooth, infer
 from opgnode_models.networks.runtimes import Networks
+from opgnode_models.packs.networks import find_regions, find_teeth
 from opgnode_models.training.masks import fill_polygon
 from opgnode_models.training.proof import INSTANCES_FOR_PROOF, proven_threshold, tally_regions
 from opgnode_models.weights import NO_OPINION, Calibration, Classes, logit
@@ -129,14 +128,14 @@ def _sure_threshold(state: str, calibration: Calibration, cases: Sequence[_Case]
 
 
 def _read_case(networks: Networks, sample: Sample) -> _Case:
-    (inference,) = infer(networks, [sample.image()])
-    teeth_of = partial(teeth_found_by, lambda _: uncalibrated_teeth(inference))
-    sample = with_states_on_teeth(sample, teeth_of, keep_strays=True)
+    image = PreparedImage(sample.image())
+    (inference,) = infer(networks, [image])
+    found_teeth = as_annotations(find_teeth(networks, image), image.pixels)
+    sample = with_states_on_teeth(sample, lambda: found_teeth, keep_strays=True)
     labelled = sample.teeth
-    seen_boxes = np.array([tooth.box for tooth in inference.teeth], np.float32).reshape(-1, 4)
-    labelled_boxes = np.array([tooth.box for tooth in labelled], np.float32).reshape(-1, 4)
+    ious = box_iou([tooth.box for tooth in inference.teeth], [tooth.box for tooth in labelled])
     matches = []
-    for tooth, overlaps in zip(inference.teeth, box_iou(seen_boxes, labelled_boxes), strict=True):
+    for tooth, overlaps in zip(inference.teeth, ious, strict=True):
         truth = labelled[overlaps.argmax()] if overlaps.max(initial=0) >= _SAME_TOOTH_IOU else None
         matches.append((tooth, truth))
     return _Case(sample, inference, matches)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from opgnode_models.datasets.samples import Annotation, Sample, is_number, load_grey
+from opgnode_models.datasets.samples import Annotation, Sample, load_grey
+from opgnode_models.detection import is_number
 from opgnode_models.inference.close_up import close_up_source, close_up_window, standardise_crop
 from opgnode_models.networks.modules import LESION_MAPS
-from opgnode_models.networks.sizes import CROP_SIZE_PX
 from opgnode_models.training.augmentation import RandomWarp, vary_exposure, vary_gain
-from opgnode_models.training.batches import Example, ImageCache, draw_indices
+from opgnode_models.training.batches import Example, cached_images, draw_indices
 from opgnode_models.training.masks import downsample, fill_polygon
+from opgnode_models.weights import CROP_SIZE_PX
 
 DISEASE_OVERSAMPLING = {"caries": 5, "periapical": 8, "bone_loss": 2, "bone_loss_severe": 3}
 """A healthy tooth is drawn with a weight of 1. Each of these states adds so much, and any other state adds 1."""
@@ -38,7 +39,7 @@ class CloseUpDataset:
     def __init__(self, samples: Sequence[Sample], states: Sequence[str]) -> None:
         self.samples = [sample for sample in samples if sample.teeth and not sample.known.isdisjoint(states)]
         self.states = states
-        self._images = ImageCache(self.samples, _load_source)
+        self._image_at = cached_images(self.samples, _load_source)
         self._all_indices = list(range(len(self.samples)))
         trusted = [index for index, sample in enumerate(self.samples) if sample.trust_in_absence("caries") == 1]
         self._trusted_indices = trusted or self._all_indices
@@ -64,7 +65,7 @@ class CloseUpDataset:
         number = tooth.label if is_number(tooth.label) else None
         window = close_up_window(tooth.box, number)
         warp = RandomWarp.draw(window, CROP_SIZE_PX, rng, max_tilt_rad=_MAX_TILT_RAD, log_zoom=_LOG_ZOOM)
-        image = warp.map_image(self._images[index])
+        image = warp.map_image(self._image_at(index))
         grey = standardise_crop(vary_exposure(image, rng))
         grey = vary_gain(grey, rng, _GAINS)
         maps, map_mask = _draw_lesions(sample, warp)

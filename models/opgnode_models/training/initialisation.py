@@ -9,7 +9,8 @@ from torch import Tensor
 
 from opgnode_models.errors import DataError
 from opgnode_models.networks.modules import CloseUpNetwork, WholeImageNetwork
-from opgnode_models.weights import CLOSE_UP_PREFIX, Classes
+from opgnode_models.networks.tensors import split_tensors
+from opgnode_models.weights import Classes
 
 Tensors = dict[str, Tensor]
 """By their keys in a weights file."""
@@ -17,18 +18,6 @@ Tensors = dict[str, Tensor]
 # States and maps are rare, so new heads begin by giving them a low probability.
 _INITIAL_STATE_LOGIT = -3
 _INITIAL_MAP_LOGIT = -4
-
-
-def split_tensors(tensors: Tensors) -> tuple[Tensors, Tensors]:
-    """The state dicts of the whole-image network and of the close-up network. The second may be empty."""
-    whole_image = {}
-    close_up = {}
-    for key, tensor in tensors.items():
-        if key.startswith(CLOSE_UP_PREFIX):
-            close_up[key.removeprefix(CLOSE_UP_PREFIX)] = tensor
-        else:
-            whole_image[key] = tensor
-    return whole_image, close_up
 
 
 def tensors_from_imagenet(file: Path, classes: Classes) -> Tensors:

@@ -17,10 +17,10 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from opgnode_models.datasets.sources import read_source
-from opgnode_models.lettering.reader import GLYPHS, GRAPH_FILE
 from opgnode_models.networks.export import without_annotations
 from opgnode_models.networks.onnx_runtime import PIXELS_INPUT
-from opgnode_models.training.lettering_data import CROP_PX, Crops
+from opgnode_models.packs.lettering import GRAPH_FILE
+from opgnode_models.training.lettering_data import CROP_PX, GLYPHS, Crops
 
 _LAYERS = ((16, 2, 1), (32, 2, 1), (32, 1, 1), (48, 2, 1), (48, 1, 1), (48, 1, 2), (48, 1, 3), (48, 1, 1))
 """Each convolution's channels, stride and dilation."""

@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
-from opgnode_models.lettering.reader import CELL_PX, GLYPHS
+from opgnode_models.packs.lettering import CELL_PX
 
+GLYPHS = (("R", False), ("L", False), ("R", True), ("L", True))
+"""Each letter, and whether it is reversed. They follow the text among the classes of the pack's card."""
 CROP_PX = 128
 IGNORED = -1
 """The target of a cell that says nothing either way."""

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from opgnode_models.datasets.samples import Sample, is_number
+from opgnode_models.datasets.samples import Sample
+from opgnode_models.detection import is_number
 from opgnode_models.evaluation.metrics import Row
-from opgnode_models.weights import CARD_FILE, Card
+from opgnode_models.weights import CARD_FILE, Card, write_json
 
 MODEL_CARD_FILE = "MODEL_CARD.md"
 
@@ -30,7 +31,7 @@ def write_model_card(
     """
     results = [result for result in results if not is_number(result.name)]
     card = card.model_copy(update={"limits": _weaknesses(results) + card.limits})
-    (folder / CARD_FILE).write_text(card.model_dump_json(indent=1) + "\n", "utf-8")
+    write_json(card, folder / CARD_FILE)
     paragraphs = [
         f"# {card.name}",
         f"{origin} {card.terms}".strip(),

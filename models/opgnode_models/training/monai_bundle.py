@@ -20,10 +20,9 @@ from torch import Tensor
 from opgnode_models.datasets.samples import load_grey
 from opgnode_models.inference.passes import standardise
 from opgnode_models.networks.modules import LESION_MAPS, CloseUpNetwork, WholeImageNetwork
-from opgnode_models.networks.sizes import CROP_SIZE_PX, INPUT_SIZE_PX
-from opgnode_models.training.initialisation import split_tensors
+from opgnode_models.networks.tensors import split_tensors
 from opgnode_models.training.model_card import MODEL_CARD_FILE
-from opgnode_models.weights import Classes, Weights, open_weights
+from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX, Classes, Weights, open_weights
 
 BUNDLE_FOLDER = "monai_bundle"
 

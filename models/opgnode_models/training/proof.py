@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from opgnode_models.datasets.samples import Annotation, Sample
 from opgnode_models.detection import SURE_PRECISION
-from opgnode_models.experts.bundled import find_regions
-from opgnode_models.geometry.boxes import Boxes, bounding_box, box_iou
+from opgnode_models.geometry.boxes import bounding_box, box_iou
+from opgnode_models.packs.networks import find_regions
 
 INSTANCES_FOR_PROOF = 20
 """With fewer in validation, a class is neither proven nor disproven."""
@@ -77,8 +77,4 @@ def tally_regions(label: str, level: float, cases: Sequence[LabelledMap]) -> lis
 
 
 def _overlap(seen: Sequence[Annotation], labelled: Sequence[Annotation]) -> NDArray[np.bool_]:
-    return box_iou(_boxes(seen), _boxes(labelled)) >= _SAME_PLACE_IOU
-
-
-def _boxes(annotations: Sequence[Annotation]) -> Boxes:
-    return np.array([annotation.box for annotation in annotations], np.float32).reshape(-1, 4)
+    return box_iou([one.box for one in seen], [one.box for one in labelled]) >= _SAME_PLACE_IOU

@@ -11,14 +11,13 @@ import onnx
 from numpy.typing import NDArray
 
 from opgnode_models.detection import Grey
-from opgnode_models.inference.passes import infer
+from opgnode_models.inference.passes import PreparedImage, infer
 from opgnode_models.networks.export import without_annotations
 from opgnode_models.networks.graphs import load_graph
 from opgnode_models.networks.onnx_runtime import LOG_ERRORS_ONLY, PIXELS_INPUT, library
 from opgnode_models.networks.runtimes import load_networks
-from opgnode_models.networks.sizes import CROP_SIZE_PX
 from opgnode_models.networks.tensors import Forward, read_tensors
-from opgnode_models.weights import Weights
+from opgnode_models.weights import CROP_SIZE_PX, Weights
 
 _Batches = list[NDArray[np.float32]]
 
@@ -28,12 +27,12 @@ _KEPT_IN_FP32 = {"classes.weight", "maps.weight", "verdicts.weight", "attention.
 
 def write_int8_graphs(weights: Weights, images: Iterable[Grey]) -> None:
     """Quantise both networks. The range of each layer's values is taken from `images`. Raises WeightsError."""
-    tensors = read_tensors(weights)
+    whole_tensors, close_up_tensors = read_tensors(weights)
     whole_inputs, close_up_inputs = _record_inputs(weights, images)
-    whole = load_graph(weights.whole_graph, tensors.whole)
+    whole = load_graph(weights.whole_graph, whole_tensors)
     onnx.save(_quantise(whole, whole_inputs), weights.int8_graph(weights.whole_graph))
-    if tensors.close_up:
-        close_up = load_graph(weights.close_up_graph, tensors.close_up)
+    if close_up_tensors:
+        close_up = load_graph(weights.close_up_graph, close_up_tensors)
         onnx.save(_quantise(close_up, close_up_inputs), weights.int8_graph(weights.close_up_graph))
 
 
@@ -45,7 +44,7 @@ def _record_inputs(weights: Weights, images: Iterable[Grey]) -> tuple[_Batches, 
     close_up = _recording(networks.close_up, close_up_inputs) if networks.close_up else None
     recorded = replace(networks, whole=_recording(networks.whole, whole_inputs), close_up=close_up)
     for image in images:
-        infer(recorded, [image])
+        infer(recorded, [PreparedImage(image)])
     width_px, height_px = CROP_SIZE_PX
     stand_ins = [pixels[..., -height_px:, :width_px].copy() for pixels in whole_inputs]
     return whole_inputs, close_up_inputs or stand_ins

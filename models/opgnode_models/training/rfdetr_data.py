@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from opgnode_models.datasets.samples import is_number
-from opgnode_models.detection import ExpertName
-from opgnode_models.experts.agenteeth import RECIPES
+from opgnode_models.detection import ExpertName, is_number
+from opgnode_models.packs.agenteeth import INPUTS
+from opgnode_models.packs.objects import preprocess
 from opgnode_models.training.augmentation import RandomWarp, vary_exposure
-from opgnode_models.training.batches import ImageCache
+from opgnode_models.training.batches import cached_images
 from opgnode_models.training.masks import fill_polygon
 from opgnode_models.training.tiles import Patch
 from opgnode_models.weights import contralateral
@@ -35,11 +35,11 @@ class RfDetrDataset:
         self, patches: Sequence[Patch], expert: ExpertName, labels: Sequence[str], side_px: int, *, masks: bool
     ) -> None:
         self._patches = patches
-        self._recipe = RECIPES[expert]
+        self._input = INPUTS[expert]
         self._labels = labels
         self._side_px = side_px
         self._with_masks = masks
-        self._images = ImageCache(patches, self._load_square)
+        self._image_at = cached_images(patches, self._load_square)
 
     def draw_batch(self, rng: np.random.Generator, device: str) -> tuple[Tensor, list[Target]]:
         """Draw and augment the images and targets of one step, on a device."""
@@ -53,14 +53,14 @@ class RfDetrDataset:
 
     def example(self, index: int, rng: np.random.Generator) -> tuple[Tensor, Target]:
         """Augment one patch to a grey image from 0 to 1. Where it is mirrored, tooth numbers change sides."""
-        max_tilt_rad = _MAX_TILE_TILT_RAD if self._recipe.tiled else _MAX_WHOLE_IMAGE_TILT_RAD
+        max_tilt_rad = _MAX_TILE_TILT_RAD if self._input.tiled else _MAX_WHOLE_IMAGE_TILT_RAD
         size_px = (self._side_px, self._side_px)
         warp = RandomWarp.draw((0, 0, 1, 1), size_px, rng, max_tilt_rad=max_tilt_rad, log_zoom=_LOG_ZOOM)
-        grey = vary_exposure(warp.map_image(self._images[index]), rng)
+        grey = vary_exposure(warp.map_image(self._image_at(index)), rng)
         return torch.from_numpy(grey)[None], self._target(self._patches[index], warp)
 
     def _load_square(self, patch: Patch) -> NDArray[np.uint8]:
-        preprocessed = self._recipe.preprocess(patch.load_pixels())
+        preprocessed = preprocess(patch.load_pixels(), self._input)
         return np.asarray(cv2.resize(preprocessed, (self._side_px, self._side_px)), np.uint8)
 
     def _target(self, patch: Patch, warp: RandomWarp) -> Target:

@@ -9,20 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opgnode_models.datasets.samples import Sample, is_number
-from opgnode_models.detection import ExpertName, labels_of
+from opgnode_models.datasets.samples import Sample
+from opgnode_models.detection import ExpertName, is_number, labels_of
 from opgnode_models.errors import DataError, WeightsError
 from opgnode_models.evaluation.metrics import FLOOR, Trial, match
-from opgnode_models.experts import detr
-from opgnode_models.experts.agenteeth import RECIPES
-from opgnode_models.experts.detr_predictor import normalise
-from opgnode_models.experts.external import DEFAULT_THRESHOLD, ExternalExpert
+from opgnode_models.inference.passes import PreparedImage
+from opgnode_models.packs import detr
+from opgnode_models.packs.agenteeth import INPUTS
+from opgnode_models.packs.detr_predictor import normalise
+from opgnode_models.packs.objects import DEFAULT_THRESHOLD, ObjectsPack
 from opgnode_models.training.calibration import best_f1
 from opgnode_models.training.loop import fit
 from opgnode_models.training.rfdetr_data import RfDetrDataset, Target
 from opgnode_models.training.run import Stage, TrainingRun
 from opgnode_models.training.tiles import tiled_patches, whole_patches
-from opgnode_models.weights import CHECKPOINT_FILE, TUNING_FILE, Tuning, contralateral
+from opgnode_models.weights import CHECKPOINT_FILE, TUNING_FILE, Tuning, contralateral, write_json
 
 _LEARNING_RATE = 2e-4
 _BACKBONE_PREFIX = "backbone.0.encoder."
@@ -61,7 +62,7 @@ def train_expert(
     if expert is ExpertName.JAW and not masks:
         raise DataError("the jaw expert needs outlines in its labels, and a segmentation checkpoint to start from")
 
-    if RECIPES[expert].tiled:
+    if INPUTS[expert].tiled:
         patches = tiled_patches(run.track("tiling", samples), labels, masks=masks)
     else:
         patches = whole_patches(samples, labels)
@@ -69,8 +70,8 @@ def train_expert(
     fit_rfdetr(model, dataset, run.stage("expert", steps, _LEARNING_RATE))
     _write_checkpoint(run.draft / CHECKPOINT_FILE, model, labels)
 
-    tuning = Tuning(expert=expert, thresholds=_choose_thresholds(run, expert, labels, validation))
-    (run.draft / TUNING_FILE).write_text(tuning.model_dump_json(indent=1) + "\n")
+    tuning = Tuning(expert=expert, input=INPUTS[expert], thresholds=_choose_thresholds(run, expert, labels, validation))
+    write_json(tuning, run.draft / TUNING_FILE)
 
 
 def fit_rfdetr(model: Any, dataset: RfDetrDataset, stage: Stage) -> None:
@@ -179,13 +180,11 @@ def _detect_in_validation(
     run: TrainingRun, expert: ExpertName, labels: Sequence[str], validation: Sequence[Sample]
 ) -> list[Trial]:
     """Run the draft's checkpoint just as a node would, on the images that were labelled for it."""
-    detector = ExternalExpert(
-        name=expert,
+    detector = ObjectsPack(
+        expert=expert,
         predict=detr.load_predictor(run.draft / CHECKPOINT_FILE, run.device),
         classes={label: label for label in labels},
-        thresholds=dict.fromkeys(labels, DEFAULT_THRESHOLD),
-        tiled=RECIPES[expert].tiled,
-        preprocess=True,
+        input=INPUTS[expert],
         floor=FLOOR,
     )
     labelled = [sample for sample in validation if not sample.known.isdisjoint(labels)]
@@ -193,5 +192,5 @@ def _detect_in_validation(
     for sample in run.track("calibrating", labelled):
         image = sample.image()
         height_px, width_px = image.shape
-        trials.append(Trial(sample, (width_px, height_px), sample.drawn(labels), detector.detect(image)))
+        trials.append(Trial(sample, (width_px, height_px), sample.drawn(labels), detector.detect(PreparedImage(image))))
     return trials

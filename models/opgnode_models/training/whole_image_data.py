@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from opgnode_models.datasets.samples import Sample, is_number, load_grey
+from opgnode_models.datasets.samples import Sample, load_grey
+from opgnode_models.detection import is_number
 from opgnode_models.inference.passes import standardise
-from opgnode_models.networks.sizes import INPUT_SIZE_PX
 from opgnode_models.training.augmentation import RandomWarp, vary_exposure, vary_gain, vary_offset
-from opgnode_models.training.batches import Example, ImageCache, draw_indices
+from opgnode_models.training.batches import Example, cached_images, draw_indices
 from opgnode_models.training.masks import downsample, fill_polygon
-from opgnode_models.weights import Classes, contralateral
+from opgnode_models.weights import INPUT_SIZE_PX, Classes, contralateral
 
 NO_NUMBER = -100
 """The target of a cell whose tooth number is not known, or that lies on no tooth."""
@@ -51,7 +51,7 @@ class WholeImageDataset:
         self.samples = samples
         self.classes = classes
         self._size_px = size_px
-        self._images = ImageCache(samples, partial(_load_resized, size_px=size_px))
+        self._image_at = cached_images(samples, partial(_load_resized, size_px=size_px))
 
     def draw_batch(self, rng: np.random.Generator) -> list[Example]:
         """Draw and augment the examples of one step."""
@@ -61,7 +61,7 @@ class WholeImageDataset:
     def example(self, index: int, rng: np.random.Generator) -> Example:
         """Augment one sample. Where the image is mirrored, tooth numbers change sides."""
         warp = RandomWarp.draw((0, 0, 1, 1), self._size_px, rng, max_tilt_rad=_MAX_TILT_RAD, log_zoom=_LOG_ZOOM)
-        image = warp.map_image(self._images[index])
+        image = warp.map_image(self._image_at(index))
         grey = standardise(vary_exposure(image, rng))
         grey = vary_gain(grey, rng, _GAINS)
         grey = vary_offset(grey, rng, _MAX_OFFSET)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from opgnode_models.detection import REGIONAL_LABELS
+from opgnode_models.inference.instances import BOX_LOG_SIZE_SCALE, BOX_SHIFT_SCALE, TYPICAL_TOOTH_SIZE
 from opgnode_models.training.batches import Batch
 from opgnode_models.training.losses import segmentation_loss, state_losses, weighted_mean
 from opgnode_models.training.whole_image_data import NO_NUMBER
@@ -30,10 +31,6 @@ _DISTILLED_NUMBER_WEIGHT = 2
 _DISTILLED_BOX_WEIGHT = 8
 
 _BOX_SMOOTH_L1_BETA = 0.05
-_CENTRE_SCALE = (32, 16)
-_LOG_SIZE_SCALE = 2
-_TYPICAL_TOOTH_SIZE = 1 / 8
-"""In image heights."""
 
 
 @dataclass(frozen=True)
@@ -110,8 +107,8 @@ def _encode_boxes(boxes: Tensor) -> Tensor:
     x = (torch.arange(columns, device=boxes.device) + 0.5) / rows
     y = (torch.arange(rows, device=boxes.device) + 0.5) / rows
     cell_centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
-    offsets = (boxes[..., :2] - cell_centres) * boxes.new_tensor(_CENTRE_SCALE)
-    log_sizes = torch.log(boxes[..., 2:] / _TYPICAL_TOOTH_SIZE) * _LOG_SIZE_SCALE
+    offsets = (boxes[..., :2] - cell_centres) * boxes.new_tensor(BOX_SHIFT_SCALE)
+    log_sizes = torch.log(boxes[..., 2:] / TYPICAL_TOOTH_SIZE) * BOX_LOG_SIZE_SCALE
     return torch.cat([offsets, log_sizes], -1)
 
 

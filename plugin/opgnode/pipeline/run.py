@@ -14,7 +14,6 @@ from opgnode.config.exposure import check_models
 from opgnode.config.settings import Settings, Site
 from opgnode.faults import translated_errors
 from opgnode.pipeline.cache import EvidenceCache
-from opgnode.pipeline.detection.detector import Detector, NetworksOf
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import Radiograph, open_radiograph
@@ -25,10 +24,12 @@ from opgnode_reporting.view import OrientationStep
 from opgnode_reporting.wording import Wording
 
 if TYPE_CHECKING:
+    from opgnode.pipeline.detection.detector import Detector
     from opgnode.pipeline.questions.answer import Answer
     from opgnode.pipeline.questions.question import Question
     from opgnode.pipeline.vlm.client import Budget, Model
-    from opgnode_models.inference.passes import Inference
+    from opgnode_models.inference.passes import PreparedImage
+    from opgnode_models.networks.runtimes import NetworksOf
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Pipeline:
         cache_dir: Path | None = None,
         confidence_floor: float | None = None,
         timer: Timer = nullcontext,
-        networks_of: NetworksOf | None = None,
+        networks_of: "NetworksOf | None" = None,
     ) -> None:
         """With `cache_dir`, evidence is kept there and reused. `timer` is entered around each step, with its name.
 
@@ -76,17 +77,19 @@ class Pipeline:
             self._cache = EvidenceCache(settings, cache_dir) if cache_dir else None
 
     @cached_property
-    def detector(self) -> Detector:
-        """The experts. Their networks are loaded on first use."""
+    def detector(self) -> "Detector":
+        """The packs, which are loaded on first use."""
+        from opgnode.pipeline.detection.loading import load_detector  # what runs a network is slow to import
+
         settings = self.settings
         with translated_errors():
-            return Detector(
+            return load_detector(
                 settings.weights,
                 settings.experts,
-                settings.device,
-                self._confidence_floor,
-                settings.precision,
-                self._networks_of,
+                device=settings.device,
+                precision=settings.precision,
+                floor=self._confidence_floor,
+                networks_of=self._networks_of,
             )
 
     def warm_up(self) -> str:
@@ -105,18 +108,20 @@ class Pipeline:
         with self._timer("decode"):
             return open_radiograph(source, self.settings.limits, force=force, steps=steps)
 
-    def infer(self, radiographs: Sequence[Radiograph]) -> list["Inference"]:
+    def prepare(self, radiographs: Sequence[Radiograph]) -> list["PreparedImage"]:
         """Run the networks on a batch, which is quicker on a GPU. Pass each result on to `detect`."""
         with self._timer("network"), translated_errors():
-            return self.detector.infer(radiographs)
+            return self.detector.prepare(radiographs)
 
-    def detect(self, radiograph: Radiograph, *, force: bool = False, inference: "Inference | None" = None) -> Evidence:
-        """Step 2: collect the experts' evidence. Raises UnsuitableImage unless the pixels show a panoramic."""
+    def detect(
+        self, radiograph: Radiograph, *, force: bool = False, prepared: "PreparedImage | None" = None
+    ) -> Evidence:
+        """Step 2: collect the packs' evidence. Raises UnsuitableImage unless the pixels show a panoramic."""
         cached = self._cache.load(radiograph, force=force) if self._cache else None
         if cached:
             return cached
         with self._timer("network"), translated_errors():
-            evidence = self.detector.detect(radiograph, force=force, inference=inference)
+            evidence = self.detector.detect(radiograph, force=force, prepared=prepared)
         if self._cache:
             self._cache.save(radiograph, evidence, force=force)
         return evidence

@@ -17,7 +17,6 @@ from opgnode.faults import translated_errors
 from opgnode.http_server import listening_socket, serving_in_thread
 from opgnode.intake.submit import Intake
 from opgnode.jobs import routing_record
-from opgnode.pipeline.detection.detector import checked_weights
 from opgnode.service.catch_up import catching_up
 from opgnode.service.folder_lock import check_workers_route_as_the_node, serving_alone
 from opgnode.service.supervisor import Supervisor
@@ -26,6 +25,7 @@ from opgnode.storage.node import Node
 from opgnode.workers.broker import Queue, celery_app
 from opgnode.workers.sweeper import Sweeper
 from opgnode_dicom.listener import Access, Listener
+from opgnode_models import open_weights
 
 _log = logging.getLogger(__name__)
 _DEFAULT_CONSOLE_PORT = 8112
@@ -120,7 +120,7 @@ def _check_before_start(settings: Settings) -> None:
     exposure.check_destinations(settings)
     exposure.check_models(settings)
     with translated_errors():
-        checked_weights(settings.weights)
+        open_weights(settings.weights)
     celery_app(settings)
 
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from opgnode.config.settings import ExpertSettings
 from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.loading import load_detector
 from opgnode.tools.evaluation.detectors import trial
 from opgnode_models import ExpertName, open_weights
-from opgnode_models.datasets.samples import Sample, is_number
+from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.seen import record_seen
 from opgnode_models.datasets.splits import split
+from opgnode_models.detection import is_number
 from opgnode_models.evaluation.metrics import FLOOR, Row, measure
 from opgnode_models.networks.devices import checked_device
 from opgnode_models.training.bundled import train_bundled
@@ -86,10 +88,10 @@ def _train(
 def _load_draft(run: TrainingRun, expert: ExpertName | None) -> Detector:
     """A detector with the new weights, or with the new expert and no other."""
     if not expert:
-        return Detector(run.draft, {}, "cpu", FLOOR)
+        return load_detector(run.draft, floor=FLOOR)
     experts = {name: ExpertSettings(enabled=False) for name in ExpertName}
     experts[expert] = ExpertSettings(checkpoint=run.draft)
-    return Detector(None, experts, run.device, FLOOR)
+    return load_detector(None, experts, device=run.device, floor=FLOOR)
 
 
 def _measure(

@@ -7,7 +7,7 @@ neither torch nor memory on the card.
 import secrets
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from multiprocessing import AuthenticationError
@@ -23,7 +23,11 @@ from opgnode.faults import translated_errors
 from opgnode.workers import environment, lifeline
 from opgnode.workers.environment import FeederAddress
 from opgnode_models.networks.runtimes import Networks, load_networks
+from opgnode_models.packs.panoramic_check import open_check
 from opgnode_models.weights import Weights, open_weights
+
+_Load = Callable[[], Mapping[str, Networks]]
+"""Gives the loaded networks, by the digest of their weights."""
 
 _DESCRIBE = "describe"
 _START_WITHIN_S = 30
@@ -58,7 +62,7 @@ def fed_networks(address: FeederAddress, weights: Weights) -> Networks:
 
 
 def _connect(address: FeederAddress) -> Connection:
-    """The feeder may be starting, or starting again."""
+    """Connect to the feeder, and wait for it if it is starting."""
     deadline = time.monotonic() + _START_WITHIN_S
     while True:
         try:
@@ -69,8 +73,8 @@ def _connect(address: FeederAddress) -> Connection:
             time.sleep(_TRY_EVERY_S)
 
 
-def feed(address: FeederAddress, load: Callable[[], tuple[Networks, str]]) -> None:
-    """Answer one request after another, until the card fails. `load` gives the networks and their weights' hash."""
+def feed(address: FeederAddress, load: _Load) -> None:
+    """Answer one request after another, until the card fails. `load` is called for each."""
     if sys.platform != "win32":
         Path(address.path).unlink(missing_ok=True)  # a feeder that was killed leaves its socket behind
     answer: object = None
@@ -81,12 +85,12 @@ def feed(address: FeederAddress, load: Callable[[], tuple[Networks, str]]) -> No
                 connection.send(answer)
 
 
-def _answer(load: Callable[[], tuple[Networks, str]], name: str, pixels: Any, weights_sha256: str) -> object:
-    """An error is the answer too, so that it becomes the reason of the job that waits."""
+def _answer(load: _Load, name: str, pixels: Any, weights_sha256: str) -> object:
+    """Run one request. An error is an answer too, so that it becomes the reason of the job that waits."""
     try:
         with lifeline.time_limit(), translated_errors():
-            networks, loaded_sha256 = load()
-            if loaded_sha256 != weights_sha256:  # failing replaces both processes
+            networks = load().get(weights_sha256)
+            if networks is None:  # failing replaces both processes
                 raise GpuFailure("the weights have changed on disk")
             if name == _DESCRIBE:
                 return networks.device, networks.close_up is not None
@@ -95,9 +99,11 @@ def _answer(load: Callable[[], tuple[Networks, str]], name: str, pixels: Any, we
         return error
 
 
-def _load(settings: Settings) -> tuple[Networks, str]:
-    weights = open_weights(settings.weights)
-    return load_networks(weights, settings.device, settings.precision), weights.sha256
+def _load(settings: Settings) -> dict[str, Networks]:
+    """Load the site's networks and the check's. Where both have the same tensors, the check's serve both."""
+    _, _, check_weights = open_check()
+    by_digest = {weights.sha256: weights for weights in (open_weights(settings.weights), check_weights)}
+    return {digest: load_networks(one, settings.device, settings.precision) for digest, one in by_digest.items()}
 
 
 def main() -> None:

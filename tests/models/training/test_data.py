@@ -109,15 +109,15 @@ def test_the_cache_keeps_what_fits_and_names_a_file_that_has_gone(tmp_path, monk
     from opgnode_models.training import batches
 
     pixels = np.eye(10, dtype=np.uint8) * 255
-    files = [write_picture(tmp_path / f"{name}.png", pixels) for name in ("kept", "gone")]
+    files = [write_picture(tmp_path / f"{name}.png", pixels) for name in ("gone", "kept")]
     monkeypatch.setattr(batches, "CACHE_BYTES", pixels.nbytes)
-    cache = batches.ImageCache(files, load_grey)
-    np.testing.assert_equal([cache[0], cache[1]], [pixels, pixels])
+    image_at = batches.cached_images(files, load_grey)
+    np.testing.assert_equal([image_at(0), image_at(1)], [pixels, pixels])
     for file in files:
         file.unlink()
-    np.testing.assert_equal(cache[0], pixels)
+    np.testing.assert_equal(image_at(1), pixels)
     with pytest.raises(DataError, match=r"gone\.png"):
-        cache[1]
+        image_at(0)
 
 
 def test_what_is_only_possible_is_neither_taught_nor_ruled_out(bright_lesion, classes):

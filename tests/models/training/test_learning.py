@@ -114,8 +114,8 @@ def test_the_close_up_network_learns_which_tooth_has_the_filling(two_teeth, stag
 def test_rfdetr_learns(two_teeth, stage):
     import torch
 
-    from opgnode_models.experts import detr
-    from opgnode_models.experts.detr_predictor import normalise
+    from opgnode_models.packs import detr
+    from opgnode_models.packs.detr_predictor import normalise
     from opgnode_models.training.rfdetr_data import RfDetrDataset
     from opgnode_models.training.rfdetr_expert import build_criterion, fit_rfdetr, rfdetr_loss
 

@@ -9,7 +9,7 @@ import pytest
 
 from opgnode_models import open_weights
 from opgnode_models.datasets.samples import load_grey
-from opgnode_models.inference.passes import infer
+from opgnode_models.inference.passes import PreparedImage, infer
 from opgnode_models.networks.runtimes import load_networks
 from opgnode_models.weights import BUNDLED
 from tests.support.labels import picture, write_picture
@@ -51,7 +51,7 @@ def ours(image_file):
     """The networks as a node runs them in fp32, after they have read the image."""
     networks = load_networks(open_weights(), precision="fp32")
     recording = replace(networks, whole=Recorder(networks.whole), close_up=Recorder(networks.close_up))
-    infer(recording, [load_grey(image_file) / np.float32(255)])
+    infer(recording, [PreparedImage(load_grey(image_file) / np.float32(255))])
     return recording
 
 

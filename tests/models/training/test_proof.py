@@ -8,10 +8,9 @@ import pytest
 
 from opgnode_models.datasets.samples import Annotation, Sample
 from opgnode_models.networks.runtimes import Networks
-from opgnode_models.networks.sizes import BOX_CHANNELS
 from opgnode_models.training.calibration import calibrate
 from opgnode_models.training.proof import Tally, proven_threshold, tally_regions
-from opgnode_models.weights import Classes
+from opgnode_models.weights import BOX_CHANNELS, Classes
 
 LESION = Annotation(label="jaw_lucency", box=(0.1, 0.2, 0.2, 0.4))
 DOUBTFUL = Annotation(label="jaw_lucency", box=(0.7, 0.2, 0.8, 0.4), possible=("jaw_lucency",))
@@ -83,4 +82,4 @@ def test_calibration_switches_a_class_only_on_enough_instances(tmp_path, right, 
 
     calibrated = calibrate(Networks(classes, "cpu", lesion_where_bright, None), samples)
 
-    assert ("jaw_lucency" in calibrated.answered) is is_on
+    assert ("jaw_lucency" in calibrated.labels) is is_on

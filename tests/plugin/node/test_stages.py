@@ -1,7 +1,5 @@
 """Workers that die, fail or share a batch, with the real networks and ledger."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 from sqlalchemy import event, update
@@ -55,14 +53,13 @@ def test_missing_weights_spend_no_attempts(tmp_path):
     assert (clinic.states(), "unmounted" in clinic.jobs()[0].reason) == ([State.RECEIVED], True)
 
 
-def test_a_failing_gpu_spends_no_attempts_and_asks_for_a_new_process(tmp_path):
-    def full(_):
+def test_a_failing_gpu_spends_no_attempts_and_asks_for_a_new_process(tmp_path, monkeypatch):
+    def full(*_):
         with running_on("cuda"):
             raise RuntimeError("CUDA out of memory. Tried to allocate 20.00 MiB")
 
     clinic = Bench(tmp_path, batch_size=2)
-    detector = clinic.stages._pipeline.detector
-    detector.networks = dataclasses.replace(detector.networks, whole=full)
+    monkeypatch.setattr("opgnode_models.inference.passes._run_whole_network", full)
     for _ in range(2):
         clinic.receive(dicom())
     for _ in range(jobs.MAX_ATTEMPTS + 2):

@@ -13,8 +13,8 @@ from xml.etree.ElementTree import ParseError
 import yaml
 from pydantic import ValidationError
 
-from opgnode_models.datasets.samples import CLASSES, DICOM_SUFFIXES, Annotation, Sample, Split
-from opgnode_models.detection import plain_name
+from opgnode_models.datasets.samples import DICOM_SUFFIXES, Annotation, Sample, Split
+from opgnode_models.detection import EXPERT_OF_LABEL, plain_name
 from opgnode_models.errors import DataError
 
 _PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", *DICOM_SUFFIXES}
@@ -91,7 +91,7 @@ class SourceFolder:
         unknown = []
         for class_id, name in names.items():
             label = self._renames.get(plain_name(name), plain_name(name))
-            if label in CLASSES:
+            if label in EXPERT_OF_LABEL:
                 classes[class_id] = label
             elif label:
                 unknown.append(str(name))

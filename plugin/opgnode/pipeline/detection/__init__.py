@@ -1,1 +1,1 @@
-"""Run the experts on a radiograph, and collect their evidence."""
+"""Check a radiograph, run the packs on it, and collect their evidence."""

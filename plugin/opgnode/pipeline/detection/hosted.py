@@ -15,8 +15,7 @@ from opgnode.http_client import HttpRefused, Misconfigured, WebPeer
 from opgnode_dicom.errors import PeerError
 from opgnode_models import ExpertName
 from opgnode_models.detection import Contour
-from opgnode_models.experts.agenteeth import Picture
-from opgnode_models.experts.external import Prediction
+from opgnode_models.packs.objects import Picture, Prediction
 
 _JPEG_QUALITY = 95
 _FEWEST_OUTLINE_POINTS = 3

@@ -27,9 +27,9 @@ class TextNotFound(ImageError):
 
 def blanked_area(image: Grey, *, declared: bool = False) -> NDArray[np.bool_]:
     """Return what must be blanked in an image in the standard view. Raises TextNotFound only if text is `declared`."""
-    from opgnode_models.lettering.reader import find_text  # what runs a network is slow to import
+    from opgnode_models.packs.lettering import load_lettering  # what runs a network is slow to import
 
-    area = find_text(image)
+    area = load_lettering().find_text(image)
     if declared and not area.any():
         raise TextNotFound("its header says that it has burnt-in text, and none was found to blank")
     rows, columns = image.shape

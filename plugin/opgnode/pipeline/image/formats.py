@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pydicom import Dataset
 
@@ -15,10 +16,17 @@ from opgnode_dicom.media import images_in_zip, is_zip, unpacked
 from opgnode_dicom.pictures import is_picture, read_picture
 
 
-def _read_zip(path: Path, limits: Limits) -> Dataset | None:
-    """The one image in a zip that may be a panoramic, by its header."""
-    if not is_zip(path):
-        return None
+class Reader(NamedTuple):
+    """One format other than DICOM."""
+
+    recognises: Callable[[Path], bool]
+    """Tells from a file's beginning whether it has this format. It decodes nothing."""
+    read: Callable[[Path, Limits], Dataset | None]
+    """Wraps such a file as a DICOM image."""
+
+
+def _read_zip(path: Path, limits: Limits) -> Dataset:
+    """Read the one image in a zip that may be a panoramic, by its header."""
     candidates = []
     for name in images_in_zip(path, limits):
         with unpacked(path, name, limits) as file, suppress(NotPanoramic):
@@ -32,8 +40,7 @@ def _read_zip(path: Path, limits: Limits) -> Dataset | None:
     return candidates[0]
 
 
-READERS: tuple[Callable[[Path, Limits], Dataset | None], ...] = (_read_zip, read_picture)
-"""Each wraps the files of its format as a DICOM image, and returns None for any other file."""
+READERS = [Reader(is_zip, _read_zip), Reader(is_picture, read_picture)]
 
 
 def read_image_file(path: Path, limits: Limits) -> Dataset:
@@ -46,15 +53,14 @@ def read_image_file(path: Path, limits: Limits) -> Dataset:
 
 
 def needs_conversion(path: Path) -> bool:
-    """Whether a file begins as a picture or a zip does. Nothing is decoded."""
-    return is_picture(path) or is_zip(path)
+    """Return whether one of the readers recognises a file. Nothing is decoded."""
+    return any(reader.recognises(path) for reader in READERS)
 
 
 def convert_to_dicom(path: Path, limits: Limits) -> Dataset | None:
     """Make a DICOM image of a picture or a zip. None if no reader knows the file, which is then taken for DICOM."""
     for reader in READERS:
         with translated_errors():
-            dataset = reader(path, limits)
-        if dataset is not None:
-            return dataset
+            if reader.recognises(path):
+                return reader.read(path, limits)
     return None

@@ -151,7 +151,7 @@ def _draw_skull(canvas: _Canvas) -> None:
     both_sides(_CANAL, 0.35, blur_px=3, line_px=26, closed=False)
 
 
-class _ToothFrame:
+class ToothFrame:
     """A tooth's own coordinates: -1 to 1 across, and from 0 at the biting edge to 1 at the apex."""
 
     def __init__(self, tooth: Tooth) -> None:
@@ -168,6 +168,7 @@ class _ToothFrame:
         self._rotation = np.array([[np.cos(tilt), np.sin(tilt)], [-np.sin(tilt), np.cos(tilt)]])
 
     def to_pixels(self, points: Points) -> NDArray[np.float64]:
+        """Convert points of this frame to pixels of the drawing."""
         return np.asarray(np.array(points) * self._scale_px @ self._rotation + self._origin_px, np.float64)
 
     def symmetric(self, half: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
@@ -176,7 +177,7 @@ class _ToothFrame:
 
 
 def _draw_tooth(canvas: _Canvas, tooth: Tooth, treatment: str) -> None:
-    frame = _ToothFrame(tooth)
+    frame = ToothFrame(tooth)
     is_molar = tooth.position > 5
     has_cusp = 3 <= tooth.position <= 5
     biting_edge = [(0, 0.04 if is_molar else 0), (0.6, 0.05 if has_cusp else 0.01), (0.97, 0.13), (0.93, 0.27)]
@@ -193,7 +194,7 @@ def _draw_tooth(canvas: _Canvas, tooth: Tooth, treatment: str) -> None:
         canvas.paint(frame.to_pixels(_FILLING), 1, blur_px=1.2)
 
 
-def _draw_pulp(canvas: _Canvas, frame: _ToothFrame, tooth: Tooth, *, root_filled: bool) -> None:
+def _draw_pulp(canvas: _Canvas, frame: ToothFrame, tooth: Tooth, *, root_filled: bool) -> None:
     is_molar = tooth.position > 5
     level = 0.97 if root_filled else 0.44
     blur_px = 1.0 if root_filled else 3.0

@@ -100,7 +100,7 @@ class Baseline:
         silence_libraries()
         import torch
 
-        from opgnode_models.experts.detr import library
+        from opgnode_models.packs.detr import library
 
         network = library().RFDETRMedium(pretrain_weights=None, device="cpu").model.model.eval().to(device)
         self._network = torch.inference_mode()(network.__call__)

@@ -139,8 +139,7 @@ def _count_teeth(case: Case, report: Report | None) -> dict[str, Counts]:
 
 
 def _is_same_tooth(labelled_px: Box, reported_px: Box) -> bool:
-    iou = box_iou(np.array([labelled_px], np.float32), np.array([reported_px], np.float32))
-    return bool(iou[0, 0] >= _SAME_TOOTH_IOU)
+    return bool(box_iou(labelled_px, reported_px).item() >= _SAME_TOOTH_IOU)
 
 
 def _rows(names: Iterable[str], sums: Mapping[str, Sums]) -> list[TableRow]:

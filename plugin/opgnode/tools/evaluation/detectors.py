@@ -18,7 +18,7 @@ from opgnode.tools.evaluation.result_files import write_figures, write_plots
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
 from opgnode_models.evaluation.metrics import FLOOR, Trial, measure
-from opgnode_models.experts.bundled import uncalibrated_teeth
+from opgnode_models.inference.passes import PreparedImage
 
 
 @dataclass(frozen=True)
@@ -59,23 +59,20 @@ def evaluate_detectors(
 
 
 def trial(detector: Detector, sample: Sample) -> Trial:
-    """Run the experts on a sample, and set what they detect beside what they should. Raises ModelsError.
+    """Run the packs on a sample, and set what they detect beside what they should. Raises ModelsError.
 
-    The bundled kind of expert marks a whole tooth, so for it a drawn filling is moved to its tooth first. A replaced
-    expert is held against the labels as they were drawn.
+    For a pack that marks whole teeth, a drawn filling is moved to its tooth first. Any other pack
+    is held against the labels as they were drawn.
     """
-    image = sample.image()
-    height, width = image.shape
-    size_px = (width, height)
-    (inference,) = detector.infer_pixels([image])
-    detections = detector.detect_pixels(image, inference)
-    detected_teeth = as_annotations(uncalibrated_teeth(inference), size_px)
-    on_teeth = with_states_on_teeth(sample, lambda _: detected_teeth, keep_strays=True)
-    replaced = set(detector.replaced_labels)
-    bundled = set(detector.labels) - replaced
-    truth = sample.drawn(replaced) + on_teeth.drawn(bundled)
-    known = (sample.known & replaced) | (on_teeth.known - replaced)
-    return Trial(sample.model_copy(update={"known": known}), size_px, truth, detections)
+    image = PreparedImage(sample.image())
+    height, width = image.pixels.shape
+    detections = detector.detect_pixels(image)
+    detected_teeth = as_annotations(detector.find_teeth(image), image.pixels)
+    on_teeth = with_states_on_teeth(sample, lambda: detected_teeth, keep_strays=True)
+    as_drawn = {label for pack in detector.packs if not pack.marks_whole_teeth for label in pack.labels}
+    truth = sample.drawn(as_drawn) + on_teeth.drawn(set(detector.labels) - as_drawn)
+    known = (sample.known & as_drawn) | (on_teeth.known - as_drawn)
+    return Trial(sample.model_copy(update={"known": known}), (width, height), truth, detections)
 
 
 def _in_split(samples: Sequence[Sample], split: str) -> list[Sample]:

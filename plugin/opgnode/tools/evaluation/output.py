@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Group
 from rich.table import Table
 
-from opgnode_models.datasets.samples import is_number
+from opgnode_models.detection import is_number
 from opgnode_models.evaluation import metrics
 from opgnode_models.evaluation.intervals import Estimate
 from opgnode_models.evaluation.surface import TOLERANCE_PERCENT_OF_WIDTH

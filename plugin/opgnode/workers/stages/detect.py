@@ -19,7 +19,7 @@ from opgnode.workers.stages.rejections import honour_rejection_note
 from opgnode.workers.stages.repeats import claim_uid, settle_repeat
 
 if TYPE_CHECKING:
-    from opgnode_models.inference.passes import Inference
+    from opgnode_models.inference.passes import PreparedImage
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Prepared:
     """A decoded radiograph, and what the networks saw in it if they have run."""
 
     radiograph: Radiograph
-    inference: "Inference | None" = None
+    image: "PreparedImage | None" = None
 
 
 def prepare_batch(attempts: Sequence[Attempt]) -> dict[int, Prepared]:
     """Decode a batch and run the networks on it once. The result is by job ID.
 
-    Errors are left for each job's own attempt, so a job may be missing here or lack its inference.
+    Errors are left for each job's own attempt, so a job may be missing here or lack the networks' pass.
     """
     with ThreadPoolExecutor() as pool:
         decodings = {attempt.job.id: pool.submit(attempt.open_source) for attempt in attempts}
@@ -42,9 +42,9 @@ def prepare_batch(attempts: Sequence[Attempt]) -> dict[int, Prepared]:
     if not radiographs:
         return prepared
     with suppress(Exception):
-        inferences = attempts[0].pipeline.infer(list(radiographs.values()))
-        for job_id, inference in zip(radiographs, inferences, strict=True):
-            prepared[job_id] = Prepared(radiographs[job_id], inference)
+        images = attempts[0].pipeline.prepare(list(radiographs.values()))
+        for job_id, image in zip(radiographs, images, strict=True):
+            prepared[job_id] = Prepared(radiographs[job_id], image)
     return prepared
 
 
@@ -62,7 +62,7 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
     radiograph = prepared.radiograph
     if not job.uploaded and (settle_repeat(attempt, radiograph) or skip_if_redundant(attempt)):
         return
-    evidence = attempt.pipeline.detect(radiograph, force=job.forced, inference=prepared.inference)
+    evidence = attempt.pipeline.detect(radiograph, force=job.forced, prepared=prepared.image)
     # Only now, when it has proved to be a panoramic, may the image claim its UID. An upload never does.
     if not job.uploaded:
         if not claim_uid(attempt, radiograph) or skip_if_redundant(attempt):

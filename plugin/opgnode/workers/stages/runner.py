@@ -8,7 +8,6 @@ from functools import partial
 from opgnode.errors import GpuFailure, OperatorError, OpgnodeError, TransientError, UnreadableImage, UnsuitableImage
 from opgnode.faults import translated_errors
 from opgnode.logs import describe
-from opgnode.pipeline.detection.detector import NetworksOf
 from opgnode.pipeline.run import Pipeline
 from opgnode.storage.heartbeat import heartbeat
 from opgnode.storage.ledger import jobs
@@ -20,6 +19,7 @@ from opgnode.workers.stages.attempt import Attempt
 from opgnode.workers.stages.detect import detect, prepare_batch
 from opgnode.workers.stages.report import write_report
 from opgnode.workers.stages.seal import seal
+from opgnode_models.networks.runtimes import NetworksOf
 
 _log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from opgnode_models.errors import MissingExtra, WeightsError
 from opgnode_models.networks.devices import checked_device
 
 if TYPE_CHECKING:
-    from opgnode_models.experts.detr_predictor import DetrPredictor
+    from opgnode_models.packs.detr_predictor import DetrPredictor
 
 
 def library() -> ModuleType:
@@ -41,7 +41,7 @@ def load_predictor(file: Path, device: str = "cpu", first_class_index: int | Non
     `first_class_index` is the network's output for the first class name. An old checkpoint does not say which that is.
     """
     wrapper = load(file)
-    from opgnode_models.experts.detr_predictor import DetrPredictor  # only now is torch known to be there
+    from opgnode_models.packs.detr_predictor import DetrPredictor  # only now is torch known to be there
 
     if first_class_index is None and _is_old(file):
         raise WeightsError(

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from opgnode_models.detection import Box, Contour, corners
-from opgnode_models.experts.agenteeth import Picture
-from opgnode_models.experts.external import Prediction
 from opgnode_models.geometry.contours import trace_outline
 from opgnode_models.networks.devices import running_on
+from opgnode_models.packs.objects import Picture, Prediction
 
 _IMAGENET_MEANS = (0.485, 0.456, 0.406)
 _IMAGENET_SPREADS = (0.229, 0.224, 0.225)

@@ -1,1 +1,0 @@
-"""Burnt-in lettering: where an image has text, and which R or L markers it carries."""

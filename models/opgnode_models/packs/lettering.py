@@ -1,0 +1,113 @@
+"""The lettering pack, which finds burnt-in text and R and L markers. It is small, and always runs on the CPU."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from opgnode_models.detection import Grey
+from opgnode_models.networks.activations import sigmoid
+from opgnode_models.networks.onnx_runtime import start_session
+from opgnode_models.networks.tensors import Forward
+from opgnode_models.weights import BUNDLED, CARD_FILE, Card, PackRecord, file_sha256, read_json
+
+GRAPH_FILE = BUNDLED.with_name("lettering") / "lettering.onnx"
+CELL_PX = 8
+"""The network answers once for each square of this size."""
+
+
+class _Input(PackRecord):
+    marker_width_px: int
+    marker_strip: float
+    """Markers are looked for in this share of the width, at each side."""
+    text_widths_px: list[int]
+    """At one of these, a letter is as large as the network knows letters."""
+
+
+class _Thresholds(PackRecord):
+    marker: float
+    sure_text: float
+    doubtful_text: float
+    least_sure_cells: int
+    """A filling or a bracket can pass for a letter, but seldom for a word."""
+
+
+class LetteringCard(Card):
+    """The lettering pack's card.json."""
+
+    input: _Input
+    classes: list[Literal["text", "R", "L", "reversed R", "reversed L"]]
+    """The network's output channels, in their order."""
+    thresholds: _Thresholds
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A lone R or L near the image's left or right edge."""
+
+    letter: str
+    reversed: bool
+    """It reads the right way only in a mirror."""
+    on_image_left: bool
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Lettering:
+    """The loaded lettering network."""
+
+    card: LetteringCard
+    sha256: str
+    forward: Forward
+
+    def find_markers(self, image: Grey) -> list[Marker]:
+        """Return the likeliest marker of each side of the image, where there is one."""
+        small = _with_width(image, self.card.input.marker_width_px)
+        strip_px = round(small.shape[1] * self.card.input.marker_strip)
+        markers = []
+        for on_image_left, strip in ((True, small[:, :strip_px]), (False, small[:, -strip_px:])):
+            peaks = {name: float(cells.max()) for name, cells in self._probabilities(strip).items() if name != "text"}
+            name = max(peaks, key=peaks.__getitem__)
+            if peaks[name] >= self.card.thresholds.marker:
+                markers.append(Marker(name[-1], name.startswith("reversed"), on_image_left, peaks[name]))
+        return markers
+
+    def find_text(self, image: Grey) -> NDArray[np.bool_]:
+        """Return a mask of the image's size that covers its text, in any script and at any place."""
+        rows, columns = image.shape
+        mask = np.zeros(image.shape, np.bool_)
+        for width_px in self.card.input.text_widths_px:
+            cells = self._text_cells(self._probabilities(_with_width(image, width_px))["text"])
+            mask |= cv2.resize(cells, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) > 0
+        return mask
+
+    def _text_cells(self, probabilities: NDArray[np.float32]) -> NDArray[np.uint8]:
+        """Grow sure cells into the doubtful ones that touch them, and add a border of one cell."""
+        thresholds = self.card.thresholds
+        count, patches = cv2.connectedComponents((probabilities >= thresholds.doubtful_text).astype(np.uint8))
+        sure_by_patch = np.bincount(patches[probabilities >= thresholds.sure_text], minlength=count)
+        cells = (sure_by_patch >= thresholds.least_sure_cells)[patches.astype(np.int32)].astype(np.uint8)
+        return np.asarray(cv2.dilate(cells, np.ones((3, 3), np.uint8)), np.uint8)
+
+    def _probabilities(self, image: Grey) -> dict[str, NDArray[np.float32]]:
+        """Run the network, and return each class's probability for each cell."""
+        (logits,) = self.forward(np.ascontiguousarray(image[None, None]))
+        return dict(zip(self.card.classes, sigmoid(logits[0]), strict=True))
+
+
+@cache
+def load_lettering() -> Lettering:
+    """Load the lettering pack, once for each process. Raises WeightsError."""
+    card = read_json(LetteringCard, GRAPH_FILE.with_name(CARD_FILE))
+    forward = start_session(GRAPH_FILE)
+    return Lettering(card, file_sha256(GRAPH_FILE), forward)
+
+
+def _with_width(image: Grey, width_px: int) -> Grey:
+    rows, columns = image.shape
+    height_px = max(round(rows * width_px / columns / CELL_PX), 1) * CELL_PX
+    interpolation = cv2.INTER_AREA if width_px < columns else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (width_px, height_px), interpolation=interpolation), np.float32)

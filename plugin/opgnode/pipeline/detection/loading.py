@@ -1,0 +1,146 @@
+"""Load the packs that a site's settings name. This is the only place that knows which packs there can be."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from opgnode.config.settings import ExpertSettings
+from opgnode.pipeline.detection.detector import Detector
+from opgnode.pipeline.detection.hosted import HostedPredictor
+from opgnode.version import __version__
+from opgnode_dicom.admission import PRODUCER
+from opgnode_models import ExpertName, WeightsError, open_weights
+from opgnode_models.detection import PERMANENT, PRIMARY, STRUCTURES, expert_of
+from opgnode_models.networks.runtimes import NetworksOf, load_networks
+from opgnode_models.packs import agenteeth
+from opgnode_models.packs.detr import load_predictor
+from opgnode_models.packs.lettering import load_lettering
+from opgnode_models.packs.networks import NetworksPack, find_teeth
+from opgnode_models.packs.objects import ObjectsPack, class_map
+from opgnode_models.packs.pack import Pack
+from opgnode_models.packs.panoramic_check import PanoramicCheck, open_check
+from opgnode_models.weights import Card, DetectorInput, Precision, open_checkpoint
+from opgnode_reporting.report import Algorithm
+from opgnode_reporting.vocabulary import TERM_OF_LABEL
+
+_EXPERTS_BEHIND_DISTANCES = {ExpertName.NUMBERING, ExpertName.JAW}
+"""Distances are measured between their outlines, so the weights' card vouches for them only while both are its own."""
+
+
+def load_detector(
+    folder: Path | None = None,
+    experts: Mapping[ExpertName, ExpertSettings] | None = None,
+    *,
+    device: str = "cpu",
+    precision: Precision = "int8",
+    floor: float | None = None,
+    networks_of: NetworksOf | None = None,
+) -> Detector:
+    """Load the check, a weights folder (by default the bundled one), and the models that replace its experts.
+
+    Candidates are kept down to `floor`, by default half their threshold. With `networks_of`, the networks come from
+    there, and are not loaded here. Raises ModelsError.
+    """
+    experts = experts or {}
+    weights = open_weights(folder)
+    switched_off = frozenset(name for name, expert in experts.items() if not expert.enabled)
+    replacements = {
+        name: load_replacement(name, expert, device=device, floor=floor)
+        for name, expert in experts.items()
+        if expert.enabled and expert.replaced
+    }
+
+    networks_of = networks_of or partial(load_networks, device=device, precision=precision)
+    check_card, check_sha256, check_weights = open_check()
+    check = PanoramicCheck(check_card, check_sha256, networks_of(check_weights))
+    networks = check.networks if weights.has_networks_of(check_weights) else networks_of(weights)
+
+    labels = [label for label in weights.classes.labels if expert_of(label) not in {*switched_off, *replacements}]
+    thresholds = {name: expert.threshold for name, expert in experts.items() if expert.threshold}
+    own = NetworksPack(weights, networks, labels, thresholds, floor)
+    return Detector(
+        check=check,
+        lettering=load_lettering(),
+        packs=[own, *replacements.values()] if own.labels else [*replacements.values()],
+        find_teeth=partial(find_teeth, networks),
+        algorithm=Algorithm(
+            name=PRODUCER,
+            version=__version__,
+            weights=weights.card.name,
+            weights_sha256=weights.sha256,
+            terms=weights.card.terms,
+            replaced={name: _identity(pack) for name, pack in replacements.items()},
+        ),
+        switched_off=switched_off,
+        limits=(*weights.card.limits, *(_caveat(name, pack) for name, pack in replacements.items())),
+        millimetres=weights.card.millimetres and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements),
+    )
+
+
+def load_replacement(
+    name: ExpertName, settings: ExpertSettings, *, device: str = "cpu", floor: float | None = None
+) -> ObjectsPack:
+    """Load the checkpoint or the hosted model that replaces an expert. Raises WeightsError or MissingExtra."""
+    if settings.checkpoint:
+        pack = _checkpoint_pack(name, settings.checkpoint, settings, device)
+    else:
+        pack = _hosted_pack(name, settings)
+    # A Roboflow server applies its model's preprocessing itself.
+    is_preprocessed = not pack.remote if settings.preprocess is None else settings.preprocess
+    stated_input = pack.input if is_preprocessed else DetectorInput()
+    is_tiled = pack.input.tiled if settings.tiled is None else settings.tiled
+    return replace(
+        pack,
+        input=stated_input.model_copy(update={"tiled": is_tiled}),
+        thresholds=dict.fromkeys(pack.labels, settings.threshold) if settings.threshold else pack.thresholds,
+        floor=floor,
+    )
+
+
+def _checkpoint_pack(name: ExpertName, path: Path, settings: ExpertSettings, device: str) -> ObjectsPack:
+    checkpoint = open_checkpoint(path)
+    tuning = checkpoint.tuning
+    if tuning and tuning.expert is not name:
+        raise WeightsError(f"{path}: trained as the {tuning.expert} expert, not {name}")
+    predictor = load_predictor(checkpoint.file, device, 0 if tuning else settings.first_class_index)
+    thresholds = tuning.thresholds if tuning else {}
+    # The classes of a checkpoint that `opgnode train` wrote are our labels already.
+    given_classes = {label: label for label in thresholds} | settings.classes
+    return ObjectsPack(
+        predict=predictor,
+        input=tuning.input if tuning and tuning.input else agenteeth.INPUTS[name],
+        classes=class_map(name, predictor.class_names, given_classes, _reportable_labels()),
+        expert=name,
+        thresholds=thresholds,
+        card=checkpoint.card,
+        sha256=checkpoint.sha256,
+    )
+
+
+def _hosted_pack(name: ExpertName, settings: ExpertSettings) -> ObjectsPack:
+    assert settings.endpoint
+    model_id = settings.endpoint.url.split("/", 3)[-1]
+    return ObjectsPack(
+        predict=HostedPredictor(name, settings.endpoint),
+        input=agenteeth.INPUTS[name],
+        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, _reportable_labels()),
+        expert=name,
+        card=Card().model_copy(update={"name": f"hosted model {model_id}"}),  # which may be longer than a card's own
+        remote=True,
+    )
+
+
+def _reportable_labels() -> set[str]:
+    """Return the classes that a report can state."""
+    return {*PERMANENT, *PRIMARY, *STRUCTURES, *TERM_OF_LABEL}
+
+
+def _identity(pack: Pack) -> str:
+    return f"{pack.card.name} ({pack.sha256[:12]})" if pack.sha256 else pack.card.name
+
+
+def _caveat(name: ExpertName, pack: Pack) -> str:
+    """Return the sentences about a replaced expert among a report's limits."""
+    own_limits = " ".join([*pack.card.limits, pack.card.terms]).strip()
+    return f"The {name.replace('_', ' ')} expert is {_identity(pack)}, with limits of its own. {own_limits}"
