@@ -40,10 +40,11 @@ def test_commands_flags_and_variables_exist(monkeypatch, arguments, environment)
     assert settings.port == 11112
     if environment:
         exposure.check_listener(settings)
-    assert (settings.pacs is not None) == bool(environment)
+    assert ("pacs" in settings.destinations) == bool(environment)
 
 
 def test_the_sample_settings_load_with_the_variable_that_they_name(monkeypatch):
     monkeypatch.setenv("OPGNODE_SITES__NORTH__FHIR__TOKEN", "abc")
     settings = load_settings(DEPLOY / "opgnode.toml")
-    assert (settings.site_of("SOUTH_PACS"), settings.sites["north"].fhir.token.get_secret_value()) == ("south", "abc")
+    ehr = settings.sites["north"].destinations["fhir"]
+    assert (settings.site_of("SOUTH_PACS"), ehr.token.get_secret_value()) == ("south", "abc")

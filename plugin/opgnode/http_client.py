@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx2
 
-from opgnode.config.settings import OAuth, Remote, Tls
+from opgnode.config.connections import OAuth, Remote, Tls
 from opgnode.config.tls import client_context
 from opgnode.version import __version__
 from opgnode_dicom.errors import Deferred, Refused, Unreachable

@@ -18,6 +18,8 @@ from opgnode.service.serve import run_node
         ({"console": {"host": "192.0.2.1"}}, "console.tls or console.proxy"),
         ({"fhir": {"url": "http://ehr.example"}}, "--plain-http ehr.example"),
         ({"sites": {"north": {"calling_ae_titles": ["A"], "pacs": {"address": "http://192.0.2.5"}}}}, "site north"),
+        ({"destinations": {"second": {"kind": "fhir", "url": "http://ehr.example"}}}, "the destination second"),
+        ({"destinations": {"second": {"kind": "pacs", "address": "http://pacs.example"}}}, "the destination second"),
         ({"vlm": {"models": {"a": {"url": "http://gpu.example", "model": "m"}}}}, "the model a"),
     ],
 )
@@ -36,7 +38,7 @@ def test_lists_and_loopback_are_let_through():
     }
     settings = Settings.model_validate(table)
     exposure.check_listener(settings)
-    assert settings.fhir.oauth.token_url == oauth["token_url"]
+    assert settings.destinations["fhir"].oauth.token_url == oauth["token_url"]
     with pytest.raises(OperatorError, match=r"login\.example"):
         exposure.check_destinations(settings)
     exposure.check_destinations(Settings.model_validate(table | {"plain_http_hosts": ["login.example"]}))

@@ -2,6 +2,7 @@ import pytest
 
 from opgnode.config.loading import load_settings
 from opgnode.config.settings import Settings
+from opgnode.delivery.destinations import destinations
 from opgnode.errors import OperatorError
 
 SAMPLE = """\
@@ -32,7 +33,7 @@ def load(tmp_path):
 
 def test_it_listens_on_loopback_and_sends_nowhere_until_told_otherwise():
     settings = load_settings()
-    assert (settings.host, settings.http_port, settings.pacs, settings.fhir) == ("127.0.0.1", None, None, None)
+    assert (settings.host, settings.http_port, settings.destinations) == ("127.0.0.1", None, {})
 
 
 def test_flags_beat_the_environment_which_beats_the_file_key_by_key(load, monkeypatch, tmp_path):
@@ -41,8 +42,9 @@ def test_flags_beat_the_environment_which_beats_the_file_key_by_key(load, monkey
         monkeypatch.setenv(f"OPGNODE_{name}", value)
     settings = load(port=2, workers=None)
     assert (settings.port, settings.workers, settings.data_dir) == (2, 3, tmp_path / "data")
-    assert (settings.pacs.address, settings.pacs.objects) == ("B@b:2", ("sr",))
-    assert (settings.fhir.url, settings.fhir.token.get_secret_value()) == ("https://ehr.example/fhir", "hunter2")
+    pacs, ehr = settings.destinations["pacs"], settings.destinations["fhir"]
+    assert (pacs.address, pacs.objects) == ("B@b:2", ("sr",))
+    assert (ehr.url, ehr.token.get_secret_value()) == ("https://ehr.example/fhir", "hunter2")
     assert (settings.allowed_ae_titles, settings.limits.file_mb, settings.experts["caries"].enabled) == (
         ("A", "B"),
         9,
@@ -54,7 +56,30 @@ def test_flags_beat_the_environment_which_beats_the_file_key_by_key(load, monkey
 
 def test_a_site_inherits_the_time_zone_but_no_destination_or_issuer(load):
     north = load().sites["north"]
-    assert (north.time_zone.key, north.fhir, north.issuer) == ("Europe/Zurich", None, "")
+    assert (north.time_zone.key, list(north.destinations), north.issuer) == ("Europe/Zurich", ["pacs"], "")
+
+
+def test_a_site_has_any_number_of_each_kind_under_stable_names(load, monkeypatch, tmp_path):
+    text = """
+    results_folder = "out"
+    destinations.pacs = {address = "A@a:104", compress = false}
+    destinations.research = {kind = "pacs", address = "https://b.example", profile = "standard", release = "signed"}
+    destinations.letters = {kind = "results_folder", folder = "letters", objects = ["paper"]}
+    """
+    monkeypatch.setenv("OPGNODE_DESTINATIONS__RESEARCH__OBJECTS", "sr, overlay")
+    settings = load(text, pacs="C@c:104")
+    found = {
+        name: (one.address, one.kinds, one.is_archive, one.releases(signed=False))
+        for name, one in destinations(settings).items()
+    }
+    assert found == {
+        "default/results_folder": (str(tmp_path / "out"), ("json", "sr", "seg", "picture", "paper"), False, True),
+        "default/pacs": ("C@c:104", ("source", "sr", "seg", "overlay"), True, True),
+        "default/research": ("https://b.example", ("source", "sr-standard", "overlay"), False, False),
+        "default/letters": (str(tmp_path / "letters"), ("paper",), False, True),
+    }
+    assert not settings.archive.compress
+    assert Settings.model_validate_json(settings.model_dump_json()) == settings
 
 
 def test_a_file_saved_on_windows_means_the_same(load):
@@ -81,6 +106,25 @@ def test_a_file_saved_on_windows_means_the_same(load):
         ("database_url = 'mysql://me:hunter2@db'", "postgresql://"),
         ("time_zone = 'Mars/Olympus'", "time_zone"),
         ("issuer = 'n'\nfhir = {url = 'http://a', identifier_systems = {N = 'urn:n'}}", "issuer n is not among"),
+        ("pacs = 'A@b:1'\ndestinations.pacs.address = 'C@d:1'", "two destinations are named pacs"),
+        ("[destinations.a]\n[destinations.a]", "Cannot declare .*'a'.* twice"),
+        ("[[destinations]]\nkind = 'pacs'", "under its name"),
+        ("destinations.a = {kind = 'email'}", "destinations.a: .* kind is one of pacs, fhir, hl7, results_folder"),
+        ("destinations.a = {url = 'https://a'}", "destinations.a: .* kind is one of"),
+        ("destinations.'a/b' = {kind = 'hl7', address = 'a:1'}", "destinations.a/b"),
+        ("destinations.pacs = {kind = 'hl7', address = 'a:1'}", "the name pacs is kept"),
+        ("destinations.a = {kind = 'hl7', address = 'a:1', token = 'hunter2'}", "unknown setting destinations.a.token"),
+        ("pacs = {address = 'A@b:1', profile = 'horos'}", "setting pacs.profile: .*'ohif' or 'standard'"),
+        ("pacs = {address = 'A@b:1', sr_viewer_labels = false}", "unknown setting pacs.sr_viewer_labels"),
+        ("pacs = 5", "setting pacs: expected a table"),
+        ("hl7 = 'a:1'\ndestinations.b = {kind = 'hl7', address = 'a:1'}", "hl7 and b have the same address"),
+        ("pacs = 'A@b:1'\ndestinations.b = {kind = 'pacs', address = 'B@b:1', archive = true}", "both the archive"),
+        (
+            "fhir = {url = 'https://a', identifier_systems = {N = 'urn:n'}}\n"
+            "destinations.b = {kind = 'fhir', url = 'https://b', identifier_systems = {N = 'urn:m'}}",
+            "fhir and b give the issuer N different identifier_systems",
+        ),
+        ("watch_folder = 'in'\ndestinations.a = {kind = 'results_folder', folder = 'in/a'}", "watch_folder must not"),
         ("port = ", "not valid TOML"),
         ("[tls]\ncertificate_file = 'absent.pem'", "tls.certificate_file"),
         ("[sites.a]\ncalling_ae_titles = ['X']\n[sites.b]\ncalling_ae_titles = ['X']", "X belongs to two sites"),

@@ -12,7 +12,7 @@ from opgnode.cli.terminal import complain, say, show_traceback, tracked
 from opgnode.errors import UnsuitableImage
 
 if TYPE_CHECKING:
-    from opgnode.config.settings import Kind
+    from opgnode.config.destinations import DicomObject
     from opgnode.files.reading import FileFailed, FileRead
 
 _REMEDY = "To put it right, use --flip or --turn; to read it as it is, --force."
@@ -62,7 +62,7 @@ def read(
     pipeline.warm_up()
     images = find_images(files, out, settings.limits)
     out.mkdir(parents=True, exist_ok=True)
-    also: list[Kind] = []
+    also: list[DicomObject] = []
     if gsps:
         also.append("gsps")
     if pdf:

@@ -1,6 +1,7 @@
 """How a PACS of the settings is reached over DICOM, both to send to it and to fetch from it."""
 
-from opgnode.config.settings import Pacs, Settings
+from opgnode.config.destinations import Pacs
+from opgnode.config.settings import Settings
 from opgnode.config.tls import client_context
 from opgnode_dicom.peer import Peer, Route
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from opgnode.config.settings import Remote, Settings
+from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
 
 
@@ -36,12 +36,10 @@ def check_console(settings: Settings) -> None:
 
 
 def check_destinations(settings: Settings) -> None:
-    """Raise OperatorError for a PACS or an EHR that is reached by plain HTTP, unless its host is listed."""
-    for name, site in settings.all_sites.items():
-        if site.pacs:
-            _check_urls(settings, f"the PACS of the site {name}", [site.pacs.address, *_token_url(site.pacs)])
-        if site.fhir:
-            _check_urls(settings, f"the EHR of the site {name}", [site.fhir.url, *_token_url(site.fhir)])
+    """Raise OperatorError for a destination that is reached by plain HTTP, unless its host is listed."""
+    for site_name, site in settings.all_sites.items():
+        for name, destination in site.destinations.items():
+            _check_urls(settings, f"the destination {name} of the site {site_name}", destination.urls)
 
 
 def check_models(settings: Settings) -> None:
@@ -50,19 +48,16 @@ def check_models(settings: Settings) -> None:
         _check_urls(settings, f"the model {name}", [model.url])
     for name, expert in settings.experts.items():
         if expert.enabled and expert.endpoint:
-            _check_urls(settings, f"the {name} expert", [expert.endpoint.url, *_token_url(expert.endpoint)])
-
-
-def _token_url(remote: Remote) -> list[str]:
-    return [remote.oauth.token_url] if remote.oauth else []
+            _check_urls(settings, f"the {name} expert", [expert.endpoint.url, *expert.endpoint.token_urls])
 
 
 def _check_urls(settings: Settings, peer: str, urls: Iterable[str]) -> None:
     listed = {host.lower() for host in settings.plain_http_hosts}
     for url in urls:
-        parts = urlsplit(url)
-        host = parts.hostname or ""
-        if parts.scheme == "http" and not is_loopback(host) and host not in listed:
+        if not url.lower().startswith("http://"):
+            continue
+        host = urlsplit(url).hostname or ""
+        if not is_loopback(host) and host not in listed:
             raise OperatorError(
                 f"{peer} would get patient data and credentials in clear text; use https://, or ask for that with"
                 f' --plain-http {host} or plain_http_hosts = ["{host}"]'

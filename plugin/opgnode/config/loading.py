@@ -18,6 +18,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
+from opgnode.config.destinations import KINDS, spell_out_short_keys
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
 
@@ -25,10 +26,10 @@ Table = dict[str, Any]
 
 CONFIG_VARIABLE = "OPGNODE_CONFIG"
 _PREFIX = "OPGNODE_"
-_SHORTHANDS = {"pacs": "address", "fhir": "url", "hl7": "address"}
-"""`pacs = "..."` stands for `pacs.address = "..."`, at the top level and in a site."""
-_SHORTHAND_VARIABLE = re.compile(rf"opgnode_(?:sites__.+__)?({'|'.join(_SHORTHANDS)})")
-_PATH_KEY = re.compile(r"weights|checkpoint|data_dir|\w+_file|\w+_folder")
+_SHORT_VARIABLE = re.compile(rf"(opgnode_(?:sites__(?:(?!__).)+__)?)({'|'.join(KINDS)})(__.+)?")
+"""A variable that gives a destination by its short key: the site's part, that key, and any key below it."""
+_PATH_KEY = re.compile(r"weights|checkpoint|data_dir|folder|\w+_file|\w+_folder")
+_TOP_LEVEL_KEYS = (*Settings.model_fields, *KINDS)
 _INHERITED_KEYS = ("time_zone", "language", "notation")
 _TABLES_OF_USERS_KEYS = ("identifier_systems", "classes", "groups")
 
@@ -45,7 +46,7 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         InitSettingsSource(_Merged, _read_file(file) if file else {}),
     )
     table = _Merged.of(sources)
-    _hand_down(table)
+    _inherit(table)
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
@@ -53,7 +54,7 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
 
 
 class _Merged(BaseSettings):
-    """Lets pydantic-settings merge sources without validating, so that `Settings` itself reads no environment."""
+    """Merges sources without validating them, so that `Settings` itself reads no environment."""
 
     model_config = SettingsConfigDict(extra="allow")
 
@@ -87,13 +88,17 @@ def _refuse_unknown_variables() -> None:
         if not name.upper().startswith(_PREFIX) or name == CONFIG_VARIABLE:
             continue
         top_level_key = name[len(_PREFIX) :].partition("__")[0].lower()
-        if top_level_key not in Settings.model_fields:
+        if top_level_key not in _TOP_LEVEL_KEYS:
             raise OperatorError(f"unknown environment variable {name}")
 
 
 def _spelled_out(variable: str) -> str:
-    shorthand = _SHORTHAND_VARIABLE.fullmatch(variable)
-    return f"{variable}__{_SHORTHANDS[shorthand[1]]}" if shorthand else variable
+    """Return a variable's full name: `opgnode_pacs` is short for `opgnode_destinations__pacs__address`."""
+    short = _SHORT_VARIABLE.fullmatch(variable)
+    if short is None:
+        return variable
+    site, name, key = short.groups()
+    return f"{site}destinations__{name}{key or '__' + KINDS[name].address_key}"
 
 
 def _read_file(file: Path) -> Table:
@@ -109,13 +114,22 @@ def _read_file(file: Path) -> Table:
 
 
 def _normalise(table: Mapping[str, Any], folder: Path) -> Table:
-    """Spell out the shorthands, and anchor relative paths at `folder`."""
+    """Return one source's table with every site's short keys spelled out, so that sources merge key by key."""
+    try:
+        result = spell_out_short_keys(table)
+        for name, site in _site_tables(result).items():
+            result["sites"] = result["sites"] | {name: spell_out_short_keys(site)}
+    except ValueError as error:
+        raise OperatorError(f"settings: {error}") from None
+    return _with_absolute_paths(result, folder)
+
+
+def _with_absolute_paths(table: Mapping[str, Any], folder: Path) -> Table:
+    """Return a table whose relative paths, at any depth, start at `folder`."""
     result: Table = {}
     for key, value in table.items():
         if isinstance(value, dict) and key not in _TABLES_OF_USERS_KEYS:
-            result[key] = _normalise(value, folder)
-        elif isinstance(value, str) and key in _SHORTHANDS:
-            result[key] = {_SHORTHANDS[key]: value}
+            result[key] = _with_absolute_paths(value, folder)
         elif isinstance(value, str | Path) and _PATH_KEY.fullmatch(key):
             result[key] = folder / Path(value).expanduser()
         else:
@@ -123,18 +137,25 @@ def _normalise(table: Mapping[str, Any], folder: Path) -> Table:
     return result
 
 
-def _hand_down(table: Table) -> None:
+def _site_tables(table: Table) -> dict[str, Table]:
+    """Return the named sites' tables. What is no table is left for validation to refuse."""
     sites = table.get("sites")
+    return {name: site for name, site in sites.items() if isinstance(site, dict)} if isinstance(sites, dict) else {}
+
+
+def _inherit(table: Table) -> None:
+    """Give each named site the top level's time zone, language and notation, unless it has its own."""
     inherited = {key: table[key] for key in _INHERITED_KEYS if key in table}
-    for name, site in sites.items() if isinstance(sites, dict) else ():
-        if isinstance(site, dict):
-            table["sites"][name] = inherited | site
+    for name, site in _site_tables(table).items():
+        table["sites"][name] = inherited | site
 
 
 def _explain(error: ErrorDetails) -> str:
+    """Word one validation error. A destination that has a short key is called by that."""
     key = ".".join(str(part) for part in error["loc"] if part != "[key]")
+    key = re.sub(rf"destinations\.(?=({'|'.join(KINDS)})(\.|$))", "", key)
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        similar = get_close_matches(key, Settings.model_fields, 1)
+        similar = get_close_matches(key, _TOP_LEVEL_KEYS, 1)
         return f"unknown setting {key} (did you mean {similar[0]}?)" if similar else f"unknown setting {key}"
     subject = f"setting {key}" if key else "settings"
     return f"{subject}: {error['msg'].removeprefix('Value error, ')}"

@@ -1,46 +1,53 @@
-"""What a site can set. `opgnode.config.loading` fills these in from a file, the environment and flags."""
+"""The settings of a node and of its sites. `loading` fills these in from a file, the environment and flags."""
 
 import math
 from collections import Counter
 from collections.abc import Collection
-from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     FilePath,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 from tzlocal import get_localzone
 
+from opgnode.config.connections import Connection as Connection
+from opgnode.config.connections import OAuth as OAuth
+from opgnode.config.connections import Remote as Remote
+from opgnode.config.connections import ServerTls
+from opgnode.config.connections import Tls as Tls
+from opgnode.config.console import Console as Console
+from opgnode.config.console import Group as Group
+from opgnode.config.console import Oidc as Oidc
+from opgnode.config.console import Proxy as Proxy
+from opgnode.config.destinations import Destinations, DicomObject, Folder, of_kind, spell_out_short_keys
+from opgnode.config.destinations import Fhir as Fhir
+from opgnode.config.destinations import Pacs as Pacs
+from opgnode.config.experts import Endpoint as Endpoint
+from opgnode.config.experts import ExpertSettings as ExpertSettings
+from opgnode.config.language_models import ModelSettings as ModelSettings
+from opgnode.config.language_models import Vlm as Vlm
+from opgnode.config.section import Section
 from opgnode.config.values import (
     AeTitle,
     AeTitles,
     BrokerUrl,
     CommaSeparated,
     DatabaseUrl,
-    ExactUrl,
     FileNamePattern,
-    HostAndPort,
     Language,
     Lines,
     Name,
     Networks,
     OrganisationName,
-    PacsAddress,
     Port,
-    Secret,
-    Url,
-    check_token,
 )
 from opgnode.errors import OperatorError
 from opgnode_dicom.conformance import Limits
@@ -53,169 +60,17 @@ from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.wording import Notation, Wording
 
 DEFAULT_SITE = "default"
-
-Kind = Literal["sr", "seg", "overlay", "gsps", "pdf"]
-"""The DICOM objects that a PACS can get."""
-
-Role = Literal["viewer", "reader", "administrator"]
-
-_RESERVED_MODEL_NAMES = {"detectors", "toolbox", "budget"}
-"""A report's steps and votes name these as their sources."""
-_RETIRED_PACS_KEYS = ("seg_viewer_geometry", "seg_viewer_packing", "sr_viewer_labels")
-"""Files of format 1 may have these. They chose between encodings, and there is now one."""
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _boolean_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        annotation = cls.model_fields[str(info.field_name)].annotation
-        if isinstance(value, bool) and bool not in (annotation, *get_args(annotation)):
-            raise ValueError("true or false has no meaning here")
-        return value
-
-
-class Tls(_Section):
-    """PEM files: our certificate and its key, and the authority that the peer must be certified by."""
-
-    certificate_file: FilePath | None = None
-    key_file: FilePath | None = None
-    ca_file: FilePath | None = None
-
-    @model_validator(mode="after")
-    def _paired(self) -> Self:
-        if self.key_file and not self.certificate_file:
-            raise ValueError("key_file needs a certificate_file")
-        return self
-
-
-class OAuth(_Section):
-    """The client credentials grant (RFC 6749 4.4), with a secret or with a signed assertion (RFC 7523)."""
-
-    token_url: ExactUrl
-    client_id: str
-    client_secret: Secret | None = None
-    private_key_file: FilePath | None = None
-    key_id: str = ""
-    scope: str = ""
-
-    @model_validator(mode="after")
-    def _one_proof(self) -> Self:
-        if (self.client_secret is None) == (self.private_key_file is None):
-            raise ValueError("give either client_secret or private_key_file")
-        if self.private_key_file and not self.key_id:
-            raise ValueError("private_key_file needs the key_id under which the server knows the key")
-        return self
-
-
-class Connection(_Section):
-    """How we connect to another system."""
-
-    tls: Tls | None = None
-    timeout_s: float = Field(30, gt=0, le=600)
-
-
-class Remote(Connection):
-    """A connection on which we may have to prove who we are."""
-
-    token: Secret | None = None
-    oauth: OAuth | None = None
-    username: str = ""
-    password: Secret | None = None
-
-    @model_validator(mode="after")
-    def _one_credential(self) -> Self:
-        given = [credential for credential in (self.token, self.oauth, self.username) if credential]
-        if len(given) > 1:
-            raise ValueError("give only one of token, oauth and username")
-        check_token(self.token)
-        return self
-
-
-class Endpoint(Remote):
-    """A hosted detector."""
-
-    url: Url
-    api_key: Secret | None = None
-
-
-class ExpertSettings(_Section):
-    """Switches off, tunes or replaces one expert."""
-
-    enabled: bool = True
-    threshold: float | None = Field(None, gt=0, le=1)
-    checkpoint: Path | None = None
-    first_class_index: int | None = Field(None, ge=0, le=1000)
-    endpoint: Endpoint | None = None
-    classes: dict[str, Annotated[str, BeforeValidator(str)]] = {}
-    tiled: bool | None = None
-    preprocess: bool | None = None
-
-    @model_validator(mode="after")
-    def _one_replacement(self) -> Self:
-        if self.checkpoint and self.endpoint:
-            raise ValueError("give only one of checkpoint and endpoint")
-        if not self.replaced and (self.classes or self.tiled is not None or self.preprocess is not None):
-            raise ValueError("classes, tiled and preprocess need a checkpoint or an endpoint")
-        return self
-
-    @property
-    def replaced(self) -> bool:
-        """Whether a site's own model stands in for the bundled expert."""
-        return bool(self.checkpoint or self.endpoint)
-
-
-class Pacs(Remote):
-    """An archive, reached by DICOM or DICOMweb."""
-
-    address: PacsAddress
-    objects: Annotated[tuple[Kind, ...], CommaSeparated, Field(min_length=1)] = ("sr", "seg", "overlay")
-    compress: bool = True
-    rejection_notes: bool = True
-    forward: Literal["absent", "always", "never"] = "absent"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_retired_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        return {key: value for key, value in table.items() if key not in _RETIRED_PACS_KEYS}
-
-    @property
-    def is_web(self) -> bool:
-        """Whether the address is a DICOMweb URL, and not AET@HOST:PORT."""
-        return "://" in self.address
-
-
-class Fhir(Remote):
-    """An EHR with a FHIR R4 interface."""
-
-    url: Url
-    create_patients: bool = True
-    identifier_systems: dict[str, Annotated[str, Field(pattern=r"^[a-z]+:\S+$")]] = {}
-
-
-class Hl7(Connection):
-    """A system that takes HL7 v2 messages over MLLP."""
-
-    address: HostAndPort
-    application: TypedText = ""
-    facility: TypedText = ""
+Kind = DicomObject
 
 
 def _local_time_zone() -> ZoneInfo:
     return ZoneInfo(getattr(get_localzone(), "key", None) or "UTC")
 
 
-class Site(_Section):
+class Site(Section):
     """A practice: where its results go, and how its patients are known."""
 
-    pacs: Pacs | None = None
-    fhir: Fhir | None = None
-    hl7: Hl7 | None = None
-    results_folder: Path | None = None
+    destinations: Destinations = Field(default_factory=dict)
     watch_folder: Path | None = None
     file_name_pattern: FileNamePattern | None = None
     issuer: str = ""
@@ -224,18 +79,24 @@ class Site(_Section):
     notation: Annotated[Notation, BeforeValidator(lambda name: str(name).lower())] = "fdi"
     letterhead: Annotated[tuple[TypedText, ...], Lines, Field(max_length=8)] = ()
     logo_file: FilePath | None = None
-    normal_phrases: dict[SectionId, Annotated[TypedText, Field(min_length=1, max_length=2000)]] = {}
+    normal_phrases: dict[SectionId, Annotated[TypedText, Field(min_length=1, max_length=2000)]] = Field(
+        default_factory=dict
+    )
     catch_up_days: int = Field(0, ge=0, le=365)
     time_zone: ZoneInfo = Field(default_factory=_local_time_zone)
     archive_ae_titles: AeTitles | None = None
-    """Senders that keep every image that they send. None means the PACS, under the AE title of its address."""
+    """Senders that keep every image that they send. None means the AE title of the site's archive."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_short_keys_spelled_out(cls, table: Any) -> Any:
+        return spell_out_short_keys(table) if isinstance(table, dict) else table
 
     @model_validator(mode="after")
     def _issuer_is_mapped(self) -> Self:
-        """A slip here would file every report under a new patient."""
-        systems = self.fhir.identifier_systems if self.fhir else {}
-        if self.issuer and systems and self.issuer not in systems:
-            raise ValueError(f"the issuer {self.issuer} is not among fhir.identifier_systems")
+        """Refuse an issuer that identifier_systems lacks. A slip would file every report under a new patient."""
+        if self.issuer and self.identifier_systems and self.issuer not in self.identifier_systems:
+            raise ValueError(f"the issuer {self.issuer} is not among the EHR's identifier_systems")
         return self
 
     @field_validator("logo_file")
@@ -244,6 +105,33 @@ class Site(_Section):
         if file and not file.read_bytes().startswith((b"\x89PNG", b"\xff\xd8\xff")):
             raise ValueError("expected a PNG or JPEG file")
         return file
+
+    @property
+    def pacs(self) -> Pacs | None:
+        """The archive."""
+        return self.archive
+
+    @property
+    def fhir(self) -> Fhir | None:
+        """The first EHR."""
+        return next(iter(of_kind(Fhir, self.destinations)), None)
+
+    @property
+    def archive(self) -> Pacs | None:
+        """The PACS that keeps its radiographs, if it has one."""
+        return next((pacs for pacs in of_kind(Pacs, self.destinations) if pacs.archive), None)
+
+    @property
+    def identifier_systems(self) -> dict[str, str]:
+        """The FHIR identifier system of each issuer of patient IDs. All of its EHRs get the same."""
+        ehrs = of_kind(Fhir, self.destinations)
+        return {issuer: system for ehr in ehrs for issuer, system in ehr.identifier_systems.items()}
+
+    @property
+    def creates_patients(self) -> bool:
+        """Whether its FHIR bundles describe the patient. They do unless every one of its EHRs forbids adding one."""
+        ehrs = of_kind(Fhir, self.destinations)
+        return not ehrs or any(ehr.create_patients for ehr in ehrs)
 
     @property
     def wording(self) -> Wording:
@@ -258,9 +146,9 @@ class Site(_Section):
         """Whether a sender of this site is known to keep what it sends, so that our copy is not the only one."""
         if self.archive_ae_titles is not None:
             return calling_ae_title in self.archive_ae_titles
-        if self.pacs is None or self.pacs.is_web:
+        if self.archive is None or self.archive.is_web:
             return False
-        return calling_ae_title == Peer.parse(self.pacs.address).ae_title
+        return calling_ae_title == Peer.parse(self.archive.address).ae_title
 
 
 class NamedSite(Site):
@@ -275,101 +163,7 @@ class NamedSite(Site):
         return self
 
 
-class ModelSettings(_Section):
-    """A vision-language model at an OpenAI-compatible endpoint."""
-
-    url: Url
-    model: str = Field(min_length=1, max_length=200)
-    api_key: Secret | None = None
-    tls: Tls | None = None
-    timeout_s: float = Field(60, gt=0)
-    max_tokens: int = Field(1500, ge=16)
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
-    max_images: int = Field(4, ge=1, le=4)
-    image_px: int = Field(1536, ge=224, le=2048)
-    thinks: bool = False
-    reasoning_with_tools: bool = True
-    unsupported: tuple[Literal["max_tokens", "response_format", "temperature"], ...] = ()
-
-    @model_validator(mode="after")
-    def _key_fits_a_header(self) -> Self:
-        check_token(self.api_key)
-        return self
-
-
-class Vlm(_Section):
-    """The language models, and what they may spend on one image."""
-
-    models: dict[Name, ModelSettings] = {}
-    lead: str | None = None
-    policy: Literal["evidence", "consensus"] = "evidence"
-    max_calls: int = Field(60, ge=3)
-    time_s: float = Field(180, gt=0, le=3600)
-    parallel_jobs: int = Field(2, ge=1, le=32)
-
-    @model_validator(mode="after")
-    def _independent(self) -> Self:
-        if len({entry.model.casefold() for entry in self.models.values()}) < len(self.models):
-            raise ValueError("one model is listed twice, and would vote twice")
-        reserved = self.models.keys() & _RESERVED_MODEL_NAMES
-        if reserved:
-            raise ValueError(f"the name {min(reserved)} is taken")
-        if self.lead and self.lead not in self.models:
-            raise ValueError(f"the lead {self.lead} is not among the models")
-        return self
-
-
-def _require_certificate(tls: Tls | None) -> None:
-    if tls and not tls.certificate_file:
-        raise ValueError("tls needs a certificate_file")
-
-
-class Proxy(_Section):
-    """A reverse proxy that authenticates users, and names them in a header."""
-
-    secret: Annotated[Secret, Field(min_length=16)]
-    user_header: str = Field("X-Forwarded-User", pattern=r"^[A-Za-z0-9-]+$")
-    addresses: Networks = (ip_network("127.0.0.1"), ip_network("::1"))
-
-
-class Group(_Section):
-    """What the members of one of the provider's groups may do."""
-
-    role: Role
-    sites: Literal["all"] | Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
-
-
-class Oidc(Connection):
-    """An OpenID Connect provider at which users log in."""
-
-    issuer: ExactUrl
-    client_id: str
-    client_secret: Secret
-    console_url: Url
-    scope: str = "openid profile"
-    groups_claim: str = "groups"
-    groups: dict[str, Group] = Field(min_length=1)
-
-
-class Console(_Section):
-    """The web pages in which readers review and sign."""
-
-    enabled: bool = True
-    host: str = Field("127.0.0.1", min_length=1)
-    port: Port | None = None
-    tls: Tls | None = None
-    proxy: Proxy | None = None
-    oidc: Oidc | None = None
-    idle_minutes: float = Field(30, gt=0)
-    organisation: OrganisationName | None = None
-
-    @model_validator(mode="after")
-    def _certified(self) -> Self:
-        _require_certificate(self.tls)
-        return self
-
-
-class Retention(_Section):
+class Retention(Section):
     """Days until a source is purged, where `opgnode.jobs.retention` allows that at all. None means never."""
 
     delivered_days: float | None = Field(30, ge=0)
@@ -413,16 +207,19 @@ def _check_broker_tls(url: str, tls: Tls | None) -> None:
 
 
 def _check_folders(sites: Collection[Site]) -> None:
-    """A file in a shared folder would belong to two sites, and a result in a watched one would come in again."""
+    """Raise ValueError if a watched folder holds another, or a results folder.
+
+    A file would then belong to two sites, or a result would come in again.
+    """
     watched = [site.watch_folder for site in sites if site.watch_folder]
-    results = [site.results_folder for site in sites if site.results_folder]
+    results = [results.folder for site in sites for results in of_kind(Folder, site.destinations)]
     for folder in watched:
         if sum(other.is_relative_to(folder) for other in [*watched, *results]) > 1:
             raise ValueError("a watch_folder must not be or hold another watch_folder or a results_folder")
 
 
 class Settings(Site):
-    """The top level is also the site of every sender that no named site claims."""
+    """All settings of a node. The top level is also the site of every sender that no named site claims."""
 
     format_version: Literal[1] = 1
     ae_title: AeTitle = "OPGNODE"
@@ -430,7 +227,7 @@ class Settings(Site):
     port: Port = 11112
     http_host: str = Field("127.0.0.1", min_length=1)
     http_port: Port | None = None
-    tls: Tls | None = None
+    tls: ServerTls | None = None
     allowed_ae_titles: AeTitles = ()
     allowed_addresses: Networks = ()
     plain_http_hosts: Annotated[tuple[str, ...], CommaSeparated] = ()
@@ -444,12 +241,12 @@ class Settings(Site):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")
     precision: Precision = "int8"
     batch_size: int = Field(1, ge=1, le=32)
-    experts: dict[ExpertName, ExpertSettings] = {}
+    experts: dict[ExpertName, ExpertSettings] = Field(default_factory=dict)
     limits: Annotated[Limits, BeforeValidator(_without_booleans), AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()
     console: Console = Console()
     retention: Retention = Retention()
-    sites: dict[Name, NamedSite] = {}
+    sites: dict[Name, NamedSite] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -463,7 +260,6 @@ class Settings(Site):
             raise ValueError(f"the site name {DEFAULT_SITE} is taken by the top level")
         self._check_groups()
         _check_folders(self.all_sites.values())
-        _require_certificate(self.tls)
         _check_broker_tls(self.broker_url.get_secret_value() if self.broker_url else "", self.broker_tls)
         return self
 

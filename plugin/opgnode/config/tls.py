@@ -2,7 +2,7 @@
 
 import ssl
 
-from opgnode.config.settings import Tls
+from opgnode.config.connections import Tls
 from opgnode.errors import OperatorError
 
 

@@ -1,10 +1,10 @@
-"""The registry of destinations.
+"""Open the destinations that the settings list.
 
-A new kind of destination is one file beside `pacs.py` with a class that follows `protocol.Destination`. Name it in
-`REGISTRY`, under the key that its table has in `config.settings.Site`. Routing, retries, the delivery workers,
-monitoring and `doctor` take it from there.
+A new kind is a class of settings in `config.destinations`, and a `protocol.Destination` that is named here. Routing,
+retries, the guard against plain HTTP, monitoring and `doctor` take it from there.
 """
 
+from opgnode.config.destinations import DestinationSettings, Fhir, Folder, Hl7, Pacs
 from opgnode.config.settings import Settings
 from opgnode.delivery.fhir import FhirDestination
 from opgnode.delivery.folder import FolderDestination
@@ -12,17 +12,16 @@ from opgnode.delivery.hl7 import Hl7Destination
 from opgnode.delivery.pacs import PacsDestination
 from opgnode.delivery.protocol import Destination
 
-REGISTRY: dict[str, type[Destination]] = {
-    "pacs": PacsDestination,
-    "fhir": FhirDestination,
-    "hl7": Hl7Destination,
-    "results_folder": FolderDestination,
+_CLASSES: dict[type[DestinationSettings], type[Destination]] = {
+    Pacs: PacsDestination,
+    Fhir: FhirDestination,
+    Hl7: Hl7Destination,
+    Folder: FolderDestination,
 }
-"""The keys are stored in the outbox, as the second part of a destination's name."""
 
 
 def destinations(settings: Settings) -> dict[str, Destination]:
-    """Every site's destinations, by the names that the outbox knows them by, such as `north/pacs`."""
+    """Return every site's destinations, by their names in the outbox, such as `north/pacs`."""
     found: dict[str, Destination] = {}
     for site in settings.all_sites:
         found |= destinations_of(settings, site)
@@ -30,15 +29,11 @@ def destinations(settings: Settings) -> dict[str, Destination]:
 
 
 def destinations_of(settings: Settings, site: str) -> dict[str, Destination]:
-    """The destinations of one site of the settings, by their names."""
-    found = {}
-    for key, kind in REGISTRY.items():
-        section = getattr(settings.all_sites[site], key)
-        if section:
-            found[f"{site}/{key}"] = kind(section, settings)
-    return found
+    """Return the destinations of one site, by their names in the outbox."""
+    listed = settings.all_sites[site].destinations
+    return {f"{site}/{name}": _CLASSES[type(own)](own, settings) for name, own in listed.items()}
 
 
 def is_of_site(destination: str, site: str) -> bool:
-    """Whether a destination's name is one of that site's, even if the settings no longer have it."""
+    """Return whether a destination's name is one of that site's, even if the settings no longer have it."""
     return destination.startswith(f"{site}/")

@@ -5,35 +5,26 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import ClassVar
 
-from opgnode.config.settings import Settings
-from opgnode.delivery.protocol import Parcel, Send
+from opgnode.config.destinations import Folder
+from opgnode.delivery.protocol import Destination, OutgoingFile, Send
+from opgnode.pipeline.results import kinds_in_profile
 from opgnode.storage.ledger.outbox import NOTICE
 from opgnode_dicom.errors import Unreachable
 
 _FOR_OWNER_AND_GROUP = 0o660
 
 
-class FolderDestination:
+class FolderDestination(Destination):
     """Gets each file whole, under a name that begins with the patient's ID. It never replaces a file."""
 
-    label: ClassVar[str] = "results folder"
-    files_by_patient: ClassVar[bool] = True
-
-    def __init__(self, section: Path, settings: Settings) -> None:
-        self._folder = section
-
-    @property
-    def address(self) -> str:
-        """The folder's path."""
-        return str(self._folder)
+    label = "results folder"
+    _settings: Folder
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        """The PDF comes last, so whoever sees it finds the rest."""
-        return ("json", "sr", "seg", "picture", "paper")
+        """The `objects` of its settings."""
+        return kinds_in_profile(self._settings.objects, self._settings.profile)
 
     @property
     def withdrawal_kind(self) -> str:
@@ -42,38 +33,38 @@ class FolderDestination:
 
     @contextmanager
     def connect(self) -> Iterator[Send]:
-        """There is nothing to open. The folder is never created, since that would hide a share that is not mounted."""
+        """Open nothing. The folder is never created, since that would hide a share that is not mounted."""
         yield self._send
 
     def probe(self) -> None:
         """Make a hidden file, and remove it. Raises Unreachable."""
         with _as_outage():
-            tempfile.NamedTemporaryFile(dir=self._folder, prefix=".").close()
+            tempfile.NamedTemporaryFile(dir=self._settings.folder, prefix=".").close()
 
-    def _send(self, parcel: Parcel) -> None:
-        content = parcel.path.read_bytes()
+    def _send(self, file: OutgoingFile) -> None:
+        content = file.path.read_bytes()
         with _as_outage():
-            if parcel.kind == NOTICE:
-                for file in self._folder.glob(f"*_{parcel.job_name.rpartition('_')[2]}_rev*"):
-                    file.unlink(missing_ok=True)
-                self._publish(f"{parcel.job_name}_{parcel.path.name}", content)
+            if file.kind == NOTICE:
+                for result in self._settings.folder.glob(f"*_{file.job_name.rpartition('_')[2]}_rev*"):
+                    result.unlink(missing_ok=True)
+                self._publish(f"{file.job_name}_{file.path.name}", content)
             else:
-                self._publish(f"{parcel.job_name}_{parcel.revision_name}_{parcel.path.name}", content)
+                self._publish(f"{file.job_name}_{file.revision_name}_{file.path.name}", content)
 
     def _publish(self, name: str, content: bytes) -> None:
-        target = self._folder / name
+        target = self._settings.folder / name
         while target.exists():
             if target.read_bytes() == content:
                 return
             target = target.with_stem(f"{target.stem}-again")
-        draft = self._folder / f".{uuid.uuid4().hex}.part"
+        draft = self._settings.folder / f".{uuid.uuid4().hex}.part"
         try:
             with draft.open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             with suppress(OSError):  # a share may have no modes
-                draft.chmod(self._folder.stat().st_mode & _FOR_OWNER_AND_GROUP)
+                draft.chmod(self._settings.folder.stat().st_mode & _FOR_OWNER_AND_GROUP)
             draft.rename(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, ClassVar
+from typing import Any
 
 import hl7
 from hl7.mllp import InvalidBlockError, open_hl7_connection
 
-from opgnode.config.settings import Hl7, Settings
+from opgnode.config.destinations import Hl7
 from opgnode.config.tls import client_context
-from opgnode.delivery.protocol import Parcel, Send
+from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.storage.ledger.outbox import CANCELLATION
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
 from opgnode_dicom.peer import Peer
@@ -22,19 +22,11 @@ _IN_ERROR = ("AE", "CE")
 _CONTROL_ID = 10
 
 
-class Hl7Destination:
+class Hl7Destination(Destination):
     """Gets each revision as one ORU^R01. A retry has the same control ID."""
 
-    label: ClassVar[str] = "HL7 receiver"
-    files_by_patient: ClassVar[bool] = True
-
-    def __init__(self, section: Hl7, settings: Settings) -> None:
-        self._hl7 = section
-
-    @property
-    def address(self) -> str:
-        """HOST:PORT."""
-        return self._hl7.address
+    label = "HL7 receiver"
+    _settings: Hl7
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -60,10 +52,10 @@ class Hl7Destination:
 
         asyncio.run(knock())
 
-    def _send(self, parcel: Parcel) -> None:
-        if parcel.may_be_outdated and parcel.kind != CANCELLATION:
+    def _send(self, file: OutgoingFile) -> None:
+        if file.may_be_outdated and file.kind != CANCELLATION:
             raise Refused("this is from a backup, and may be older than what it has; if not, use `opgnode jobs retry`")
-        message = addressed(parcel.path.read_bytes().decode(), self._hl7.application, self._hl7.facility)
+        message = addressed(file.path.read_bytes().decode(), self._settings.application, self._settings.facility)
         try:
             answer = asyncio.run(self._exchange(message))
         except (OSError, EOFError, ValueError, InvalidBlockError, hl7.HL7Exception) as error:
@@ -71,18 +63,18 @@ class Hl7Destination:
         _check_acknowledgement(answer, str(message.segment("MSH")(_CONTROL_ID)))
 
     async def _exchange(self, message: hl7.Message) -> hl7.Message:
-        async with self._connection() as (reader, writer), asyncio.timeout(self._hl7.timeout_s):
+        async with self._connection() as (reader, writer), asyncio.timeout(self._settings.timeout_s):
             writer.writemessage(message)
             await writer.drain()
             return await reader.readmessage()
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[tuple[Any, Any]]:
-        peer = Peer.parse(f"ANY@{self.address}")
-        tls = client_context(self._hl7.tls) if self._hl7.tls else None
+        peer = Peer.parse(f"ANY@{self._settings.address}")
+        tls = client_context(self._settings.tls) if self._settings.tls else None
         try:
             opening = open_hl7_connection(peer.host, peer.port, ssl=tls, encoding="utf-8", encoding_errors="replace")
-            reader, writer = await asyncio.wait_for(opening, self._hl7.timeout_s)
+            reader, writer = await asyncio.wait_for(opening, self._settings.timeout_s)
         except OSError as error:
             raise Unreachable(
                 "it does not answer, or the TLS handshake failed" if tls else "it does not answer"

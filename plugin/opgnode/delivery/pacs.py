@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 from urllib.parse import urlencode
 
 from pydicom import Dataset
 
+from opgnode.config.destinations import Pacs
 from opgnode.config.dicom_route import dicom_route
-from opgnode.config.settings import Pacs, Settings
-from opgnode.delivery.protocol import NotNeeded, Parcel, Send
+from opgnode.delivery.protocol import Destination, NotNeeded, OutgoingFile, Send
 from opgnode.http_client import HttpRefused, WebPeer, json_object
+from opgnode.pipeline.results import kinds_in_profile
 from opgnode.storage.ledger.outbox import REJECTION, SOURCE
 from opgnode_dicom import forwarding, stow
 from opgnode_dicom.errors import Deferred, Refused
@@ -23,79 +23,79 @@ from opgnode_dicom.store import StoreSender
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
 
 
-class PacsDestination:
+class PacsDestination(Destination):
     """Gets the DICOM objects that its settings list. They carry the source's own header, so none waits for an ID."""
 
-    label: ClassVar[str] = "PACS"
-    files_by_patient: ClassVar[bool] = False
-
-    def __init__(self, section: Pacs, settings: Settings) -> None:
-        self._pacs = section
-        self._settings = settings
+    label = "PACS"
+    files_by_patient = False
+    _settings: Pacs
 
     @property
-    def address(self) -> str:
-        """AET@HOST:PORT, or a DICOMweb base URL."""
-        return self._pacs.address
+    def is_archive(self) -> bool:
+        """Whether it is the site's archive."""
+        return self._settings.archive
 
     @property
     def kinds(self) -> tuple[str, ...]:
         """The radiograph, so that it is there before its results, and the `objects` of its settings."""
-        return self._pacs.objects if self._pacs.forward == "never" else (SOURCE, *self._pacs.objects)
+        results = kinds_in_profile(self._settings.objects, self._settings.profile)
+        return results if self._settings.forward == "never" else (SOURCE, *results)
 
     @property
     def withdrawal_kind(self) -> str | None:
         """A rejection note, unless its settings say that it gets none."""
-        return REJECTION if self._pacs.rejection_notes else None
+        return REJECTION if self._settings.rejection_notes else None
 
     @contextmanager
     def connect(self) -> Iterator[Send]:
         """Open one association, or one HTTP client, for a batch."""
-        if self._pacs.is_web:
-            with WebPeer(self._pacs) as peer:
+        if self._settings.is_web:
+            with WebPeer(self._settings) as peer:
                 yield partial(self._stow, peer)
         else:
-            with StoreSender(dicom_route(self._settings, self._pacs), compress=self._pacs.compress) as sender:
+            with StoreSender(
+                dicom_route(self._node_settings, self._settings), compress=self._settings.compress
+            ) as sender:
                 yield partial(self._store, sender)
 
     def probe(self) -> None:
         """Send a C-ECHO, or a QIDO-RS search that finds nothing. Raises PeerError."""
-        if self._pacs.is_web:
-            with WebPeer(self._pacs) as peer:
+        if self._settings.is_web:
+            with WebPeer(self._settings) as peer:
                 peer.request("GET", f"{self.address}/{_SEARCH_FOR_NOTHING}", {"Accept": "application/dicom+json"})
         else:
-            dicom_route(self._settings, self._pacs).echo()
+            dicom_route(self._node_settings, self._settings).echo()
 
-    def _store(self, sender: StoreSender, parcel: Parcel) -> None:
-        if parcel.kind != SOURCE:
-            sender.send(parcel.path)
+    def _store(self, sender: StoreSender, file: OutgoingFile) -> None:
+        if file.kind != SOURCE:
+            sender.send(file.path)
             return
-        route = dicom_route(self._settings, self._pacs)
-        is_held = forwarding.is_held(route, parcel.path)
-        if is_held is None and not self._sends_unasked(parcel):
+        route = dicom_route(self._node_settings, self._settings)
+        is_held = forwarding.is_held(route, file.path)
+        if is_held is None and not self._sends_unasked(file):
             sender.open_association()  # raises if the PACS is merely down
-        if self._is_to_forward(parcel, is_held=is_held):
-            forwarding.forward(route, parcel.path)
+        if self._is_to_forward(file, is_held=is_held):
+            forwarding.forward(route, file.path)
 
-    def _stow(self, peer: WebPeer, parcel: Parcel) -> None:
+    def _stow(self, peer: WebPeer, file: OutgoingFile) -> None:
         """STOW-RS cannot negotiate, so what fails compressed is offered plain."""
-        path = parcel.path
-        if parcel.kind == SOURCE and not self._is_to_forward(parcel, is_held=self._is_held_on_the_web(peer, path)):
+        path = file.path
+        if file.kind == SOURCE and not self._is_to_forward(file, is_held=self._is_held_on_the_web(peer, path)):
             return
-        if parcel.kind == SOURCE or (self._pacs.compress and stow.rests_deflated(path)):
+        if file.kind == SOURCE or (self._settings.compress and stow.rests_deflated(path)):
             with suppress(Refused, Deferred):
                 self._post(peer, path)
                 return
         self._post(peer, forwarding.read_uncompressed(path))
 
-    def _is_to_forward(self, parcel: Parcel, *, is_held: bool | None) -> bool:
+    def _is_to_forward(self, file: OutgoingFile, *, is_held: bool | None) -> bool:
         """A second copy could undo a correction that was made in the PACS. Raises NotNeeded if nobody can tell."""
-        if is_held is None and not self._sends_unasked(parcel):
+        if is_held is None and not self._sends_unasked(file):
             raise NotNeeded('it answers no query for the radiograph; with forward = "always" it is sent anyway')
         return not is_held
 
-    def _sends_unasked(self, parcel: Parcel) -> bool:
-        return self._pacs.forward == "always" or parcel.came_as_file
+    def _sends_unasked(self, file: OutgoingFile) -> bool:
+        return self._settings.forward == "always" or file.came_as_file
 
     def _is_held_on_the_web(self, peer: WebPeer, path: Path) -> bool | None:
         header = read_header(path)

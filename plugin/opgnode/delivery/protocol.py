@@ -1,17 +1,19 @@
 """What every kind of destination provides."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar
 
+from opgnode.config.destinations import DestinationSettings
 from opgnode.config.settings import Settings
 from opgnode.patients.person import Person
 
 
 @dataclass(frozen=True)
-class Parcel:
+class OutgoingFile:
     """One file to send, whose digest has been checked, and what the ledger knows of its patient."""
 
     path: Path
@@ -32,11 +34,14 @@ class Parcel:
     """Such as `rev2-signed`."""
 
 
+Parcel = OutgoingFile
+
+
 class NotNeeded(Exception):
     """The destination was left as it is, and that is right. The message says why."""
 
 
-Send = Callable[[Parcel], None]
+Send = Callable[[OutgoingFile], None]
 """Sends one file, and returns only when the destination has said that it holds it.
 
 Raises Unreachable if nothing can be sent for now, Deferred if this file cannot, and Refused if it will not be taken.
@@ -44,34 +49,50 @@ It may also raise IdentityInDoubt or NotNeeded.
 """
 
 
-class Destination(Protocol):
-    """A system that gets a site's results."""
+class Destination(ABC):
+    """A system that gets a site's results. Making one opens nothing."""
 
     label: ClassVar[str]
     """What people call such a system, such as "PACS"."""
-    files_by_patient: ClassVar[bool]
+    files_by_patient: ClassVar[bool] = True
     """Whether its deliveries must wait until the patient is known."""
 
-    def __init__(self, section: Any, settings: Settings) -> None:
-        """`section` is the destination's own table in its site's settings. Nothing is opened yet."""
+    def __init__(self, settings: DestinationSettings, node_settings: Settings) -> None:
+        self._settings = settings
+        self._node_settings = node_settings
 
     @property
     def address(self) -> str:
         """Where it is, without credentials."""
+        return self._settings.location
 
     @property
-    def kinds(self) -> tuple[str, ...]:
-        """What it wants of each revision, in the order of sending: keys of `pipeline.results.RENDERINGS`.
+    def is_archive(self) -> bool:
+        """Whether it keeps the site's radiographs, so that the node's copy of one that it holds may be purged."""
+        return False
 
-        An archive may also want `outbox.SOURCE`, the radiograph itself.
+    def releases(self, signed: bool) -> bool:
+        """Return whether its settings let it have a revision that is signed, or one that is not."""
+        release = self._settings.release
+        return release == "all" or (release == "signed" and signed)
+
+    @property
+    @abstractmethod
+    def kinds(self) -> tuple[str, ...]:
+        """What it gets of each revision, in the order of sending: keys of `pipeline.results.RENDERINGS`.
+
+        A PACS may also get `outbox.SOURCE`, the radiograph itself.
         """
 
     @property
+    @abstractmethod
     def withdrawal_kind(self) -> str | None:
         """How it is told to discard what it got: one of `outbox.WITHDRAWAL_KINDS`, or None if it cannot be."""
 
+    @abstractmethod
     def connect(self) -> AbstractContextManager[Send]:
         """Open a connection for a batch of files."""
 
+    @abstractmethod
     def probe(self) -> None:
         """Ask it something harmless, with the credentials that a delivery would use. Raises PeerError."""

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from opgnode.config.settings import Kind
+from opgnode.config.destinations import DicomObject, Pacs, of_kind
 from opgnode.errors import OperatorError
 from opgnode.files.folders import SOURCE_FILE, FolderNames, place_results
 from opgnode.files.inputs import Input
 from opgnode.patients.identifiers import patient_key
 from opgnode.pipeline.image.formats import convert_to_dicom
-from opgnode.pipeline.results import letterhead_of
+from opgnode.pipeline.results import kinds_in_profile, letterhead_of
 from opgnode.pipeline.run import Pipeline, Reading
 from opgnode_reporting import Report
 from opgnode_reporting.view import OrientationStep
@@ -47,7 +47,7 @@ def read_files(
     out: Path,
     *,
     force: bool = False,
-    also: Sequence[Kind] = (),
+    also: Sequence[DicomObject] = (),
     steps: Sequence[OrientationStep] = (),
 ) -> Iterator[FileRead | FileFailed]:
     """Read each image into a folder of its own under `out`. One that fails stops no other."""
@@ -74,7 +74,7 @@ def read_into(
     parent: Path,
     *,
     force: bool = False,
-    also: Sequence[Kind] = (),
+    also: Sequence[DicomObject] = (),
     steps: Sequence[OrientationStep] = (),
 ) -> tuple[Report, Path]:
     """Read one image into the first of `folders`, all under `parent`, that is vacant or holds its earlier results.
@@ -105,10 +105,10 @@ def _as_picture(pipeline: Pipeline, source: Path | Dataset) -> Dataset | None:
     return convert_to_dicom(source, pipeline.settings.limits)
 
 
-def _write(pipeline: Pipeline, reading: Reading, folder: Path, also: Sequence[Kind]) -> None:
-    """Where a PACS is set, the objects are those that it would get."""
-    pacs = pipeline.settings.pacs
-    wanted = [*pacs.objects, *also] if pacs else also
+def _write(pipeline: Pipeline, reading: Reading, folder: Path, also: Sequence[DicomObject]) -> None:
+    """Write the results. Where the settings have a PACS, the objects are those that the first one would get."""
+    pacs = next(iter(of_kind(Pacs, pipeline.settings.destinations)), None)
+    wanted = [*kinds_in_profile(pacs.objects, pacs.profile), *also] if pacs else also
     patient = patient_key(reading.radiograph.header, pipeline.settings, _SENDER)
     inputs = reading.result_inputs(patient, wanted, deflate_seg=bool(pacs and pacs.compress))
     pipeline.write(folder, replace(inputs, for_pacs=pacs is not None, letterhead=letterhead_of(pipeline.settings)))

@@ -7,14 +7,17 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from opgnode.config.settings import Connection, Remote, Settings, Site
+from opgnode.config.connections import Remote
+from opgnode.config.destinations import Pacs
+from opgnode.config.settings import Settings, Site
 from opgnode.delivery.destinations import destinations
 from opgnode.storage.spool import replace_file
 
 _log = logging.getLogger(__name__)
 _FILE = "routing.json"
+_JSON_OBJECT = TypeAdapter(dict[str, Any])
 _RECORDED_KEYS = {*Site.model_fields, "sites", "limits"}
 
 
@@ -43,19 +46,23 @@ def recalled(settings: Settings) -> Settings:
     path = settings.data_dir / _FILE
     if not path.exists():
         return settings
-    recorded = Settings.model_validate_json(path.read_bytes())
+    recorded = Settings.model_validate(_upgraded(path.read_bytes()))
     return settings.model_copy(update={key: getattr(recorded, key) for key in _RECORDED_KEYS})
 
 
+def _upgraded(content: bytes) -> Any:
+    """Parse a record. Version 0.1.0 wrote keys for a PACS that no longer exist, and those are left out."""
+    record = _JSON_OBJECT.validate_json(content)
+    for site in (record, *record.get("sites", {}).values()):
+        if site.get("pacs"):
+            site["pacs"] = {key: value for key, value in site["pacs"].items() if key in Pacs.model_fields}
+    return record
+
+
 def _as_text(settings: Settings) -> str:
-    private = _private_keys(settings)
-    private["sites"] = {name: _private_keys(site) for name, site in settings.sites.items()}
-    return settings.model_dump_json(include=_RECORDED_KEYS, exclude=private)
-
-
-def _private_keys(site: Site) -> dict[str, Any]:
-    """The credentials and TLS files of each of the site's destinations."""
-    return {key: set(Remote.model_fields) for key in Site.model_fields if isinstance(getattr(site, key), Connection)}
+    """Return the routing as JSON, without the credentials and TLS files of any destination."""
+    private: dict[str, Any] = {"destinations": {"__all__": set(Remote.model_fields)}}
+    return settings.model_dump_json(include=_RECORDED_KEYS, exclude=private | {"sites": {"__all__": private}})
 
 
 def _addresses(settings: Settings) -> dict[str, str]:

@@ -1,10 +1,10 @@
 """Every rendering of a report. A new kind of result is one more row of `RENDERINGS`."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from PIL.Image import Image
@@ -14,11 +14,14 @@ from pydicom.uid import generate_uid
 from opgnode.config.settings import Site
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_dicom.admission import PRODUCER
+from opgnode_dicom.errors import Unreadable
+from opgnode_dicom.files import read_header
 from opgnode_reporting import Finding, Report
 from opgnode_reporting.dicom.capture import build_capture
 from opgnode_reporting.dicom.document import build_document
 from opgnode_reporting.dicom.header import Uids, text_of
 from opgnode_reporting.dicom.presentation import build_presentation
+from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, PROFILES, Profile, ProfileName
 from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.dicom.streaming import write_without_pixels
@@ -50,9 +53,12 @@ class ResultInputs:
     deflate_seg: bool = False
     """A deflated SEG takes a hundredth of the space, or less."""
     for_pacs: bool = False
+    """False where the results stay files, which programs read with highdicom."""
     letterhead: Letterhead = field(default_factory=Letterhead)
     predecessor: Dataset | None = None
     """The previous revision's SR."""
+    earlier_outputs: Sequence[Path] = ()
+    """The folders of the earlier revisions, oldest first."""
     retracted: Iterable[Finding] = ()
     """What earlier revisions found, and this one does not."""
 
@@ -126,13 +132,32 @@ def new_uids() -> Uids:
     return Uids(generate_uid(prefix=None), generate_uid(prefix=None))
 
 
-def _write_sr(inputs: ResultInputs, path: Path) -> None:
-    sr = build_sr(inputs.report, inputs.header, new_uids(), predecessor=inputs.predecessor)
-    write_without_pixels(path, sr)
+def kinds_in_profile(objects: Iterable[str], profile: ProfileName) -> tuple[str, ...]:
+    """Return the keys of `RENDERINGS` for a destination's objects. Each profile has an SR and a SEG of its own."""
+    return tuple(f"{kind}-{profile}" if f"{kind}-{profile}" in RENDERINGS else kind for kind in objects)
 
 
-def _write_seg(inputs: ResultInputs, path: Path) -> None:
-    write_seg(path, inputs.report, inputs.header, new_uids(), deflate=inputs.deflate_seg, for_pacs=inputs.for_pacs)
+def _write_sr(profile: Profile, inputs: ResultInputs, path: Path) -> None:
+    predecessor = inputs.predecessor or _previous_sr(inputs, path.name)
+    write_without_pixels(
+        path, build_sr(inputs.report, inputs.header, new_uids(), profile=profile, predecessor=predecessor)
+    )
+
+
+def _previous_sr(inputs: ResultInputs, file: str) -> Dataset | None:
+    """Return the header of the latest earlier SR in this profile. A lost one must not hold up a signed report."""
+    for output in reversed(inputs.earlier_outputs):
+        with suppress(Unreadable, FileNotFoundError):
+            header = read_header(output / file)
+            if "SeriesInstanceUID" in header:
+                return header
+    return None
+
+
+def _write_seg(profile: Profile, inputs: ResultInputs, path: Path) -> None:
+    if not inputs.for_pacs:
+        profile = replace(profile, seg_measures_without_spacing=False)
+    write_seg(path, inputs.report, inputs.header, new_uids(), profile, deflate=inputs.deflate_seg)
 
 
 def _write_json(inputs: ResultInputs, path: Path) -> None:
@@ -187,9 +212,19 @@ def _save(dataset: Dataset, path: Path) -> None:
     dataset.save_as(path, enforce_file_format=True)
 
 
+def _renderings_of_profiles() -> dict[str, Rendering]:
+    """Return each profile's SR and SEG. The default profile's are `sr` and `seg`, and are always written."""
+    renderings = {}
+    for name, profile in PROFILES.items():
+        optional = name != DEFAULT_PROFILE
+        suffix = f"-{name}" if optional else ""
+        renderings[f"sr{suffix}"] = Rendering(f"sr{suffix}.dcm", "SR", partial(_write_sr, profile), optional)
+        renderings[f"seg{suffix}"] = Rendering(f"seg{suffix}.dcm", "SEG", partial(_write_seg, profile), optional)
+    return renderings
+
+
 RENDERINGS = {
-    "sr": Rendering("sr.dcm", "SR", _write_sr),
-    "seg": Rendering("seg.dcm", "SEG", _write_seg),
+    **_renderings_of_profiles(),
     "overlay": Rendering("overlay.dcm", "overlay", _write_overlay, needs_pixels=True),
     "fhir": Rendering("fhir.json", "FHIR", _write_bundle, names_chart=True),
     "gsps": Rendering("gsps.dcm", "GSPS", _write_presentation_state, optional=True, needs_pixels=True),
@@ -203,5 +238,5 @@ RENDERINGS = {
 
 OPTIONAL_KINDS = ("gsps", "pdf")
 """What a user who reads a file can ask for."""
-OPTIONAL_FILES = (*(RENDERINGS[kind].file for kind in OPTIONAL_KINDS), PDF_FILE)
+OPTIONAL_FILES = tuple(rendering.file for rendering in RENDERINGS.values() if rendering.optional)
 RESULT_FILES = tuple(rendering.file for rendering in RENDERINGS.values())

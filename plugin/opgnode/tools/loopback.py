@@ -74,7 +74,7 @@ def loopback_pacs(settings: Settings, on_store: Callable[[Arrival], Status]) -> 
             port=0,
             console=Console(enabled=False),
             data_dir=Path(stack.enter_context(TemporaryDirectory())),
-            pacs=Pacs(address=f"PACS@{LOOPBACK}:{pacs.port}"),
+            destinations={"pacs": Pacs(address=f"PACS@{LOOPBACK}:{pacs.port}", archive=True)},
             workers=max(settings.workers, 1),
             log_level="error",
             **{key: getattr(settings, key) for key in _READING_SETTINGS},

@@ -13,6 +13,7 @@ from opgnode_reporting import prose
 from opgnode_reporting.dicom.frames import binary_frames
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import CONTENT_LABEL, SeriesNumber, complete_header, instance_arguments
+from opgnode_reporting.dicom.profiles import Profile
 from opgnode_reporting.dicom.segments import Segment, describe_segments, empty_segment, segments_of
 from opgnode_reporting.dicom.streaming import write_in_pieces
 from opgnode_reporting.report import Report, Spacing
@@ -21,18 +22,14 @@ from opgnode_reporting.view import View
 _PLACEHOLDER_SIZE_PX = 8
 
 
-def write_seg(path: Path, report: Report, header: Dataset, uids: Uids, *, deflate: bool, for_pacs: bool) -> None:
-    """Write a binary SEG, with one frame of the source's size for each segment.
-
-    No pixel size is invented. Without one, OHIF still needs the other pixel measures, and highdicom refuses them.
-    So they are then written only `for_pacs`.
-    """
+def write_seg(path: Path, report: Report, header: Dataset, uids: Uids, profile: Profile, *, deflate: bool) -> None:
+    """Write a binary SEG, with one frame of the source's size for each segment. No pixel size is invented."""
     view = report.source.view
     segments = segments_of(report) or [empty_segment("Nothing outlined")]
-    while _length_bytes(len(segments), view) % 2:  # OHIF never loads pixel data that ends in a padding byte
+    while profile.seg_even_length and _length_bytes(len(segments), view) % 2:
         segments.append(empty_segment("(empty)"))
     seg = _seg_without_pixels(report, header, uids, segments)
-    if report.source.spacing or for_pacs:
+    if report.source.spacing or profile.seg_measures_without_spacing:
         _add_pixel_measures(seg, report.source.spacing)
     pixel_data = binary_frames([segment.outlines for segment in segments], view.rows, view.columns)
     write_in_pieces(path, seg, _length_bytes(len(segments), view), pixel_data, deflate=deflate)

@@ -11,6 +11,7 @@ from opgnode_reporting.codes import PRIVATE_SCHEME
 from opgnode_reporting.dicom.groups import bare_group, measurement_groups
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import SeriesNumber, complete_header, instance_arguments
+from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, PROFILES, Profile
 from opgnode_reporting.dicom.variants import variant
 from opgnode_reporting.dicom.viewer_labels import viewer_drawing
 from opgnode_reporting.report import Report, Review, Section, SectionId
@@ -43,7 +44,14 @@ _PRIVATE_CODE_VALUES = {
 """At most 16 characters long. Archives hold these, so they stay as they are."""
 
 
-def build_sr(report: Report, header: Dataset, uids: Uids, *, predecessor: Dataset | None = None) -> Dataset:
+def build_sr(
+    report: Report,
+    header: Dataset,
+    uids: Uids,
+    *,
+    profile: Profile = PROFILES[DEFAULT_PROFILE],
+    predecessor: Dataset | None = None,
+) -> Dataset:
     """Build the SR: the report in words, a drawing for OHIF, and a measurement group for each finding.
 
     `predecessor` is the previous revision's SR.
@@ -54,7 +62,7 @@ def build_sr(report: Report, header: Dataset, uids: Uids, *, predecessor: Datase
     *context, bare_measurements = document.ContentSequence
     measurements = variant(bare_measurements, ContentSequence=measurement_groups(report, header, uids.instance))
     content = [*context, _report_in_words(report)]
-    if report.findings or report.measurements:
+    if profile.sr_drawing and (report.findings or report.measurements):
         content.append(viewer_drawing(report, header, uids.instance))
     document.add_new("ContentSequence", "SQ", [*content, measurements])
     complete_header(document, header, report, "dental report")

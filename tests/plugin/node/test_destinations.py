@@ -6,11 +6,13 @@ from urllib.parse import unquote_plus
 
 import pytest
 
-from opgnode.config.settings import Fhir, Settings, Tls
-from opgnode.config.settings import Pacs as PacsSettings
+from opgnode.config.connections import Tls
+from opgnode.config.destinations import Fhir
+from opgnode.config.destinations import Pacs as PacsSettings
+from opgnode.config.settings import Settings
 from opgnode.config.tls import server_context
 from opgnode.delivery.destinations import destinations
-from opgnode.delivery.protocol import Parcel
+from opgnode.delivery.protocol import OutgoingFile
 from opgnode.patients.person import Person
 from opgnode_dicom.conformance import SENT_CLASSES
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
@@ -35,7 +37,7 @@ def send(tmp_path):
     def send(section):
         with destination_of(section).connect() as deliver:
             file = tmp_path / ("fhir.json" if isinstance(section, Fhir) else "overlay.dcm")
-            deliver(Parcel(file, file.stem, Person()))
+            deliver(OutgoingFile(file, file.stem, Person()))
 
     return send
 

@@ -15,6 +15,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, 
 from opgnode_reporting.codes import LATERALITY, site_code
 from opgnode_reporting.dicom.frames import binary_frames
 from opgnode_reporting.dicom.header import Uids, clean_header
+from opgnode_reporting.dicom.profiles import Profile
 from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.segments import describe_segments, segments_of
 from opgnode_reporting.dicom.streaming import write_in_pieces
@@ -30,7 +31,14 @@ FRAMES = "PerFrameFunctionalGroupsSequence"
 
 
 def seg_of(folder, report):
-    write_seg(folder / "seg.dcm", report, HEADER, Uids(generate_uid(), generate_uid()), deflate=False, for_pacs=False)
+    write_seg(
+        folder / "seg.dcm",
+        report,
+        HEADER,
+        Uids(generate_uid(), generate_uid()),
+        Profile(seg_even_length=True),
+        deflate=False,
+    )
     return hd.seg.segread(folder / "seg.dcm")
 
 

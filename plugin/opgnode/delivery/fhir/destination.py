@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import ClassVar
 
-from opgnode.config.settings import Fhir, Settings
+from opgnode.config.destinations import Fhir
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.documents import file_document, retract_documents
 from opgnode.delivery.fhir.filing import file_report, retract
 from opgnode.delivery.fhir.server import FhirServer
-from opgnode.delivery.protocol import Parcel, Send
+from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.http_client import WebPeer
 from opgnode.storage.ledger.outbox import RETRACTION
 from opgnode_dicom.errors import Refused
@@ -18,19 +17,11 @@ from opgnode_dicom.errors import Refused
 _SEARCH_FOR_NOBODY = "identifier=urn:opgnode:nobody|none"
 
 
-class FhirDestination:
+class FhirDestination(Destination):
     """Gets each revision as a transaction, or else as a document, on the chart that agrees with the image."""
 
-    label: ClassVar[str] = "EHR"
-    files_by_patient: ClassVar[bool] = True
-
-    def __init__(self, section: Fhir, settings: Settings) -> None:
-        self._fhir = section
-
-    @property
-    def address(self) -> str:
-        """The FHIR base URL."""
-        return self._fhir.url
+    label = "EHR"
+    _settings: Fhir
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -45,7 +36,7 @@ class FhirDestination:
     @contextmanager
     def connect(self) -> Iterator[Send]:
         """Open one HTTP client for a batch."""
-        with WebPeer(self._fhir) as peer:
+        with WebPeer(self._settings) as peer:
             yield partial(self._send, FhirServer(peer, self.address))
 
     def probe(self) -> None:
@@ -53,22 +44,24 @@ class FhirDestination:
 
         `metadata` is often open to all, so that alone would not try the credentials.
         """
-        with WebPeer(self._fhir) as peer:
+        with WebPeer(self._settings) as peer:
             server = FhirServer(peer, self.address)
             if server.search("Patient", _SEARCH_FOR_NOBODY) is None:
                 raise Refused("it offers no search for patients, so no chart can be checked")
             if not server.takes_reports and not _takes_documents_only(server):
                 raise Refused("its CapabilityStatement offers no transactions, and no DocumentReference either")
 
-    def _send(self, server: FhirServer, parcel: Parcel) -> None:
-        bundle = SealedBundle(parcel.path.read_bytes())
+    def _send(self, server: FhirServer, file: OutgoingFile) -> None:
+        bundle = SealedBundle(file.path.read_bytes())
+        if not self._settings.create_patients and bundle.entry("Patient"):  # another of the site's EHRs may add one
+            bundle.file_under(f"Patient?{bundle.patient_identifier.search}")
         if _takes_documents_only(server):
-            send = retract_documents if parcel.kind == RETRACTION else file_document
-            send(server, bundle, parcel)
-        elif parcel.kind == RETRACTION:
+            send = retract_documents if file.kind == RETRACTION else file_document
+            send(server, bundle, file)
+        elif file.kind == RETRACTION:
             retract(server, bundle)
         else:
-            file_report(server, bundle, parcel, may_create=self._fhir.create_patients)
+            file_report(server, bundle, file)
 
 
 def _takes_documents_only(server: FhirServer) -> bool:

@@ -6,7 +6,7 @@ Such an EHR seldom lets a document be changed. So it gets no draft, and an amend
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.filing import find_chart
 from opgnode.delivery.fhir.server import FhirServer
-from opgnode.delivery.protocol import NotNeeded, Parcel
+from opgnode.delivery.protocol import NotNeeded, OutgoingFile
 from opgnode_dicom.errors import Refused
 from opgnode_reporting.fhir import ENTERED_IN_ERROR
 from opgnode_reporting.fhir.transaction import Identifier, Json
@@ -16,19 +16,19 @@ _SYSTEM = "urn:opgnode:document"
 _IMAGING_NOTE = {"system": "http://loinc.org", "code": "18748-4", "display": "Diagnostic imaging study"}
 
 
-def file_document(server: FhirServer, bundle: SealedBundle, parcel: Parcel) -> None:
+def file_document(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
     """Put a signed report's PDF on the chart that agrees, once. Raises IdentityInDoubt, NotNeeded or PeerError."""
     report = bundle.resource("DiagnosticReport")
     if report["status"] == "preliminary":
         raise NotNeeded("this EHR gets only signed reports")
-    chart = find_chart(server, bundle.patient_identifier, parcel)
+    chart = find_chart(server, bundle.patient_identifier, file)
     key = bundle.identifier("DiagnosticReport").value
-    identifier = Identifier(_SYSTEM, f"{key}.{parcel.revision_name}.{report['issued']}")
+    identifier = Identifier(_SYSTEM, f"{key}.{file.revision_name}.{report['issued']}")
     earlier = _documents_of(server, chart, key)
     if any(identifier._asdict() in document["identifier"] for document in earlier):
         return
     latest = max(earlier, key=lambda document: document.get("date", ""), default=None)
-    if latest and parcel.may_be_outdated and latest.get("date", "") > report["issued"]:
+    if latest and file.may_be_outdated and latest.get("date", "") > report["issued"]:
         raise NotNeeded("this is from a backup, and the EHR has a later report")
     document = _document(report, identifier, chart)
     if latest:
@@ -36,11 +36,11 @@ def file_document(server: FhirServer, bundle: SealedBundle, parcel: Parcel) -> N
     server.write("POST", _TYPE, document)
 
 
-def retract_documents(server: FhirServer, bundle: SealedBundle, parcel: Parcel) -> None:
+def retract_documents(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
     """Mark each of a report's documents as entered in error. Raises IdentityInDoubt, NotNeeded or PeerError."""
-    if not parcel.was_signed:
+    if not file.was_signed:
         raise NotNeeded("the EHR never had this report")
-    chart = find_chart(server, bundle.patient_identifier, parcel)
+    chart = find_chart(server, bundle.patient_identifier, file)
     documents = _documents_of(server, chart, bundle.identifier("DiagnosticReport").value)
     if not documents or not server.offers(_TYPE, "update"):
         raise Refused("its document cannot be withdrawn from here")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.server import FhirServer
-from opgnode.delivery.protocol import NotNeeded, Parcel
+from opgnode.delivery.protocol import NotNeeded, OutgoingFile
 from opgnode.patients.charts import Chart, Claim, IdentityInDoubt, choose_chart, needs_correction
 from opgnode.patients.identifiers import system_of_sender
 from opgnode.patients.person import Person
@@ -19,7 +19,7 @@ _DEMOGRAPHICS = ("name", "gender", "birthDate")
 _KEYS_THAT_SERVERS_ADD = {"id", "meta", "text"}
 
 
-def file_report(server: FhirServer, bundle: SealedBundle, parcel: Parcel, *, may_create: bool) -> None:
+def file_report(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
     """Send a report to the chart that agrees with it. Raises IdentityInDoubt, NotNeeded or PeerError.
 
     A receiver that offers no search holds no charts to choose from, and gets the bundle as it was sealed.
@@ -30,42 +30,42 @@ def file_report(server: FhirServer, bundle: SealedBundle, parcel: Parcel, *, may
         server.transact(bundle.entries)
         return
     filed = _existing(server, bundle, "DiagnosticReport")
-    _keep_what_is_newer(bundle, filed, parcel)
-    patients = _by_reference([*found, *_further_candidates(server, parcel.person, filed)])
-    claim = _claim(identifier, parcel)
+    _keep_what_is_newer(bundle, filed, file)
+    patients = _by_reference([*found, *_further_candidates(server, file.person, filed)])
+    claim = _claim(identifier, file)
     chart = choose_chart(claim, [_chart(reference, patient) for reference, patient in patients.items()])
-    _fit_study(server, bundle, chart, confirmed=parcel.confirmed)
+    _fit_study(server, bundle, chart, confirmed=file.confirmed)
     patient_entry = bundle.entry("Patient")
     if chart and patient_entry and needs_correction(chart, claim):
         _correct_patient(bundle, patients[chart.reference])
     elif chart:
         bundle.file_under(chart.reference)
-    elif not may_create or not patient_entry:
+    elif not patient_entry:
         raise IdentityInDoubt("the EHR has no patient with this ID, and create_patients is off")
     elif found:  # a server that ignores case would take another patient for this one
         del patient_entry["request"]["ifNoneExist"]
     server.transact(bundle.entries)
 
 
-def find_chart(server: FhirServer, identifier: Identifier, parcel: Parcel) -> str:
+def find_chart(server: FhirServer, identifier: Identifier, file: OutgoingFile) -> str:
     """The reference of the existing chart that agrees with an image. Raises IdentityInDoubt or PeerError."""
     found = server.search("Patient", identifier.value_search) or []
     with suppress(Refused):  # large EHRs refuse a search by birth date alone
-        found += _further_candidates(server, parcel.person, None)
+        found += _further_candidates(server, file.person, None)
     charts = [_chart(reference, patient) for reference, patient in _by_reference(found).items()]
-    chart = choose_chart(_claim(identifier, parcel), charts)
+    chart = choose_chart(_claim(identifier, file), charts)
     if chart is None:
         raise IdentityInDoubt("the EHR has no patient with this ID")
     return chart.reference
 
 
-def _claim(identifier: Identifier, parcel: Parcel) -> Claim:
+def _claim(identifier: Identifier, file: OutgoingFile) -> Claim:
     return Claim(
         key=PatientKey(identifier.system, identifier.value),
-        person=parcel.person,
-        former_system=system_of_sender(parcel.sender) if parcel.sender else "",
-        confirmed=parcel.confirmed,
-        corrected_from=parcel.corrected_from,
+        person=file.person,
+        former_system=system_of_sender(file.sender) if file.sender else "",
+        confirmed=file.confirmed,
+        corrected_from=file.corrected_from,
     )
 
 
@@ -87,12 +87,12 @@ def retract(server: FhirServer, bundle: SealedBundle) -> None:
     server.transact(bundle.entries)
 
 
-def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, parcel: Parcel) -> None:
+def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: OutgoingFile) -> None:
     """The ledger may have been restored from a backup that is older than the EHR's report."""
     if filed is None:
         return
     report = bundle.resource("DiagnosticReport")
-    if parcel.may_be_outdated and _is_later(filed, report, is_correction=parcel.corrected_from is not None):
+    if file.may_be_outdated and _is_later(filed, report, is_correction=file.corrected_from is not None):
         raise NotNeeded("this is from a backup, and the EHR has a later report")
     if filed.get("status") not in _SIGNED:
         return

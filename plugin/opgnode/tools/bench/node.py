@@ -116,7 +116,8 @@ def timed_node(settings: Settings) -> Iterator[TimedNode]:
         fhir = Fhir(url=f"http://{LOOPBACK}:{ehr.server_port}")
         own_settings, pacs_port = stack.enter_context(loopback_pacs(settings, note_arrival))
         console = Console(port=_free_port())
-        own_settings = own_settings.model_copy(update={"port": _free_port(), "console": console, "fhir": fhir})
+        both = own_settings.destinations | {"fhir": fhir}
+        own_settings = own_settings.model_copy(update={"port": _free_port(), "console": console, "destinations": both})
         process = stack.enter_context(_serving(own_settings))
         node = Node.open(own_settings, create=False)
         stack.callback(node.ledger.close)

@@ -1,0 +1,188 @@
+"""The settings of a site's destinations: any number of each kind, by name.
+
+`KINDS` lists the kinds. The key `pacs` is short for `destinations.pacs`, and so is each other kind's.
+"""
+
+from collections.abc import Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
+
+from opgnode.config.connections import Connection, Remote
+from opgnode.config.section import Section
+from opgnode.config.values import CommaSeparated, HostAndPort, Name, PacsAddress, Url
+from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, ProfileName
+from opgnode_reporting.typed_text import TypedText
+
+DicomObject = Literal["sr", "seg", "overlay", "gsps", "pdf"]
+"""What a PACS can get."""
+ResultFile = Literal[DicomObject, "json", "picture", "paper", "fhir", "hl7"]
+"""What a folder can get."""
+
+
+class DestinationSettings(Section):
+    """What every kind of destination has."""
+
+    address_key: ClassVar[str]
+    """The key that says where it is. A text in place of its table is that key's value."""
+
+    kind: str
+    release: Literal["all", "signed", "none"] = "all"
+    """Which revisions it gets."""
+
+    @property
+    def location(self) -> str:
+        """Where it is, without credentials."""
+        return str(getattr(self, self.address_key))
+
+    @property
+    def urls(self) -> list[str]:
+        """Every address that gets patient data or credentials."""
+        return [self.location, *self.token_urls] if isinstance(self, Remote) else [self.location]
+
+
+class Pacs(DestinationSettings, Remote):
+    """A PACS, reached by DICOM or DICOMweb."""
+
+    address_key = "address"
+
+    kind: Literal["pacs"] = "pacs"
+    address: PacsAddress
+    objects: Annotated[tuple[DicomObject, ...], CommaSeparated, Field(min_length=1)] = ("sr", "seg", "overlay")
+    profile: ProfileName = DEFAULT_PROFILE
+    archive: bool = False
+    """It keeps the site's radiographs, so the node may purge its own copies and fetch earlier ones from it."""
+    compress: bool = True
+    rejection_notes: bool = True
+    forward: Literal["absent", "always", "never"] = "absent"
+
+    @property
+    def is_web(self) -> bool:
+        """Whether the address is a DICOMweb URL, and not AET@HOST:PORT."""
+        return "://" in self.address
+
+
+class Fhir(DestinationSettings, Remote):
+    """An EHR with a FHIR R4 interface."""
+
+    address_key = "url"
+
+    kind: Literal["fhir"] = "fhir"
+    url: Url
+    profile: Literal["standard"] = "standard"
+    create_patients: bool = True
+    identifier_systems: dict[str, Annotated[str, Field(pattern=r"^[a-z]+:\S+$")]] = Field(default_factory=dict)
+
+
+class Hl7(DestinationSettings, Connection):
+    """A system that takes HL7 v2 messages over MLLP."""
+
+    address_key = "address"
+
+    kind: Literal["hl7"] = "hl7"
+    address: HostAndPort
+    profile: Literal["standard"] = "standard"
+    application: TypedText = ""
+    facility: TypedText = ""
+
+    @property
+    def location(self) -> str:
+        """HOST:PORT, and the receiver's names. An interface engine may serve several receivers on one port."""
+        return " ".join(filter(None, [self.address, self.application, self.facility]))
+
+
+class Folder(DestinationSettings):
+    """A folder from which a practice's software, or a person, takes the results."""
+
+    address_key = "folder"
+
+    kind: Literal["results_folder"] = "results_folder"
+    folder: Path
+    objects: Annotated[tuple[ResultFile, ...], CommaSeparated, Field(min_length=1)] = (
+        "json",
+        "sr",
+        "seg",
+        "picture",
+        "paper",
+    )
+    """In the order of writing. By default the PDF comes last, so whoever sees it finds the rest."""
+    profile: ProfileName = DEFAULT_PROFILE
+
+
+KINDS: dict[str, type[DestinationSettings]] = {
+    settings.model_fields["kind"].default: settings for settings in (Pacs, Fhir, Hl7, Folder)
+}
+
+_Settings = TypeVar("_Settings", bound=DestinationSettings)
+
+
+def of_kind(kind: type[_Settings], destinations: Mapping[str, DestinationSettings]) -> list[_Settings]:
+    """Return the destinations of one kind, in the order of the settings."""
+    return [destination for destination in destinations.values() if isinstance(destination, kind)]
+
+
+def spell_out_short_keys(site: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a site's table with each short key, such as `pacs`, moved under `destinations`.
+
+    Raises ValueError if it gives a destination in both ways.
+    """
+    table = {key: value for key, value in site.items() if key not in KINDS}
+    short = {name: site[name] for name in KINDS if site.get(name) is not None}
+    listed = table.get("destinations", {})
+    if not short or not isinstance(listed, dict):
+        return table
+    for name, value in short.items():
+        if name in listed:
+            raise ValueError(f"two destinations are named {name}: the key {name}, and destinations.{name}")
+        if isinstance(value, str | Path):
+            short[name] = {KINDS[name].address_key: value}
+    return table | {"destinations": short | listed}
+
+
+def _with_defaults_by_name(destinations: Any) -> Any:
+    """Give a destination that is named after a kind that kind. The one named `pacs` is the archive by default."""
+    if not isinstance(destinations, dict):
+        raise ValueError("expected a table for each destination, under its name, such as [destinations.research]")
+    tables = {name: table for name, table in destinations.items() if isinstance(table, dict)}
+    for name in tables.keys() & KINDS.keys():
+        if tables[name].get("kind", name) != name:
+            raise ValueError(f"the name {name} is kept for a destination of that kind")
+        tables[name] = {"kind": name} | tables[name]
+    if "pacs" in tables:
+        tables["pacs"] = {"archive": True} | tables["pacs"]
+    return destinations | tables
+
+
+def _as_its_kind(table: Any) -> Any:
+    """Validate a destination's table as the class that its `kind` names."""
+    if isinstance(table, DestinationSettings):
+        return table
+    kind = table.get("kind") if isinstance(table, dict) else None
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise ValueError(f"expected a table whose kind is one of {', '.join(KINDS)}")
+    return KINDS[kind].model_validate(table)
+
+
+def _check_pairs(destinations: dict[str, DestinationSettings]) -> dict[str, DestinationSettings]:
+    """Raise ValueError if two destinations of one site contradict each other."""
+    for (name, one), (other_name, other) in combinations(destinations.items(), 2):
+        both = f"{name} and {other_name}"
+        if one.kind == other.kind and one.location == other.location:
+            raise ValueError(f"{both} have the same {one.address_key}, which would get every result twice")
+        if isinstance(one, Pacs) and isinstance(other, Pacs) and one.archive and other.archive:
+            raise ValueError(f"{both} are both the archive; set archive = false for one of them")
+        if isinstance(one, Fhir) and isinstance(other, Fhir):
+            for issuer, system in one.identifier_systems.items():
+                if other.identifier_systems.get(issuer, system) != system:
+                    raise ValueError(f"{both} give the issuer {issuer} different identifier_systems; a site has one")
+    return destinations
+
+
+Destinations = Annotated[
+    dict[Name, Annotated[SerializeAsAny[DestinationSettings], BeforeValidator(_as_its_kind)]],
+    BeforeValidator(_with_defaults_by_name),
+    AfterValidator(_check_pairs),
+]
+"""A site's destinations by name. The outbox stores the name, so deliveries follow a corrected address."""
