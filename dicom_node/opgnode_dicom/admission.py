@@ -5,8 +5,9 @@ import re
 from pydicom import Dataset
 from pydicom.uid import UID
 
+from opgnode_dicom import problems
 from opgnode_dicom.conformance import READ_CLASSES, Limits
-from opgnode_dicom.errors import DicomError, NotPanoramic, OwnOutput, Unreadable
+from opgnode_dicom.errors import DicomError
 
 PRODUCER = "opgnode"
 """The Manufacturer of every result."""
@@ -20,9 +21,9 @@ _PROGRAMME_KEYWORDS = ("PositionerType", "ProtocolName", "SeriesDescription")
 """Only this series' words count: a study is often "PAN + CEPH", and a unit's model name covers all that it can do."""
 _PANORAMIC_PROGRAMME = re.compile(r"(?<![A-Z])(PAN|OPG|OPT|ORTHOPAN)")
 _OTHER_PROGRAMMES = {
-    "a cephalogram": re.compile(r"CEPH"),
-    "a bitewing": re.compile(r"BITE.?WING"),
-    "a CBCT": re.compile(r"CBCT"),
+    problems.CEPHALOGRAM: re.compile(r"CEPH"),
+    problems.BITEWING: re.compile(r"BITE.?WING"),
+    problems.CBCT: re.compile(r"CBCT"),
 }
 _REQUIRED_UIDS = {"SOPInstanceUID": "SOP", "SeriesInstanceUID": "Series", "StudyInstanceUID": "Study"}
 _UID = re.compile(r"[0-9.]{1,64}")
@@ -44,7 +45,7 @@ def admit(dataset: Dataset, limits: Limits, *, force: bool = False) -> None:
     except DicomError:
         raise
     except Exception as error:  # pydicom parses a value when it is first used
-        raise Unreadable("its header is malformed") from error
+        raise problems.HEADER_MALFORMED() from error
 
 
 def says_panoramic(dataset: Dataset) -> bool:
@@ -55,7 +56,7 @@ def says_panoramic(dataset: Dataset) -> bool:
 def check_pixel_count(rows: int, columns: int, limits: Limits) -> None:
     """Raise Unreadable for an image that is larger than the limit, or than DICOM can describe."""
     if rows * columns > limits.megapixels * 1e6 or max(rows, columns) > _MAX_SIDE_PX:
-        raise Unreadable(f"the image is {columns}x{rows}, and the limit is {limits.megapixels} megapixels")
+        raise problems.IMAGE_TOO_LARGE(columns=columns, rows=rows, limit=limits.megapixels)
 
 
 def is_own_result(dataset: Dataset) -> bool:
@@ -65,53 +66,53 @@ def is_own_result(dataset: Dataset) -> bool:
 
 def _check_not_own_result(dataset: Dataset) -> None:
     if is_own_result(dataset):
-        raise OwnOutput(f"it is a result of {PRODUCER}")
+        raise problems.OWN_RESULT()
 
 
 def _check_panoramic(dataset: Dataset) -> None:
     sop_class = UID(str(dataset.SOPClassUID))
     if sop_class not in READ_CLASSES:
-        raise NotPanoramic(f"its class is {sop_class.name if sop_class.keyword else 'a private one'}")
+        raise problems.OTHER_CLASS(name=sop_class.name) if sop_class.keyword else problems.PRIVATE_CLASS()
     modality = _upper(dataset, "Modality")
     if modality in _OTHER_MODALITIES:
-        raise NotPanoramic(f"its modality is {modality}")
+        raise problems.OTHER_MODALITY(modality=modality)
     programme = _programme(dataset)
     if _PANORAMIC_PROGRAMME.search(programme):
         return
-    for name, pattern in _OTHER_PROGRAMMES.items():
+    for problem, pattern in _OTHER_PROGRAMMES.items():
         if pattern.search(programme):
-            raise NotPanoramic(f"its header calls it {name}")
+            raise problem()
     if modality == "PX":
         return
     body_part = _upper(dataset, "BodyPartExamined")
     if body_part in _OTHER_BODY_PARTS:
-        raise NotPanoramic(f"its body part is {body_part}")
+        raise problems.OTHER_BODY_PART(body_part=body_part)
 
 
 def _check_pixel_data(dataset: Dataset, limits: Limits) -> None:
     if int(dataset.get("NumberOfFrames") or 1) > 1:
-        raise NotPanoramic("it has several frames")
+        raise problems.SEVERAL_FRAMES()
     if not (dataset.get("Rows") and dataset.get("Columns") and dataset.get("PixelData")):
-        raise Unreadable("it has no pixels, or is cut short")
+        raise problems.NO_PIXELS()
     check_pixel_count(dataset.Rows, dataset.Columns, limits)
     samples = dataset.get("SamplesPerPixel") or 1
     bits = dataset.get("BitsAllocated")
     if samples not in (1, 3) or bits not in (8, 16):
-        raise Unreadable("only grey or three-sample images of 8 to 16 bits are read")
+        raise problems.PIXEL_FORMAT()
     syntax = dataset.file_meta.TransferSyntaxUID
     if not syntax.is_transfer_syntax:
-        raise Unreadable("its transfer syntax is a private one")
+        raise problems.PRIVATE_SYNTAX()
     has_halved_chroma = _upper(dataset, "PhotometricInterpretation").endswith("422")
     stored_samples = 2 if has_halved_chroma else samples
     expected_bytes = dataset.Rows * dataset.Columns * stored_samples * bits // 8
     if not syntax.is_compressed and len(dataset.PixelData) < expected_bytes:
-        raise Unreadable("its pixel data is cut short")
+        raise problems.PIXELS_CUT_SHORT()
 
 
 def _check_uids(dataset: Dataset) -> None:
     for keyword, name in _REQUIRED_UIDS.items():
         if not _UID.fullmatch(str(dataset.get(keyword) or "")):
-            raise Unreadable(f"it has no valid {name} Instance UID, so results could not be filed with it")
+            raise problems.UID_INVALID(level=name)
 
 
 def _programme(dataset: Dataset) -> str:

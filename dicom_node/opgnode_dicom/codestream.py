@@ -8,7 +8,7 @@ import struct
 from pydicom import Dataset, uid
 from pydicom.encaps import get_frame
 
-from opgnode_dicom.errors import Unreadable
+from opgnode_dicom import problems
 
 _MARKER_BYTES = 2
 _FILL_BYTE = 0xFF
@@ -31,9 +31,9 @@ def check_codestream(dataset: Dataset) -> None:
     frame = get_frame(dataset.PixelData, 0, number_of_frames=1)
     size = _jpeg2000_size(frame) if syntax in uid.JPEG2000TransferSyntaxes else _jpeg_size(frame)
     if size != (dataset.Rows, dataset.Columns, dataset.SamplesPerPixel):
-        raise Unreadable("its compressed image is not of the size that its header states")
+        raise problems.FRAME_WRONG_SIZE()
     if _END_OF_IMAGE not in frame.rstrip(b"\0")[-_TAIL_BYTES:]:
-        raise Unreadable("its compressed image is cut short")
+        raise problems.FRAME_CUT_SHORT()
 
 
 def _jpeg_size(frame: bytes) -> tuple[int, int, int]:

@@ -1,8 +1,32 @@
-"""This package's errors. Messages are our own words and never quote a header, so they are safe to log."""
+"""This package's errors. `problems` lists their codes. No message quotes a header, so all are safe to log."""
+
+from typing import Protocol
+
+
+class Described(Protocol):
+    """A kind of failure: one of `problems`, or one of the application's own."""
+
+    @property
+    def code(self) -> str:
+        """What programs store and compare."""
+
+    @property
+    def words(self) -> str:
+        """The English message, with a {place} for each parameter."""
 
 
 class DicomError(Exception):
-    """The base of this package's errors."""
+    """The base of this package's errors. Each has a `code` and its `parameters`, and reads as an English message."""
+
+    def __init__(self, problem: Described | str, **parameters: int | str) -> None:
+        if isinstance(problem, str):
+            super().__init__(problem)
+            self.code = "verbatim"
+            self.parameters: dict[str, int | str] = {"text": problem}
+            return
+        super().__init__(problem.words.format(**parameters))
+        self.code = problem.code
+        self.parameters = parameters
 
 
 class Unreadable(DicomError):
@@ -20,8 +44,10 @@ class OwnOutput(NotPanoramic):
 class PeerError(DicomError):
     """Another system did not do what was asked."""
 
-    def __init__(self, message: str, *, peer_words: str = "", retry_after_s: float = 0) -> None:
-        super().__init__(message)
+    def __init__(
+        self, problem: Described | str, *, peer_words: str = "", retry_after_s: float = 0, **parameters: int | str
+    ) -> None:
+        super().__init__(problem, **parameters)
         self.peer_words = peer_words
         """How the peer explained it. That may name a patient, so it is for the operator and never for a log."""
         self.retry_after_s = retry_after_s

@@ -10,8 +10,9 @@ from pydicom.filereader import read_dataset
 from pydicom.misc import is_dicom
 from pynetdicom.dsutils import split_dataset
 
+from opgnode_dicom import problems
 from opgnode_dicom.conformance import MB, Limits
-from opgnode_dicom.errors import DicomError, Unreadable
+from opgnode_dicom.errors import DicomError
 
 _MAX_READS = 400_000
 """A parsed element costs a hundred times its size on disk. A CBCT volume's header takes about 100,000 reads."""
@@ -34,7 +35,7 @@ class _LimitedReads(io.BytesIO):
     def read(self, size: int | None = -1, /) -> bytes:
         self._reads += 1
         if self._reads > _MAX_READS:
-            raise Unreadable("its header has too many elements")
+            raise problems.HEADER_TOO_LONG()
         return super().read(size)
 
 
@@ -42,9 +43,9 @@ def check_size(path: Path, limits: Limits) -> None:
     """Raise Unreadable for a file that is empty, or larger than the limit."""
     size = path.stat().st_size
     if size == 0:
-        raise Unreadable("the file is empty")
+        raise problems.FILE_EMPTY()
     if size > limits.file_mb * MB:
-        raise Unreadable(f"the file has {size / MB:.0f} MB, and the limit is {limits.file_mb} MB")
+        raise problems.FILE_TOO_LARGE(size=round(size / MB), limit=limits.file_mb)
 
 
 def read_dicom(path: Path, limits: Limits) -> Dataset:
@@ -61,12 +62,8 @@ def read_dicom(path: Path, limits: Limits) -> Dataset:
     except DicomError:
         raise
     except Exception as error:  # pydicom has no base class for its errors
-        cause = (
-            "the DICOM file is damaged or cut short"
-            if has_preamble
-            else "not a DICOM, PNG, JPEG, TIFF, BMP, WebP or zip file"
-        )
-        raise Unreadable(cause) from error
+        problem = problems.FILE_DAMAGED if has_preamble else problems.UNKNOWN_FORMAT
+        raise problem() from error
     _drop_large_elements(dataset)
     return dataset
 
@@ -85,14 +82,14 @@ def read_header(path: Path) -> Dataset:
     except OSError:
         raise
     except Exception as error:  # pydicom has no base class for its errors
-        raise Unreadable("the DICOM file is damaged or cut short") from error
+        raise problems.FILE_DAMAGED() from error
 
 
 def _inflate(deflated: bytes, limits: Limits) -> bytes:
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     data = inflater.decompress(deflated, limits.file_mb * MB)
     if inflater.unconsumed_tail:
-        raise Unreadable(f"the file inflates to more than the limit of {limits.file_mb} MB")
+        raise problems.UNPACKS_TOO_LARGE(limit=limits.file_mb)
     return data
 
 

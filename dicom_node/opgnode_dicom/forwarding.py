@@ -7,8 +7,9 @@ from pydicom.filereader import read_file_meta_info
 from pydicom.uid import ExplicitVRLittleEndian
 from pynetdicom import build_context
 
+from opgnode_dicom import problems
 from opgnode_dicom.conformance import SENT_SYNTAXES
-from opgnode_dicom.errors import PeerError, Refused
+from opgnode_dicom.errors import PeerError
 from opgnode_dicom.files import read_header
 from opgnode_dicom.peer import Route
 from opgnode_dicom.query import Series, instance_uids
@@ -39,7 +40,7 @@ def read_uncompressed(path: Path) -> Dataset:
     image = dcmread(path)
     syntax = image.file_meta.TransferSyntaxUID
     if not syntax.is_little_endian:
-        raise Refused("it does not accept the radiograph's transfer syntax")
+        raise problems.SYNTAX_REFUSED()
     if syntax.is_compressed:
         image.decompress(generate_instance_uid=False)
     image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian

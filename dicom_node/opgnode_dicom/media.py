@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from opgnode_dicom import problems
 from opgnode_dicom.conformance import MB, Limits
-from opgnode_dicom.errors import Unreadable
 from opgnode_dicom.pictures import SIGNATURES
 
 DIRECTORY_FILE = "dicomdir"
@@ -54,7 +54,7 @@ def unpacked(path: Path, name: str, limits: Limits) -> Iterator[Path]:
         copy = Path(folder, "image")
         with _open_zip(path, limits) as archive:
             if archive.getinfo(name).file_size > limits.file_mb * MB:
-                raise Unreadable(f"it unpacks to more than the limit of {limits.file_mb} MB")
+                raise problems.UNPACKS_TOO_LARGE(limit=limits.file_mb)
             with archive.open(name) as packed, copy.open("wb") as file:
                 shutil.copyfileobj(packed, file)
         yield copy
@@ -67,18 +67,18 @@ def _open_zip(path: Path, limits: Limits) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             if len(members) > limits.zip_files:
-                raise Unreadable(f"the zip has {len(members)} files, and the limit is {limits.zip_files}")
+                raise problems.ZIP_TOO_MANY_FILES(files=len(members), limit=limits.zip_files)
             if sum(member.file_size for member in members) > limits.zip_mb * MB:
-                raise Unreadable(f"the zip unpacks to more than the limit of {limits.zip_mb} MB")
+                raise problems.ZIP_TOO_LARGE(limit=limits.zip_mb)
             if any(member.flag_bits & _ENCRYPTED_FLAG for member in members):
-                raise Unreadable("the zip has a password; unpack it first")
+                raise problems.ZIP_ENCRYPTED()
             if any(member.header_offset < 0 for member in members):
                 raise zipfile.BadZipFile
             yield archive
     except NotImplementedError as error:
-        raise Unreadable("the zip uses an unusual compression; unpack it first") from error
+        raise problems.ZIP_COMPRESSION() from error
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise Unreadable("the zip is damaged or cut short") from error
+        raise problems.ZIP_DAMAGED() from error
 
 
 def _images(heads: Mapping[_Name, bytes]) -> list[_Name]:

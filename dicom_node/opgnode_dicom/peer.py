@@ -14,7 +14,7 @@ from pynetdicom.presentation import PresentationContext
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.status import Status
 
-from opgnode_dicom.errors import Refused, Unreachable
+from opgnode_dicom import problems
 from opgnode_dicom.patience import wait_while_data_moves
 
 AE_TITLE = r"[ -\[\]-~]{1,16}"
@@ -70,7 +70,7 @@ class Route:
         """Send a C-ECHO. Raises Unreachable or Refused unless it is answered with success."""
         with self.associate([build_context(Verification)]) as association:
             if association.send_c_echo().get("Status") != Status.SUCCESS:
-                raise Unreachable("it does not answer C-ECHO")
+                raise problems.NO_ECHO()
 
     def _request(self, contexts: Sequence[PresentationContext], options: dict[str, Any]) -> Association:
         peer = self.peer
@@ -83,19 +83,19 @@ class Route:
         try:
             return ae.associate(peer.host, peer.port, list(contexts), peer.ae_title, tls_args=tls_args, **options)
         except OSError as error:
-            raise Unreachable("its host name does not resolve") from error
+            raise problems.UNKNOWN_HOST() from error
 
     def _check_established(self, association: Association) -> None:
         if association.is_rejected:
             answer = association.acceptor.primitive
-            raise Unreachable(f"it rejected the association: {answer.reason_str if answer else 'no reason'}")
+            raise problems.ASSOCIATION_REJECTED(reason=answer.reason_str if answer else "?")
         if association.rejected_contexts and not association.accepted_contexts:
-            raise Refused("it does not accept this SOP class")
+            raise problems.CLASS_REFUSED()
         if association.is_established:
             return
         if self.tls:
-            raise Unreachable("it does not answer, or the TLS handshake failed")
-        raise Unreachable("it does not answer")
+            raise problems.NO_ANSWER_OVER_TLS()
+        raise problems.NO_ANSWER()
 
     def _tune_socket(self, association: Association) -> None:
         connection = association.dul.socket

@@ -11,10 +11,10 @@ from pydicom import Dataset
 from pydicom.misc import is_dicom
 from pydicom.uid import SecondaryCaptureImageStorage, generate_uid
 
-from opgnode_dicom import tiff
+from opgnode_dicom import problems, tiff
 from opgnode_dicom.admission import PRODUCER, check_pixel_count
 from opgnode_dicom.conformance import Limits
-from opgnode_dicom.errors import DicomError, OwnOutput, Unreadable
+from opgnode_dicom.errors import DicomError
 from opgnode_dicom.files import check_size
 
 Pixels = NDArray[np.uint8] | NDArray[np.uint16]
@@ -40,11 +40,11 @@ def read_picture(path: Path, limits: Limits) -> Dataset | None:
     try:
         return wrap_pixels(_in_8_or_16_bits(decode(path, limits)))
     except Image.DecompressionBombError as error:
-        raise Unreadable(f"the image has more than the limit of {limits.megapixels} megapixels") from error
+        raise problems.TOO_MANY_PIXELS(limit=limits.megapixels) from error
     except DicomError:
         raise
     except Exception as error:  # the libraries report damage as OSError, SyntaxError, ValueError and others
-        raise Unreadable("the picture is damaged or cut short") from error
+        raise problems.PICTURE_DAMAGED() from error
 
 
 def is_picture(path: Path) -> bool:
@@ -80,7 +80,7 @@ def _read_with_pillow(path: Path, limits: Limits) -> NDArray[Any]:
     with Image.open(path, formats=list(_PILLOW_FORMATS)) as image:
         check_pixel_count(image.height, image.width, limits)
         if image.info.get("Software") == PRODUCER:
-            raise OwnOutput(f"it is a result of {PRODUCER}")
+            raise problems.OWN_RESULT()
         upright = ImageOps.exif_transpose(image)
     if upright.mode.startswith("I"):
         return np.asarray(upright)

@@ -10,10 +10,10 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
 
-from opgnode_dicom import jpeg
+from opgnode_dicom import jpeg, problems
 from opgnode_dicom.codestream import check_codestream
 from opgnode_dicom.conformance import RECEIVED_SYNTAXES
-from opgnode_dicom.errors import DicomError, NotPanoramic, Unreadable
+from opgnode_dicom.errors import DicomError
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 _GREY_TOLERANCE = 0.08
@@ -46,7 +46,7 @@ def decode(dataset: Dataset) -> Decoded:
     """
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax not in RECEIVED_SYNTAXES:
-        raise Unreadable(f"{syntax.name} is not supported")
+        raise problems.UNSUPPORTED_SYNTAX(syntax=syntax.name)
     try:
         stored = _one_channel(_stored_values(dataset), dataset)
         values = _apply_luts(stored, dataset)
@@ -55,7 +55,7 @@ def decode(dataset: Dataset) -> Decoded:
     except (DicomError, MemoryError):
         raise
     except Exception as error:  # decoders share no base class
-        raise Unreadable(f"its pixels are damaged or wrongly described ({syntax.name})") from error
+        raise problems.PIXELS_DAMAGED(syntax=syntax.name) from error
     if is_inverted(dataset):
         np.subtract(1, grey, out=grey)
     sha256 = hashlib.sha256(stored.astype("<u2", order="C").data).hexdigest()
@@ -123,7 +123,7 @@ def _one_channel(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     is_ybr = grey_share_as_ybr > grey_share_as_rgb
     if max(grey_share_as_rgb, grey_share_as_ybr) < _MOSTLY_GREY_SHARE:
         if _share_of_one_tint(sample, tolerance) < _MOSTLY_GREY_SHARE:
-            raise NotPanoramic("it is a colour picture")
+            raise problems.COLOUR_PICTURE()
         is_ybr = dataset.PhotometricInterpretation.startswith("YBR_FULL")
     if is_ybr:
         return stored[..., 0]
@@ -169,7 +169,7 @@ def _useful_range(values: NDArray[Any]) -> tuple[float, float]:
     """Return the lowest and highest value, leaving out burned-in text or padding far outside the anatomy's range."""
     anatomy_low, anatomy_high = np.percentile(_central_sample(values), (1, 99))
     if not anatomy_high > anatomy_low:
-        raise NotPanoramic("it is blank")
+        raise problems.BLANK()
     # An outlier is further from the anatomy's range than that range is wide.
     lowest_inlier = 2 * anatomy_low - anatomy_high
     highest_inlier = 2 * anatomy_high - anatomy_low

@@ -10,8 +10,8 @@ from pynetdicom.association import Association
 from pynetdicom.events import Event
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
+from opgnode_dicom import problems
 from opgnode_dicom.conformance import READ_CLASSES, RECEIVED_SYNTAXES, Status
-from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.listener import Arrival, arrival_of
 from opgnode_dicom.peer import Route
 from opgnode_dicom.store import accepted_syntaxes
@@ -43,7 +43,7 @@ def instance_uids(route: Route, series: Series) -> set[str]:
     # pynetdicom rests for 0.1 s after an association in which no context was accepted, and every peer takes C-ECHO.
     with route.associate([build_context(STUDY_ROOT_FIND), build_context(Verification)]) as association:
         if not accepted_syntaxes(association, STUDY_ROOT_FIND):
-            raise Refused("it does not accept this SOP class")
+            raise problems.CLASS_REFUSED()
         return {str(match.SOPInstanceUID) for match in find(association, query)}
 
 
@@ -66,7 +66,7 @@ def get(route: Route, series: Series, accept: Callable[[Arrival], Status]) -> No
     roles = [build_role(sop_class, scp_role=True) for sop_class in READ_CLASSES]
     with route.associate(contexts, ext_neg=roles, evt_handlers=[(evt.EVT_C_STORE, store)]) as association:
         if not accepted_syntaxes(association, _STUDY_ROOT_GET):
-            raise Deferred("it does not offer C-GET")
+            raise problems.NO_C_GET()
         _await_success(association.send_c_get(series.identifier(), _STUDY_ROOT_GET), "C-GET")
 
 
@@ -90,9 +90,10 @@ def _await_success(responses: Iterator[tuple[Dataset, Any]], service: str) -> li
     for response, match in responses:
         status = response.get("Status")
         if status is None:
-            raise Deferred(f"{service} was not answered")
+            raise problems.QUERY_UNANSWERED(service=service)
         if status in _PENDING:
             matches.append(match)
         elif status != _SUCCESS:
-            raise Refused(f"{service} ended with status {status:04X}", peer_words=str(response.get("ErrorComment", "")))
+            peer_words = str(response.get("ErrorComment", ""))
+            raise problems.QUERY_REFUSED(service=service, status=f"{status:04X}", peer_words=peer_words)
     return matches

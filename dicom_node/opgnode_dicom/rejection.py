@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydicom import Dataset
 from pydicom.uid import KeyObjectSelectionDocumentStorage
 
-from opgnode_dicom.errors import Unreadable
+from opgnode_dicom import problems
 
 _RETENTION_EXPIRED = "113039"
 _REASONS = {
@@ -40,5 +40,5 @@ def rejection_note(dataset: Dataset) -> RejectionNote | None:
             return None
         uids = [element.value for element in dataset.iterall() if element.keyword == "ReferencedSOPInstanceUID"]
     except Exception as error:  # pydicom parses a value when it is first used
-        raise Unreadable("it is a Key Object Selection with a malformed header") from error
+        raise problems.HEADER_MALFORMED() from error
     return RejectionNote(_REASONS[title.CodeValue], frozenset(map(str, uids)))

@@ -10,8 +10,8 @@ from pynetdicom import _config, build_context
 from pynetdicom.association import Association
 from pynetdicom.status import code_to_category
 
+from opgnode_dicom import problems
 from opgnode_dicom.conformance import SENT_CLASSES, SENT_SYNTAXES
-from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.peer import Route
 from opgnode_dicom.statuses import check_failure
 
@@ -36,7 +36,7 @@ class StoreSender(ExitStack):
         association = self.open_association()
         syntaxes = accepted_syntaxes(association, file_meta.MediaStorageSOPClassUID)
         if not syntaxes:
-            raise Refused("it does not accept this SOP class")
+            raise problems.CLASS_REFUSED()
         store(association, path if file_meta.TransferSyntaxUID in syntaxes else read_as_explicit_vr(path))
 
     def open_association(self) -> Association:
@@ -61,10 +61,10 @@ def store(association: Association, instance: Path | Dataset) -> None:
     try:
         response = association.send_c_store(instance)
     except RuntimeError as error:
-        raise Deferred("it closed the association") from error
+        raise problems.ASSOCIATION_CLOSED() from error
     if "Status" not in response:
         association.abort()
-        raise Deferred("it did not answer, or aborted")
+        raise problems.STORE_UNANSWERED()
     _check_response(response)
 
 

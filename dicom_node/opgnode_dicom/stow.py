@@ -8,7 +8,7 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.filereader import read_file_meta_info
 
-from opgnode_dicom.errors import Deferred
+from opgnode_dicom import problems
 from opgnode_dicom.statuses import PROCESSING_FAILURE, check_failure
 
 _FAILURE_REASON = "00081197"
@@ -48,7 +48,7 @@ def check_answer(answer: dict[str, Any]) -> None:
         reasons = failures[0].get(_FAILURE_REASON, {}).get("Value", [PROCESSING_FAILURE])
         check_failure(int(reasons[0]))
     elif not answer.get(_REFERENCED_SOP_SEQUENCE, {}).get("Value"):
-        raise Deferred("its answer does not say that the instance was stored")
+        raise problems.STORE_UNCONFIRMED()
 
 
 def _bytes_of(instance: Path | Dataset) -> bytes:

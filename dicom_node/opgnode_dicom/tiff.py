@@ -8,9 +8,9 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC
 
+from opgnode_dicom import problems
 from opgnode_dicom.admission import check_pixel_count
 from opgnode_dicom.conformance import Limits
-from opgnode_dicom.errors import NotPanoramic, Unreadable
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -32,9 +32,9 @@ def read_tiff(path: Path, limits: Limits) -> NDArray[Any]:
         check_pixel_count(page.imagelength, page.imagewidth, limits)
         check_pixel_count(page.tilelength, page.tilewidth, limits)
         if page.samplesperpixel > _MOST_SAMPLES or page.imagedepth > 1:
-            raise NotPanoramic("it has several layers")
+            raise problems.SEVERAL_LAYERS()
         if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > path.stat().st_size:
-            raise Unreadable("the picture is cut short")
+            raise problems.PICTURE_DAMAGED()
         samples = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             samples = np.moveaxis(samples, 0, -1)
@@ -47,7 +47,7 @@ def _only_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
     pages = [page.aspage() for _, page in zip(range(_MOST_PAGES), file.pages, strict=False)]
     largest = max(pages, key=lambda page: page.size)
     if sum(page.size > _PREVIEW_SHARE * largest.size and not page.is_reduced for page in pages) > 1:
-        raise NotPanoramic("it has several pages")
+        raise problems.SEVERAL_PAGES()
     return largest
 
 

@@ -11,19 +11,40 @@ from http import HTTPStatus
 from typing import Any
 
 import httpx2
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 from opgnode.config.connections import OAuth, Remote, Tls
 from opgnode.config.tls import client_context
 from opgnode.version import __version__
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
 
-_NOT_LET_IN = {HTTPStatus.UNAUTHORIZED, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED}
+_UNAUTHENTICATED = {HTTPStatus.UNAUTHORIZED, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED}
 _DOWN = {HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE}
 _TRY_AGAIN = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.LOCKED, HTTPStatus.TOO_EARLY}
 _MAX_CONNECT_S = 10
 _DEFAULT_TOKEN_LIFETIME_S = 300
 _USED_SHARE_OF_LIFETIME = 0.9
 _ASSERTION_LIFETIME_S = 240
+
+_NO_ANSWER = Cause("http.no_answer", "it does not answer", Fault.PASSING)
+_CUT_SHORT = Cause("http.cut_short", "it gave no complete answer ({error})", Fault.PASSING)
+_OUTAGE = Cause("http.outage", "it answered HTTP {status}", Fault.PASSING)
+_REFUSED = Cause("http.refused", "it answered HTTP {status}", Fault.PEER, (Remedy.RETRY,))
+_NOT_LET_IN = Cause("http.not_let_in", "it answered HTTP {status}", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,))
+_TLS_FAILED = Cause("http.tls_failed", "the TLS handshake failed", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,))
+_NO_TOKEN = Cause("http.no_token", "its token endpoint gave no token (HTTP {status})", Fault.PASSING)
+_TOKEN_REFUSED = Cause(
+    "http.token_refused", "its token endpoint gave no token (HTTP {status})", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,)
+)
+_KEY_UNREADABLE = Cause(
+    "http.key_unreadable", "private_key_file is not an unencrypted PEM key", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,)
+)
+_KEY_UNSUITABLE = Cause(
+    "http.key_unsuitable",
+    "private_key_file must be an RSA key, or an EC key on the curve P-384",
+    Fault.OPERATOR,
+    (Remedy.CHECK_SETTINGS,),
+)
 
 
 class Misconfigured(Unreachable):
@@ -34,13 +55,13 @@ class HttpRefused(Refused):
     """The peer refused this request, with the HTTP `status`. `content` is its answer's JSON object, if it had one."""
 
     def __init__(self, response: httpx2.Response) -> None:
-        super().__init__(f"it answered HTTP {response.status_code}")
+        super().__init__(_REFUSED, status=response.status_code)
         self.status = response.status_code
         self.content = json_object(response)
 
 
 class WebPeer(AbstractContextManager["WebPeer"]):
-    """Follows no redirect and uses no proxy of the environment: patient data goes only where the settings say."""
+    """An HTTP client that follows no redirect and uses no proxy, so patient data goes only where the settings say."""
 
     def __init__(self, remote: Remote) -> None:
         self._client = httpx2.Client(auth=_authentication(remote), **_client_options(remote))
@@ -57,10 +78,10 @@ class WebPeer(AbstractContextManager["WebPeer"]):
             response = self._client.request(method, url, headers=headers, content=body)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             if _is_tls_failure(error):
-                raise Misconfigured("the TLS handshake failed") from error
-            raise Unreachable("it does not answer") from error
+                raise Misconfigured(_TLS_FAILED) from error
+            raise Unreachable(_NO_ANSWER) from error
         except httpx2.HTTPError as error:
-            raise Deferred(f"it gave no complete answer ({type(error).__name__})") from error
+            raise Deferred(_CUT_SHORT, error=type(error).__name__) from error
         _check_status(response)
         return response
 
@@ -116,9 +137,10 @@ def _fetch_access_token(oauth: OAuth, remote: Remote) -> _AccessToken:
     from authlib.integrations.httpx_client import OAuth2Client
 
     def require_success(response: httpx2.Response) -> httpx2.Response:
+        if response.is_client_error and response.status_code not in _DOWN:
+            raise Misconfigured(_TOKEN_REFUSED, status=response.status_code)
         if not response.is_success:
-            failure = Misconfigured if response.is_client_error and response.status_code not in _DOWN else Unreachable
-            raise failure(f"its token endpoint gave no token (HTTP {response.status_code})")
+            raise Unreachable(_NO_TOKEN, status=response.status_code)
         return response
 
     options: dict[str, Any] = _client_options(remote) | _client_proof(oauth) | {"scope": oauth.scope or None}
@@ -128,15 +150,18 @@ def _fetch_access_token(oauth: OAuth, remote: Remote) -> _AccessToken:
             grant = client.fetch_token(oauth.token_url, grant_type="client_credentials")
             lifetime_s = float(grant.get("expires_in") or _DEFAULT_TOKEN_LIFETIME_S)
         except (AuthlibBaseError, ValueError) as error:
-            raise Unreachable("its token endpoint gave no token") from error
+            raise Unreachable(_NO_TOKEN, status=HTTPStatus.OK.value) from error
     value = grant.get("access_token")
     if not value or not isinstance(value, str):
-        raise Unreachable("its token endpoint gave no token")
+        raise Unreachable(_NO_TOKEN, status=HTTPStatus.OK.value)
     return _AccessToken(value, time.monotonic() + _USED_SHARE_OF_LIFETIME * lifetime_s)
 
 
 def _client_proof(oauth: OAuth) -> dict[str, Any]:
-    """SMART Backend Services wants RS384 or ES384, a key ID, and an assertion that lasts five minutes at most."""
+    """Return Authlib's options for our secret, or for a signed assertion.
+
+    SMART Backend Services wants RS384 or ES384, a key ID, and an assertion that lasts five minutes at most.
+    """
     from authlib.oauth2.rfc7523 import PrivateKeyJWT
     from cryptography.hazmat.primitives.asymmetric import ec, rsa
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
@@ -148,13 +173,13 @@ def _client_proof(oauth: OAuth) -> dict[str, Any]:
         pem = oauth.private_key_file.read_bytes()
         key = load_pem_private_key(pem, password=None)
     except (OSError, ValueError, TypeError) as error:
-        raise Misconfigured("private_key_file is not an unencrypted PEM key") from error
+        raise Misconfigured(_KEY_UNREADABLE) from error
     if isinstance(key, rsa.RSAPrivateKey):
         algorithm = "RS384"
     elif isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP384R1):
         algorithm = "ES384"
     else:
-        raise Misconfigured("private_key_file must be an RSA key, or an EC key on the curve P-384")
+        raise Misconfigured(_KEY_UNSUITABLE)
     headers = {"kid": oauth.key_id, "typ": "JWT"}
     method = PrivateKeyJWT(oauth.token_url, headers=headers, alg=algorithm, expires_in=_ASSERTION_LIFETIME_S)
     return {"client_secret": pem, "token_endpoint_auth_method": method}
@@ -180,24 +205,24 @@ def _client_options(remote: Remote) -> dict[str, Any]:
 
 @cache
 def _system_trust() -> ssl.SSLContext:
-    """Loading the authorities costs more than a delivery. A site's own files may be renewed, and are read anew."""
+    """Return a context that trusts the system's authorities. Loading them costs more than a delivery."""
     return client_context(Tls())
 
 
 def _check_status(response: httpx2.Response) -> None:
     status = response.status_code
-    if status in _NOT_LET_IN or response.is_redirect:
-        raise Misconfigured(f"it answered HTTP {status}")
+    if status in _UNAUTHENTICATED or response.is_redirect:
+        raise Misconfigured(_NOT_LET_IN, status=status)
     if status in _DOWN:
-        raise Unreachable(f"it answered HTTP {status}", retry_after_s=_retry_after_s(response))
+        raise Unreachable(_OUTAGE, status=status, retry_after_s=_retry_after_s(response))
     if status in _TRY_AGAIN or (response.is_server_error and status != HTTPStatus.NOT_IMPLEMENTED):
-        raise Deferred(f"it answered HTTP {status}")
+        raise Deferred(_OUTAGE, status=status)
     if not response.is_success:
         raise HttpRefused(response)
 
 
 def _retry_after_s(response: httpx2.Response) -> float:
-    """Retry-After is a number of seconds or a date (RFC 9110 10.2.3)."""
+    """Return how long Retry-After asks us to wait. It is a number of seconds or a date (RFC 9110 10.2.3)."""
     value = response.headers.get("Retry-After", "").strip()
     if value.isdecimal():
         return int(value)

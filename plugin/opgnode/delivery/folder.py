@@ -6,6 +6,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from opgnode_reporting.reasons import Cause, Fault, Remedy
+
 from opgnode.config.destinations import Folder
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.pipeline.results import kinds_in_profile
@@ -13,6 +15,9 @@ from opgnode.storage.ledger.outbox import NOTICE
 from opgnode_dicom.errors import Unreachable
 
 _FOR_OWNER_AND_GROUP = 0o660
+_NOT_WRITABLE = Cause(
+    "folder.not_writable", "the folder cannot be written to: {error}", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,)
+)
 
 
 class FolderDestination(Destination):
@@ -75,4 +80,4 @@ def _as_outage() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Unreachable(f"the folder cannot be written to: {error.strerror}") from error
+        raise Unreachable(_NOT_WRITABLE, error=str(error.strerror)) from error

@@ -7,12 +7,14 @@ from typing import Any
 
 import hl7
 from hl7.mllp import InvalidBlockError, open_hl7_connection
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 from opgnode.config.destinations import Hl7
 from opgnode.config.tls import client_context
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.storage.ledger.outbox import CANCELLATION
-from opgnode_dicom.errors import Deferred, Refused, Unreachable
+from opgnode_dicom import problems
+from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.peer import Peer
 from opgnode_reporting.hl7 import addressed
 
@@ -20,6 +22,14 @@ _ACCEPTED = ("AA", "CA")
 _IN_ERROR = ("AE", "CE")
 """The message itself is at fault. AR and CR speak of the receiver's own state."""
 _CONTROL_ID = 10
+
+_CUT_SHORT = Cause("hl7.cut_short", "it gave no complete answer ({error})", Fault.PASSING)
+_NO_ACKNOWLEDGEMENT = Cause("hl7.no_acknowledgement", "its answer does not acknowledge this message", Fault.PASSING)
+_REJECTED_FOR_NOW = Cause("hl7.rejected_for_now", "it rejected the message for now", Fault.PASSING)
+_MESSAGE_REFUSED = Cause("hl7.message_refused", "it answered {answer}", Fault.PEER, (Remedy.RETRY,))
+_FROM_BACKUP = Cause(
+    "hl7.from_backup", "this is from a backup, and may be older than what it has", Fault.OPERATOR, (Remedy.RETRY,)
+)
 
 
 class Hl7Destination(Destination):
@@ -40,26 +50,26 @@ class Hl7Destination(Destination):
 
     @contextmanager
     def connect(self) -> Iterator[Send]:
-        """Each message has a connection of its own, since some receivers close theirs after every answer."""
+        """Open nothing yet. Each message gets its own connection, since some receivers close theirs after one."""
         yield self._send
 
     def probe(self) -> None:
         """Connect, and send nothing: HL7 has no harmless message. Raises Unreachable."""
 
-        async def knock() -> None:
+        async def open_and_close() -> None:
             async with self._connection():
                 pass
 
-        asyncio.run(knock())
+        asyncio.run(open_and_close())
 
     def _send(self, file: OutgoingFile) -> None:
         if file.may_be_outdated and file.kind != CANCELLATION:
-            raise Refused("this is from a backup, and may be older than what it has; if not, use `opgnode jobs retry`")
+            raise Refused(_FROM_BACKUP)
         message = addressed(file.path.read_bytes().decode(), self._settings.application, self._settings.facility)
         try:
             answer = asyncio.run(self._exchange(message))
         except (OSError, EOFError, ValueError, InvalidBlockError, hl7.HL7Exception) as error:
-            raise Deferred(f"it gave no complete answer ({type(error).__name__})") from error
+            raise Deferred(_CUT_SHORT, error=type(error).__name__) from error
         _check_acknowledgement(answer, str(message.segment("MSH")(_CONTROL_ID)))
 
     async def _exchange(self, message: hl7.Message) -> hl7.Message:
@@ -76,9 +86,8 @@ class Hl7Destination(Destination):
             opening = open_hl7_connection(peer.host, peer.port, ssl=tls, encoding="utf-8", encoding_errors="replace")
             reader, writer = await asyncio.wait_for(opening, self._settings.timeout_s)
         except OSError as error:
-            raise Unreachable(
-                "it does not answer, or the TLS handshake failed" if tls else "it does not answer"
-            ) from error
+            problem = problems.NO_ANSWER_OVER_TLS if tls else problems.NO_ANSWER
+            raise problem() from error
         try:
             yield reader, writer
         finally:
@@ -91,8 +100,8 @@ def _check_acknowledgement(answer: hl7.Message, control_id: str) -> None:
     if code in _ACCEPTED and acknowledged == control_id:
         return
     if not code or code in _ACCEPTED:
-        raise Deferred("its answer does not acknowledge this message")
+        raise Deferred(_NO_ACKNOWLEDGEMENT)
     peer_words = " ".join(filter(None, [*words, *segments.get("ERR", [])[1:]]))
     if code in _IN_ERROR:
-        raise Refused(f"it answered {code}", peer_words=peer_words)
-    raise Deferred("it rejected the message for now", peer_words=peer_words)
+        raise Refused(_MESSAGE_REFUSED, answer=code, peer_words=peer_words)
+    raise Deferred(_REJECTED_FOR_NOW, peer_words=peer_words)

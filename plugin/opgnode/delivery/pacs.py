@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 from pydicom import Dataset
 
 from opgnode.config.destinations import Pacs
@@ -21,10 +22,16 @@ from opgnode_dicom.files import read_header
 from opgnode_dicom.store import StoreSender
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
+_NO_QUERY = Cause(
+    "pacs.no_query",
+    'it answers no query for the radiograph; with forward = "always" it is sent anyway',
+    Fault.NOBODY,
+    (Remedy.CHECK_SETTINGS,),
+)
 
 
 class PacsDestination(Destination):
-    """Gets the DICOM objects that its settings list. They carry the source's own header, so none waits for an ID."""
+    """Gets the DICOM objects that its settings list, under the source's own patient and study."""
 
     label = "PACS"
     files_by_patient = False
@@ -78,7 +85,7 @@ class PacsDestination(Destination):
             forwarding.forward(route, file.path)
 
     def _stow(self, peer: WebPeer, file: OutgoingFile) -> None:
-        """STOW-RS cannot negotiate, so what fails compressed is offered plain."""
+        """Send one file by STOW-RS. That cannot negotiate, so what fails compressed is offered uncompressed."""
         path = file.path
         if file.kind == SOURCE and not self._is_to_forward(file, is_held=self._is_held_on_the_web(peer, path)):
             return
@@ -89,9 +96,12 @@ class PacsDestination(Destination):
         self._post(peer, forwarding.read_uncompressed(path))
 
     def _is_to_forward(self, file: OutgoingFile, *, is_held: bool | None) -> bool:
-        """A second copy could undo a correction that was made in the PACS. Raises NotNeeded if nobody can tell."""
+        """Return whether to send the radiograph. Raises NotNeeded if the PACS does not say whether it has it.
+
+        A second copy could undo a correction that was made in the PACS.
+        """
         if is_held is None and not self._sends_unasked(file):
-            raise NotNeeded('it answers no query for the radiograph; with forward = "always" it is sent anyway')
+            raise NotNeeded(_NO_QUERY())
         return not is_held
 
     def _sends_unasked(self, file: OutgoingFile) -> bool:

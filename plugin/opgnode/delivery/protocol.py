@@ -38,7 +38,7 @@ Parcel = OutgoingFile
 
 
 class NotNeeded(Exception):
-    """The destination was left as it is, and that is right. The message says why."""
+    """The destination was left as it is, and that is right. Its one argument is the `Reason`."""
 
 
 Send = Callable[[OutgoingFile], None]

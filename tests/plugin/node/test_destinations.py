@@ -81,13 +81,13 @@ def test_an_instance_that_the_server_has_already_is_delivered(send, ehr):
     assert len(ehr.requests) == 1
 
 
-def test_an_operation_outcome_gives_the_place_for_the_log_and_its_words_for_the_operator(send, ehr):
+def test_an_operation_outcome_is_kept_apart_from_the_reason(send, ehr):
     issue = {"code": "invalid", "expression": ["Patient.name[0].family"], "diagnostics": "Zzyzx is no name"}
     ehr.answer = lambda request: (400, {"resourceType": "OperationOutcome", "issue": [issue]}) if request.body else 200
     with pytest.raises(Refused) as raised:
         send(Fhir(url=ehr.url))
-    assert str(raised.value) == "it answered HTTP 400 at Patient.name[0].family"
-    assert raised.value.peer_words == "Zzyzx is no name"
+    assert (raised.value.code, raised.value.parameters) == ("http.refused", {"status": 400})
+    assert raised.value.peer_words == "Patient.name[0].family: Zzyzx is no name"
 
 
 @pytest.mark.slow

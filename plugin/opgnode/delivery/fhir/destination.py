@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from opgnode.config.destinations import Fhir
+from opgnode.delivery.fhir import causes
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.documents import file_document, retract_documents
 from opgnode.delivery.fhir.filing import file_report, retract
@@ -47,9 +48,9 @@ class FhirDestination(Destination):
         with WebPeer(self._settings) as peer:
             server = FhirServer(peer, self.address)
             if server.search("Patient", _SEARCH_FOR_NOBODY) is None:
-                raise Refused("it offers no search for patients, so no chart can be checked")
+                raise Refused(causes.NO_PATIENT_SEARCH)
             if not server.takes_reports and not _takes_documents_only(server):
-                raise Refused("its CapabilityStatement offers no transactions, and no DocumentReference either")
+                raise Refused(causes.TAKES_NO_REPORTS)
 
     def _send(self, server: FhirServer, file: OutgoingFile) -> None:
         bundle = SealedBundle(file.path.read_bytes())

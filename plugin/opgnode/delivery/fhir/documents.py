@@ -3,6 +3,7 @@
 Such an EHR seldom lets a document be changed. So it gets no draft, and an amendment is a further document.
 """
 
+from opgnode.delivery.fhir import causes
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.filing import find_chart
 from opgnode.delivery.fhir.server import FhirServer
@@ -20,7 +21,7 @@ def file_document(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) 
     """Put a signed report's PDF on the chart that agrees, once. Raises IdentityInDoubt, NotNeeded or PeerError."""
     report = bundle.resource("DiagnosticReport")
     if report["status"] == "preliminary":
-        raise NotNeeded("this EHR gets only signed reports")
+        raise NotNeeded(causes.ONLY_SIGNED())
     chart = find_chart(server, bundle.patient_identifier, file)
     key = bundle.identifier("DiagnosticReport").value
     identifier = Identifier(_SYSTEM, f"{key}.{file.revision_name}.{report['issued']}")
@@ -29,7 +30,7 @@ def file_document(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) 
         return
     latest = max(earlier, key=lambda document: document.get("date", ""), default=None)
     if latest and file.may_be_outdated and latest.get("date", "") > report["issued"]:
-        raise NotNeeded("this is from a backup, and the EHR has a later report")
+        raise NotNeeded(causes.HAS_LATER_REPORT())
     document = _document(report, identifier, chart)
     if latest:
         document["relatesTo"] = [{"code": "replaces", "target": {"reference": f"{_TYPE}/{latest['id']}"}}]
@@ -39,11 +40,11 @@ def file_document(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) 
 def retract_documents(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
     """Mark each of a report's documents as entered in error. Raises IdentityInDoubt, NotNeeded or PeerError."""
     if not file.was_signed:
-        raise NotNeeded("the EHR never had this report")
+        raise NotNeeded(causes.NEVER_FILED())
     chart = find_chart(server, bundle.patient_identifier, file)
     documents = _documents_of(server, chart, bundle.identifier("DiagnosticReport").value)
     if not documents or not server.offers(_TYPE, "update"):
-        raise Refused("its document cannot be withdrawn from here")
+        raise Refused(causes.CANNOT_WITHDRAW)
     for document in documents:
         server.write("PUT", f"{_TYPE}/{document['id']}", document | {"status": ENTERED_IN_ERROR})
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import datetime
 
+from opgnode.delivery.fhir import causes
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.server import FhirServer
 from opgnode.delivery.protocol import NotNeeded, OutgoingFile
@@ -41,7 +42,7 @@ def file_report(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) ->
     elif chart:
         bundle.file_under(chart.reference)
     elif not patient_entry:
-        raise IdentityInDoubt("the EHR has no patient with this ID, and create_patients is off")
+        raise IdentityInDoubt(causes.MAY_NOT_CREATE())
     elif found:  # a server that ignores case would take another patient for this one
         del patient_entry["request"]["ifNoneExist"]
     server.transact(bundle.entries)
@@ -55,7 +56,7 @@ def find_chart(server: FhirServer, identifier: Identifier, file: OutgoingFile) -
     charts = [_chart(reference, patient) for reference, patient in _by_reference(found).items()]
     chart = choose_chart(_claim(identifier, file), charts)
     if chart is None:
-        raise IdentityInDoubt("the EHR has no patient with this ID")
+        raise IdentityInDoubt(causes.UNKNOWN_PATIENT())
     return chart.reference
 
 
@@ -76,7 +77,7 @@ def retract(server: FhirServer, bundle: SealedBundle) -> None:
     if found is not None:
         filed = _with_identifier(found, identifier)
         if filed is None:
-            raise NotNeeded("the EHR never had this report")
+            raise NotNeeded(causes.NEVER_FILED())
         study = _existing(server, bundle, "ImagingStudy")
         if study and _is_our_study(study, bundle) and _subject(study) == _subject(filed):
             bundle.overwrite("ImagingStudy", study)
@@ -93,11 +94,11 @@ def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: Outgoing
         return
     report = bundle.resource("DiagnosticReport")
     if file.may_be_outdated and _is_later(filed, report, is_correction=file.corrected_from is not None):
-        raise NotNeeded("this is from a backup, and the EHR has a later report")
+        raise NotNeeded(causes.HAS_LATER_REPORT())
     if filed.get("status") not in _SIGNED:
         return
     if report["status"] not in _SIGNED:
-        raise NotNeeded("the EHR has a signed report of this image, which a draft does not replace")
+        raise NotNeeded(causes.HAS_SIGNED_REPORT())
     if report.get("conclusion") != filed.get("conclusion"):
         report["status"] = "amended"
 
@@ -160,7 +161,7 @@ def _fit_study(server: FhirServer, bundle: SealedBundle, chart: Chart | None, *,
     elif confirmed:
         bundle.leave_out_study()
     else:
-        raise IdentityInDoubt("the EHR has this Study Instance UID on another patient's chart")
+        raise IdentityInDoubt(causes.STUDY_ON_OTHER_CHART())
 
 
 def _is_our_study(study: Json, bundle: SealedBundle) -> bool:

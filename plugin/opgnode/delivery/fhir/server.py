@@ -7,6 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from http import HTTPStatus
 
+import httpx2
+
+from opgnode.delivery.fhir import causes
 from opgnode.http_client import HttpRefused, WebPeer, json_object
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
 from opgnode_reporting.fhir.transaction import Json
@@ -19,11 +22,10 @@ _SMALL_TRANSACTION = 8
 """The most entries that Medplum takes if any is conditional."""
 _TOO_LARGE = re.compile(r"too[ -](many|costly|long|large)|more .* than allowed|exceed", re.IGNORECASE)
 _LOCATION = re.compile(r"([A-Z][A-Za-z]+/[\w.-]+)(/_history/.*)?$")
-_ELEMENT_PATH = re.compile(r"[A-Za-z][\w.\[\]]{0,120}")
 
 
 class FhirServer:
-    """Every method raises PeerError."""
+    """A FHIR server's REST interface. Every method raises PeerError."""
 
     def __init__(self, peer: WebPeer, base_url: str) -> None:
         self._peer = peer
@@ -38,7 +40,7 @@ class FhirServer:
             if page is None:
                 return None
             if page.get("resourceType") != "Bundle":
-                raise Unreachable("it does not answer as a FHIR server")
+                raise Unreachable(causes.NOT_FHIR)
             resources = [entry.get("resource", {}) for entry in page.get("entry", [])]
             found += [resource for resource in resources if resource.get("resourceType") == resource_type]
             url = self._next_page(page)
@@ -76,25 +78,21 @@ class FhirServer:
 
     def write(self, method: str, path: str, resource: Json) -> None:
         """Create or update one resource."""
-        headers = {"Content-Type": _FHIR_JSON, "Accept": _FHIR_JSON}
-        try:
-            answer = self._peer.request(method, f"{self._base_url}/{path}", headers, json.dumps(resource).encode())
-        except HttpRefused as refusal:
-            raise _explained(Refused, str(refusal), refusal.content) from refusal
+        answer = self._send(method, f"{self._base_url}/{path}", resource)
         if answer.status_code != HTTPStatus.CREATED and "resourceType" not in json_object(answer):
-            raise Deferred("its answer does not say that the resource was stored")
+            raise Deferred(causes.WRITE_UNCONFIRMED)
 
     def transact(self, entries: Sequence[Json]) -> None:
         """Send the entries as one transaction or, to a server that finds it too large, as several in their order."""
         try:
             self._post(entries)
         except Refused as refusal:
-            if len(entries) <= _SMALL_TRANSACTION or not _TOO_LARGE.search(f"{refusal} {refusal.peer_words}"):
+            if len(entries) <= _SMALL_TRANSACTION or not _is_too_large(refusal):
                 raise
             self._post_in_steps(entries)
 
     def _post_in_steps(self, entries: Sequence[Json]) -> None:
-        """The report is the last entry, so nobody sees it before all that it refers to is there."""
+        """Send the entries as small transactions. The report is last, so all that it refers to is there before it."""
         remaining = list(entries)
         while remaining:
             step = remaining[:_SMALL_TRANSACTION]
@@ -102,24 +100,27 @@ class FhirServer:
             for entry, answer in zip(step, self._post(step), strict=True):
                 location = _LOCATION.search(answer["response"].get("location", ""))
                 if location is None:
-                    raise Deferred("its answer does not say where it stored a resource")
+                    raise Deferred(causes.NO_LOCATION)
                 text = text.replace(entry["fullUrl"], location[1])
             remaining = json.loads(text)
 
     def _post(self, entries: Sequence[Json]) -> list[Json]:
         bundle = {"resourceType": "Bundle", "type": "transaction", "entry": entries}
-        headers = {"Content-Type": _FHIR_JSON, "Accept": _FHIR_JSON}
-        try:
-            answer = json_object(self._peer.request("POST", self._base_url, headers, json.dumps(bundle).encode()))
-        except HttpRefused as refusal:
-            too_large = " (too large)" if refusal.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE else ""
-            raise _explained(Refused, f"{refusal}{too_large}", refusal.content) from refusal
+        answer = json_object(self._send("POST", self._base_url, bundle))
         if answer.get("resourceType") != "Bundle" or not answer.get("entry"):
-            raise Deferred("its answer is not a transaction response")
+            raise Deferred(causes.NO_TRANSACTION_RESPONSE)
         answers: list[Json] = answer["entry"]
         for entry in answers:
             _check_entry(entry.get("response", {}))
         return answers
+
+    def _send(self, method: str, url: str, resource: Json) -> httpx2.Response:
+        headers = {"Content-Type": _FHIR_JSON, "Accept": _FHIR_JSON}
+        try:
+            return self._peer.request(method, url, headers, json.dumps(resource).encode())
+        except HttpRefused as refusal:
+            refusal.peer_words = _words_of(refusal.content)
+            raise
 
     def _get(self, url: str) -> Json | None:
         try:
@@ -127,30 +128,37 @@ class FhirServer:
         except HttpRefused as refusal:
             if refusal.status in _NOT_THERE:
                 return None
-            raise _explained(Refused, f"{refusal} to a search", refusal.content) from refusal
+            peer_words = _words_of(refusal.content)
+            raise Refused(causes.SEARCH_REFUSED, status=refusal.status, peer_words=peer_words) from refusal
 
     def _next_page(self, page: Json) -> str:
-        """Empty after the last. Our credentials follow no link that leaves the server."""
+        """Return the next page's URL, or nothing. A link to another server is not followed with our credentials."""
         links = [str(link.get("url")) for link in page.get("link", []) if link.get("relation") == "next"]
         return next((url for url in links if url.startswith((f"{self._base_url}/", f"{self._base_url}?"))), "")
 
 
 def _check_entry(response: Json) -> None:
-    code = str(response.get("status", ""))[:3]
-    if code.startswith("2"):
+    """Raise Deferred or Refused unless one entry of a transaction succeeded."""
+    status = str(response.get("status", ""))[:3]
+    if status.startswith("2"):
         return
-    is_passing = code.startswith("5") or code == "429"
-    message = f"it answered part of the transaction with {code!r}"
-    raise _explained(Deferred if is_passing else Refused, message, response.get("outcome") or {})
+    peer_words = _words_of(response.get("outcome") or {})
+    if status.startswith("5") or status == "429":
+        raise Deferred(causes.ENTRY_DEFERRED, status=repr(status), peer_words=peer_words)
+    raise Refused(causes.ENTRY_REFUSED, status=repr(status), peer_words=peer_words)
 
 
-def _explained(error: type[Deferred | Refused], message: str, outcome: Json) -> Deferred | Refused:
-    """Add the place that an OperationOutcome names to the message, and keep its free text apart."""
-    places: list[str] = []
+def _is_too_large(refusal: Refused) -> bool:
+    if isinstance(refusal, HttpRefused) and refusal.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        return True
+    return _TOO_LARGE.search(refusal.peer_words) is not None
+
+
+def _words_of(outcome: Json) -> str:
+    """Return what an OperationOutcome says: each issue's text, after the element that it is about."""
     texts = []
     for issue in outcome.get("issue") or []:
-        places += issue.get("expression") or issue.get("location") or []
-        texts.append(issue.get("details", {}).get("text") or issue.get("diagnostics") or issue.get("code", ""))
-    if places and _ELEMENT_PATH.fullmatch(places[0]):
-        message += f" at {places[0]}"
-    return error(message, peer_words="; ".join(texts))
+        places = issue.get("expression") or issue.get("location") or []
+        text = issue.get("details", {}).get("text") or issue.get("diagnostics") or issue.get("code", "")
+        texts.append(": ".join([*places[:1], text]))
+    return "; ".join(texts)
