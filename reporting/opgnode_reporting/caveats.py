@@ -31,7 +31,7 @@ def _uncertain_lines(report: Report) -> list[str]:
     for finding in report.uncertain:
         words = wording.within(prose.term_words(finding.term, wording, possible=True))
         words = wording.say("possibly missing") if finding.term is MISSING else words
-        by_words[f"{words} ({wording.stored(finding.note)})"].append(finding.location)
+        by_words[f"{words} ({wording.reason(finding.why)})" if finding.why else words].append(finding.location)
     return [f"{wording.names(locations)}: {words}." for words, locations in by_words.items()]
 
 
@@ -83,11 +83,11 @@ def not_assessed(report: Report) -> list[str]:
     by_reason = defaultdict(list)
     for entry in report.not_assessed:
         if entry.location == TEETH or is_tooth(entry.location):
-            by_reason[entry.reason].append(entry)
+            by_reason[entry.why].append(entry)
     lines = []
     for reason, entries in by_reason.items():
         subjects = wording.join(_unassessed_words(entries, wording))
-        lines.append(f"{subjects[:1].upper()}{subjects[1:]}: {wording.stored(reason)}.")
+        lines.append(f"{subjects[:1].upper()}{subjects[1:]}: {wording.reason(reason)}.")
     return lines
 
 

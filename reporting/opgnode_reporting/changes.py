@@ -10,6 +10,7 @@ from typing import Literal
 import shapely
 
 from opgnode_reporting import rules
+from opgnode_reporting.causes import OTHER_PATIENT
 from opgnode_reporting.report import Change, Comparison, Finding, Report
 from opgnode_reporting.tooth import Tooth, is_tooth
 from opgnode_reporting.vocabulary import (
@@ -23,16 +24,12 @@ from opgnode_reporting.vocabulary import (
     TERMS,
     Term,
 )
-from opgnode_reporting.wording import to_translate
 
 _SURE_CONFIDENCE = 0.85
 _SURE_NUMBER_CONFIDENCE = 0.7
 _LEAST_ROOM_IN_WIDTHS = 0.2
 _TEETH_TO_DOUBT_PATIENT = 2
 _THIRD_MOLAR = 8
-_DOUBT = to_translate("These teeth cannot be those of the patient's earlier radiograph.")
-_WHY = to_translate("A lost tooth is back, or a treatment undone, at {teeth}.")
-_WHAT_TO_DO = to_translate("Check the patient and sides.")
 
 
 def compare(earlier: Report, taken: date, report: Report) -> Comparison:
@@ -52,11 +49,10 @@ def compare(earlier: Report, taken: date, report: Report) -> Comparison:
 
 def with_comparison(report: Report, comparison: Comparison | None) -> Report:
     """Return the report with this comparison in place of any other, and with a warning if it doubts the patient."""
-    warnings = [warning for warning in report.warnings if not warning.startswith(_DOUBT)]
+    warnings = [warning for warning in report.warning_reasons if not OTHER_PATIENT.matches(warning)]
     if comparison and comparison.impossible:
-        teeth = ", ".join(comparison.impossible)
-        warnings.append(f"{_DOUBT} {_WHY.format(teeth=teeth)} {_WHAT_TO_DO}")
-    return report.model_copy(update={"comparison": comparison, "warnings": tuple(warnings)})
+        warnings.append(OTHER_PATIENT(teeth=comparison.impossible))
+    return report.model_copy(update={"comparison": comparison, "warning_reasons": tuple(warnings)})
 
 
 def _only_in(report: Report, other: Report, kind: Literal["new", "gone"]) -> list[Change]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from opgnode_reporting.report import NO_TEETH, REVIEWED, UNREVIEWED, Finding, Report
+from opgnode_reporting.causes import NO_TEETH
+from opgnode_reporting.report import REVIEWED, UNREVIEWED, Finding, Report
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
 from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, NOT_ERUPTED, Priority, Term
 from opgnode_reporting.wording import ENGLISH, Wording, to_translate
@@ -40,9 +41,8 @@ def standing(report: Report) -> str:
 
 def warnings(report: Report) -> list[str]:
     """Return the report's warnings in its language."""
-    return [
-        report.wording.stored(warning) for warning in report.warnings if not (report.review and warning == NO_TEETH)
-    ]
+    reasons = [reason for reason in report.warning_reasons if not (report.review and NO_TEETH.matches(reason))]
+    return report.wording.warnings(reasons)
 
 
 def notice(report: Report) -> list[str]:
@@ -53,16 +53,19 @@ def notice(report: Report) -> list[str]:
 
 
 def provenance(report: Report) -> str:
-    """Name the software, the weights and the revision. In a signed report, this one line stands for their limits."""
+    """Name the software, every model and the revision. In a signed report, this one line stands for their limits."""
     wording = report.wording
     algorithm = report.algorithm
     software = f"{algorithm.name} {algorithm.version}"
-    weights = f"{algorithm.weights} ({algorithm.weights_sha256[:_SHOWN_HASH_DIGITS]})"
+    weights = ", ".join(
+        f"{model.name} ({model.sha256[:_SHOWN_HASH_DIGITS]})" if model.sha256 else model.name for model in report.models
+    )
     facts = {"software": software, "weights": weights, "revision": report.revision}
     sentences = [wording.say("{software}, weights {weights}, revision {revision}.", **facts)]
     if report.review:
         sentences.append(wording.say("Drafted by software that misses findings and is not a certified medical device."))
-    return " ".join([*sentences, wording.stored(algorithm.terms)]).strip()
+    terms = dict.fromkeys(wording.reason(model.terms_reason) for model in report.models if model.terms_reason)
+    return " ".join([*sentences, *terms])
 
 
 def limits(report: Report) -> list[str]:
@@ -70,7 +73,7 @@ def limits(report: Report) -> list[str]:
     if report.review:
         return []
     wording = report.wording
-    lines = [*map(wording.stored, report.limits), wording.say("A tooth with no finding is not thereby healthy.")]
+    lines = [*map(wording.reason, report.limit_reasons), wording.say("A tooth with no finding is not thereby healthy.")]
     spacing = report.source.spacing
     if spacing and any(finding.distance and finding.distance.mm for finding in report.findings):
         size = f"{spacing.between_rows_mm:g} x {spacing.between_columns_mm:g} mm"

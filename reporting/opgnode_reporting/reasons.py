@@ -50,9 +50,9 @@ class Reason(BaseModel):
         return hash((self.code, frozenset(self.parameters.items())))
 
     @classmethod
-    def verbatim(cls, text: str) -> Self:
-        """Return a reason that shows a text as it is, such as a sentence that an earlier release stored."""
-        return cls(code=VERBATIM.code, parameters={"text": text})
+    def verbatim(cls, text: str, **translations: str) -> Self:
+        """Return a reason that shows a text as it is, such as a model card's. `translations` are by language code."""
+        return cls(code=VERBATIM.code, parameters={"text": text, **translations})
 
     @property
     def cause(self) -> "Cause":

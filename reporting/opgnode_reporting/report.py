@@ -2,17 +2,21 @@
 
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, computed_field, model_validator
 
+from opgnode_reporting import causes
 from opgnode_reporting.frame import Frame
+from opgnode_reporting.ids import finding_id
 from opgnode_reporting.quality import Quality
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import Side, Tooth
 from opgnode_reporting.typed_text import TypedText
+from opgnode_reporting.upgrade import upgraded_report
 from opgnode_reporting.view import Box, Outline, Point, View, bounds
 from opgnode_reporting.vocabulary import TERMS, Term, Triple, is_triple
-from opgnode_reporting.wording import Notation, Wording, to_translate
+from opgnode_reporting.wording import ENGLISH, Notation, Wording, to_translate
 
 UNREVIEWED = to_translate("Automatic reading, not reviewed by a clinician. Not a certified medical device.")
 REVIEWED = to_translate("Reviewed and signed by a clinician. Not a certified medical device.")
@@ -29,9 +33,8 @@ Sides = Literal["marker", "header", "reader", "assumed"]
 Surface = Literal["mesial", "occlusal", "distal", "root"]
 Depth = Literal["superficial", "deep", "A", "B", "C"]
 """Of caries, by its outline. The letters are Pell and Gregory's levels of an impacted third molar."""
-NO_TEETH = " ".join([to_translate("No tooth was found."), to_translate("Check that the jaws really have none.")])
-"""A warning for the reader, which their signature answers."""
-UNTRUSTED = to_translate("It was read at an operator's request: trust no side or number.")
+UNTRUSTED = causes.FORCED.words  # TRANSITION
+Unit = Literal["mm", "px", "deg", "%"]
 StructureName = Literal["maxillary_sinus", "mandibular_canal"]
 
 
@@ -60,6 +63,29 @@ class SectionId(StrEnum):
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class _RecordWithViews(_Record):
+    """A record with keys that follow from its others, such as English sentences. They are written, and never read."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_views(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict):
+            return stored
+        return {key: value for key, value in stored.items() if key not in cls.model_computed_fields}
+
+
+class _Explained(_RecordWithViews):
+    """A record that has a reason."""
+
+    why: Reason
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reason(self) -> str:
+        """`why`, in English."""
+        return ENGLISH.reason(self.why)
 
 
 class Spacing(_Record):
@@ -94,9 +120,29 @@ class Algorithm(_Record):
     """The experts that these weights do not provide, each with what replaces it."""
 
 
+class ModelRecord(_RecordWithViews):
+    """One model pack that took part in the reading."""
+
+    name: str
+    sha256: str = ""
+    """Empty for a hosted model."""
+    role: Literal["check", "lettering", "detection"] = "detection"
+    classes: tuple[str, ...] = ()
+    """The classes for which its detections were used."""
+    terms_reason: Reason | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def terms(self) -> str:
+        """Its terms of use, in English."""
+        return ENGLISH.reason(self.terms_reason) if self.terms_reason else ""
+
+
 class SeenTooth(_Record):
     """A natural tooth, an implant or a pontic that was outlined and numbered."""
 
+    id: str
+    """It stays the same when the tooth is renumbered."""
     fdi: Tooth
     box: Box
     confidence: Confidence
@@ -124,20 +170,34 @@ class Distance(_Record):
     mm: float | None = None
 
 
-class Finding(_Record):
-    """A (location, field, value) triple of the vocabulary, with what it rests on."""
+class Quantity(_Record):
+    """Something that was measured of a finding, such as its distance from the canal."""
+
+    name: str
+    value: float
+    unit: Unit
+
+
+class Finding(_RecordWithViews):
+    """One thing that was found: its kind, its place, its outlines, and what it rests on."""
 
     location: str
     field: str
     value: str
+    id: str = Field(default_factory=lambda one: finding_id((one["location"], one["field"], one["value"])))  # TRANSITION
+    """It stays the same in every revision that has the finding."""
     confidence: Confidence
     evidence: tuple[str, ...]
     """IDs of the report's detections and votes, or `reviewer`."""
     outline: Outline
-    """Its largest lesion, else its tooth; for a tooth that was not seen, an estimate of its place."""
+    """Its largest lesion, else its tooth; for a tooth that was not seen, an estimate. Empty if nobody outlined it."""
     lesions: tuple[Outline, ...] = ()
+    span: tuple[Tooth, ...] = ()
+    """Of a finding over several teeth, such as a bridge: all of them along the arch. `location` is the first."""
+    measurements: tuple[Quantity, ...] = ()
     distance: Distance | None = None
-    note: str = ""
+    why: Reason | None = None
+    """A note on it, such as why it is uncertain."""
     disputed_by: tuple[str, ...] = ()
     """Models that looked closely at its tooth and did not report it."""
     possible: bool = False
@@ -156,9 +216,32 @@ class Finding(_Record):
             raise ValueError(f"{self.triple} is not in the vocabulary")
         return self
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def kind(self) -> str:
+        """The name of its kind, such as `caries` or `crown`."""
+        return self.field if self.term.grade or self.value == "present" else self.value
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def grade(self) -> str | None:
+        """Its grade, such as `advanced`, if it has one."""
+        return self.value if self.term.grade else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def note(self) -> str:
+        """`why`, in English."""
+        return ENGLISH.reason(self.why) if self.why else ""
+
+    @property
+    def outlines(self) -> tuple[Outline, ...]:
+        """What to draw for it: its lesions, or else its outline, if it has one."""
+        return self.lesions or ((self.outline,) if self.outline else ())
+
     @property
     def triple(self) -> Triple:
-        """Its location, field and value."""
+        """Its location, field and value. Several findings can have the same triple."""
         return self.location, self.field, self.value
 
     @property
@@ -187,7 +270,7 @@ class Unbound(_Record):
     evidence: tuple[str, ...]
 
 
-class NotAssessed(_Record):
+class NotAssessed(_Explained):
     """Something that nobody looked for. Ask `rules.was_assessed` rather than reading these."""
 
     location: str
@@ -195,10 +278,9 @@ class NotAssessed(_Record):
     field: str
     values: tuple[str, ...] = ()
     """Empty where the whole field was not assessed."""
-    reason: str
 
 
-class AuditEntry(_Record):
+class AuditEntry(_Explained):
     """One detection, what became of it and why."""
 
     id: str
@@ -209,7 +291,6 @@ class AuditEntry(_Record):
     box: Box
     outcome: Outcome
     location: str | None = None
-    reason: str
 
 
 class Step(_Record):
@@ -223,7 +304,7 @@ class Step(_Record):
     failed: bool = False
 
 
-class Vote(_Record):
+class Vote(_Explained):
     """One triple that a language model reported in one step, and whether it counted."""
 
     id: str
@@ -233,13 +314,16 @@ class Vote(_Record):
     field: str
     value: str
     counted: bool
-    reason: str
+    named_location: str | None = None
+    """Where the model said that it is, if the detector's map puts it on another tooth."""
 
 
 class Decision(_Record):
-    """What a reader made of one triple."""
+    """What a reader made of one finding."""
 
     action: Literal["accept", "reject", "add"]
+    id: str = ""
+    """The finding's ID. Without it, the decision is on every finding that has the triple."""
     location: str
     field: str
     value: str
@@ -315,7 +399,7 @@ class Comparison(_Record):
     """Teeth whose changes cannot happen in one mouth, if there are enough of them to doubt the patient."""
 
 
-class Report(_Record):
+class Report(_RecordWithViews):
     """One revision of the reading of one radiograph."""
 
     schema_version: Literal[1] = 1
@@ -325,7 +409,8 @@ class Report(_Record):
     frame: Frame | None = None
     """Where the radiograph lies in the source, if it was found inside a screenshot, a page or a photograph."""
     algorithm: Algorithm
-    warnings: tuple[str, ...] = ()
+    models: tuple[ModelRecord, ...] = ()
+    warning_reasons: tuple[Reason, ...] = ()
     withheld: bool = False
     """The image failed a plausibility check: a warning says which, and there are no teeth and no findings."""
     sides: Sides | None = None
@@ -338,13 +423,13 @@ class Report(_Record):
     """Triples that the evidence neither supports nor rules out. They are never findings."""
     unbound: tuple[Unbound, ...] = ()
     not_assessed: tuple[NotAssessed, ...] = ()
-    limits: tuple[str, ...] = ()
+    limit_reasons: tuple[Reason, ...] = ()
     audit: tuple[AuditEntry, ...] = ()
     steps: tuple[Step, ...] = ()
     votes: tuple[Vote, ...] = ()
     narrative: str = ""
     """A model's summary, if every sentence of it held against the findings."""
-    model_notes: tuple[str, ...] = ()
+    model_note_reasons: tuple[Reason, ...] = ()
     review: Review | None = None
     """Who signed this revision, at the time in `created`."""
     comparison: Comparison | None = None
@@ -360,6 +445,30 @@ class Report(_Record):
     sections: tuple[Section, ...] = ()
     """The text as it was signed. Empty in an unsigned report, whose text follows from the rest."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: Any) -> Any:
+        is_from_earlier_release = isinstance(stored, dict) and "warnings" in stored and "warning_reasons" not in stored
+        return upgraded_report(stored) if is_from_earlier_release else stored
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why the image is in doubt, in English."""
+        return tuple(ENGLISH.warnings(self.warning_reasons))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """What the models mostly miss, in English."""
+        return tuple(map(ENGLISH.reason, self.limit_reasons))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def model_notes(self) -> tuple[str, ...]:
+        """Which language models took part or failed, in English."""
+        return tuple(map(ENGLISH.reason, self.model_note_reasons))
+
     @property
     def wording(self) -> Wording:
         """Its language and notation."""
@@ -368,7 +477,7 @@ class Report(_Record):
     @property
     def is_trusted(self) -> bool:
         """False if it was withheld, or forced against a doubt of the image's orientation."""
-        return not self.withheld and not any(UNTRUSTED in warning for warning in self.warnings)
+        return not self.withheld and causes.FORCED() not in self.warning_reasons
 
     def worded(self, wording: Wording) -> "Report":
         """Return the report in another language or notation. A signed text stays as it is."""

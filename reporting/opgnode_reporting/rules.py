@@ -6,6 +6,8 @@ to one kind of finding stands in its entry in `vocabulary`.
 
 from collections.abc import Collection, Iterable
 
+from opgnode_reporting import causes
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Finding, NotAssessed, Report, StructureName, ToothKind
 from opgnode_reporting.tooth import ALL_TEETH, Tooth, is_tooth
 from opgnode_reporting.vocabulary import (
@@ -44,6 +46,12 @@ def can_have(kind: ToothKind, term: Term) -> bool:
     if kind == "pontic":
         return term is PONTIC or term.field in _ON_A_PONTIC
     return term not in (MISSING, IMPLANT, PONTIC)
+
+
+def why_impossible(kind: ToothKind, term: Term) -> Reason | None:
+    """Say why a natural tooth, an implant or a pontic cannot have this finding. None if it can."""
+    obstacles = {"tooth": causes.MAP_HAS_TOOTH, "implant": causes.NOT_ON_IMPLANT, "pontic": causes.NOT_ON_PONTIC}
+    return None if can_have(kind, term) else obstacles[kind]()
 
 
 def fills_gap(term: Term) -> bool:

@@ -89,7 +89,7 @@ def drafted_lines(report: Report) -> dict[SectionId, Sequence[str]]:
         SectionId.NARRATIVE: report.narrative.splitlines(),
         SectionId.UNCERTAIN: caveats.doubts(report),
         SectionId.NOT_ASSESSED: [] if report.review else caveats.not_assessed(report),
-        SectionId.MODEL_NOTES: [] if report.review else report.model_notes,
+        SectionId.MODEL_NOTES: [] if report.review else list(map(wording.reason, report.model_note_reasons)),
     }
 
 

@@ -5,15 +5,15 @@ A language is one gettext catalogue in `locale/`. The English text is the key.
 
 import gettext
 import io
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from opgnode_reporting.causes import CONSEQUENCES
 from opgnode_reporting.codes import site_name
-from opgnode_reporting.reasons import Parameter, Reason
+from opgnode_reporting.reasons import VERBATIM, Parameter, Reason
 from opgnode_reporting.tooth import Tooth, is_tooth
 
 Notation = Literal["fdi", "universal", "palmer"]
@@ -21,10 +21,6 @@ Notation = Literal["fdi", "universal", "palmer"]
 CATALOGUES = Path(__file__).with_name("locale")
 LANGUAGES = ("en", *sorted(file.stem for file in CATALOGUES.glob("*.po")))
 NOTATION_NAMES = {"fdi": "FDI", "universal": "Universal", "palmer": "Palmer"}
-
-_SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])")
-_EITHER_TOOTH = re.compile(r"is (\d\d) or (\d\d)$")
-_TOOTH_LIST = re.compile(r"\b[1-8][1-8](?:, [1-8][1-8])*\b")
 
 
 @dataclass(frozen=True)
@@ -45,12 +41,20 @@ class Wording:
 
     def reason(self, reason: Reason) -> str:
         """Put a reason into words."""
+        if VERBATIM.matches(reason):
+            return str(reason.parameters.get(self.language, reason.parameters["text"]))
         values = {name: self._parameter(name, value) for name, value in reason.parameters.items()}
         return self.say(reason.cause.words, **values)
 
-    def stored(self, text: str) -> str:
-        """Translate what report.json holds in English, sentence by sentence. One that the catalogue lacks stays."""
-        return " ".join(map(self._stored_sentence, _SENTENCE_END.split(text)))
+    def warnings(self, reasons: Iterable[Reason]) -> list[str]:
+        """Put warnings into words, each on one line with what follows from it."""
+        lines: list[str] = []
+        for reason in reasons:
+            if lines and reason.cause in CONSEQUENCES:
+                lines[-1] += f" {self.reason(reason)}"
+            else:
+                lines.append(self.reason(reason))
+        return lines
 
     def within(self, words: str) -> str:
         """Return words as they are written inside a sentence."""
@@ -95,16 +99,6 @@ class Wording:
         if name == "teeth" or name.startswith("tooth"):
             return self.names(items)
         return ", ".join(items)
-
-    def _stored_sentence(self, sentence: str) -> str:
-        either = _EITHER_TOOTH.search(sentence)
-        if either and all(map(is_tooth, either.groups())):
-            first, second = map(self.tooth, either.groups())
-            return self.say(sentence.replace(either[0], "is {first} or {second}"), first=first, second=second)
-        teeth = _TOOTH_LIST.search(sentence) if re.search(r"\bat (teeth )?\d", sentence) else None
-        if teeth is None or not all(map(is_tooth, teeth[0].split(", "))):
-            return self.say(sentence)
-        return self.say(sentence.replace(teeth[0], "{teeth}", 1), teeth=self.names(teeth[0].split(", ")))
 
 
 ENGLISH = Wording()

@@ -3,6 +3,7 @@
 import pytest
 
 from opgnode_reporting import prose, rules
+from opgnode_reporting.causes import CUT_OFF_TEETH
 from opgnode_reporting.measuring import value_of
 from opgnode_reporting.report import Measurement, Review, SectionId, Spacing
 from opgnode_reporting.sections import lines_of, plain_text
@@ -70,7 +71,7 @@ def test_a_sliver_of_a_neighbour_is_no_finding():
     ],
 )
 def test_words_follow_the_language_and_the_notation_and_triples_do_not(wording, expected):
-    report = report_of(*dentition(), seen("caries", "36"), warnings=("Anatomy is cut off at teeth 18, 48.",))
+    report = report_of(*dentition(), seen("caries", "36"), warnings=(CUT_OFF_TEETH(teeth=("18", "48")),))
 
     worded = report.worded(wording)
 

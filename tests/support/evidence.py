@@ -9,7 +9,8 @@ from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode_models import Detection, ExpertName
 from opgnode_models.detection import FURTHER_LABELS, LABELS
-from opgnode_reporting.report import Algorithm, Decision, Source
+from opgnode_reporting.reasons import Reason
+from opgnode_reporting.report import Algorithm, Decision, ModelRecord, Source
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
 from opgnode_reporting.view import View, bounds, corners
 
@@ -52,7 +53,8 @@ def report_of(*detections, view=None, spacing=None, revision=1, **facts):
     """Ground the detections. `facts` are further fields of the evidence."""
     source = Source(sop_instance_uid="1.2.3", view=view or View(rows=600, columns=1200), spacing=spacing)
     algorithm = Algorithm(name="opgnode", version="1", weights="test", weights_sha256="ab" * 32)
-    facts = {"labels": frozenset(EXPERT_OF), "limits": ("These weights miss most caries.",)} | facts
+    facts = {"labels": frozenset(EXPERT_OF), "limits": (Reason.verbatim("These weights miss most caries."),)} | facts
+    facts.setdefault("models", (ModelRecord(name=algorithm.weights, sha256=algorithm.weights_sha256),))
     return ground(Evidence(source=source, algorithm=algorithm, detections=detections, **facts), NOW, revision=revision)
 
 

@@ -174,8 +174,8 @@ def _evidence_lines(report: Report, finding: Finding) -> list[str]:
         lines.append(report.wording.say("Added by a reader."))
     elif finding.term is MISSING:
         lines.append(report.wording.say("No tooth was numbered at this place; its outline is an estimate."))
-    if finding.note:
-        note = report.wording.stored(finding.note)
+    if finding.why:
+        note = report.wording.reason(finding.why)
         lines.append(f"{note[0].upper()}{note[1:]}.")
     return lines + [_detection_line(entry) for entry in report.audit if entry.id in finding.evidence]
 

@@ -1,14 +1,16 @@
 """All that the experts saw in one radiograph, and all that grounding needs to know: a job's evidence.json."""
 
 from collections.abc import Collection, Iterable
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from opgnode_models import Detection, ExpertName
 from opgnode_reporting.frame import Frame
-from opgnode_reporting.report import Algorithm, Sides, Source
+from opgnode_reporting.reasons import Reason
+from opgnode_reporting.report import Algorithm, ModelRecord, Sides, Source
 from opgnode_reporting.tooth import Side
+from opgnode_reporting.upgrade import upgraded_evidence
 from opgnode_reporting.view import Box, Outline, Point, bounds, corners
 
 
@@ -19,22 +21,29 @@ class Evidence(BaseModel):
 
     source: Source
     algorithm: Algorithm
+    models: tuple[ModelRecord, ...] = ()
     detections: tuple[Detection, ...]
     """In pixels of the standard view, or of what `frame` cuts out of that."""
     frame: Frame | None = None
     labels: frozenset[str]
     """The classes that the experts have."""
     switched_off: frozenset[ExpertName] = frozenset()
-    limits: tuple[str, ...] = ()
+    limits: tuple[Reason, ...] = ()
     millimetres: bool = False
     age_years: float | None = None
     pixel_measures: dict[str, float] = {}
     """Of exposure, contrast, sharpness and noise. Empty in evidence from 0.1."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Reason, ...] = ()
     withheld: bool = False
     sides: Sides | None = None
     cut_side: Side | None = None
     """The patient's side, if much more of it than of the other lies outside the image."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: Any) -> Any:
+        is_from_earlier_release = isinstance(stored, dict) and "algorithm" in stored and "models" not in stored
+        return upgraded_evidence(stored) if is_from_earlier_release else stored
 
     @property
     def size_px(self) -> tuple[int, int]:

@@ -3,14 +3,12 @@
 from collections import defaultdict
 
 from opgnode.review.edits import Edits, check_edits
-from opgnode_reporting import Finding, Report, SeenTooth, Tooth, rules
+from opgnode_reporting import Finding, Report, SeenTooth, Tooth, causes, rules
 from opgnode_reporting.places import place_of
 from opgnode_reporting.report import REVIEWER, Decision
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.view import corners
 from opgnode_reporting.vocabulary import MEASURED_FIELDS, MISSING, TERMS, Priority, Triple
-
-_EMPTIED = "its tooth was given another number"
 
 
 def apply(report: Report, edits: Edits) -> Report:
@@ -56,7 +54,7 @@ def with_emptied_places(report: Report, edits: Edits) -> Report:
             confidence=1,
             evidence=(REVIEWER,),
             outline=place_of(bare, tooth.fdi),
-            note=_EMPTIED,
+            why=causes.RENUMBERED(),
         )
         for tooth in report.teeth
         if tooth.fdi not in taken and not tooth.fdi.primary
@@ -109,7 +107,8 @@ def _moved(finding: Finding, location: str, tooth_map: Report) -> Finding:
             "drawn": False,
             "lesions": (),
             "distance": None,
-            "note": "",
+            "why": None,
+            "measurements": (),
         }
     return finding.model_copy(update=update)
 
@@ -173,7 +172,7 @@ def _teeth(tooth_map: Report, findings: list[Finding]) -> tuple[tuple[SeenTooth,
     removed = []
     for tooth in sorted([*tooth_map.teeth, *earlier_removed], key=lambda tooth: tooth.fdi):
         here = [finding for finding in findings if finding.location == tooth.fdi]
-        if any(finding.term is MISSING and finding.by_reviewer and finding.note != _EMPTIED for finding in here):
+        if any(one.term is MISSING and one.by_reviewer and not causes.RENUMBERED.matches(one.why) for one in here):
             removed.append(tooth)
         else:
             teeth.append(tooth.model_copy(update={"kind": rules.tooth_kind([finding.term for finding in here])}))

@@ -14,13 +14,11 @@ from opgnode.review.edits import Edits
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Job, Organisation
 from opgnode.storage.node import Node
-from opgnode_reporting import Report
+from opgnode_reporting import Report, causes
 from opgnode_reporting.changes import with_comparison
 from opgnode_reporting.report import NotAssessed, Review, SectionId
 from opgnode_reporting.sections import REGIONS_OF, compose, drafted_lines
 from opgnode_reporting.vocabulary import MISSING, TEETH, TERM_OF_LABEL
-
-UNDECIDED = "the reader left it undecided"
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def _without_loose_ends(report: Report) -> Report:
     loose_ends = [(finding.location, finding.term) for finding in report.uncertain]
     loose_ends += [(TEETH, TERM_OF_LABEL.get(item.label, MISSING)) for item in report.unbound]
     undecided = [
-        NotAssessed(location=location, field=term.field, values=(term.value,), reason=UNDECIDED)
+        NotAssessed(location=location, field=term.field, values=(term.value,), why=causes.UNDECIDED())
         for location, term in dict.fromkeys(loose_ends)
     ]
     return report.model_copy(

@@ -4,6 +4,7 @@ import pypdf
 import pytest
 from pydicom import dcmread
 
+from opgnode_reporting.causes import UPSIDE_DOWN
 from tests.reporting.results import BUSY, assert_valid, result_files, write_objects
 from tests.support.evidence import dentition, seen
 from tests.support.images import dicom
@@ -24,7 +25,7 @@ TYPE_2 = (
         pytest.param(dentition(), {}, id="no findings"),
         pytest.param([seen("maxillary_sinus", (300, 100, 500, 205))], {}, id="no teeth"),
         pytest.param([], {}, id="nothing at all"),
-        pytest.param(BUSY, {"withheld": True, "warnings": ("It is upside down.",)}, id="withheld"),
+        pytest.param(BUSY, {"withheld": True, "warnings": (UPSIDE_DOWN(),)}, id="withheld"),
     ],
 )
 def test_validators_accept_every_kind_of_result(tmp_path, detections, facts):

@@ -13,7 +13,7 @@ from opgnode.pipeline.grounding.eruption import add_angulation, add_impaction_le
 from opgnode.pipeline.grounding.finishing import finish_report
 from opgnode.pipeline.grounding.regions import bind_regional_findings
 from opgnode.pipeline.grounding.relations import add_bridges, add_periodontium, add_proximity
-from opgnode_reporting import Report
+from opgnode_reporting import Report, causes
 
 
 def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Report:
@@ -21,7 +21,7 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
     draft = DraftReport(evidence)
     if evidence.withheld:
         for candidate in draft.candidates:
-            draft.decide(candidate, "withheld", "the image failed the plausibility check")
+            draft.decide(candidate, "withheld", causes.IMAGE_IN_DOUBT())
     else:
         number_teeth(draft)
         place_structures(draft)

@@ -8,12 +8,12 @@ import shapely
 from opgnode.pipeline.grounding.draft import ADOLESCENT_YEARS, Candidate, DraftFinding, DraftReport
 from opgnode.pipeline.grounding.edges import is_at_a_side
 from opgnode_models import ExpertName
+from opgnode_reporting import causes
 from opgnode_reporting.places import usual_row
-from opgnode_reporting.report import NO_TEETH
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
 from opgnode_reporting.view import Box, corners
 from opgnode_reporting.vocabulary import MISSING, TEETH, fields_at
-from opgnode_reporting.wording import to_translate
 
 # In image widths, from the central incisor to the third molar. The centres are medians of the training labels.
 _UPPER_CENTRES_FROM_MIDLINE = (0.017, 0.046, 0.075, 0.102, 0.129, 0.165, 0.206, 0.243)
@@ -37,7 +37,7 @@ def add_missing_teeth(draft: DraftReport) -> None:
     if ExpertName.NUMBERING in draft.evidence.switched_off or draft.developing:
         return
     if not draft.teeth:
-        draft.warnings.append(NO_TEETH)
+        draft.warnings.append(causes.NO_TEETH())
     for arch in (UPPER, LOWER):
         seen_in_arch = [tooth for tooth in arch if tooth in draft.teeth]
         for tooth in arch:
@@ -59,10 +59,10 @@ def _add_missing_tooth(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Toot
     occupants = _occupants(draft, tooth, place)
     for occupant in occupants:
         if occupant.detection.weak:
-            draft.decide(occupant, "uncertain", "too weak for a tooth, but it lies where one was not seen", tooth)
-    doubt = to_translate("something tooth-like is at its place") if occupants else _other_doubt(draft, tooth, landmarks)
+            draft.decide(occupant, "uncertain", causes.WEAK_IN_GAP(), tooth)
+    doubt = causes.PLACE_OCCUPIED() if occupants else _other_doubt(draft, tooth, landmarks)
     if doubt:
-        draft.uncertain[tooth, MISSING] = DraftFinding(confidence / 2, occupants or landmarks, outline, note=doubt)
+        draft.uncertain[tooth, MISSING] = DraftFinding(confidence / 2, occupants or landmarks, outline, why=doubt)
     else:
         draft.findings[tooth, MISSING] = DraftFinding(confidence, landmarks, outline)
 
@@ -74,17 +74,17 @@ def _neighbours(tooth: Tooth, seen_in_arch: list[Tooth]) -> list[Tooth]:
     return before[-1:] + after[:1]
 
 
-def _other_doubt(draft: DraftReport, tooth: Tooth, landmarks: list[Candidate]) -> str | None:
+def _other_doubt(draft: DraftReport, tooth: Tooth, landmarks: list[Candidate]) -> Reason | None:
     """Say why an empty place may not mean a missing tooth, or return None."""
     age_years = draft.evidence.age_years
     if not landmarks:
-        return to_translate("no anatomy was recognised")
+        return causes.NO_ANATOMY()
     for neighbour, seen in draft.teeth.items():
         if seen.detection.other_number == tooth:
             first, second = sorted((neighbour, tooth))
-            return to_translate("the tooth beside the gap is {first} or {second}").format(first=first, second=second)
+            return causes.EITHER_NUMBER(tooth_a=first, tooth_b=second)
     if tooth.position == _THIRD_MOLAR and age_years is not None and age_years < ADOLESCENT_YEARS:
-        return to_translate("it may not have formed yet")
+        return causes.NOT_FORMED_YET()
     return None
 
 

@@ -2,8 +2,9 @@
 
 from statistics import median
 
-from opgnode.pipeline.grounding.draft import BELOW_THRESHOLD, SLIVER, Candidate, DraftReport
+from opgnode.pipeline.grounding.draft import Candidate, DraftReport
 from opgnode_models import ExpertName
+from opgnode_reporting import causes
 from opgnode_reporting.tooth import Side, Tooth, is_tooth
 from opgnode_reporting.vocabulary import REGIONAL_TERMS
 
@@ -18,18 +19,18 @@ def number_teeth(draft: DraftReport) -> None:
     for candidate in sorted(candidates, key=lambda candidate: -candidate.detection.confidence):
         label = candidate.detection.label
         if candidate.detection.weak:
-            draft.decide(candidate, "rejected", BELOW_THRESHOLD)
+            draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
         elif not is_tooth(label):
-            without_number[candidate] = "no free tooth number fits"
+            without_number[candidate] = causes.NO_FREE_NUMBER()
         elif label in draft.teeth:
-            without_number[candidate] = f"a likelier tooth has the number {label}"
+            without_number[candidate] = causes.NUMBER_TAKEN(tooth=label)
         else:
             draft.teeth[Tooth(label)] = candidate
-            draft.decide(candidate, "tooth", "numbered", label)
+            draft.decide(candidate, "tooth", causes.NUMBERED(), label)
     for candidate, reason in without_number.items():
         if _is_sliver(candidate, list(draft.teeth.values())):
             draft.slivers.append(candidate)
-            draft.decide(candidate, "rejected", SLIVER)
+            draft.decide(candidate, "rejected", causes.SLIVER())
         else:
             draft.decide(candidate, "unbound", reason)
 
@@ -48,10 +49,10 @@ def place_structures(draft: DraftReport) -> None:
         if candidate.detection.label in REGIONAL_TERMS:
             continue
         if candidate.detection.weak:
-            draft.decide(candidate, "rejected", BELOW_THRESHOLD)
+            draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
         else:
             draft.structures[candidate] = side_of(candidate, draft)
-            draft.decide(candidate, "structure", "outlined")
+            draft.decide(candidate, "structure", causes.OUTLINED())
 
 
 def side_of(candidate: Candidate, draft: DraftReport) -> Side:

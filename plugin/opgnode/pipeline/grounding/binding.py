@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
-from opgnode.pipeline.grounding.draft import BELOW_THRESHOLD, SLIVER, Candidate, DraftFinding, DraftReport
+from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode_models import ExpertName
-from opgnode_reporting import rules
+from opgnode_reporting import causes, rules
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.vocabulary import BRIDGE, GRADED_FIELDS, PONTIC, TERM_OF_LABEL
-from opgnode_reporting.wording import to_translate
 
 _OTHER_EXPERTS = (ExpertName.NUMBERING, ExpertName.JAW)
 _COVERS_IOU = 0.5
@@ -23,7 +23,7 @@ class _Match(NamedTuple):
     """The tooth that a detection belongs to, if any, and why."""
 
     tooth: Tooth | None
-    reason: str
+    reason: Reason
 
 
 def bind_findings(draft: DraftReport) -> None:
@@ -66,9 +66,9 @@ def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate) -> None:
     key = (tooth, TERM_OF_LABEL[detection.label])
     if detection.weak:
         if not is_lesion or key not in draft.findings:
-            draft.decide(candidate, "rejected", BELOW_THRESHOLD, tooth)
+            draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD(), tooth)
             return
-        reason = f"{BELOW_THRESHOLD}, but outlines the finding"
+        reason = causes.WEAK_OUTLINE()
     if key not in draft.findings:
         draft.findings[key] = DraftFinding(detection.confidence, [], draft.teeth[tooth].detection.mask_px)
     draft.findings[key].evidence.append(candidate)
@@ -77,10 +77,10 @@ def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate) -> None:
     draft.decide(candidate, "finding", reason, tooth)
 
 
-def _leave_without_tooth(draft: DraftReport, candidate: Candidate, reason: str) -> None:
+def _leave_without_tooth(draft: DraftReport, candidate: Candidate, reason: Reason) -> None:
     if candidate.detection.weak:
-        draft.decide(candidate, "rejected", BELOW_THRESHOLD)
-    elif reason == SLIVER or (candidate.detection.label == "caries_lesion" and draft.teeth):
+        draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
+    elif causes.SLIVER.matches(reason) or (candidate.detection.label == "caries_lesion" and draft.teeth):
         draft.decide(candidate, "rejected", reason)
     else:
         draft.decide(candidate, "unbound", reason)
@@ -88,7 +88,7 @@ def _leave_without_tooth(draft: DraftReport, candidate: Candidate, reason: str) 
 
 def _find_tooth(draft: DraftReport, candidate: Candidate) -> _Match:
     if not draft.teeth:
-        return _Match(None, "no tooth was numbered")
+        return _Match(None, causes.NONE_NUMBERED())
     covered = None if _is_lesion(candidate) else _covered_tooth(draft, candidate)
     return covered or _nearest_tooth(draft, candidate)
 
@@ -101,8 +101,8 @@ def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
     if _box_iou(candidate, best) < _COVERS_IOU:
         return None
     if best in numbers:
-        return _Match(numbers[best], "covers the tooth")
-    return _Match(None, SLIVER if best in draft.slivers else "covers a tooth that has no number")
+        return _Match(numbers[best], causes.COVERS_TOOTH())
+    return _Match(None, causes.SLIVER() if best in draft.slivers else causes.COVERS_UNNUMBERED())
 
 
 def _nearest_tooth(draft: DraftReport, candidate: Candidate) -> _Match:
@@ -115,12 +115,12 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate) -> _Match:
 
     holding = [tooth for tooth, seen in draft.teeth.items() if seen.box.covers(centre)]
     if holding:
-        return _Match(min(holding, key=distance_px), "its centre lies in the tooth")
+        return _Match(min(holding, key=distance_px), causes.CENTRE_IN_TOOTH())
     reach_px = _reach_px(candidate)
     near = [tooth for tooth, seen in draft.teeth.items() if seen.box.distance(centre) <= reach_px]
     if near:
-        return _Match(min(near, key=distance_px), "the nearest tooth within reach")
-    return _Match(None, "no tooth is within reach")
+        return _Match(min(near, key=distance_px), causes.NEAREST_TOOTH())
+    return _Match(None, causes.OUT_OF_REACH())
 
 
 def _reach_px(candidate: Candidate) -> float:
@@ -137,16 +137,16 @@ def _box_iou(first: Candidate, second: Candidate) -> float:
     return float(shared / (first.box.area + second.box.area - shared))
 
 
-def _misplacement(lesion: Candidate, tooth: Tooth, seen: Candidate) -> str | None:
+def _misplacement(lesion: Candidate, tooth: Tooth, seen: Candidate) -> Reason | None:
     """Say why a lesion cannot be where it is on this tooth, or return None if it can."""
     expert = lesion.detection.expert
     if expert is ExpertName.CARIES and not lesion.shape.intersects(seen.shape):
-        return "caries must lie on a tooth"
+        return causes.OFF_TOOTH()
     if expert is ExpertName.PERIAPICAL:
         _, top, _, bottom = seen.detection.box_px
         from_crown_px = bottom - lesion.centre.y if tooth.maxillary else lesion.centre.y - top
         if from_crown_px < _APICAL_SHARE * (bottom - top):
-            return "a periapical lesion must lie at an apex"
+            return causes.OFF_APEX()
     return None
 
 
@@ -154,16 +154,16 @@ def _bind_bridge(draft: DraftReport, bridge: Candidate) -> None:
     """A bridge rests on the outermost teeth that it spans. Any between them may be pontics."""
     spanned = _spanned_teeth(draft, bridge)
     if not spanned:
-        draft.decide(bridge, "unbound", "it spans no numbered tooth")
+        draft.decide(bridge, "unbound", causes.SPANS_NO_TOOTH())
         return
     for tooth in spanned:
         finding = DraftFinding(bridge.detection.confidence, [bridge], draft.teeth[tooth].detection.mask_px)
         if tooth in (spanned[0], spanned[-1]):
             draft.findings.setdefault((tooth, BRIDGE), finding)
         else:
-            finding.note = to_translate("it lies within a bridge")
+            finding.why = causes.WITHIN_BRIDGE()
             draft.uncertain[tooth, PONTIC] = finding
-    draft.decide(bridge, "finding", f"spans {', '.join(spanned)}", spanned[0])
+    draft.decide(bridge, "finding", causes.SPANS(teeth=tuple(spanned)), spanned[0])
 
 
 def _spanned_teeth(draft: DraftReport, bridge: Candidate) -> list[Tooth]:
@@ -185,18 +185,16 @@ def _spanned_teeth(draft: DraftReport, bridge: Candidate) -> list[Tooth]:
 def _drop_impossible(draft: DraftReport, tooth: Tooth) -> None:
     kind = draft.kind(tooth)
     for term in draft.terms_at(tooth):
-        if not rules.can_have(kind, term):
-            article = "an" if kind == "implant" else "a"
-            draft.withdraw(tooth, term, f"not possible on {article} {kind}")
+        if obstacle := rules.why_impossible(kind, term):
+            draft.withdraw(tooth, term, obstacle)
         elif draft.developing and rules.is_normal_while_developing(term):
-            draft.withdraw(tooth, term, "an unerupted tooth is normal in a developing dentition")
+            draft.withdraw(tooth, term, causes.NORMAL_IN_CHILD())
 
 
 def _keep_worst_grade(draft: DraftReport, tooth: Tooth, field: str) -> None:
     grades = [term for term in draft.terms_at(tooth) if term.field == field]
     if not grades:
         return
-    *lesser, worst = sorted(grades, key=lambda term: term.grade)
-    reason = f"the {field} is reported as {worst.value}".replace("_", " ")
+    *lesser, _worst = sorted(grades, key=lambda term: term.grade)
     for term in lesser:
-        draft.withdraw(tooth, term, reason)
+        draft.withdraw(tooth, term, causes.WORSE_GRADE())

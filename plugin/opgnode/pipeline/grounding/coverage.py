@@ -8,6 +8,8 @@ from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode.pipeline.grounding.regions import regional_terms_looked_for
 from opgnode_models import ExpertName
 from opgnode_models.detection import LABELS, labels_of
+from opgnode_reporting import causes
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import NotAssessed
 from opgnode_reporting.vocabulary import (
     IMPACTED,
@@ -25,28 +27,22 @@ from opgnode_reporting.vocabulary import (
     fields_at,
     terms_of,
 )
-from opgnode_reporting.wording import to_translate
-
-_SWITCHED_OFF = to_translate("the expert is switched off")
-_DEVELOPING = to_translate("the dentition is developing")
-_CUT_OFF = to_translate("the image is cut off there")
-_NO_DETECTOR = to_translate("there is no detector")
 
 
 def not_assessed(draft: DraftReport) -> list[NotAssessed]:
     """List what the experts did not look for, first on the teeth and then in the regions."""
     evidence = draft.evidence
     if evidence.withheld:
-        entries = _everything_on_teeth(to_translate("no reading is given"))
+        entries = _everything_on_teeth(causes.NO_READING())
     elif ExpertName.NUMBERING in evidence.switched_off:
-        entries = _everything_on_teeth(to_translate("tooth numbering is switched off"))
+        entries = _everything_on_teeth(causes.NUMBERING_OFF())
     else:
         entries = _unassessed_on_teeth(evidence)
     if draft.developing and not evidence.withheld:
         unerupted = (MISSING.value, IMPACTED.value)
-        entries.append(NotAssessed(location=TEETH, field=MISSING.field, values=unerupted, reason=_DEVELOPING))
+        entries.append(NotAssessed(location=TEETH, field=MISSING.field, values=unerupted, why=causes.DEVELOPING()))
     for tooth, fields in sorted(draft.cut_off.items()):
-        entries += [NotAssessed(location=tooth, field=field, reason=_CUT_OFF) for field in fields]
+        entries += [NotAssessed(location=tooth, field=field, why=causes.CUT_OFF_THERE()) for field in fields]
     for region in REGIONS:
         if region != PERIODONTIUM:  # its findings follow from those of the teeth
             entries += _unassessed_in(region, evidence)
@@ -55,14 +51,14 @@ def not_assessed(draft: DraftReport) -> list[NotAssessed]:
 
 def _unassessed_in(region: str, evidence: Evidence) -> Iterator[NotAssessed]:
     is_whole = not is_cut_off(region, evidence)
-    reason = _NO_DETECTOR if is_whole else _CUT_OFF
+    reason = causes.NO_DETECTOR() if is_whole else causes.CUT_OFF_THERE()
     looked_for = regional_terms_looked_for(evidence) if is_whole else set()
     for field in fields_at(region):
         terms = [term for term in terms_of(field) if term.can_be_at(region)]
         others = tuple(term.value for term in terms if term not in looked_for)
         if others:
             values = others if len(others) < len(terms) else ()
-            yield NotAssessed(location=region, field=field, values=values, reason=reason)
+            yield NotAssessed(location=region, field=field, values=values, why=reason)
 
 
 def is_cut_off(region: str, evidence: Evidence) -> bool:
@@ -70,23 +66,23 @@ def is_cut_off(region: str, evidence: Evidence) -> bool:
     return evidence.cut_side is not None and (region in JAWS or region.endswith(evidence.cut_side))
 
 
-def _everything_on_teeth(reason: str) -> list[NotAssessed]:
-    return [NotAssessed(location=TEETH, field=field, reason=reason) for field in fields_at(TEETH)]
+def _everything_on_teeth(reason: Reason) -> list[NotAssessed]:
+    return [NotAssessed(location=TEETH, field=field, why=reason) for field in fields_at(TEETH)]
 
 
 def _unassessed_on_teeth(evidence: Evidence) -> list[NotAssessed]:
     grouped = defaultdict(list)
     for expert in LABELS:
-        reason = _SWITCHED_OFF if expert in evidence.switched_off else _NO_DETECTOR
+        reason = causes.EXPERT_OFF() if expert in evidence.switched_off else causes.NO_DETECTOR()
         for term in _beyond_expert(expert, evidence):
             grouped[term.field, reason].append(term.value)
     for term in _beyond_all_experts(evidence):
-        grouped[term.field, _NO_DETECTOR].append(term.value)
+        grouped[term.field, causes.NO_DETECTOR()].append(term.value)
     entries = []
     for (field, reason), values in grouped.items():
         whole_field = PRESENT in values or field in MEASURED_FIELDS
         listed = () if whole_field else tuple(values)
-        entries.append(NotAssessed(location=TEETH, field=field, values=listed, reason=reason))
+        entries.append(NotAssessed(location=TEETH, field=field, values=listed, why=reason))
     return entries
 
 

@@ -9,13 +9,12 @@ import shapely
 from opgnode.pipeline.evidence import Evidence
 from opgnode_models import Detection, ExpertName
 from opgnode_reporting import rules
-from opgnode_reporting.report import Depth, Distance, Outcome, Surface, ToothKind
+from opgnode_reporting.reasons import Reason
+from opgnode_reporting.report import Depth, Distance, Outcome, Quantity, Surface, ToothKind
 from opgnode_reporting.tooth import Side, Tooth
 from opgnode_reporting.view import Outline, centre
 from opgnode_reporting.vocabulary import Term
 
-BELOW_THRESHOLD = "below the threshold"
-SLIVER = "it is a sliver of a neighbouring tooth"
 ADOLESCENT_YEARS = 16
 """Below this age, a third molar may not have formed yet, and one primary tooth shows a developing dentition."""
 
@@ -56,7 +55,8 @@ class DraftFinding:
     outline: Outline
     lesions: list[Candidate] = field(default_factory=list)
     distance: Distance | None = None
-    note: str = ""
+    why: Reason | None = None
+    measurements: tuple[Quantity, ...] = ()
     surfaces: tuple[Surface, ...] = ()
     depth: Depth | None = None
 
@@ -65,7 +65,7 @@ class Verdict(NamedTuple):
     """What became of a candidate, and why."""
 
     outcome: Outcome
-    reason: str
+    reason: Reason
     location: str | None
 
 
@@ -92,13 +92,13 @@ class DraftReport:
         """Return all that one expert detected, weak candidates included."""
         return [candidate for candidate in self.candidates if candidate.detection.expert is expert]
 
-    def decide(self, candidate: Candidate, outcome: Outcome, reason: str, location: str | None = None) -> None:
+    def decide(self, candidate: Candidate, outcome: Outcome, reason: Reason, location: str | None = None) -> None:
         """Record what became of a candidate. A later verdict replaces an earlier one."""
         self.verdicts[candidate] = Verdict(outcome, reason, location)
         if outcome == "unbound":
             self.unbound.append(candidate)
 
-    def withdraw(self, tooth: Tooth, term: Term, reason: str) -> None:
+    def withdraw(self, tooth: Tooth, term: Term, reason: Reason) -> None:
         """Remove a finding, and record its candidates as rejected."""
         finding = self.findings.pop((tooth, term))
         for candidate in finding.evidence:

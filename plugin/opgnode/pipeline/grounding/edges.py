@@ -1,18 +1,13 @@
 """Teeth that the image's edges cut off. Nothing is said of what is not in the picture."""
 
 from opgnode.pipeline.grounding.draft import DraftReport
+from opgnode_reporting import causes
 from opgnode_reporting.view import Box
 from opgnode_reporting.vocabulary import TEETH, fields_at
-from opgnode_reporting.wording import to_translate
 
 _TOUCHING = 0.01
 """A box this near to an edge touches it, as a share of the image's width or height."""
 _APICAL_FIELDS = ["periapical", "proximity"]
-_CUT_AT_SIDE = {
-    "left": to_translate("Anatomy is cut off on the patient's left."),
-    "right": to_translate("Anatomy is cut off on the patient's right."),
-}
-_CUT_AT_TEETH = to_translate("Anatomy is cut off at teeth {teeth}.")
 
 
 def is_at_a_side(box_px: Box, draft: DraftReport) -> bool:
@@ -33,15 +28,15 @@ def drop_cut_off(draft: DraftReport) -> None:
             draft.cut_off[tooth] = _APICAL_FIELDS
         for term in draft.terms_at(tooth):
             if term.field in draft.cut_off.get(tooth, ()):
-                draft.withdraw(tooth, term, "the tooth is cut off")
+                draft.withdraw(tooth, term, causes.TOOTH_CUT_OFF())
 
 
 def warn_of_cut(draft: DraftReport) -> None:
     """Warn if any anatomy is known to be outside the image."""
-    sentences = []
-    if draft.evidence.cut_side:
-        sentences.append(_CUT_AT_SIDE[draft.evidence.cut_side])
+    side = draft.evidence.cut_side
+    if side:
+        draft.warnings.append(causes.CUT_OFF_LEFT() if side == "left" else causes.CUT_OFF_RIGHT())
     if draft.cut_off:
-        sentences.append(_CUT_AT_TEETH.format(teeth=", ".join(sorted(draft.cut_off))))
-    if sentences:
-        draft.warnings.append(" ".join([*sentences, to_translate("What is not in the image is not assessed.")]))
+        draft.warnings.append(causes.CUT_OFF_TEETH(teeth=tuple(sorted(draft.cut_off))))
+    if side or draft.cut_off:
+        draft.warnings.append(causes.OUTSIDE_IMAGE())

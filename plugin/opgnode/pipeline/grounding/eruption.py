@@ -10,7 +10,9 @@ import shapely
 
 from opgnode.pipeline.grounding.depths import CROWN_SHARE
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
-from opgnode_reporting.report import Depth
+from opgnode_reporting import causes
+from opgnode_reporting.reasons import Cause
+from opgnode_reporting.report import Depth, Quantity
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import Outline
 from opgnode_reporting.vocabulary import IMPACTED, TERMS, UNERUPTED
@@ -35,7 +37,7 @@ class _Tilt(NamedTuple):
     """How far a crown leans towards the midline, and from which axis."""
 
     degrees: float
-    reference: str
+    reference: Cause
 
 
 def separate_unerupted(draft: DraftReport) -> None:
@@ -55,8 +57,10 @@ def add_angulation(draft: DraftReport) -> None:
         if tilt is None:
             continue
         impacted = draft.findings[tooth, IMPACTED]
-        note = f"axis {abs(tilt.degrees):.0f} degrees from {tilt.reference}"
-        finding = DraftFinding(impacted.confidence, [*impacted.evidence, seen], impacted.outline, note=note)
+        degrees = round(abs(tilt.degrees))
+        finding = DraftFinding(impacted.confidence, [*impacted.evidence, seen], impacted.outline)
+        finding.why = tilt.reference(degrees=degrees)
+        finding.measurements = (Quantity(name="tilt", value=degrees, unit="deg"),)
         draft.findings[tooth, TERMS["angulation", _angulation(tilt.degrees)]] = finding
 
 
@@ -115,8 +119,8 @@ def _tilt(draft: DraftReport, tooth: Tooth) -> _Tilt | None:
     neighbour = _second_molar(draft, tooth)
     neighbours = _tilt_degrees(tooth, neighbour) if neighbour else None
     if neighbours is None or (f"{tooth[0]}7", IMPACTED) in draft.findings:
-        return _Tilt(own, "the image's vertical")
-    return _Tilt((own - neighbours + _MOST_DISTAL_DEGREES) % 180 - _MOST_DISTAL_DEGREES, "the second molar's")
+        return _Tilt(own, causes.TILT_FROM_VERTICAL)
+    return _Tilt((own - neighbours + _MOST_DISTAL_DEGREES) % 180 - _MOST_DISTAL_DEGREES, causes.TILT_FROM_NEIGHBOUR)
 
 
 def _tilt_degrees(tooth: Tooth, seen: Candidate) -> float | None:

@@ -7,6 +7,7 @@ from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.coverage import not_assessed
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode.pipeline.grounding.quality import judge_quality
+from opgnode_reporting.ids import finding_id, tooth_id
 from opgnode_reporting.report import AuditEntry, Distance, Finding, Report, SeenTooth, Structure, Unbound
 from opgnode_reporting.tooth import Side, Tooth
 from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, Term
@@ -23,7 +24,8 @@ def finish_report(draft: DraftReport, created: datetime, revision: int) -> Repor
         source=evidence.source,
         frame=evidence.frame,
         algorithm=evidence.algorithm,
-        warnings=tuple(draft.warnings),
+        models=evidence.models,
+        warning_reasons=tuple(draft.warnings),
         withheld=evidence.withheld,
         sides=evidence.sides,
         dentition="developing" if draft.developing else "permanent",
@@ -33,7 +35,7 @@ def finish_report(draft: DraftReport, created: datetime, revision: int) -> Repor
         uncertain=_findings(draft.uncertain, evidence),
         unbound=tuple(_unbound(candidate, evidence) for candidate in draft.unbound),
         not_assessed=tuple(not_assessed(draft)),
-        limits=evidence.limits,
+        limit_reasons=evidence.limits,
         quality=judge_quality(draft),
         audit=tuple(_audit_entry(draft, candidate, evidence) for candidate in draft.candidates),
     )
@@ -46,6 +48,7 @@ def _confidence(candidate: Candidate) -> float:
 def _tooth(draft: DraftReport, tooth: Tooth, evidence: Evidence) -> SeenTooth:
     candidate = draft.teeth[tooth]
     return SeenTooth(
+        id=tooth_id(tooth),
         fdi=tooth,
         kind=draft.kind(tooth),
         box=evidence.box_to_source(candidate.detection.box_px),
@@ -84,6 +87,7 @@ def _finding(location: str, term: Term, draft: DraftFinding, evidence: Evidence)
     largest_first = sorted(draft.lesions, key=lambda lesion: -lesion.shape.area)
     lesions = tuple(evidence.to_source(lesion.detection.mask_px) for lesion in largest_first)
     return Finding(
+        id=finding_id((location, term.field, term.value)),
         location=str(location),
         field=term.field,
         value=term.value,
@@ -92,7 +96,8 @@ def _finding(location: str, term: Term, draft: DraftFinding, evidence: Evidence)
         outline=lesions[0] if lesions else evidence.to_source(draft.outline),
         lesions=lesions,
         distance=_distance_in_source(draft.distance, evidence) if draft.distance else None,
-        note=draft.note,
+        why=draft.why,
+        measurements=draft.measurements,
         surfaces=draft.surfaces,
         depth=draft.depth,
         possible=term is not MISSING and not _is_sure(draft),
@@ -125,5 +130,5 @@ def _audit_entry(draft: DraftReport, candidate: Candidate, evidence: Evidence) -
         box=evidence.box_to_source(detection.box_px),
         outcome=verdict.outcome,
         location=verdict.location,
-        reason=verdict.reason,
+        why=verdict.reason,
     )

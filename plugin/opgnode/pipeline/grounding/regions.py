@@ -2,8 +2,10 @@
 
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.anatomy import side_of
-from opgnode.pipeline.grounding.draft import BELOW_THRESHOLD, Candidate, DraftFinding, DraftReport
+from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode_models import ExpertName
+from opgnode_reporting import causes
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.vocabulary import JAWS, REGIONAL_TERMS, SINUSES, Term
 
 _MAXILLA, _MANDIBLE = JAWS
@@ -25,18 +27,18 @@ def bind_regional_findings(draft: DraftReport) -> None:
     for candidate in sorted(candidates, key=lambda candidate: -candidate.detection.confidence):
         term = REGIONAL_TERMS[candidate.detection.label]
         if candidate.detection.weak:
-            draft.decide(candidate, "rejected", BELOW_THRESHOLD)
+            draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
         elif term not in regional_terms_looked_for(draft.evidence):
-            draft.decide(candidate, "rejected", "no tooth was numbered")
+            draft.decide(candidate, "rejected", causes.NONE_NUMBERED())
         elif term.places == SINUSES:
-            _add(draft, candidate, [f"sinus_{side_of(candidate, draft)}"], "lies on that side")
+            _add(draft, candidate, [f"sinus_{side_of(candidate, draft)}"], causes.ON_THAT_SIDE())
         elif jaws := _jaws_under(candidate, draft):
-            _add(draft, candidate, jaws, "lies over that jaw's teeth")
+            _add(draft, candidate, jaws, causes.OVER_JAW())
         else:
-            _add(draft, candidate, [_nearest_jaw(candidate, draft)], "the nearest anatomy is that jaw's")
+            _add(draft, candidate, [_nearest_jaw(candidate, draft)], causes.NEAREST_JAW())
 
 
-def _add(draft: DraftReport, candidate: Candidate, locations: list[str], reason: str) -> None:
+def _add(draft: DraftReport, candidate: Candidate, locations: list[str], reason: Reason) -> None:
     detection = candidate.detection
     for location in locations:
         key = (location, REGIONAL_TERMS[detection.label])

@@ -8,7 +8,7 @@ from shapely import shortest_line
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode_reporting import rules
-from opgnode_reporting.report import Distance
+from opgnode_reporting.report import Distance, Quantity
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import Point, bounds, corners
 from opgnode_reporting.vocabulary import BRIDGE, CROWN, IMPACTED, IMPLANT, PERIODONTIUM, PONTIC, TERMS, Term, terms_of
@@ -68,6 +68,8 @@ def _add_proximity_of(draft: DraftReport, tooth: Tooth, status: Term) -> None:
     cause = draft.findings[tooth, status]
     confidence = min(cause.confidence, nearest.detection.confidence)
     finding = DraftFinding(confidence, [*cause.evidence, seen, nearest], cause.outline, distance=distance)
+    if distance.mm is not None:
+        finding.measurements = (Quantity(name="distance", value=distance.mm, unit="mm"),)
     draft.findings[tooth, TERMS["proximity", name]] = finding
 
 

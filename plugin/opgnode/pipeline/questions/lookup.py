@@ -50,7 +50,7 @@ def answer(request: Request, report: Report) -> Result:
 def describe_tooth(report: Report, tooth: Tooth) -> str:
     """Say in one line what the report has on a tooth, uncertain findings included."""
     words = [prose.describe(finding, within=True) for finding in report.findings_at(tooth)]
-    doubts = [report.wording.stored(finding.note) for finding in report.uncertain if finding.location == tooth]
+    doubts = [report.wording.reason(one.why) for one in report.uncertain if one.location == tooth and one.why]
     words += [f"uncertain, as {doubt}" for doubt in doubts]
     if not words:
         words = ["seen, with no finding" if report.tooth(tooth) else "not numbered"]

@@ -5,16 +5,14 @@ from collections.abc import Collection
 
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, CastVote, ReadLog
 from opgnode.pipeline.vlm.votes import Subject, confirmed_term, correct_miscounts, subject_of
-from opgnode_reporting import Finding, Report, rules
+from opgnode_reporting import Finding, Report, causes, rules
+from opgnode_reporting.ids import finding_id
 from opgnode_reporting.places import place_of
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import AuditEntry, Vote
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.vocabulary import IMPLANT, MEASURED_FIELDS, MISSING, PONTIC, REGIONS, Term, fields_at
 
-_UNCONFIRMED = "no other source confirmed it"
-_MODEL_LIMIT = (
-    "Findings that rest on language models' votes have no measured accuracy, and their regions are estimates."
-)
 _MODELS_TO_ASSESS = 2
 """One model can confirm nothing, so it takes two to have assessed what no detector covers."""
 
@@ -40,7 +38,7 @@ def decide(report: Report, log: ReadLog, policy: str, shown: Collection[str] = R
         elif not _is_voted_on(detected):
             findings.append(detected)
         elif needs_support:
-            uncertain.append(detected.model_copy(update={"note": _UNCONFIRMED}))
+            uncertain.append(detected.model_copy(update={"why": causes.UNCONFIRMED()}))
         else:
             findings.append(_with_dissent(detected, votes, log))
     findings += _findings_by_votes(report, votes_on, log)
@@ -56,16 +54,16 @@ def _voters(votes: list[CastVote]) -> list[str]:
     return sorted({vote.source for vote in votes})
 
 
-def _give_reason(votes: list[CastVote], reason: str) -> None:
+def _give_reason(votes: list[CastVote], reason: Reason) -> None:
     for vote in votes:
         vote.reason = reason
 
 
 def _confirmed_detection(detected: Finding, term: Term, votes: list[CastVote]) -> Finding:
-    _give_reason(votes, "confirmed")
+    _give_reason(votes, causes.CONFIRMED())
     evidence = detected.evidence + tuple(vote.id for vote in votes)
-    note = f"confirmed by {', '.join(_voters(votes))}"
-    return detected.model_copy(update={"value": term.value, "evidence": evidence, "note": note})
+    why = causes.CONFIRMED_BY(models=tuple(_voters(votes)))
+    return detected.model_copy(update={"value": term.value, "evidence": evidence, "why": why})
 
 
 def _with_dissent(detected: Finding, votes: list[CastVote], log: ReadLog) -> Finding:
@@ -92,42 +90,43 @@ def _findings_by_votes(report: Report, votes_on: dict[Subject, list[CastVote]], 
         others += [finding.term for finding in report.findings_at(subject.location)]
         # Whatever is found in a gap takes the place of "missing", so that is no contradiction.
         if term is not MISSING and any(rules.contradict(term, other) for other in others if other is not MISSING):
-            _give_reason(votes_on[subject], "another finding there contradicts it")
+            _give_reason(votes_on[subject], causes.CONTRADICTED())
         else:
             findings.append(_finding_by_votes(report, subject.location, term, votes_on[subject], log))
     return findings
 
 
-def _obstacle(report: Report, location: str, term: Term) -> str | None:
+def _obstacle(report: Report, location: str, term: Term) -> Reason | None:
     """Say why the detector's map rules out a finding at this location, or return None."""
     if not is_tooth(location):
         return None
     tooth = report.tooth(location)
     if tooth and term in (MISSING, IMPLANT, PONTIC):
-        return f"the detector's map has a {tooth.kind} there"
+        return causes.MAP_HAS_TOOTH()
     if report.dentition == "developing" and rules.is_normal_while_developing(term):
-        return "the dentition is developing"
+        return causes.DEVELOPING()
     if tooth:
-        return None if rules.can_have(tooth.kind, term) else f"not possible on the {tooth.kind} there"
+        return rules.why_impossible(tooth.kind, term)
     is_gap = any(finding.location == location for finding in (*report.findings, *report.uncertain))
     if is_gap and (term is MISSING or rules.fills_gap(term)):
         return None
-    return "the detector's map has no tooth there"
+    return causes.MAP_HAS_NO_TOOTH()
 
 
 def _finding_by_votes(report: Report, location: str, term: Term, votes: list[CastVote], log: ReadLog) -> Finding:
-    _give_reason(votes, "confirmed")
+    _give_reason(votes, causes.CONFIRMED())
     voters = _voters(votes)
     models = log.models_that_answered("read_whole").union(_voters(log.votes))
     sources = len(models) + 1  # the detectors are one too
     return Finding(
+        id=finding_id((location, term.field, term.value)),
         location=location,
         field=term.field,
         value=term.value,
         confidence=round(len(voters) / sources, 3),
         evidence=tuple(vote.id for vote in votes),
         outline=place_of(report, location),
-        note=f"by the votes of {', '.join(voters)}",
+        why=causes.BY_VOTES(models=tuple(voters)),
         possible=True,  # their precision has not been measured
     )
 
@@ -143,16 +142,16 @@ def _revised(
     looked_at = []
     if len(log.models_that_answered("read_whole")) >= _MODELS_TO_ASSESS:
         looked_at = [(region, field) for region in shown for field in fields_at(region)]
-    limits = report.limits
+    limits = report.limit_reasons
     if looked_at or any(finding.by_votes_alone for finding in findings):
-        limits = (*limits, _MODEL_LIMIT)
+        limits = (*limits, causes.VOTES_UNMEASURED())
     update = {
         "findings": tuple(sorted(findings, key=lambda finding: finding.triple)),
         "uncertain": tuple(uncertain),
         "audit": tuple(_audit_entry(entry, cited) for entry in report.audit),
         "votes": tuple(_recorded_vote(vote, cited) for vote in log.votes),
         "not_assessed": rules.still_unassessed(report, looked_at),
-        "limits": limits,
+        "limit_reasons": limits,
     }
     return report.model_copy(update=update)
 
@@ -172,14 +171,11 @@ def _still_true(findings: list[Finding]) -> list[Finding]:
 
 def _audit_entry(entry: AuditEntry, cited: set[str]) -> AuditEntry:
     if entry.outcome == "finding" and entry.id not in cited:
-        return entry.model_copy(update={"outcome": "uncertain", "reason": _UNCONFIRMED})
+        return entry.model_copy(update={"outcome": "uncertain", "why": causes.UNCONFIRMED()})
     return entry
 
 
 def _recorded_vote(vote: CastVote, cited: set[str]) -> Vote:
-    reason = vote.reason
-    if vote.named_location != vote.location:
-        reason += f"; said of {vote.named_location}, and placed by the detector's map"
     return Vote(
         id=vote.id,
         step=vote.step.id,
@@ -188,5 +184,6 @@ def _recorded_vote(vote: CastVote, cited: set[str]) -> Vote:
         field=vote.term.field,
         value=vote.term.value,
         counted=vote.id in cited,
-        reason=reason,
+        named_location=None if vote.named_location == vote.location else vote.named_location,
+        why=vote.reason,
     )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from opgnode_reporting.causes import NO_AGREEMENT
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import VOTE_PREFIX, Step
 from opgnode_reporting.vocabulary import TERMS, Term, Triple
 
@@ -19,7 +21,7 @@ class CastVote:
     """Where the model said that it is."""
     location: str
     """Where the detector's map puts it."""
-    reason: str = "no other source agrees"
+    reason: Reason = field(default_factory=NO_AGREEMENT)
 
     @property
     def source(self) -> str:

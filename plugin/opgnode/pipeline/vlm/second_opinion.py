@@ -11,7 +11,8 @@ from opgnode.pipeline.vlm.consensus import decide
 from opgnode.pipeline.vlm.hierarchy import HierarchicalRead
 from opgnode.pipeline.vlm.log import ReadLog
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
-from opgnode_reporting import Report
+from opgnode_reporting import Report, causes
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.vocabulary import REGIONS
 
 _NARRATIVE_CALLS = 2
@@ -38,8 +39,8 @@ def consult(report: Report, radiograph: Radiograph, evidence: Evidence, vlm: Vlm
     reading_budget = Budget(vlm.max_calls - _NARRATIVE_CALLS, vlm.time_s * (1 - _NARRATIVE_TIME_SHARE))
     try:
         toolbox = Toolbox(radiograph, report, evidence.experts)
-    except TextNotFound as error:
-        return report.model_copy(update={"model_notes": (f"No language model was shown the image: {error}.",)})
+    except TextNotFound:
+        return report.model_copy(update={"model_note_reasons": (causes.TEXT_NOT_BLANKED(),)})
     read = HierarchicalRead(toolbox, models, models[0], reading_budget)
     read.run()
     answered = read.log.models_that_answered("read_whole", "read_quadrant")
@@ -50,7 +51,8 @@ def consult(report: Report, radiograph: Radiograph, evidence: Evidence, vlm: Vlm
         if read.working_models:
             narrative = _narrative(report, read.working_models[0], narrative_budget, read.log)
     notes = _notes(models, read.log, answered, vlm.policy)
-    return report.model_copy(update={"steps": tuple(read.log.steps), "narrative": narrative, "model_notes": notes})
+    update = {"steps": tuple(read.log.steps), "narrative": narrative, "model_note_reasons": notes}
+    return report.model_copy(update=update)
 
 
 def _narrative(report: Report, model: Model, budget: Budget, log: ReadLog) -> str:
@@ -83,17 +85,17 @@ def _objections(reply: Reply, report: Report) -> list[str]:
     return objections
 
 
-def _notes(models: list[Model], log: ReadLog, answered: set[str], policy: str) -> tuple[str, ...]:
+def _notes(models: list[Model], log: ReadLog, answered: set[str], policy: str) -> tuple[Reason, ...]:
     if answered:
-        names = ", ".join(f"{model.name} ({model.settings.model})" for model in models if model.name in answered)
-        notes = [f"Also read by {names}, under the {policy} policy."]
+        names = tuple(f"{model.name} ({model.settings.model})" for model in models if model.name in answered)
+        notes = [causes.ALSO_READ_BY(models=names, policy=policy)]
     else:
-        notes = ["No language model gave a usable reading, so this report rests on the detectors alone."]
+        notes = [causes.NO_USABLE_READING()]
     failed_looks = [step for step in log.steps if step.failed and step.tool != "word"]
     for model in models:
-        causes = [step.outcome for step in failed_looks if step.source == model.name]
-        if causes:
-            notes.append(f"Model {model.name} failed {len(causes)} of its looks: {causes[-1]}.")
+        errors = [step.outcome for step in failed_looks if step.source == model.name]
+        if errors:
+            notes.append(causes.LOOKS_FAILED(model=model.name, count=len(errors), error=errors[-1]))
     if log.has_step("stop", ""):
-        notes.append("The budget ran out before the models had finished.")
+        notes.append(causes.BUDGET_SPENT())
     return tuple(notes)

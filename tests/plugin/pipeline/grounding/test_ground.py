@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opgnode_models import ExpertName
-from opgnode_reporting import Report
+from opgnode_reporting import Report, causes
 from opgnode_reporting.report import Spacing
 from opgnode_reporting.sections import plain_text
 from opgnode_reporting.tooth import LOWER, UPPER
@@ -213,7 +213,7 @@ def test_without_numbering_no_tooth_is_called_missing():
 
 
 def test_a_withheld_reading_keeps_only_its_audit_trail():
-    report = report_of(*dentition("46"), seen("crown", "36"), withheld=True, warnings=("Upside down.",))
+    report = report_of(*dentition("46"), seen("crown", "36"), withheld=True, warnings=(causes.UPSIDE_DOWN(),))
     assert (report.teeth, report.findings, {entry.outcome for entry in report.audit}) == ((), (), {"withheld"})
 
 

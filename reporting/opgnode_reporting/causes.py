@@ -1,0 +1,128 @@
+"""Every cause that a report can state. They stand in one table, so that whoever loads a report can word them."""
+
+from opgnode_reporting.reasons import Cause, Fault, Remedy
+
+# Warnings about the image. Each is followed by NO_FINDINGS or by FORCED.
+UPSIDE_DOWN = Cause(
+    "upside_down", "The image seems to be upside down.", Fault.IMAGE, (Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY)
+)
+INVERTED = Cause(
+    "inverted", "The image seems to be inverted, with bone dark.", Fault.IMAGE, (Remedy.SEND_AGAIN, Remedy.READ_ANYWAY)
+)
+UPSIDE_DOWN_AND_INVERTED = Cause(
+    "upside_down_and_inverted",
+    "The image seems to be upside down and inverted.",
+    Fault.IMAGE,
+    (Remedy.SEND_AGAIN, Remedy.READ_ANYWAY),
+)
+MIRRORED = Cause(
+    "mirrored",
+    "The image seems to be mirrored: its R or L is reversed or on the wrong side.",
+    Fault.IMAGE,
+    (Remedy.FLIP_LEFT_RIGHT, Remedy.READ_ANYWAY),
+)
+NOT_A_WHOLE_PANORAMIC = Cause("not_a_whole_panoramic", "The image does not look like a whole panoramic.", Fault.IMAGE)
+IMPLAUSIBLE_ARCH = Cause(
+    "implausible_arch", "The teeth do not form a plausible arch.", Fault.IMAGE, (Remedy.READ_ANYWAY,)
+)
+NO_FINDINGS = Cause("no_findings", "No findings are given.")
+FORCED = Cause("forced", "It was read at an operator's request: trust no side or number.", Fault.OPERATOR)
+"""A report with this warning is not trusted."""
+
+# Other warnings.
+CUT_OFF_LEFT = Cause("cut_off_left", "Anatomy is cut off on the patient's left.", Fault.IMAGE)
+CUT_OFF_RIGHT = Cause("cut_off_right", "Anatomy is cut off on the patient's right.", Fault.IMAGE)
+CUT_OFF_TEETH = Cause("cut_off_teeth", "Anatomy is cut off at teeth {teeth}.", Fault.IMAGE)
+OUTSIDE_IMAGE = Cause("outside_image", "What is not in the image is not assessed.")
+NO_TEETH = Cause("no_teeth", "No tooth was found. Check that the jaws really have none.")
+"""A warning for the reader, which their signature answers."""
+OTHER_PATIENT = Cause(
+    "teeth_of_another_patient",
+    "These teeth cannot be those of the patient's earlier radiograph. "
+    "A lost tooth is back, or a treatment undone, at {teeth}. Check the patient and sides.",
+    Fault.OPERATOR,
+    (Remedy.ASSIGN_PATIENT, Remedy.FLIP_LEFT_RIGHT),
+)
+UNKNOWN_CLASSES = Cause(
+    "unknown_classes",
+    "A model has classes that are no kind of finding, so they are not reported: {classes}.",
+    Fault.OPERATOR,
+    (Remedy.CHECK_SETTINGS,),
+)
+CONSEQUENCES = (NO_FINDINGS, FORCED, OUTSIDE_IMAGE)
+"""These say what follows from the warning before them, and are printed on its line."""
+
+# Why something was not assessed.
+NO_READING = Cause("no_reading", "no reading is given")
+NUMBERING_OFF = Cause("numbering_off", "tooth numbering is switched off")
+EXPERT_OFF = Cause("expert_off", "the expert is switched off")
+NO_DETECTOR = Cause("no_detector", "there is no detector")
+DEVELOPING = Cause("developing_dentition", "the dentition is developing")
+CUT_OFF_THERE = Cause("cut_off_there", "the image is cut off there")
+UNDECIDED = Cause("left_undecided", "the reader left it undecided")
+
+# Notes on a finding, or why it is uncertain.
+PLACE_OCCUPIED = Cause("place_occupied", "something tooth-like is at its place")
+NO_ANATOMY = Cause("no_anatomy", "no anatomy was recognised")
+EITHER_NUMBER = Cause("either_number", "the tooth beside the gap is {tooth_a} or {tooth_b}")
+NOT_FORMED_YET = Cause("not_formed_yet", "it may not have formed yet")
+WITHIN_BRIDGE = Cause("within_bridge", "it lies within a bridge")
+TILT_FROM_VERTICAL = Cause("tilt_from_vertical", "axis {degrees} degrees from the image's vertical")
+TILT_FROM_NEIGHBOUR = Cause("tilt_from_neighbour", "axis {degrees} degrees from the second molar's")
+RENUMBERED = Cause("tooth_renumbered", "its tooth was given another number")
+CONFIRMED_BY = Cause("confirmed_by", "confirmed by {models}")
+BY_VOTES = Cause("by_votes", "by the votes of {models}")
+UNCONFIRMED = Cause("unconfirmed", "no other source confirmed it")
+
+# What became of a detection.
+IMAGE_IN_DOUBT = Cause("image_in_doubt", "the image failed the plausibility check")
+BELOW_THRESHOLD = Cause("below_threshold", "below the threshold")
+UNKNOWN_CLASS = Cause("unknown_class", "its class is no kind of finding")
+NUMBERED = Cause("numbered", "numbered")
+OUTLINED = Cause("outlined", "outlined")
+NO_FREE_NUMBER = Cause("no_free_number", "no free tooth number fits")
+NUMBER_TAKEN = Cause("number_taken", "a likelier tooth has the number {tooth}")
+SLIVER = Cause("sliver", "it is a sliver of a neighbouring tooth")
+WEAK_IN_GAP = Cause("weak_in_gap", "too weak for a tooth, but it lies where one was not seen")
+WEAK_OUTLINE = Cause("weak_outline", "below the threshold, but outlines the finding")
+NONE_NUMBERED = Cause("none_numbered", "no tooth was numbered")
+COVERS_TOOTH = Cause("covers_tooth", "covers the tooth")
+COVERS_UNNUMBERED = Cause("covers_unnumbered", "covers a tooth that has no number")
+CENTRE_IN_TOOTH = Cause("centre_in_tooth", "its centre lies in the tooth")
+NEAREST_TOOTH = Cause("nearest_tooth", "the nearest tooth within reach")
+OUT_OF_REACH = Cause("out_of_reach", "no tooth is within reach")
+OFF_TOOTH = Cause("off_tooth", "such a lesion must lie on a tooth")
+OFF_APEX = Cause("off_apex", "such a lesion must lie at an apex")
+SPANS = Cause("spans", "spans {teeth}")
+SPANS_NO_TOOTH = Cause("spans_no_tooth", "it spans no numbered tooth")
+ON_THAT_SIDE = Cause("on_that_side", "lies on that side")
+OVER_JAW = Cause("over_jaw", "lies over that jaw's teeth")
+NEAREST_JAW = Cause("nearest_jaw", "the nearest anatomy is that jaw's")
+NOT_ON_IMPLANT = Cause("not_on_implant", "not possible on an implant")
+NOT_ON_PONTIC = Cause("not_on_pontic", "not possible on a pontic")
+NORMAL_IN_CHILD = Cause("normal_in_child", "an unerupted tooth is normal in a developing dentition")
+WORSE_GRADE = Cause("worse_grade", "a worse grade is reported")
+TOOTH_CUT_OFF = Cause("tooth_cut_off", "the tooth is cut off")
+
+# What became of a language model's vote.
+CONFIRMED = Cause("confirmed", "confirmed")
+NO_AGREEMENT = Cause("no_agreement", "no other source agrees")
+CONTRADICTED = Cause("contradicted", "another finding there contradicts it")
+MAP_HAS_TOOTH = Cause("map_has_tooth", "the detector's map has a tooth, an implant or a pontic there")
+MAP_HAS_NO_TOOTH = Cause("map_has_no_tooth", "the detector's map has no tooth there")
+
+# Limits, and notes on the language models.
+VOTES_UNMEASURED = Cause(
+    "votes_unmeasured",
+    "Findings that rest on language models' votes have no measured accuracy, and their regions are estimates.",
+)
+ALSO_READ_BY = Cause("also_read_by", "Also read by {models}, under the {policy} policy.")
+NO_USABLE_READING = Cause(
+    "no_usable_reading", "No language model gave a usable reading, so this report rests on the detectors alone."
+)
+TEXT_NOT_BLANKED = Cause(
+    "text_not_blanked",
+    "No language model was shown the image: its header says that it has burnt-in text, and none was found to blank.",
+)
+LOOKS_FAILED = Cause("looks_failed", "Model {model} failed {count} of its looks: {error}.", Fault.PEER)
+BUDGET_SPENT = Cause("budget_spent", "The budget ran out before the models had finished.")
