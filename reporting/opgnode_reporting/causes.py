@@ -59,6 +59,7 @@ EXPERT_OFF = Cause("expert_off", "the expert is switched off")
 NO_DETECTOR = Cause("no_detector", "there is no detector")
 DEVELOPING = Cause("developing_dentition", "the dentition is developing")
 CUT_OFF_THERE = Cause("cut_off_there", "the image is cut off there")
+BLANKED_THERE = Cause("blanked_there", "the hosted model got the image with its margins blanked")
 UNDECIDED = Cause("left_undecided", "the reader left it undecided")
 
 # Notes on a finding, or why it is uncertain.

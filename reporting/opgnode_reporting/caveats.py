@@ -4,20 +4,12 @@ from collections import defaultdict
 from statistics import mean
 
 from opgnode_reporting import prose
+from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.report import NotAssessed, Report, Unbound
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.view import centre
-from opgnode_reporting.vocabulary import MISSING, PRESENT, TEETH, TERM_OF_LABEL, TERMS, fields_at
+from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, TERMS, fields_at, terms_of
 from opgnode_reporting.wording import Wording, to_translate
-
-_FIELD_WORDS = {
-    "status": to_translate("Presence of teeth"),
-    "bone_loss": to_translate("Bone loss"),
-    "angulation": to_translate("Angulation"),
-    "proximity": to_translate("Proximity"),
-    "restoration": to_translate("Restorations"),
-    "endodontic": to_translate("Endodontic treatment"),
-}
 
 
 def doubts(report: Report) -> list[str]:
@@ -52,7 +44,9 @@ def _disputed_lines(report: Report) -> list[str]:
 def unbound_words(item: Unbound, wording: Wording) -> str:
     """Name something that was detected on no numbered tooth."""
     term = TERM_OF_LABEL.get(item.label)
-    return wording.say(term.words) if term else wording.say("Tooth")
+    if term:
+        return wording.say(term.words)
+    return wording.say("Tooth") if is_tooth(item.label) or item.label == "tooth" else item.label
 
 
 def _unbound_lines(report: Report) -> list[str]:
@@ -111,5 +105,7 @@ def _field_words(entry: NotAssessed, wording: Wording) -> list[str]:
         terms = [TERMS[entry.field, value] for value in entry.values]
         words = [to_translate("Missing") if term is MISSING else term.words for term in terms]
     else:
-        words = [_FIELD_WORDS.get(entry.field) or TERMS[entry.field, PRESENT].words]
+        terms = terms_of(entry.field)
+        groups = [group.words for term in terms for group in term.groups if group.name == entry.field]
+        words = groups[:1] or list(dict.fromkeys(term.kind.words for term in terms))
     return [wording.within(wording.say(one)) for one in words]

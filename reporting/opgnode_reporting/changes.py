@@ -13,17 +13,7 @@ from opgnode_reporting import rules
 from opgnode_reporting.causes import OTHER_PATIENT
 from opgnode_reporting.report import Change, Comparison, Finding, Report
 from opgnode_reporting.tooth import Tooth, is_tooth
-from opgnode_reporting.vocabulary import (
-    GRADED_FIELDS,
-    IMPLANT,
-    MEASURED_FIELDS,
-    MISSING,
-    NOT_ERUPTED,
-    PONTIC,
-    TERM_OF_LABEL,
-    TERMS,
-    Term,
-)
+from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, TERM_OF_LABEL, TERMS, Term
 
 _SURE_CONFIDENCE = 0.85
 _SURE_NUMBER_CONFIDENCE = 0.7
@@ -59,11 +49,25 @@ def _only_in(report: Report, other: Report, kind: Literal["new", "gone"]) -> lis
     both_signed = report.review is not None and other.review is not None
     changes = []
     for finding in report.findings:
-        if finding.field in MEASURED_FIELDS or not rules.rules_out(other, _alike(finding.term), [finding.location]):
+        if finding.term.derived:
             continue
-        if both_signed or _is_clear(finding, report, other):
+        is_only_here = rules.rules_out(other, _alike(finding.term), finding.locations)
+        if both_signed:
+            is_change = is_only_here or _is_one_more(finding, report, other)
+        else:
+            is_change = is_only_here and _is_clear(finding, report, other)
+        if is_change:
             changes.append(Change(kind=kind, location=finding.location, field=finding.field, value=finding.value))
-    return changes
+    return list(dict.fromkeys(changes))
+
+
+def _is_one_more(finding: Finding, report: Report, other: Report) -> bool:
+    """Return whether both reports have a repeatable finding, such as a cyst in one jaw, and this one has more."""
+
+    def count(reading: Report) -> int:
+        return sum(len(one.lesions) or 1 for one in reading.findings if one.triple == finding.triple)
+
+    return finding.term.repeatable and 0 < count(other) < count(report)
 
 
 def _alike(term: Term) -> tuple[Term, ...]:
@@ -128,8 +132,7 @@ def _has_trace(report: Report, tooth: Tooth, finding: Finding) -> bool:
         term = TERM_OF_LABEL.get(entry.label)
         if term is None or entry.location != tooth:
             continue
-        is_other_grade = term.field == finding.field and term.field in GRADED_FIELDS
-        if any(alike.counts_as(term) for alike in _alike(finding.term)) or is_other_grade:
+        if any(alike.counts_as(term) for alike in _alike(finding.term)) or term.kind is finding.term.kind:
             return True
     return False
 

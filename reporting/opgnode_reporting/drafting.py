@@ -4,32 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from opgnode_reporting import prose, rules
+from opgnode_reporting.kinds import JAWS, PERIODONTIUM, SOFT_TISSUES, TEETH, Priority
 from opgnode_reporting.quality import quality_lines
-from opgnode_reporting.report import Change, Finding, Report, Section
+from opgnode_reporting.report import Change, Finding, Report
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import (
-    IMPLANT,
-    JAWS,
-    MISSING,
-    PERIODONTIUM,
-    SOFT_TISSUES,
-    TERMS,
-    Priority,
-    fields_at,
-    terms_of,
-)
-from opgnode_reporting.wording import Wording, to_translate
-
-_PERIODONTAL_FIELDS = ("bone_loss", "furcation", "calculus")
-_OTHERWISE_NOT_ASSESSED = to_translate("Otherwise not assessed.")
-_ADVICE = {
-    "caries": to_translate("Examine clinically, with bitewings where needed ({places})."),
-    "periapical": to_translate("Test vitality, and take a periapical radiograph ({places})."),
-    "root_remnant": to_translate("Decide whether to remove the root remnant ({places})."),
-    "bone_loss": to_translate("Examine the periodontium, with probing depths."),
-    "mandibular_canal": to_translate("Before any surgery, consider CBCT of the mandibular canal ({places})."),
-}
-"""By a finding's field or value."""
+from opgnode_reporting.vocabulary import IMPLANT, KINDS, MISSING, TERMS, terms_at, terms_of
+from opgnode_reporting.wording import Wording
 
 
 def quality(report: Report) -> list[str]:
@@ -40,12 +20,12 @@ def quality(report: Report) -> list[str]:
 
 def teeth(report: Report) -> list[str]:
     """Return a line for each tooth with something to act on or to note, then the gaps, then the earlier treatment."""
-    by_tooth = defaultdict(list)
-    for location in sorted({finding.location for finding in report.findings if is_tooth(finding.location)}):
-        for finding in report.findings_at(location):
-            is_elsewhere = finding.term is MISSING or finding.field in _PERIODONTAL_FIELDS
-            if finding.term.priority is not Priority.TREATMENT and not is_elsewhere:
-                by_tooth[location].append(finding)
+    by_tooth: dict[str, list[Finding]] = defaultdict(list)
+    for term, findings in report.findings_by_term().items():
+        if term.section == TEETH and term.priority is not Priority.TREATMENT and term is not MISSING:
+            for finding in findings:
+                by_tooth[finding.location].append(finding)
+    by_tooth = {location: by_tooth[location] for location in sorted(filter(is_tooth, by_tooth))}
     for location, findings in by_tooth.items():
         findings[:0] = [finding for finding in report.findings_at(location) if finding.term is IMPLANT]
     by_urgency = sorted(by_tooth.values(), key=lambda findings: min(finding.term.priority for finding in findings))
@@ -57,33 +37,40 @@ def periodontium(report: Report) -> list[str]:
     """Return a line for each kind of periodontal finding, or say what the lack of any means."""
     wording = report.wording
     lines = []
-    for term, words, locations in prose.grouped_findings(report):
-        if term.field in _PERIODONTAL_FIELDS:
+    for term, words, findings in prose.grouped_findings(report):
+        if term.section == PERIODONTIUM:
+            locations = {location for finding in findings for location in finding.locations}
             teeth_named = prose.tooth_ranges(filter(is_tooth, locations), wording)
             places = [wording.say("generalised") if PERIODONTIUM in locations else "", teeth_named]
             lines.append(f"{words}: {'; '.join(filter(None, places))}.")
-    others = [finding for finding in report.findings_at(PERIODONTIUM) if finding.field not in _PERIODONTAL_FIELDS]
+    others = [one for one in report.findings_at(PERIODONTIUM) if one.term.section != PERIODONTIUM]
     lines += [f"{prose.describe(finding, wording)}." for finding in others]
     if lines:
         return lines
-    _, *beyond_mild = terms_of("bone_loss")
-    if report.teeth and rules.rules_out(report, beyond_mild, [PERIODONTIUM]):
+    if has_no_bone_loss(report):
         return [wording.say("No moderate or severe bone loss was detected.")]
     return [wording.say("Not assessed.")]
+
+
+def has_no_bone_loss(report: Report) -> bool:
+    """Return whether generalised moderate and severe bone loss are ruled out."""
+    _, *beyond_mild = terms_of("bone_loss")
+    return bool(report.teeth) and rules.rules_out(report, beyond_mild, [PERIODONTIUM])
 
 
 def regions(report: Report, locations: Sequence[str]) -> list[str]:
     """Return a line for each of a pair of regions: its findings, or that it has none, or that nobody looked."""
     wording = report.wording
-    if not any(report.findings_at(location) or _was_looked_at(report, location) for location in locations):
+    if not any(report.findings_at(location) or was_looked_at(report, location) for location in locations):
         return [wording.say("Not assessed.")]
     lines = []
     for location in locations:
         if report.findings_at(location):
             line = _findings_line(report.findings_at(location), wording)
-            lines.append(line if _was_looked_at(report, location) else f"{line} {wording.say(_OTHERWISE_NOT_ASSESSED)}")
+            the_rest = "" if was_looked_at(report, location) else wording.say("Otherwise not assessed.")
+            lines.append(f"{line} {the_rest}".rstrip())
         else:
-            outcome = wording.say("no finding") if _was_looked_at(report, location) else wording.say("not assessed")
+            outcome = wording.say("no finding") if was_looked_at(report, location) else wording.say("not assessed")
             lines.append(f"{wording.long_name(location)}: {outcome}.")
     return lines
 
@@ -94,15 +81,9 @@ def jaws(report: Report) -> list[str]:
     return [*regions(report, JAWS), *(_findings_line(findings, report.wording) for findings in soft if findings)]
 
 
-def leaves_unassessed(section: Section, wording: Wording) -> bool:
-    """Whether a section says that nobody looked at its subject, or only for the findings that it names."""
-    has_a_rest = any(line.endswith(wording.say(_OTHERWISE_NOT_ASSESSED)) for line in section.lines)
-    return has_a_rest or section.lines == (wording.say("Not assessed."),)
-
-
-def _was_looked_at(report: Report, region: str) -> bool:
-    terms = [term for field in fields_at(region) for term in terms_of(field) if term.can_be_at(region)]
-    return all(rules.was_assessed(report, region, term) for term in terms)
+def was_looked_at(report: Report, region: str) -> bool:
+    """Return whether a region was assessed for every kind of finding that detectors or models can report there."""
+    return not rules.unassessed_terms(report, terms_at(region), [region])
 
 
 def _findings_line(findings: Sequence[Finding], wording: Wording) -> str:
@@ -153,10 +134,11 @@ def recommendations(report: Report) -> list[str]:
     """Suggest the usual next step for each kind of finding that has one."""
     wording = report.wording
     lines = []
-    for key, advice in _ADVICE.items():
-        locations = sorted({finding.location for finding in report.findings if key in (finding.field, finding.value)})
-        if locations:
-            lines.append(wording.say(advice, places=wording.names(locations)))
+    for kind in KINDS.values():
+        findings = [finding for finding in report.findings if finding.term.kind is kind]
+        if findings and kind.advice:
+            locations = sorted({location for finding in findings for location in finding.locations})
+            lines.append(wording.say(kind.advice, places=wording.names(locations)))
     if report.quality and report.quality.consider_retake:
         lines.append(wording.say("Consider a retake if the clinical question concerns what is in doubt."))
     return lines or [wording.say("None follows from the findings above.")]

@@ -5,14 +5,16 @@ The room left here suffices for 14 px where the image is 1000 px wide on screen.
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from opgnode_reporting.places import place_of
+from opgnode_reporting import prose
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Box, Outline, Point, bounds
-from opgnode_reporting.wording import Wording, to_translate
+from opgnode_reporting.wording import Wording
 
 TEXT_OFFSET = 0.02
 """In image widths: OHIF writes some 25 screen pixels right of a text's anchor, and as far below it."""
@@ -28,12 +30,6 @@ _ADDED_CHARACTERS = 12
 """OHIF writes a number after each line."""
 _TOUCHING_PX = 0.01
 """Boxes that share no more than this only touch."""
-_SHORT_WORDS = {
-    "root_canal_filling": to_translate("Root filling"),
-    "bridge": to_translate("Retainer"),
-    "mandibular_canal": to_translate("Near canal?"),
-    "maxillary_sinus": to_translate("Near sinus?"),
-}
 
 
 @dataclass(frozen=True)
@@ -56,11 +52,17 @@ class Label:
 
 
 def arrange_labels(report: Report) -> list[Label]:
-    """Return a label for each location that has a finding, from the image's right to its left."""
-    targets = {finding.location: bounds(place_of(report, finding.location)) for finding in report.findings}
+    """Return a label for each location that has an outlined finding, from the image's right to its left."""
+    by_location = defaultdict(list)
+    for finding in chain.from_iterable(report.findings_by_term().values()):
+        if finding.outlines:
+            by_location[finding.location].append(finding)
+    targets = {
+        location: bounds((report.tooth(location) or findings[0]).outline) for location, findings in by_location.items()
+    }
     layout = _Layout(report)
     right_to_left = sorted(targets, key=lambda location: _centre_x(targets[location]), reverse=True)
-    return [layout.add_label(report.findings_at(location), targets[location]) for location in right_to_left]
+    return [layout.add_label(by_location[location], targets[location]) for location in right_to_left]
 
 
 class _Layout:
@@ -88,7 +90,7 @@ class _Layout:
         lines = tuple(
             LabelLine(finding, texts[index], self._line_box(box, index)) for index, finding in enumerate(findings)
         )
-        outlines = _distinct_outlines(findings)
+        outlines = tuple(dict.fromkeys(outline for finding in findings for outline in finding.outlines))
         return Label(lines, outlines, self._leader(box, target, outlines[0]))
 
     def _wanted_corner(self, target: Box, width: float, height: float) -> Point:
@@ -149,13 +151,6 @@ def _centre_x(box: Box) -> float:
 
 def label_text(finding: Finding, wording: Wording) -> str:
     """Return a finding in a few words, such as "36 root filling", with a question mark if it is only possible."""
-    words = wording.within(wording.say(_SHORT_WORDS.get(finding.value, finding.term.words)))
-    text = f"{wording.short_name(finding.location)} {words}"[:_MAX_LABEL_CHARS]
+    words = wording.within(wording.say(finding.term.short_words or finding.term.words))
+    text = f"{prose.places([finding], wording)} {words}"[:_MAX_LABEL_CHARS]
     return f"{text.removesuffix('?')}?" if finding.possible else text
-
-
-def _distinct_outlines(findings: list[Finding]) -> tuple[Outline, ...]:
-    outlines: list[Outline] = []
-    for finding in findings:
-        outlines.extend(finding.lesions or [finding.outline])
-    return tuple(dict.fromkeys(outlines))

@@ -28,7 +28,7 @@ def place_of(report: Report, location: str) -> Outline:
     if tooth:
         return tooth.outline
     for finding in (*report.findings, *report.uncertain):
-        if finding.location == location:
+        if finding.location == location and finding.outline:
             return finding.outline
     sinus = _sinus_points(report, location)
     if sinus:

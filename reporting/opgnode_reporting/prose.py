@@ -1,11 +1,12 @@
 """The phrases that every rendering shares, written from the triples by code alone, in the report's language."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from opgnode_reporting.causes import NO_TEETH
+from opgnode_reporting.kinds import Priority
 from opgnode_reporting.report import REVIEWED, UNREVIEWED, Finding, Report
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
-from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, NOT_ERUPTED, Priority, Term
+from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, ROOT_REMNANT, Term
 from opgnode_reporting.wording import ENGLISH, Wording, to_translate
 
 _SHOWN_HASH_DIGITS = 12
@@ -92,26 +93,32 @@ def assumed_sides(report: Report) -> list[str]:
 def term_words(term: Term, wording: Wording = ENGLISH, *, possible: bool) -> str:
     """Return what a kind of finding is called: as a fact, or as in "Possible caries" and "Possibly impacted"."""
     words = wording.say(term.words)
-    if not possible or term.field == "proximity":
-        return words
-    if term in (*NOT_ERUPTED, MISSING) or term.field == "angulation":
-        return wording.say("Possibly {state}", state=wording.within(words))
-    return wording.say("Possible {finding}", finding=wording.within(words))
+    return wording.say(term.hedge, finding=wording.within(words)) if possible and term.hedge else words
 
 
-def grouped_findings(report: Report) -> list[tuple[Term, str, list[str]]]:
-    """Return each kind of finding with its words and locations. Within a kind, the possible ones come last."""
-    by_certainty = {possible: report.locations_by_term(possible=possible) for possible in (False, True)}
+def grouped_findings(report: Report) -> list[tuple[Term, str, list[Finding]]]:
+    """Return each term with its words and its findings. The possible findings of a term follow as another group."""
     groups = []
-    for term in report.locations_by_term():
-        for possible, locations in by_certainty.items():
-            if term in locations:
-                groups.append((term, term_words(term, report.wording, possible=possible), locations[term]))
+    for term, findings in report.findings_by_term().items():
+        for possible in (False, True):
+            if alike := [finding for finding in findings if finding.possible == possible]:
+                groups.append((term, term_words(term, report.wording, possible=possible), alike))
     return groups
 
 
+def places(findings: Sequence[Finding], wording: Wording) -> str:
+    """Name where findings of one kind are, as in "16, 36" or, for spans, "35 to 37"."""
+    spans = [_range(finding.span, wording) for finding in findings if len(finding.span) > 1]
+    others = wording.names(finding.location for finding in findings if len(finding.span) <= 1)
+    return ", ".join(filter(None, [*spans, others]))
+
+
+def _range(teeth: Sequence[str], wording: Wording) -> str:
+    return wording.say("{first} to {last}", first=wording.tooth(teeth[0]), last=wording.tooth(teeth[-1]))
+
+
 def describe(finding: Finding, wording: Wording = ENGLISH, *, within: bool = False) -> str:
-    """Return a finding's words without its location, and with its surface, depth or distance.
+    """Return a finding's words without its location, and with its span, surface, depth or distance.
 
     With `within`, they are written as inside a sentence.
     """
@@ -125,6 +132,8 @@ def describe(finding: Finding, wording: Wording = ENGLISH, *, within: bool = Fal
 
 def _details(finding: Finding, wording: Wording) -> list[str]:
     details = [wording.say(_QUALIFIERS[surface]) for surface in finding.surfaces]
+    if len(finding.span) > 1:
+        details.append(_range(finding.span, wording))
     if finding.depth in _QUALIFIERS:
         details.append(wording.say(_QUALIFIERS[finding.depth]))
     elif finding.depth:
@@ -194,14 +203,13 @@ def treatment(report: Report) -> list[str]:
 def _items(report: Report, priority: Priority) -> list[str]:
     wording = report.wording
     items = []
-    for term, words, locations in grouped_findings(report):
+    for term, words, findings in grouped_findings(report):
         if term.priority is not priority or term is MISSING or term.field == "angulation":
             continue
         if term is FREE_TEXT:
-            written = [finding for finding in report.findings if finding.term is term]
-            items += [f"{describe(finding, wording)} ({wording.short_name(finding.location)})" for finding in written]
+            items += [f"{describe(finding, wording)} ({wording.short_name(finding.location)})" for finding in findings]
         else:
-            items.append(f"{wording.within(words)} ({wording.names(locations)})")
+            items.append(f"{wording.within(words)} ({places(findings, wording)})")
     return items
 
 
@@ -231,7 +239,7 @@ def _is_edentulous(arch: tuple[Tooth, ...], report: Report) -> bool:
     in_doubt = any(one.location in arch for one in report.uncertain) or any(
         one.location in arch for one in report.not_assessed
     )
-    has_roots = any(finding.location in arch and finding.value == "root_remnant" for finding in report.findings)
+    has_roots = any(finding.location in arch and finding.term is ROOT_REMNANT for finding in report.findings)
     return not (has_teeth or in_doubt or has_roots)
 
 
@@ -243,10 +251,4 @@ def tooth_ranges(teeth: Iterable[str], wording: Wording) -> str:
             runs[-1].append(tooth)
         else:
             runs.append([tooth])
-    parts = []
-    for run in runs:
-        if len(run) < _SHORTEST_RANGE:
-            parts.append(wording.names(run))
-        else:
-            parts.append(wording.say("{first} to {last}", first=wording.tooth(run[0]), last=wording.tooth(run[-1])))
-    return ", ".join(parts)
+    return ", ".join(wording.names(run) if len(run) < _SHORTEST_RANGE else _range(run, wording) for run in runs)

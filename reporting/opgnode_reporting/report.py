@@ -9,13 +9,14 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, computed_field
 from opgnode_reporting import causes
 from opgnode_reporting.frame import Frame
 from opgnode_reporting.ids import finding_id
+from opgnode_reporting.kinds import Triple
 from opgnode_reporting.quality import Quality
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import Side, Tooth
 from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.upgrade import upgraded_report
 from opgnode_reporting.view import Box, Outline, Point, View, bounds
-from opgnode_reporting.vocabulary import TERMS, Term, Triple, is_triple
+from opgnode_reporting.vocabulary import KINDS, TERMS, Term, is_triple
 from opgnode_reporting.wording import ENGLISH, Notation, Wording, to_translate
 
 UNREVIEWED = to_translate("Automatic reading, not reviewed by a clinician. Not a certified medical device.")
@@ -125,10 +126,11 @@ class ModelRecord(_RecordWithViews):
 
     name: str
     sha256: str = ""
-    """Empty for a hosted model."""
     role: Literal["check", "lettering", "detection"] = "detection"
     classes: tuple[str, ...] = ()
     """The classes for which its detections were used."""
+    hosted: bool = False
+    """It ran on another machine, which got the image with its text and margins blanked."""
     terms_reason: Reason | None = None
 
     @computed_field  # type: ignore[prop-decorator]
@@ -194,6 +196,8 @@ class Finding(_RecordWithViews):
     lesions: tuple[Outline, ...] = ()
     span: tuple[Tooth, ...] = ()
     """Of a finding over several teeth, such as a bridge: all of them along the arch. `location` is the first."""
+    parts: tuple[str, ...] = ()
+    """Of a bridge: the IDs of its retainers and pontics."""
     measurements: tuple[Quantity, ...] = ()
     distance: Distance | None = None
     why: Reason | None = None
@@ -220,7 +224,7 @@ class Finding(_RecordWithViews):
     @property
     def kind(self) -> str:
         """The name of its kind, such as `caries` or `crown`."""
-        return self.field if self.term.grade or self.value == "present" else self.value
+        return self.term.kind.name
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -233,6 +237,11 @@ class Finding(_RecordWithViews):
     def note(self) -> str:
         """`why`, in English."""
         return ENGLISH.reason(self.why) if self.why else ""
+
+    @property
+    def locations(self) -> tuple[str, ...]:
+        """Every tooth of its span, or else its one location."""
+        return self.span or (self.location,)
 
     @property
     def outlines(self) -> tuple[Outline, ...]:
@@ -423,6 +432,8 @@ class Report(_RecordWithViews):
     """Triples that the evidence neither supports nor rules out. They are never findings."""
     unbound: tuple[Unbound, ...] = ()
     not_assessed: tuple[NotAssessed, ...] = ()
+    known_kinds: tuple[str, ...] = Field(default_factory=lambda: tuple(KINDS))
+    """The kinds of finding that there were at the reading. A kind that was added later was not assessed."""
     limit_reasons: tuple[Reason, ...] = ()
     audit: tuple[AuditEntry, ...] = ()
     steps: tuple[Step, ...] = ()
@@ -499,14 +510,13 @@ class Report(_RecordWithViews):
 
     def findings_at(self, location: str) -> list[Finding]:
         """Return the findings at one location, the most important first."""
-        order = list(TERMS)
-        here = [finding for finding in self.findings if finding.location == location]
-        return sorted(here, key=lambda finding: order.index((finding.field, finding.value)))
+        order = list(TERMS.values())
+        here = [finding for finding in self.findings if location in finding.locations]
+        return sorted(here, key=lambda finding: order.index(finding.term))
 
-    def locations_by_term(self, *, possible: bool | None = None) -> dict[Term, list[str]]:
-        """Return where each kind of finding is, the most important kind first. `possible` picks some or the others."""
-        locations: dict[tuple[str, str], list[str]] = {}
-        for finding in self.findings:
-            if possible in (None, finding.possible):
-                locations.setdefault((finding.field, finding.value), []).append(finding.location)
-        return {term: sorted(locations[key]) for key, term in TERMS.items() if key in locations}
+    def findings_by_term(self) -> dict[Term, list[Finding]]:
+        """Return the findings of each term, by location, with the most important term first."""
+        by_term: dict[Term, list[Finding]] = {term: [] for term in TERMS.values()}
+        for finding in sorted(self.findings, key=lambda finding: finding.location):
+            by_term[finding.term].append(finding)
+        return {term: findings for term, findings in by_term.items() if findings}

@@ -7,27 +7,13 @@ to one kind of finding stands in its entry in `vocabulary`.
 from collections.abc import Collection, Iterable
 
 from opgnode_reporting import causes
+from opgnode_reporting.kinds import PERIODONTIUM, PRESENT, REGIONS, TEETH
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Finding, NotAssessed, Report, StructureName, ToothKind
 from opgnode_reporting.tooth import ALL_TEETH, Tooth, is_tooth
-from opgnode_reporting.vocabulary import (
-    GRADED_FIELDS,
-    IMPACTED,
-    IMPLANT,
-    MISSING,
-    NOT_ERUPTED,
-    PERIODONTIUM,
-    PONTIC,
-    PRESENT,
-    REGIONS,
-    TEETH,
-    Term,
-)
+from opgnode_reporting.vocabulary import BRIDGE, IMPACTED, IMPLANT, MISSING, NOT_ERUPTED, PONTIC, RETAINER, Term
 
 ALL_LOCATIONS = (*ALL_TEETH, *REGIONS)
-
-_IN_A_GAP = ("other", "anomaly")
-_ON_A_PONTIC = ("other", "fracture", "defective_restoration")
 
 
 def tooth_kind(terms: Collection[Term]) -> ToothKind:
@@ -41,10 +27,8 @@ def tooth_kind(terms: Collection[Term]) -> ToothKind:
 
 def can_have(kind: ToothKind, term: Term) -> bool:
     """Whether a natural tooth, an implant or a pontic can have this finding."""
-    if kind == "implant":
-        return term is IMPLANT or term.on_implant
-    if kind == "pontic":
-        return term is PONTIC or term.field in _ON_A_PONTIC
+    if kind != "tooth":
+        return kind in term.also_on
     return term not in (MISSING, IMPLANT, PONTIC)
 
 
@@ -70,7 +54,9 @@ def structure_near(tooth: Tooth) -> StructureName:
 
 
 def can_qualify(measured: Term, tooth: Tooth, others: Collection[Term]) -> bool:
-    """Whether an angulation or a proximity still says something of a tooth that has these other findings."""
+    """Return whether a derived finding, such as an angulation, still holds of a tooth that has these other findings."""
+    if measured is BRIDGE:  # `with_bridges` judges it by all of its parts
+        return True
     if measured.field == "angulation":
         return IMPACTED in others
     return measured.value == structure_near(tooth) and (IMPACTED in others or IMPLANT in others)
@@ -82,7 +68,7 @@ def urgent_findings(report: Report) -> list[Finding]:
 
 
 def contradict(first: Term, second: Term) -> bool:
-    """Whether two different findings cannot both be true of one location."""
+    """Return whether two different findings cannot both be true of one location."""
     if first is second:
         return False
     return _excludes(first, second) or _excludes(second, first)
@@ -90,12 +76,12 @@ def contradict(first: Term, second: Term) -> bool:
 
 def _excludes(term: Term, other: Term) -> bool:
     if term is MISSING:
-        return other.field not in _IN_A_GAP
+        return "gap" not in other.also_on
     kind = tooth_kind([term])
     if kind != "tooth":
         return not can_have(kind, other)
-    if term.field == other.field and term.field in GRADED_FIELDS:
-        return True
+    if term.kind is other.kind:  # two grades
+        return not term.repeatable
     return other.field in term.excludes or f"{other.field}.{other.value}" in term.excludes
 
 
@@ -105,6 +91,10 @@ def was_assessed(report: Report, location: str, term: Term) -> bool:
         return False
     if location in report.called_normal:
         return True
+    if term is BRIDGE:
+        return rules_out(report, [RETAINER, PONTIC], [location])
+    if term.kind.name not in report.known_kinds:
+        return False
     if report.dentition == "developing" and is_normal_while_developing(term):
         return term is MISSING and report.tooth(location) is not None
     if term.field == "angulation" and _is_impacted_at_no_known_angle(report, location):
@@ -156,7 +146,8 @@ def rules_out(report: Report, terms: Collection[Term], locations: Collection[str
     That takes having looked for them, and having neither found nor suspected them.
     """
     for finding in (*report.findings, *report.uncertain):
-        if finding.location in locations and any(finding.term.counts_as(term) for term in terms):
+        is_there = any(location in locations for location in finding.locations)
+        if is_there and any(finding.term.counts_as(term) for term in terms):
             return False
     return not unassessed_terms(report, terms, locations)
 

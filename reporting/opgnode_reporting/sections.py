@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from opgnode_reporting import caveats, drafting, prose
+from opgnode_reporting.kinds import JAWS, JOINTS, PERIODONTIUM, SINUSES
 from opgnode_reporting.measuring import measurement_lines
 from opgnode_reporting.report import Report, Section, SectionId
-from opgnode_reporting.vocabulary import JAWS, JOINTS, SINUSES
 from opgnode_reporting.wording import to_translate
 
 TITLE = to_translate("Panoramic radiograph report")
@@ -91,6 +91,22 @@ def drafted_lines(report: Report) -> dict[SectionId, Sequence[str]]:
         SectionId.NOT_ASSESSED: [] if report.review else caveats.not_assessed(report),
         SectionId.MODEL_NOTES: [] if report.review else list(map(wording.reason, report.model_note_reasons)),
     }
+
+
+def unassessed_sections(report: Report) -> list[SectionId]:
+    """Return the sections whose subject nobody looked at, or only for the findings that they name."""
+    if report.withheld:
+        return []
+    has_periodontal_finding = any(
+        finding.term.section == PERIODONTIUM or finding.location == PERIODONTIUM for finding in report.findings
+    )
+    is_assessed = {
+        SectionId.QUALITY: report.quality is not None,
+        SectionId.PERIODONTIUM: has_periodontal_finding or drafting.has_no_bone_loss(report),
+        **{section: all(drafting.was_looked_at(report, one) for one in pair) for section, pair in REGIONS_OF.items()},
+    }
+    written = {section.id for section in report.sections if section.author == "reader"}
+    return [section for section, assessed in is_assessed.items() if not assessed and section not in written]
 
 
 def lines_of(report: Report, *names: SectionId) -> list[str]:

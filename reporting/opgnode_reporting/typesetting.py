@@ -4,7 +4,7 @@ from fpdf import FPDF, XPos, YPos
 from PIL import Image
 
 from opgnode_reporting.fonts import BOLD_FONT, REGULAR_FONT, fallback_fonts
-from opgnode_reporting.vocabulary import Colour
+from opgnode_reporting.kinds import Colour
 
 _LINE_SPACING = 1.4
 _TALLEST_PICTURE_PX = 6000

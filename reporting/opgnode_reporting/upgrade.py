@@ -19,6 +19,11 @@ _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _PLACE = re.compile(r"\\\{(\w+)\\\}")
 _BEFORE_IDS = 0
 """Stands for the revision in which a reader added a finding, which was not stored."""
+_RELEASED_KINDS = """caries periapical root_remnant bone_loss impacted unerupted vertical mesioangular distoangular
+horizontal mandibular_canal maxillary_sinus missing implant pontic crown bridge root_canal_filling post filling
+mucosal_change opacification air_fluid_level degenerative developmental lucent_lesion sclerotic_lesion bone_variant
+surgical_hardware orthodontic_appliance"""
+"""The kinds that those releases assessed, or listed as not assessed."""
 _RELEASED_CARD = (
     to_translate("Research and evaluation only."),
     to_translate(
@@ -47,6 +52,7 @@ def upgraded_report(stored: Json) -> Json:
     shared = upgraded_evidence(stored)
     report = stored | {
         "models": shared["models"],
+        "known_kinds": _RELEASED_KINDS.split(),
         "warning_reasons": shared["warnings"],
         "limit_reasons": shared["limits"],
         "model_note_reasons": [_reason(note) for note in stored.get("model_notes", ())],

@@ -5,7 +5,8 @@ A language is one gettext catalogue in `locale/`. The English text is the key.
 
 import gettext
 import io
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,8 @@ CATALOGUES = Path(__file__).with_name("locale")
 LANGUAGES = ("en", *sorted(file.stem for file in CATALOGUES.glob("*.po")))
 NOTATION_NAMES = {"fdi": "FDI", "universal": "Universal", "palmer": "Palmer"}
 
+_added_translations: dict[str, dict[str, str]] = defaultdict(dict)
+
 
 @dataclass(frozen=True)
 class Wording:
@@ -33,6 +36,8 @@ class Wording:
     def say(self, text: str, **values: object) -> str:
         """Translate a text, and fill in its {places}."""
         translated = _translations(self.language).gettext(text) if text else ""
+        if translated == text:
+            translated = _added_translations[self.language].get(text, text)
         return translated.format(**values) if values else translated
 
     def count(self, singular: str, plural: str, number: int) -> str:
@@ -76,8 +81,9 @@ class Wording:
         return self.tooth(location) if is_tooth(location) else self.within(self.say(site_name(location)))
 
     def names(self, locations: Iterable[str]) -> str:
-        """Name several locations, with commas between them."""
-        return ", ".join(map(self.short_name, locations))
+        """Name several locations, with commas between them. One that is there twice is named as "mandible x 2"."""
+        counts = Counter(map(self.short_name, locations))
+        return ", ".join(name if count == 1 else f"{name} x {count}" for name, count in counts.items())
 
     def long_name(self, location: str) -> str:
         """Return a name such as "Tooth 36 (lower left first molar)" or "Left maxillary sinus"."""
@@ -107,6 +113,11 @@ ENGLISH = Wording()
 def to_translate(text: str) -> str:
     """Mark a text for the catalogues where it is translated only later."""
     return text
+
+
+def add_translations(language: str, texts: Mapping[str, str]) -> None:
+    """Add translations, by their English, of texts that the language's catalogue lacks."""
+    _added_translations[language].update(texts)
 
 
 def messages(language: str) -> dict[str, str]:

@@ -20,8 +20,9 @@ from opgnode_reporting.chart import chart_rows
 from opgnode_reporting.dicom.header import Uids, clean_header
 from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.fhir import PatientKey, build_bundle
+from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.sections import plain_text
-from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, TEETH, TERM_OF_LABEL, TERMS, UNERUPTED
+from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, TERM_OF_LABEL, TERMS, UNERUPTED
 from tests.support.evidence import dentition, report_of, seen, triples, with_added
 from tests.support.images import dicom
 

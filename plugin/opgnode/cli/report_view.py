@@ -52,7 +52,7 @@ def _table(report: Report) -> Table:
     table = Table("Where", "", "Finding", "Confidence", box=box.SIMPLE_HEAD)
     for location in sorted({finding.location for finding in report.findings}):
         where = report.wording.long_name(location)
-        for finding in report.findings_at(location):
+        for finding in (one for one in report.findings_at(location) if one.location == location):
             table.add_row(
                 where, _symbol(finding.term), prose.describe(finding, report.wording), f"{finding.confidence:.2f}"
             )

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from opgnode_reporting.kinds import Colour
 from opgnode_reporting.overlay.style import WIDTH_PX
 from opgnode_reporting.report import Report
 from opgnode_reporting.view import Outline
-from opgnode_reporting.vocabulary import Colour
 
 Points = NDArray[np.float64]
 """Rows of (x, y), in the canvas's pixels."""

@@ -1,6 +1,7 @@
 """Close-ups of what needs attention, with the lesion outlined and nothing else drawn."""
 
 import textwrap
+from collections import defaultdict
 from typing import NamedTuple
 
 import cv2
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from opgnode_reporting import prose
+from opgnode_reporting.kinds import PERIODONTIUM, Priority
 from opgnode_reporting.report import Finding, Report
+from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.view import bounds, centre
-from opgnode_reporting.vocabulary import PERIODONTIUM, Priority
 
 _MOST_IMAGES = 8
 _SIDE_PX = 400
@@ -28,15 +30,15 @@ class KeyImage(NamedTuple):
 
 
 def key_images(report: Report, source_pixels: NDArray[np.float32]) -> list[KeyImage]:
-    """Return one for each of the first locations that need attention, the urgent ones first."""
+    """Return one for each tooth, and each finding of a region, that needs attention. The urgent ones come first."""
     standard = Image.fromarray(report.source.view.standard_image(cv2.convertScaleAbs(source_pixels, alpha=255)))
-    findings = [finding for finding in report.findings if finding.term.priority is Priority.ATTENTION]
+    findings = [one for one in report.findings if one.term.priority is Priority.ATTENTION and one.outline]
     findings.sort(key=lambda finding: (finding.possible, not finding.term.urgent, not finding.lesions))
-    locations = [location for location in dict.fromkeys(one.location for one in findings) if location != PERIODONTIUM]
-    return [
-        _key_image(report, standard, [finding for finding in findings if finding.location == location])
-        for location in locations[:_MOST_IMAGES]
-    ]
+    by_picture = defaultdict(list)
+    for finding in findings:
+        if finding.location != PERIODONTIUM:
+            by_picture[finding.location if is_tooth(finding.location) else finding.id].append(finding)
+    return [_key_image(report, standard, shown) for shown in list(by_picture.values())[:_MOST_IMAGES]]
 
 
 def _key_image(report: Report, standard: Image.Image, findings: list[Finding]) -> KeyImage:
@@ -52,7 +54,7 @@ def _key_image(report: Report, standard: Image.Image, findings: list[Finding]) -
     picture = standard.transform((_SIDE_PX, _SIDE_PX), Image.Transform.EXTENT, extent, Image.Resampling.BICUBIC)
     picture = picture.convert("RGB")
     for finding in findings:
-        for outline in finding.lesions or [finding.outline]:
+        for outline in finding.outlines:
             points = (np.array(view.to_standard(outline)) - origin) * _SIDE_PX / side
             ImageDraw.Draw(picture).polygon(points.ravel().tolist(), outline=finding.term.colour, width=2)
     words = "; ".join(prose.describe(finding, report.wording) for finding in findings)

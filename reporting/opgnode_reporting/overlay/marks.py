@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from opgnode_reporting.chart import Cell, chart_rows
+from opgnode_reporting.kinds import PERIODONTIUM, Priority
 from opgnode_reporting.overlay.canvas import Canvas, OutlineStyle, Points
 from opgnode_reporting.overlay.style import (
     AMBER,
@@ -23,7 +24,7 @@ from opgnode_reporting.overlay.style import (
 )
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, Point
-from opgnode_reporting.vocabulary import MEASURED_FIELDS, MISSING, PERIODONTIUM, Priority
+from opgnode_reporting.vocabulary import MISSING
 
 _STRUCTURE_STYLE = OutlineStyle(line_opacity=0.35)
 _PLAIN_TOOTH_STYLE = OutlineStyle(line_opacity=0.25)
@@ -95,23 +96,24 @@ def _draw_outlines(canvas: Canvas, report: Report) -> None:
     for finding in sorted(report.findings, key=lambda finding: -finding.term.priority):
         for lesion in finding.lesions:
             canvas.draw_outline(lesion, finding.term.colour, _LESION_STYLE)
-        if not finding.lesions and _is_outlined(finding):
+        if finding.outline and not finding.lesions and _is_outlined(finding):
             canvas.draw_outline(finding.outline, finding.term.colour, _MARKED_TOOTH_STYLE)
     for item in report.unbound:
         canvas.draw_outline(item.outline, TEXT, _UNBOUND_STYLE)
 
 
 def _is_outlined(finding: Finding) -> bool:
-    """Earlier treatment is plain to see, and bone loss does not lie in the tooth. Their symbols are enough."""
-    if finding.term.priority is Priority.TREATMENT or finding.term is MISSING:
+    """Return whether a finding without a lesion is drawn along its outline, and not only shown by its symbol."""
+    term = finding.term
+    if term.priority is Priority.TREATMENT or term is MISSING or term.derived:
         return False
-    return finding.field not in ("bone_loss", *MEASURED_FIELDS) and finding.location != PERIODONTIUM
+    return term.section != PERIODONTIUM and finding.location != PERIODONTIUM  # that is not in the tooth
 
 
 def _tooth_outlines(report: Report) -> dict[str, Outline]:
     """Return each seen tooth's outline, and the estimated place of each missing one."""
     findings = (*report.findings, *report.uncertain)
-    outlines = {finding.location: finding.outline for finding in findings if finding.field == "status"}
+    outlines = {one.location: one.outline for one in findings if one.field == "status" and one.outline}
     for tooth in report.teeth:
         outlines[tooth.fdi] = tooth.outline
     return outlines

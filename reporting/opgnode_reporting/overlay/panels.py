@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from opgnode_reporting import drafting, prose
+from opgnode_reporting import prose
 from opgnode_reporting.chart import Cell, chart_rows
 from opgnode_reporting.fonts import REGULAR_FONT
+from opgnode_reporting.kinds import Colour
 from opgnode_reporting.overlay.style import (
     ALARM,
     AMBER,
@@ -29,8 +30,8 @@ from opgnode_reporting.overlay.style import (
     wrap,
 )
 from opgnode_reporting.report import REVIEWED, UNREVIEWED, Report, SectionId
-from opgnode_reporting.sections import footer, sections
-from opgnode_reporting.vocabulary import MISSING, Colour
+from opgnode_reporting.sections import TITLES, footer, sections, unassessed_sections
+from opgnode_reporting.vocabulary import MISSING
 from opgnode_reporting.wording import ENGLISH, Wording
 
 _TEXT_WIDTH_PX = WIDTH_PX - 2 * MARGIN_PX
@@ -165,8 +166,9 @@ def _draw_cell(draw: ImageDraw.ImageDraw, cell: Cell, number: str, *, top: int) 
 def _legend_entries(report: Report) -> list[_LegendEntry]:
     wording = report.wording
     meanings = []
-    for term, words, locations in prose.grouped_findings(report):
-        text = " ".join(prose.missing_teeth(report)) if term is MISSING else f"{words}: {wording.names(locations)}"
+    for term, words, findings in prose.grouped_findings(report):
+        places = prose.places(findings, wording)
+        text = " ".join(prose.missing_teeth(report)) if term is MISSING else f"{words}: {places}"
         meanings.append((Symbol(term.symbol, term.colour), text.removesuffix(".")))
     if report.uncertain or report.unbound:
         meanings.append((UNCERTAIN, wording.say("Uncertain")))
@@ -195,7 +197,7 @@ def _small_print_paragraphs(report: Report) -> list[tuple[Colour, list[str]]]:
     """Return each paragraph's colour and sentences. An empty paragraph takes no room."""
     by_id = {section.id: [f"{section.title}.", *section.lines] for section in sections(report)}
     faults = bool(report.quality and report.quality.faults)
-    unassessed = [section.title for section in sections(report) if drafting.leaves_unassessed(section, report.wording)]
+    unassessed = [report.wording.say(TITLES[section]) for section in unassessed_sections(report)]
     return [
         (TEXT, [prose.status(report)] if report.review else []),
         (AMBER, by_id.get(SectionId.QUALITY, []) if faults else []),

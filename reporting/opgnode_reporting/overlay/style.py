@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from opgnode_reporting.chart import Cell
 from opgnode_reporting.fonts import REGULAR_FONT
+from opgnode_reporting.kinds import Colour
 from opgnode_reporting.view import Point
-from opgnode_reporting.vocabulary import Colour
 from opgnode_reporting.wording import Wording
 
 WIDTH_PX = 2000

@@ -7,43 +7,18 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from opgnode_reporting import prose
+from opgnode_reporting.kinds import PERIODONTIUM, Priority
 from opgnode_reporting.overlay.marks import marked_radiograph
 from opgnode_reporting.paper import Letterhead
 from opgnode_reporting.paper.stationery import GAP, Stationery
 from opgnode_reporting.report import Report, SectionId
 from opgnode_reporting.sections import NORMAL_PHRASES
 from opgnode_reporting.tooth import Tooth, is_tooth
-from opgnode_reporting.vocabulary import MEASURED_FIELDS, MISSING, PERIODONTIUM, Priority, Term
+from opgnode_reporting.vocabulary import MISSING
 from opgnode_reporting.wording import Wording, to_translate
 
 _SIZE = 11
 _MOST_NAMED_TEETH = 3
-_PLAIN_WORDS = {
-    "caries": to_translate("Tooth decay"),
-    "periapical": to_translate("A dark area at the tip of a root, which often means inflammation"),
-    "root_remnant": to_translate("A piece of root left in the jaw"),
-    "bone_loss": to_translate("Less bone around the teeth than is normal"),
-    "furcation": to_translate("Less bone around the teeth than is normal"),
-    "impacted": to_translate("A tooth that has not come through"),
-    "unerupted": to_translate("A tooth that is still forming"),
-    "implant": to_translate("An implant: an artificial root"),
-    "pontic": to_translate("A false tooth in a bridge"),
-    "bridge": to_translate("A crown that holds a bridge"),
-    "crown": to_translate("A crown"),
-    "root_canal_filling": to_translate("A root canal treatment"),
-    "post": to_translate("A post inside a root"),
-    "filling": to_translate("A filling"),
-    "fracture": to_translate("A crack or a break"),
-    "resorption": to_translate("Part of a tooth is dissolving"),
-    "defective_restoration": to_translate("A filling or a crown that no longer fits"),
-    "calculus": to_translate("Tartar"),
-    "retained_primary": to_translate("A baby tooth that is still there"),
-    "supernumerary": to_translate("An extra tooth"),
-    "surgical_hardware": to_translate("Plates or screws from an operation"),
-    "orthodontic_appliance": to_translate("Braces, or a wire that holds teeth in place"),
-}
-"""By a finding's value or field."""
-_ANYTHING_ELSE = to_translate("A change that your dentist will explain")
 _HEADINGS = {
     Priority.ATTENTION: to_translate("What needs attention"),
     Priority.NOTE: to_translate("Good to know"),
@@ -84,18 +59,14 @@ def build_patient_page(
 def _lines(report: Report, priority: Priority) -> list[str]:
     wording = report.wording
     by_words: dict[str, list[str]] = defaultdict(list)
-    for term, locations in report.locations_by_term().items():
-        if term.priority is priority and term is not MISSING and term.field not in MEASURED_FIELDS:
-            by_words[wording.say(_plain_words(term))] += locations
+    for term, findings in report.findings_by_term().items():
+        if term.priority is priority and term is not MISSING and not term.derived:
+            by_words[wording.say(term.patient_words)] += [one for finding in findings for one in finding.locations]
     lines = [f"{words}: {_places(sorted(set(locations)), wording)}." for words, locations in by_words.items()]
-    missing = report.locations_by_term().get(MISSING)
+    missing = [finding.location for finding in report.findings if finding.term is MISSING]
     if missing and priority is MISSING.priority:
-        lines.append(f"{wording.say('Teeth that are not there')}: {prose.tooth_ranges(missing, wording)}.")
+        lines.append(f"{wording.say(MISSING.patient_words)}: {prose.tooth_ranges(missing, wording)}.")
     return lines
-
-
-def _plain_words(term: Term) -> str:
-    return _PLAIN_WORDS.get(term.value) or _PLAIN_WORDS.get(term.field, _ANYTHING_ELSE)
 
 
 def _places(locations: list[str], wording: Wording) -> str:

@@ -5,15 +5,16 @@ from datetime import datetime
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.absence import add_missing_teeth
 from opgnode.pipeline.grounding.anatomy import number_teeth, place_structures
-from opgnode.pipeline.grounding.binding import bind_findings, drop_contradictions
+from opgnode.pipeline.grounding.binding import bind_findings, drop_contradictions, report_unknown_classes
 from opgnode.pipeline.grounding.depths import add_surfaces
 from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode.pipeline.grounding.edges import drop_cut_off, warn_of_cut
 from opgnode.pipeline.grounding.eruption import add_angulation, add_impaction_levels, separate_unerupted
 from opgnode.pipeline.grounding.finishing import finish_report
 from opgnode.pipeline.grounding.regions import bind_regional_findings
-from opgnode.pipeline.grounding.relations import add_bridges, add_periodontium, add_proximity
+from opgnode.pipeline.grounding.relations import add_periodontium, add_proximity, add_retainers
 from opgnode_reporting import Report, causes
+from opgnode_reporting.bridges import with_bridges
 
 
 def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Report:
@@ -23,13 +24,14 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
         for candidate in draft.candidates:
             draft.decide(candidate, "withheld", causes.IMAGE_IN_DOUBT())
     else:
+        report_unknown_classes(draft)
         number_teeth(draft)
         place_structures(draft)
         bind_findings(draft)
         bind_regional_findings(draft)
         drop_contradictions(draft)
         drop_cut_off(draft)
-        add_bridges(draft)
+        add_retainers(draft)
         add_surfaces(draft)
         separate_unerupted(draft)
         add_angulation(draft)
@@ -38,4 +40,4 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
         add_periodontium(draft)
         add_missing_teeth(draft)
         warn_of_cut(draft)
-    return finish_report(draft, created, revision)
+    return with_bridges(finish_report(draft, created, revision))

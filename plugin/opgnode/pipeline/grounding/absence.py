@@ -9,11 +9,12 @@ from opgnode.pipeline.grounding.draft import ADOLESCENT_YEARS, Candidate, DraftF
 from opgnode.pipeline.grounding.edges import is_at_a_side
 from opgnode_models import ExpertName
 from opgnode_reporting import causes
+from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.places import usual_row
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
 from opgnode_reporting.view import Box, corners
-from opgnode_reporting.vocabulary import MISSING, TEETH, fields_at
+from opgnode_reporting.vocabulary import MISSING, fields_at
 
 # In image widths, from the central incisor to the third molar. The centres are medians of the training labels.
 _UPPER_CENTRES_FROM_MIDLINE = (0.017, 0.046, 0.075, 0.102, 0.129, 0.165, 0.206, 0.243)
@@ -91,7 +92,7 @@ def _other_doubt(draft: DraftReport, tooth: Tooth, landmarks: list[Candidate]) -
 def _occupants(draft: DraftReport, tooth: Tooth, place: Box) -> list[Candidate]:
     """Return the tooth-like candidates that got no number, but claim this one or lie at its place."""
     numbered = set(draft.teeth.values())
-    unnumbered = [candidate for candidate in draft.candidates_of(ExpertName.NUMBERING) if candidate not in numbered]
+    unnumbered = [candidate for candidate in draft.tooth_candidates if candidate not in numbered]
     return [
         candidate for candidate in unnumbered if candidate.detection.label == tooth or _lies_at(draft, candidate, place)
     ]

@@ -3,10 +3,9 @@
 from statistics import median
 
 from opgnode.pipeline.grounding.draft import Candidate, DraftReport
-from opgnode_models import ExpertName
 from opgnode_reporting import causes
+from opgnode_reporting.codes import STRUCTURES
 from opgnode_reporting.tooth import Side, Tooth, is_tooth
-from opgnode_reporting.vocabulary import REGIONAL_TERMS
 
 _MOST_SLIVER_AREA = 0.5
 """As a share of the median tooth's."""
@@ -14,9 +13,8 @@ _MOST_SLIVER_AREA = 0.5
 
 def number_teeth(draft: DraftReport) -> None:
     """Give each FDI number to the likeliest candidate that has it."""
-    candidates = draft.candidates_of(ExpertName.NUMBERING)
     without_number = {}
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.detection.confidence):
+    for candidate in sorted(draft.tooth_candidates, key=lambda candidate: -candidate.detection.confidence):
         label = candidate.detection.label
         if candidate.detection.weak:
             draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
@@ -45,8 +43,8 @@ def _is_sliver(candidate: Candidate, teeth: list[Candidate]) -> bool:
 
 def place_structures(draft: DraftReport) -> None:
     """Give each sinus and canal the patient's side that it lies on."""
-    for candidate in draft.candidates_of(ExpertName.JAW):
-        if candidate.detection.label in REGIONAL_TERMS:
+    for candidate in draft.candidates:
+        if candidate.detection.label not in STRUCTURES:
             continue
         if candidate.detection.weak:
             draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())

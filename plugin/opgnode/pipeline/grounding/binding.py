@@ -3,20 +3,19 @@
 import math
 from typing import NamedTuple
 
-from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
-from opgnode_models import ExpertName
+from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, is_known_class
 from opgnode_reporting import causes, rules
+from opgnode_reporting.kinds import Binding
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import Tooth
-from opgnode_reporting.vocabulary import BRIDGE, GRADED_FIELDS, PONTIC, TERM_OF_LABEL
+from opgnode_reporting.vocabulary import PONTIC, RETAINER, Term
 
-_OTHER_EXPERTS = (ExpertName.NUMBERING, ExpertName.JAW)
 _COVERS_IOU = 0.5
 _REACH_DIAGONALS = 1.0
 """How far a detection may lie from its tooth, in diagonals of its own box."""
-_PERIAPICAL_REACH_DIAGONALS = 1.8
+_APICAL_REACH_DIAGONALS = 1.8
 _APICAL_SHARE = 0.55
-"""How far from crown to apex a periapical lesion's centre must lie."""
+"""How far from crown to apex the centre of a lesion at the apex must lie."""
 
 
 class _Match(NamedTuple):
@@ -28,44 +27,57 @@ class _Match(NamedTuple):
 
 def bind_findings(draft: DraftReport) -> None:
     """Bind every finding of a tooth. Weak ones come last, since they can only outline a finding."""
-    candidates = [candidate for candidate in draft.candidates if candidate.detection.expert not in _OTHER_EXPERTS]
-    candidates.sort(key=lambda candidate: (candidate.detection.weak, -candidate.detection.confidence))
-    for candidate in candidates:
-        if TERM_OF_LABEL[candidate.detection.label] is BRIDGE and not candidate.detection.weak:
-            _bind_bridge(draft, candidate)
+    for candidate, term in draft.finding_candidates:
+        if term.is_regional:
+            continue
+        if (term.binding is Binding.SPAN or term is RETAINER) and not candidate.detection.weak:
+            _bind_to_span(draft, candidate, term)
         else:
-            _bind_to_one_tooth(draft, candidate)
+            _bind_to_one_tooth(draft, candidate, term)
+
+
+def report_unknown_classes(draft: DraftReport) -> None:
+    """Warn of the classes that a model has and the vocabulary lacks, and list their detections as unbound."""
+    labels = draft.evidence.labels | {candidate.detection.label for candidate in draft.candidates}
+    unknown = sorted(label for label in labels if not is_known_class(label))
+    if unknown:
+        draft.warnings.append(causes.UNKNOWN_CLASSES(classes=tuple(unknown)))
+    for candidate in draft.candidates:
+        if candidate.detection.label in unknown:
+            draft.decide(candidate, "rejected" if candidate.detection.weak else "unbound", causes.UNKNOWN_CLASS())
 
 
 def drop_contradictions(draft: DraftReport) -> None:
     """Withdraw what a tooth cannot have, what is normal in a child, and all but the worst grade of a disease."""
     for tooth in draft.teeth:
         _drop_impossible(draft, tooth)
-        for field in GRADED_FIELDS:
-            _keep_worst_grade(draft, tooth, field)
         if draft.kind(tooth) == "pontic":
             draft.uncertain.pop((tooth, PONTIC), None)
+    for location, term in list(draft.findings):
+        grades = [other.grade for place, other in draft.findings if place == location and other.kind is term.kind]
+        if term.grade < max(grades) and not term.repeatable:
+            draft.withdraw(location, term, causes.WORSE_GRADE())
 
 
-def _is_lesion(candidate: Candidate) -> bool:
-    """Whether it outlines a lesion itself. Other detections outline the tooth that has the finding."""
-    return candidate.detection.label.endswith("_lesion")
+def _is_lesion(candidate: Candidate, term: Term) -> bool:
+    """Return whether a candidate outlines a lesion. Other detections outline the tooth that has the finding."""
+    return candidate.detection.label in term.lesion_labels
 
 
-def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate) -> None:
+def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> None:
     detection = candidate.detection
-    tooth, reason = _find_tooth(draft, candidate)
+    tooth, reason = _find_tooth(draft, candidate, term)
     if tooth is None:
-        _leave_without_tooth(draft, candidate, reason)
+        _leave_without_tooth(draft, candidate, term, reason)
         return
-    is_lesion = _is_lesion(candidate)
-    objection = _misplacement(candidate, tooth, draft.teeth[tooth]) if is_lesion else None
+    is_lesion = _is_lesion(candidate, term)
+    objection = _misplacement(candidate, term, tooth, draft.teeth[tooth]) if is_lesion else None
     if objection:
         draft.decide(candidate, "rejected", objection, tooth)
         return
-    key = (tooth, TERM_OF_LABEL[detection.label])
+    key = (tooth, term)
     if detection.weak:
-        if not is_lesion or key not in draft.findings:
+        if not is_lesion or term.repeatable or key not in draft.findings:
             draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD(), tooth)
             return
         reason = causes.WEAK_OUTLINE()
@@ -77,27 +89,28 @@ def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate) -> None:
     draft.decide(candidate, "finding", reason, tooth)
 
 
-def _leave_without_tooth(draft: DraftReport, candidate: Candidate, reason: Reason) -> None:
+def _leave_without_tooth(draft: DraftReport, candidate: Candidate, term: Term, reason: Reason) -> None:
+    """Reject a candidate that has no tooth, or list it as unbound if it may still be something."""
+    cannot_be_there = _is_lesion(candidate, term) and term.binding is Binding.TOOTH and draft.teeth
     if candidate.detection.weak:
         draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
-    elif causes.SLIVER.matches(reason) or (candidate.detection.label == "caries_lesion" and draft.teeth):
+    elif causes.SLIVER.matches(reason) or cannot_be_there:
         draft.decide(candidate, "rejected", reason)
     else:
         draft.decide(candidate, "unbound", reason)
 
 
-def _find_tooth(draft: DraftReport, candidate: Candidate) -> _Match:
+def _find_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:
     if not draft.teeth:
         return _Match(None, causes.NONE_NUMBERED())
-    covered = None if _is_lesion(candidate) else _covered_tooth(draft, candidate)
-    return covered or _nearest_tooth(draft, candidate)
+    covered = None if _is_lesion(candidate, term) else _covered_tooth(draft, candidate)
+    return covered or _nearest_tooth(draft, candidate, term)
 
 
 def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
     """Match by overlap. Teeth without a number compete too, so that their findings do not slide onto a neighbour."""
     numbers = {seen: tooth for tooth, seen in draft.teeth.items()}
-    tooth_shapes = draft.candidates_of(ExpertName.NUMBERING)
-    best = max(tooth_shapes, key=lambda shape: (_box_iou(candidate, shape), shape in numbers))
+    best = max(draft.tooth_candidates, key=lambda shape: (_box_iou(candidate, shape), shape in numbers))
     if _box_iou(candidate, best) < _COVERS_IOU:
         return None
     if best in numbers:
@@ -105,7 +118,7 @@ def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
     return _Match(None, causes.SLIVER() if best in draft.slivers else causes.COVERS_UNNUMBERED())
 
 
-def _nearest_tooth(draft: DraftReport, candidate: Candidate) -> _Match:
+def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:
     """Match by the detection's centre. Where several teeth's boxes qualify, their outlines decide."""
     centre = candidate.centre
 
@@ -116,17 +129,16 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate) -> _Match:
     holding = [tooth for tooth, seen in draft.teeth.items() if seen.box.covers(centre)]
     if holding:
         return _Match(min(holding, key=distance_px), causes.CENTRE_IN_TOOTH())
-    reach_px = _reach_px(candidate)
+    reach_px = _reach_px(candidate, term)
     near = [tooth for tooth, seen in draft.teeth.items() if seen.box.distance(centre) <= reach_px]
     if near:
         return _Match(min(near, key=distance_px), causes.NEAREST_TOOTH())
     return _Match(None, causes.OUT_OF_REACH())
 
 
-def _reach_px(candidate: Candidate) -> float:
+def _reach_px(candidate: Candidate, term: Term) -> float:
     x0, y0, x1, y1 = candidate.detection.box_px
-    periapical = candidate.detection.expert is ExpertName.PERIAPICAL
-    diagonals = _PERIAPICAL_REACH_DIAGONALS if periapical else _REACH_DIAGONALS
+    diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS
     return math.hypot(x1 - x0, y1 - y0) * diagonals
 
 
@@ -137,12 +149,11 @@ def _box_iou(first: Candidate, second: Candidate) -> float:
     return float(shared / (first.box.area + second.box.area - shared))
 
 
-def _misplacement(lesion: Candidate, tooth: Tooth, seen: Candidate) -> Reason | None:
+def _misplacement(lesion: Candidate, term: Term, tooth: Tooth, seen: Candidate) -> Reason | None:
     """Say why a lesion cannot be where it is on this tooth, or return None if it can."""
-    expert = lesion.detection.expert
-    if expert is ExpertName.CARIES and not lesion.shape.intersects(seen.shape):
+    if term.binding is Binding.TOOTH and not lesion.shape.intersects(seen.shape):
         return causes.OFF_TOOTH()
-    if expert is ExpertName.PERIAPICAL:
+    if term.binding is Binding.APEX:
         _, top, _, bottom = seen.detection.box_px
         from_crown_px = bottom - lesion.centre.y if tooth.maxillary else lesion.centre.y - top
         if from_crown_px < _APICAL_SHARE * (bottom - top):
@@ -150,28 +161,40 @@ def _misplacement(lesion: Candidate, tooth: Tooth, seen: Candidate) -> Reason | 
     return None
 
 
-def _bind_bridge(draft: DraftReport, bridge: Candidate) -> None:
-    """A bridge rests on the outermost teeth that it spans. Any between them may be pontics."""
-    spanned = _spanned_teeth(draft, bridge)
-    if not spanned:
-        draft.decide(bridge, "unbound", causes.SPANS_NO_TOOTH())
+def _bind_to_span(draft: DraftReport, candidate: Candidate, term: Term) -> None:
+    """Bind a detection to the teeth that it lies over."""
+    span = _spanned_teeth(draft, candidate)
+    if not span:
+        draft.decide(candidate, "unbound", causes.SPANS_NO_TOOTH())
         return
-    for tooth in spanned:
+    if term is RETAINER:
+        _add_parts_of_bridge(draft, candidate, span)
+    else:
+        detection = candidate.detection
+        finding = draft.findings.setdefault((span[0], term), DraftFinding(detection.confidence, [], detection.mask_px))
+        finding.span = max(finding.span, span, key=len)
+        finding.evidence.append(candidate)
+        finding.lesions.append(candidate)
+    draft.decide(candidate, "finding", causes.SPANS(teeth=span), span[0])
+
+
+def _add_parts_of_bridge(draft: DraftReport, bridge: Candidate, span: tuple[Tooth, ...]) -> None:
+    """Report the outermost teeth under a detected bridge as its retainers, and the others as possible pontics."""
+    for tooth in span:
         finding = DraftFinding(bridge.detection.confidence, [bridge], draft.teeth[tooth].detection.mask_px)
-        if tooth in (spanned[0], spanned[-1]):
-            draft.findings.setdefault((tooth, BRIDGE), finding)
+        if tooth in (span[0], span[-1]):
+            draft.findings.setdefault((tooth, RETAINER), finding)
         else:
             finding.why = causes.WITHIN_BRIDGE()
             draft.uncertain[tooth, PONTIC] = finding
-    draft.decide(bridge, "finding", causes.SPANS(teeth=tuple(spanned)), spanned[0])
 
 
-def _spanned_teeth(draft: DraftReport, bridge: Candidate) -> list[Tooth]:
-    """Return the teeth under a bridge along the arch, in the jaw that it overlaps more."""
-    x0, _, x1, _ = bridge.detection.box_px
+def _spanned_teeth(draft: DraftReport, candidate: Candidate) -> tuple[Tooth, ...]:
+    """Return the teeth under a candidate along the arch, in the jaw that it overlaps more."""
+    x0, _, x1, _ = candidate.detection.box_px
     overlaps = {}
     for tooth, seen in draft.teeth.items():
-        area = seen.box.intersection(bridge.box).area
+        area = seen.box.intersection(candidate.box).area
         if area and x0 <= seen.centre.x <= x1:
             overlaps[tooth] = area
     upper = [tooth for tooth in overlaps if tooth.maxillary]
@@ -179,7 +202,7 @@ def _spanned_teeth(draft: DraftReport, bridge: Candidate) -> list[Tooth]:
     upper_area = sum(overlaps[tooth] for tooth in upper)
     lower_area = sum(overlaps[tooth] for tooth in lower)
     spanned = upper if upper_area > lower_area else lower
-    return sorted(spanned, key=lambda tooth: tooth.column)
+    return tuple(sorted(spanned, key=lambda tooth: tooth.column))
 
 
 def _drop_impossible(draft: DraftReport, tooth: Tooth) -> None:
@@ -189,12 +212,3 @@ def _drop_impossible(draft: DraftReport, tooth: Tooth) -> None:
             draft.withdraw(tooth, term, obstacle)
         elif draft.developing and rules.is_normal_while_developing(term):
             draft.withdraw(tooth, term, causes.NORMAL_IN_CHILD())
-
-
-def _keep_worst_grade(draft: DraftReport, tooth: Tooth, field: str) -> None:
-    grades = [term for term in draft.terms_at(tooth) if term.field == field]
-    if not grades:
-        return
-    *lesser, _worst = sorted(grades, key=lambda term: term.grade)
-    for term in lesser:
-        draft.withdraw(tooth, term, causes.WORSE_GRADE())

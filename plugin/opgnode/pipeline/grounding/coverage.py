@@ -1,43 +1,30 @@
 """What nobody looked for. Silence about it is not health."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import DraftReport
-from opgnode.pipeline.grounding.regions import regional_terms_looked_for
 from opgnode_models import ExpertName
-from opgnode_models.detection import LABELS, labels_of
+from opgnode_models.detection import labels_of
 from opgnode_reporting import causes
+from opgnode_reporting.kinds import JAWS, JOINTS, PERIODONTIUM, REGIONS, SOFT_TISSUES, TEETH
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import NotAssessed
-from opgnode_reporting.vocabulary import (
-    IMPACTED,
-    JAWS,
-    MEASURED_FIELDS,
-    MISSING,
-    PERIODONTIUM,
-    PRESENT,
-    REGIONS,
-    TEETH,
-    TERM_OF_LABEL,
-    TERMS,
-    UNERUPTED,
-    Term,
-    fields_at,
-    terms_of,
-)
+from opgnode_reporting.vocabulary import IMPACTED, MISSING, Term, fields_at, terms_at, terms_of
+
+_IN_THE_MARGINS = (*JOINTS, *SOFT_TISSUES)
+"""The regions that are partly blanked in an image that leaves the node."""
+
+
+def expert_of(label: str) -> ExpertName:  # TRANSITION
+    """Return the expert that lists a class."""
+    return next((expert for expert in ExpertName if label in labels_of(expert)), ExpertName.JAW)
 
 
 def not_assessed(draft: DraftReport) -> list[NotAssessed]:
     """List what the experts did not look for, first on the teeth and then in the regions."""
     evidence = draft.evidence
-    if evidence.withheld:
-        entries = _everything_on_teeth(causes.NO_READING())
-    elif ExpertName.NUMBERING in evidence.switched_off:
-        entries = _everything_on_teeth(causes.NUMBERING_OFF())
-    else:
-        entries = _unassessed_on_teeth(evidence)
+    entries = _unassessed_at(TEETH, evidence)
     if draft.developing and not evidence.withheld:
         unerupted = (MISSING.value, IMPACTED.value)
         entries.append(NotAssessed(location=TEETH, field=MISSING.field, values=unerupted, why=causes.DEVELOPING()))
@@ -45,67 +32,57 @@ def not_assessed(draft: DraftReport) -> list[NotAssessed]:
         entries += [NotAssessed(location=tooth, field=field, why=causes.CUT_OFF_THERE()) for field in fields]
     for region in REGIONS:
         if region != PERIODONTIUM:  # its findings follow from those of the teeth
-            entries += _unassessed_in(region, evidence)
+            entries += _unassessed_at(region, evidence)
     return entries
-
-
-def _unassessed_in(region: str, evidence: Evidence) -> Iterator[NotAssessed]:
-    is_whole = not is_cut_off(region, evidence)
-    reason = causes.NO_DETECTOR() if is_whole else causes.CUT_OFF_THERE()
-    looked_for = regional_terms_looked_for(evidence) if is_whole else set()
-    for field in fields_at(region):
-        terms = [term for term in terms_of(field) if term.can_be_at(region)]
-        others = tuple(term.value for term in terms if term not in looked_for)
-        if others:
-            values = others if len(others) < len(terms) else ()
-            yield NotAssessed(location=region, field=field, values=values, why=reason)
 
 
 def is_cut_off(region: str, evidence: Evidence) -> bool:
-    """Whether a region reaches into the side that the image lacks."""
+    """Return whether a region reaches into the side that the image lacks."""
     return evidence.cut_side is not None and (region in JAWS or region.endswith(evidence.cut_side))
 
 
-def _everything_on_teeth(reason: Reason) -> list[NotAssessed]:
-    return [NotAssessed(location=TEETH, field=field, why=reason) for field in fields_at(TEETH)]
-
-
-def _unassessed_on_teeth(evidence: Evidence) -> list[NotAssessed]:
-    grouped = defaultdict(list)
-    for expert in LABELS:
-        reason = causes.EXPERT_OFF() if expert in evidence.switched_off else causes.NO_DETECTOR()
-        for term in _beyond_expert(expert, evidence):
-            grouped[term.field, reason].append(term.value)
-    for term in _beyond_all_experts(evidence):
-        grouped[term.field, causes.NO_DETECTOR()].append(term.value)
+def _unassessed_at(place: str, evidence: Evidence) -> list[NotAssessed]:
+    """List what was not looked for on the teeth or in one region, by field and reason."""
+    if reason := _why_nothing_was_read(place, evidence):
+        return [NotAssessed(location=place, field=field, why=reason) for field in fields_at(place)]
+    terms = [term for term in terms_at(place) if not term.is_a]  # a narrower term is assessed with its broader one
+    values = defaultdict(list)
+    for term in terms:
+        if reason := _why_not_looked_for(term, place, evidence):
+            values[term.field, reason].append(term.value)
     entries = []
-    for (field, reason), values in grouped.items():
-        whole_field = PRESENT in values or field in MEASURED_FIELDS
-        listed = () if whole_field else tuple(values)
-        entries.append(NotAssessed(location=TEETH, field=field, values=listed, why=reason))
+    for (field, reason), lacking in values.items():
+        is_whole_field = len(lacking) == sum(term.field == field for term in terms)
+        entries.append(NotAssessed(location=place, field=field, values=() if is_whole_field else lacking, why=reason))
     return entries
 
 
-def _beyond_expert(expert: ExpertName, evidence: Evidence) -> list[Term]:
-    """Return the terms that this expert usually gives, but could not give here."""
-    available = set() if expert in evidence.switched_off else evidence.labels.intersection(labels_of(expert))
-    if expert is ExpertName.JAW:
-        return [TERMS["proximity", label] for label in LABELS[expert] if label not in available]
-    covered = {TERM_OF_LABEL[label] for label in available}
-    if any(term.is_a == PRESENT for term in covered):  # a detector that grades a lesion has looked for it
-        covered |= {term.broader for term in covered if term.broader}
-    usual = dict.fromkeys(TERM_OF_LABEL[label] for label in LABELS[expert])
-    beyond = [term for term in usual if term not in covered]
-    if IMPACTED in beyond:
-        beyond += [UNERUPTED, *terms_of("angulation")]
-    return beyond
+def _why_nothing_was_read(place: str, evidence: Evidence) -> Reason | None:
+    if evidence.withheld:
+        return causes.NO_READING()
+    if ExpertName.NUMBERING in evidence.switched_off:
+        return causes.NUMBERING_OFF()
+    return causes.CUT_OFF_THERE() if is_cut_off(place, evidence) else None
 
 
-def _beyond_all_experts(evidence: Evidence) -> Iterator[Term]:
-    """Yield the findings on teeth that no expert usually gives, such as mild bone loss, unless one here does."""
-    usual_labels = {label for labels in LABELS.values() for label in labels}
-    for term in TERMS.values():
-        follows_from_others = term in (MISSING, UNERUPTED) or term.is_a or term.field in MEASURED_FIELDS
-        has_detector = any(label in usual_labels or label in evidence.labels for label in term.labels)
-        if TEETH in term.places and not (follows_from_others or has_detector or term.readers_only):
-            yield term
+def _why_not_looked_for(term: Term, place: str, evidence: Evidence) -> Reason | None:
+    """Say why no detector looked for a term at a place. None if one did."""
+    running = {label for label in evidence.labels if expert_of(label) not in evidence.switched_off}
+    hosted = {label for model in evidence.models if model.hosted for label in model.classes}
+    if term is MISSING or _can_find(running - hosted if place in _IN_THE_MARGINS else running, term):
+        return None
+    if _can_find(running, term):
+        return causes.BLANKED_THERE()
+    is_switched_off = any(expert_of(label) in evidence.switched_off for label in _labels_for(term))
+    return causes.EXPERT_OFF() if is_switched_off else causes.NO_DETECTOR()
+
+
+def _can_find(labels: set[str], term: Term) -> bool:
+    """Return whether these classes can find a term. To look for every grade of a disease is to look for the disease."""
+    grades = [other for other in terms_of(term.field) if other.grade and other.broader is term]
+    has_every_grade = bool(grades) and all(_can_find(labels, grade) for grade in grades)
+    return has_every_grade or not labels.isdisjoint(_labels_for(term))
+
+
+def _labels_for(term: Term) -> tuple[str, ...]:
+    return (*term.labels, *term.lesion_labels, *term.follows)

@@ -27,7 +27,7 @@ def add_surfaces(draft: DraftReport) -> None:
         lesions = [
             lesion for lesion in finding.lesions if lesion.detection.confidence >= lesion.detection.threshold / 2
         ]
-        if term.field != "caries" or not lesions or (location, IMPACTED) in draft.findings:
+        if not term.has_surfaces or not lesions or (location, IMPACTED) in draft.findings:
             continue
         tooth = Tooth(location)
         seen = draft.teeth[tooth]

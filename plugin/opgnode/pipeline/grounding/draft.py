@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import shapely
 
 from opgnode.pipeline.evidence import Evidence
-from opgnode_models import Detection, ExpertName
+from opgnode_models import Detection
+from opgnode_models.detection import UNNUMBERED
 from opgnode_reporting import rules
+from opgnode_reporting.codes import STRUCTURES
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Depth, Distance, Outcome, Quantity, Surface, ToothKind
-from opgnode_reporting.tooth import Side, Tooth
+from opgnode_reporting.tooth import Side, Tooth, is_tooth
 from opgnode_reporting.view import Outline, centre
-from opgnode_reporting.vocabulary import Term
+from opgnode_reporting.vocabulary import TERM_OF_LABEL, Term
 
 ADOLESCENT_YEARS = 16
 """Below this age, a third molar may not have formed yet, and one primary tooth shows a developing dentition."""
@@ -21,6 +23,16 @@ ADOLESCENT_YEARS = 16
 _CHILD_YEARS = 13
 _PRIMARY_TEETH_AT_UNKNOWN_AGE = 3
 _PRIMARY_TEETH_IN_ADULT = 6
+
+
+def is_tooth_class(label: str) -> bool:
+    """Return whether a detector's class is a tooth, with a number or without."""
+    return is_tooth(label) or label == UNNUMBERED
+
+
+def is_known_class(label: str) -> bool:
+    """Return whether a detector's class is a tooth, a sinus, a canal or a kind of finding."""
+    return is_tooth_class(label) or label in STRUCTURES or label in TERM_OF_LABEL
 
 
 @dataclass(eq=False)
@@ -57,6 +69,7 @@ class DraftFinding:
     distance: Distance | None = None
     why: Reason | None = None
     measurements: tuple[Quantity, ...] = ()
+    span: tuple[Tooth, ...] = ()
     surfaces: tuple[Surface, ...] = ()
     depth: Depth | None = None
 
@@ -88,9 +101,17 @@ class DraftReport:
         """Teeth that are not wholly in the image, each with the fields that could not be assessed."""
         self.verdicts: dict[Candidate, Verdict] = {}
 
-    def candidates_of(self, expert: ExpertName) -> list[Candidate]:
-        """Return all that one expert detected, weak candidates included."""
-        return [candidate for candidate in self.candidates if candidate.detection.expert is expert]
+    @cached_property
+    def tooth_candidates(self) -> list[Candidate]:
+        """All that was detected as a tooth, weak candidates included."""
+        return [candidate for candidate in self.candidates if is_tooth_class(candidate.detection.label)]
+
+    @property
+    def finding_candidates(self) -> list[tuple[Candidate, Term]]:
+        """All that was detected as a kind of finding, with its term. The likeliest come first, and the weak last."""
+        candidates = [candidate for candidate in self.candidates if candidate.detection.label in TERM_OF_LABEL]
+        candidates.sort(key=lambda candidate: (candidate.detection.weak, -candidate.detection.confidence))
+        return [(candidate, TERM_OF_LABEL[candidate.detection.label]) for candidate in candidates]
 
     def decide(self, candidate: Candidate, outcome: Outcome, reason: Reason, location: str | None = None) -> None:
         """Record what became of a candidate. A later verdict replaces an earlier one."""
@@ -98,11 +119,11 @@ class DraftReport:
         if outcome == "unbound":
             self.unbound.append(candidate)
 
-    def withdraw(self, tooth: Tooth, term: Term, reason: Reason) -> None:
+    def withdraw(self, location: str, term: Term, reason: Reason) -> None:
         """Remove a finding, and record its candidates as rejected."""
-        finding = self.findings.pop((tooth, term))
+        finding = self.findings.pop((location, term))
         for candidate in finding.evidence:
-            self.decide(candidate, "rejected", reason, tooth)
+            self.decide(candidate, "rejected", reason, location)
 
     def terms_at(self, tooth: Tooth) -> list[Term]:
         """Return what has been found on one tooth."""

@@ -1,7 +1,10 @@
 """Turn the draft into the report. Only here does geometry go from the detections' pixels to source pixels."""
 
 from collections import defaultdict
+from dataclasses import replace
 from datetime import datetime
+
+import shapely
 
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.coverage import not_assessed
@@ -79,15 +82,37 @@ def _unbound(candidate: Candidate, evidence: Evidence) -> Unbound:
 
 
 def _findings(drafts: dict[tuple[str, Term], DraftFinding], evidence: Evidence) -> tuple[Finding, ...]:
-    findings = [_finding(location, term, draft, evidence) for (location, term), draft in drafts.items()]
-    return tuple(sorted(findings, key=lambda finding: finding.triple))
+    findings: dict[str, Finding] = {}
+    for (location, term), draft in drafts.items():
+        for one in _separate_lesions(draft) if term.repeatable and draft.lesions else [draft]:
+            own_id = finding_id((location, term.field, term.value), taken=findings)
+            findings[own_id] = _finding(own_id, location, term, one, evidence)
+    return tuple(sorted(findings.values(), key=lambda finding: finding.triple))
 
 
-def _finding(location: str, term: Term, draft: DraftFinding, evidence: Evidence) -> Finding:
+def _separate_lesions(draft: DraftFinding) -> list[DraftFinding]:
+    """Split a finding into one for each lesion, from the patient's right. Outlines that overlap are one lesion."""
+    areas = shapely.get_parts(shapely.union_all([lesion.shape for lesion in draft.lesions]))
+    by_area = defaultdict(list)
+    for lesion in sorted(draft.lesions, key=lambda lesion: lesion.centre.x):
+        by_area[shapely.distance(areas, lesion.shape).argmin()].append(lesion)
+    of_whole_tooth = [candidate for candidate in draft.evidence if candidate not in draft.lesions]
+    return [
+        replace(
+            draft,
+            confidence=max(lesion.detection.confidence for lesion in lesions),
+            evidence=[*lesions, *of_whole_tooth],
+            lesions=lesions,
+        )
+        for lesions in by_area.values()
+    ]
+
+
+def _finding(own_id: str, location: str, term: Term, draft: DraftFinding, evidence: Evidence) -> Finding:
     largest_first = sorted(draft.lesions, key=lambda lesion: -lesion.shape.area)
     lesions = tuple(evidence.to_source(lesion.detection.mask_px) for lesion in largest_first)
     return Finding(
-        id=finding_id((location, term.field, term.value)),
+        id=own_id,
         location=str(location),
         field=term.field,
         value=term.value,
@@ -98,6 +123,7 @@ def _finding(location: str, term: Term, draft: DraftFinding, evidence: Evidence)
         distance=_distance_in_source(draft.distance, evidence) if draft.distance else None,
         why=draft.why,
         measurements=draft.measurements,
+        span=draft.span,
         surfaces=draft.surfaces,
         depth=draft.depth,
         possible=term is not MISSING and not _is_sure(draft),

@@ -8,10 +8,11 @@ from shapely import shortest_line
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode_reporting import rules
+from opgnode_reporting.kinds import PERIODONTIUM
 from opgnode_reporting.report import Distance, Quantity
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import Point, bounds, corners
-from opgnode_reporting.vocabulary import BRIDGE, CROWN, IMPACTED, IMPLANT, PERIODONTIUM, PONTIC, TERMS, Term, terms_of
+from opgnode_reporting.vocabulary import CROWN, IMPACTED, IMPLANT, PONTIC, RETAINER, TERMS, Term, terms_of
 
 _LEAST_OVERLAP = {"mandibular_canal": 0.005, "maxillary_sinus": 0.06}
 """The share of a tooth's outline that must lie over the structure. Nearly every impacted tooth merely touches one."""
@@ -21,7 +22,7 @@ _GENERALISED_SHARE = 0.3
 _GENERALISED_MIN_TEETH = 2
 
 
-def add_bridges(draft: DraftReport) -> None:
+def add_retainers(draft: DraftReport) -> None:
     """Report each crown beside a pontic as a bridge retainer."""
     for pontic in draft.teeth_with(PONTIC):
         carried = draft.findings[pontic, PONTIC]
@@ -30,7 +31,7 @@ def add_bridges(draft: DraftReport) -> None:
                 crown = draft.findings.pop((tooth, CROWN))
                 confidence = min(crown.confidence, carried.confidence)
                 evidence = crown.evidence + carried.evidence
-                draft.findings[tooth, BRIDGE] = DraftFinding(confidence, evidence, crown.outline)
+                draft.findings[tooth, RETAINER] = DraftFinding(confidence, evidence, crown.outline)
 
 
 def _adjacent(draft: DraftReport, tooth: Tooth, pontic: Tooth) -> bool:

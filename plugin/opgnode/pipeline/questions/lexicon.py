@@ -5,16 +5,19 @@ The words for findings come from the vocabulary.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Self
 
 from opgnode_reporting import Finding, Tooth
+from opgnode_reporting.kinds import Group, Kind
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import FIELD_SYNONYMS, FREE_TEXT, MISSING, TERMS, Term, terms_of
+from opgnode_reporting.vocabulary import FREE_TEXT, KINDS, MISSING, TERMS, Term, terms_of
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     """What a token stands for."""
 
     TOOTH = auto()
@@ -43,11 +46,6 @@ class Topic:
     terms: tuple[Term, ...]
 
     @classmethod
-    def of_field(cls, field: str) -> Self:
-        """Make the topic for every value of a field."""
-        return cls(field.replace("_", " "), tuple(terms_of(field)))
-
-    @classmethod
     def of_term(cls, term: Term) -> Self:
         """Make the topic for a term and whatever counts as it."""
         terms = tuple(other for other in terms_of(term.field) if other.counts_as(term))
@@ -57,12 +55,16 @@ class Topic:
         """Whether the finding is of this topic."""
         return finding.term in self.terms
 
+    def locations_in(self, findings: Iterable[Finding]) -> list[str]:
+        """Return every location at which these findings have the topic."""
+        return [location for finding in findings if self.covers(finding) for location in finding.locations]
+
 
 @dataclass(frozen=True)
 class Token:
     """A word or a phrase. The text of a qualifier is its usual word, such as "upper" for "maxillary"."""
 
-    kind: Kind
+    kind: TokenKind
     text: str
     topic: Topic | None = None
     plural: bool = False
@@ -116,7 +118,7 @@ _NEXT_WORD = re.compile(r"\d+\.\d+|[\w']+|[^\s.:()#*-]")
 class _Rule:
     """A pattern, and the token that it stands for."""
 
-    def __init__(self, pattern: str, kind: Kind, *, topic: Topic | None = None, qualifier: str = "") -> None:
+    def __init__(self, pattern: str, kind: TokenKind, *, topic: Topic | None = None, qualifier: str = "") -> None:
         self.pattern = re.compile(rf"(?:{pattern})\b")
         self._kind = kind
         self._topic = topic
@@ -128,30 +130,45 @@ class _Rule:
         return Token(self._kind, text, self._topic)
 
 
-def pattern_of(term: Term) -> str:
-    """Return a regular expression for what people call a term, in lower case."""
-    if term.synonyms:
-        return term.synonyms
-    words = re.split("[ -]", term.words.lower())
+def topics(*, loosely: bool = False) -> list[tuple[str, Topic]]:
+    """Return a regular expression for each thing that people call a kind, a grade or a group, with its topic.
+
+    With `loosely`, the words that are understood only in a question follow.
+    """
+    terms = [term for term in TERMS.values() if term is not FREE_TEXT]
+    named: dict[Kind | Group, Topic] = {term: Topic.of_term(term) for term in terms}
+    for kind in KINDS.values():
+        if not kind.value:
+            named[kind] = Topic(kind.words.lower(), tuple(terms_of(kind.field)))
+        for group in kind.groups:
+            named[group] = Topic(group.name, tuple(term for term in terms if group in term.groups))
+    patterns = [(_exact_names(entry), topic) for entry, topic in named.items()]
+    if loosely:
+        patterns += [(entry.question_words, topic) for entry, topic in named.items()]
+    return [(pattern, topic) for pattern, topic in patterns if pattern]
+
+
+def _exact_names(entry: Kind | Group) -> str:
+    if entry.synonyms or isinstance(entry, Group):
+        return entry.synonyms
+    words = re.split("[ -]", entry.words.lower())
     return "[ -]".join(map(re.escape, words)) + "s?"
 
 
-_RULES = [
-    _Rule(r"\d+ ?(-|to|through) ?(tooth )?#?\d+", Kind.UNKNOWN),  # a range claims teeth that it does not name
-    _Rule(r"[0-9]{1,2}(?= teeth)", Kind.COUNT),
-    _Rule(r"([1-4][1-8]|[5-8][1-5])(?!\.\d)", Kind.TOOTH),
-    _Rule("needs attention|in fdi notation", Kind.WORD),
-    *(
-        _Rule(pattern_of(term), Kind.TOPIC, topic=Topic.of_term(term))
-        for term in TERMS.values()
-        if term is not FREE_TEXT
-    ),
-    *(_Rule(pattern, Kind.TOPIC, topic=Topic.of_field(field)) for field, pattern in FIELD_SYNONYMS.items()),
-    *(_Rule(pattern, Kind.QUALIFIER, qualifier=word) for word, pattern in _QUALIFIERS.items()),
-    _Rule("absent|not (seen|visible|present|detected|found)", Kind.ABSENT),
-    _Rule("no|not|without|neither|free of", Kind.NOT),
-    _Rule("and|but|while|whereas", Kind.SEPARATOR),
-]
+@lru_cache(maxsize=1)
+def _rules(_kinds: tuple[Kind, ...]) -> list[_Rule]:
+    """Compile the rules. They are kept for as long as the kinds stay the same."""
+    return [
+        _Rule(r"\d+ ?(-|to|through) ?(tooth )?#?\d+", TokenKind.UNKNOWN),  # a range claims teeth that it does not name
+        _Rule(r"[0-9]{1,2}(?= teeth)", TokenKind.COUNT),
+        _Rule(r"([1-4][1-8]|[5-8][1-5])(?!\.\d)", TokenKind.TOOTH),
+        _Rule("needs attention|in fdi notation", TokenKind.WORD),
+        *(_Rule(pattern, TokenKind.TOPIC, topic=topic) for pattern, topic in topics()),
+        *(_Rule(pattern, TokenKind.QUALIFIER, qualifier=word) for word, pattern in _QUALIFIERS.items()),
+        _Rule("absent|not (seen|visible|present|detected|found)", TokenKind.ABSENT),
+        _Rule("no|not|without|neither|free of", TokenKind.NOT),
+        _Rule("and|but|while|whereas", TokenKind.SEPARATOR),
+    ]
 
 
 def tokenise(text: str) -> list[Token]:
@@ -169,7 +186,7 @@ def tokenise(text: str) -> list[Token]:
 def _token_at(word: re.Match[str]) -> tuple[Token, int]:
     """Return the token that begins with this word, and the index at which it ends."""
     matches = []
-    for rule in _RULES:
+    for rule in _rules(tuple(KINDS.values())):
         if match := rule.pattern.match(word.string, word.start()):
             matches.append((rule.token(match[0]), match.end()))
     if matches:
@@ -179,20 +196,20 @@ def _token_at(word: re.Match[str]) -> tuple[Token, int]:
 
 def _single_word(word: str) -> Token:
     if word in (",", ";"):
-        return Token(Kind.SEPARATOR, word)
+        return Token(TokenKind.SEPARATOR, word)
     if word in _KNOWN_WORDS:
-        return Token(Kind.WORD, word, plural=word == "teeth")
-    return Token(Kind.UNKNOWN, word)
+        return Token(TokenKind.WORD, word, plural=word == "teeth")
+    return Token(TokenKind.UNKNOWN, word)
 
 
-def texts_of(tokens: list[Token], *kinds: Kind) -> list[str]:
+def texts_of(tokens: list[Token], *kinds: TokenKind) -> list[str]:
     """Return the texts of the tokens of these kinds, in order."""
     return [token.text for token in tokens if token.kind in kinds]
 
 
 def teeth_in(text: str) -> list[Tooth]:
     """Return each FDI number that a text names, once."""
-    numbers = texts_of(tokenise(text), Kind.TOOTH)
+    numbers = texts_of(tokenise(text), TokenKind.TOOTH)
     return [Tooth(number) for number in dict.fromkeys(numbers)]
 
 

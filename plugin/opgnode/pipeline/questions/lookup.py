@@ -1,16 +1,18 @@
 """Answer an understood question from the report alone. What nobody looked for is never denied."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from opgnode.pipeline.questions.lexicon import Topic
 from opgnode.pipeline.questions.understanding import Form, Request
-from opgnode_reporting import Report, Tooth, drafting, prose, rules
+from opgnode_reporting import Finding, Report, Tooth, drafting, prose, rules
+from opgnode_reporting.kinds import PERIODONTIUM, REGIONS, TEETH
 from opgnode_reporting.report import SectionId
 from opgnode_reporting.sections import REGIONS_OF, lines_of, sections
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import MISSING, PERIODONTIUM, PRESENT, REGIONS, TEETH, TERMS, Term, fields_at
+from opgnode_reporting.vocabulary import MISSING, TERMS, Term, fields_at
 
 Verdict = Literal["yes", "possibly", "no", "unknown"]
 
@@ -73,54 +75,58 @@ def _either(results: list[Result]) -> Result:
     return Result("\n".join(result.text for result in results), tuple(locations), verdict)
 
 
-def _found(topic: Topic, locations: Iterable[str], report: Report) -> dict[str, bool]:
-    """Each location that has the topic, with whether it is only possible there."""
+def _found(topic: Topic, locations: Iterable[str], report: Report) -> list[Finding]:
+    """Return the findings of a topic that reach any of these locations, in the order of their own."""
     wanted = set(locations)
     if any(map(is_tooth, wanted)):
         wanted.add(PERIODONTIUM)  # what is generalised concerns any teeth
-    findings = [finding for finding in report.findings if topic.covers(finding) and finding.location in wanted]
-    return {
-        finding.location: finding.possible
-        for finding in sorted(findings, key=lambda one: (one.location, not one.possible))
-    }
+    findings = [one for one in report.findings if topic.covers(one) and wanted.intersection(one.locations)]
+    return sorted(findings, key=lambda finding: finding.location)
 
 
 def _topic(topic: Topic, locations: list[str], report: Report) -> Result:
+    """Say where a topic was found, or else why it was not, and where it is in doubt."""
     wording = report.wording
     name = topic.name[:1].upper() + topic.name[1:]
     found = _found(topic, locations, report)
-    uncertain = [one.location for one in report.uncertain if topic.covers(one) and one.location in locations]
+    uncertain = [location for location in topic.locations_in(report.uncertain) if location in locations]
     unassessed = rules.unassessed_terms(report, topic.terms, locations)
     ungraded = _ungraded(topic, locations, report)
-    verdict: Verdict = (
-        "unknown" if unassessed or uncertain or _readers_words(report, _sections_on(topic.terms)) else "no"
-    )
+    readers_words = _readers_words(report, _sections_on(topic.terms))
+    verdict: Verdict = "unknown" if unassessed or uncertain or readers_words else "no"
     if found:
-        verdict = "possibly" if all(found.values()) else "yes"
-        names = [wording.short_name(place) + (" (possible)" if possible else "") for place, possible in found.items()]
-        lines = [f"{name} ({len(found)}): {', '.join(names)}."]
-        lines += _details(topic, found, report)
+        verdict = "possibly" if all(finding.possible for finding in found) else "yes"
+        names = _names(found, report)
+        lines = [f"{name} ({len(names)}): {', '.join(names)}.", *_details(topic, found, report)]
     elif ungraded:
-        lines = [f"{TERMS[topic.terms[0].field, PRESENT].words} on {wording.names(ungraded)}, not graded."]
+        lines = [f"{topic.terms[0].kind.words} on {wording.names(ungraded)}, not graded."]
     else:
         lines = [f"{name}: {_none_found(topic, unassessed, locations, report)}."]
     cut_off = _unassessed_teeth(topic, locations, report)
     lines += [f"Not assessed: {wording.names(cut_off)}."] if cut_off else []
     lines += [f"Uncertain: {wording.names(uncertain)}."] if uncertain else []
-    lines += _readers_words(report, _sections_on(topic.terms))
-    return Result(" ".join(lines), tuple(found), verdict)
+    return Result(" ".join([*lines, *readers_words]), tuple(dict.fromkeys(topic.locations_in(found))), verdict)
 
 
-def _details(topic: Topic, found: dict[str, bool], report: Report) -> list[str]:
-    """Where a topic takes in several kinds of finding, say which it is."""
-    findings = [finding for finding in report.findings if topic.covers(finding) and finding.location in found]
-    described = [(finding.location, prose.describe(finding, within=True)) for finding in findings]
-    telling = [(place, words) for place, words in described if words.removeprefix("possible ") != topic.name]
-    if topic.terms == (MISSING,):
-        return []
+def _names(findings: list[Finding], report: Report) -> list[str]:
+    """Name what an answer counts: each tooth or span once, and each finding of a region."""
+    counted = defaultdict(list)
+    for finding in findings:
+        counted[finding.locations if is_tooth(finding.location) else (finding.id,)].append(finding)
     return [
-        f"{report.wording.short_name(place)}: {words}." for place, words in telling if not words.startswith("possibly")
+        prose.places(alike[:1], report.wording) + (" (possible)" if all(one.possible for one in alike) else "")
+        for alike in counted.values()
     ]
+
+
+def _details(topic: Topic, findings: list[Finding], report: Report) -> list[str]:
+    """Describe the findings of which there is more to say than the topic's name, such as a grade or a surface."""
+    lines = []
+    for finding in findings:
+        bare = prose.describe(finding.model_copy(update={"possible": False, "span": ()}), within=True)
+        if bare != topic.name and finding.term is not MISSING:
+            lines.append(f"{report.wording.short_name(finding.location)}: {prose.describe(finding, within=True)}.")
+    return lines
 
 
 def _ungraded(topic: Topic, locations: list[str], report: Report) -> list[str]:
@@ -153,7 +159,8 @@ def _none_found(topic: Topic, unassessed: list[Term], locations: list[str], repo
 def _sections_on(terms: Iterable[Term]) -> list[SectionId]:
     places = {place for term in terms for place in term.places}
     named = [section for section, regions in REGIONS_OF.items() if places.intersection(regions)]
-    return named + [SectionId.PERIODONTIUM] * (PERIODONTIUM in places) + [SectionId.TEETH] * (TEETH in places)
+    others = {SectionId.PERIODONTIUM: PERIODONTIUM, SectionId.TEETH: TEETH}
+    return named + [section for section, place in others.items() if place in places]
 
 
 def _readers_words(report: Report, wanted: list[SectionId]) -> list[str]:
@@ -166,12 +173,12 @@ def _readers_words(report: Report, wanted: list[SectionId]) -> list[str]:
 def _combination(request: Request, report: Report) -> Result:
     """The teeth that have all of some findings, or any, and lack others."""
     locations = request.locations
-    having = [set(_found(topic, locations, report)) for topic in request.topics]
+    having = [set(topic.locations_in(_found(topic, locations, report))) for topic in request.topics]
     teeth = set[str](report.natural_teeth).intersection(locations)
     if having:
         teeth = set.intersection(*having) if request.together else set.union(*having)
     for topic in request.without:
-        teeth -= set(_found(topic, locations, report))
+        teeth -= set(topic.locations_in(_found(topic, locations, report)))
     unassessed = [
         topic.name
         for topic in (*request.topics, *request.without)
@@ -204,7 +211,7 @@ def _everything_at(request: Request, report: Report) -> Result:
     teeth = [Tooth(location) for location in locations if is_tooth(location)]
     named = request.place.by_number if request.place else ()
     teeth = [tooth for tooth in teeth if not tooth.primary or tooth in named or report.tooth(tooth)]
-    with_findings = {finding.location for finding in (*report.findings, *report.uncertain)}
+    with_findings = {location for finding in (*report.findings, *report.uncertain) for location in finding.locations}
     shown = sorted(tooth for tooth in teeth if tooth in with_findings or len(teeth) <= _MOST_DESCRIBED_TEETH)
     lines = [describe_tooth(report, tooth) for tooth in shown]
     if teeth and not shown:
@@ -234,11 +241,6 @@ def _changes(request: Request, report: Report) -> Result:
     lines = drafting.changes(narrowed)
     lines += [f"Not assessed: {', '.join(term.words.lower() for term in unassessed)}."] if unassessed else []
     is_new = any(change.kind == "new" for change in changes)
-    verdict: Verdict = (
-        "yes"
-        if is_new
-        else "no"
-        if not (changes or unassessed) and comparison.reviewed and report.review
-        else "unknown"
-    )
+    is_certainly_same = not (changes or unassessed) and comparison.reviewed and report.review
+    verdict: Verdict = "yes" if is_new else "no" if is_certainly_same else "unknown"
     return Result("\n".join(lines), tuple(dict.fromkeys(change.location for change in changes)), verdict)

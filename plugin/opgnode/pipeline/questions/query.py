@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from opgnode.pipeline.questions.lexicon import MISSING_TEETH, Kind, Token, Topic, qualifiers_of, texts_of, tokenise
+from opgnode.pipeline.questions.lexicon import MISSING_TEETH, Token, TokenKind, Topic, qualifiers_of, texts_of, tokenise
 from opgnode_reporting import Finding, Report, Tooth, rules
 from opgnode_reporting.vocabulary import Term
 
@@ -32,7 +32,7 @@ class Query:
 
     def locations_of(self, topic: Topic, findings: Iterable[Finding]) -> list[str]:
         """Return where these findings have the topic, within what is asked about."""
-        return [finding.location for finding in findings if topic.covers(finding) and self.includes(finding.location)]
+        return list(filter(self.includes, topic.locations_in(findings)))
 
     def natural_teeth(self, report: Report) -> list[Tooth]:
         """Return the natural teeth that were seen, within what is asked about."""
@@ -49,18 +49,18 @@ def parse_query(text: str) -> Query | None:
     tokens = tokenise(text)
     if not all(map(_is_understood, tokens)):
         return None
-    qualifiers = set(texts_of(tokens, Kind.QUALIFIER))
+    qualifiers = set(texts_of(tokens, TokenKind.QUALIFIER))
     if {"left", "right"} <= qualifiers or {"upper", "lower"} <= qualifiers:
         return None
     topics = [token.topic for token in tokens if token.topic]
-    if texts_of(tokens, Kind.ABSENT):
+    if texts_of(tokens, TokenKind.ABSENT):
         if topics:  # "where is caries absent" is a negation
             return None
         topics = [MISSING_TEETH]
-    return Query(topics, texts_of(tokens, Kind.TOOTH), qualifiers, {token.text for token in tokens})
+    return Query(topics, texts_of(tokens, TokenKind.TOOTH), qualifiers, {token.text for token in tokens})
 
 
 def _is_understood(token: Token) -> bool:
-    if token.kind is Kind.UNKNOWN:
+    if token.kind is TokenKind.UNKNOWN:
         return token.text in _QUESTION_WORDS
-    return token.kind not in (Kind.NOT, Kind.COUNT)
+    return token.kind not in (TokenKind.NOT, TokenKind.COUNT)

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Literal, Self
 
 from opgnode.errors import OperatorError
-from opgnode.pipeline.questions.lexicon import Kind, teeth_in, texts_of, tokenise
+from opgnode.pipeline.questions.lexicon import TokenKind, teeth_in, texts_of, tokenise
 from opgnode_reporting import Tooth
 from opgnode_reporting.tooth import QUADRANTS
 from opgnode_reporting.view import Box, bounds
@@ -81,7 +81,7 @@ class Question:
         """The one quadrant that it names, by number or in words."""
         if match := _QUADRANT.search(self.stem):
             return int(match[1])
-        qualifiers = set(texts_of(tokenise(self.stem), Kind.QUALIFIER))
+        qualifiers = set(texts_of(tokenise(self.stem), TokenKind.QUALIFIER))
         if qualifiers & {"sinus", "joint"}:
             qualifiers.add("upper")
         named = [number for number, name in QUADRANTS.items() if qualifiers.issuperset(name.split())]

@@ -7,12 +7,12 @@ from enum import StrEnum
 from opgnode.pipeline.questions.lexicon import Topic
 from opgnode.pipeline.questions.places import NoSuchTooth, Place, place_of
 from opgnode.pipeline.questions.words import Role, Word, words_of
+from opgnode_reporting.kinds import Priority
 from opgnode_reporting.rules import ALL_LOCATIONS
-from opgnode_reporting.vocabulary import TERMS, Priority
+from opgnode_reporting.vocabulary import TERMS
 from opgnode_reporting.wording import Notation
 
 _ASKS_YES_OR_NO = re.compile(r"\W*(is|are|was|were|do|does|did|has|have|any|can you see)\b|.*\b(whether|if)\b", re.I)
-_ATTENTION = Topic("needs attention", tuple(term for term in TERMS.values() if term.priority is Priority.ATTENTION))
 _ABOUT_FINDINGS = {"findings", "finding", "wrong", "problems", "abnormalities", "anything", "pathology", "normal", "ok"}
 
 
@@ -79,7 +79,8 @@ def understand(text: str, notation: Notation = "fdi") -> Request | None:
     if excepted and not (excepted_place or without):
         return None
     if not topics and "attention" in wishes:
-        topics = (_ATTENTION,)
+        needing_attention = tuple(term for term in TERMS.values() if term.priority is Priority.ATTENTION)
+        topics = (Topic("needs attention", needing_attention),)
     has_subject = bool(topics or without)
     of_presence = not has_subject and _asks_for_presence(words, wishes)
     form = _form(text, wishes, is_narrowed=bool(has_subject or place or of_presence or "changes" in wishes))

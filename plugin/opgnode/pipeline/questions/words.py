@@ -4,9 +4,11 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import Enum, auto
+from functools import lru_cache
 
-from opgnode.pipeline.questions.lexicon import Topic, pattern_of
-from opgnode_reporting.vocabulary import FIELD_SYNONYMS, FREE_TEXT, MISSING, NOT_ERUPTED, TERMS, Term
+from opgnode.pipeline.questions.lexicon import Topic, topics
+from opgnode_reporting.kinds import Kind
+from opgnode_reporting.vocabulary import KINDS
 
 
 class Role(Enum):
@@ -42,51 +44,6 @@ class Word:
     topic: Topic | None = None
 
 
-def _topic(field: str, value: str = "present") -> Topic:
-    return Topic.of_term(TERMS[field, value])
-
-
-def _group(name: str, *terms: Term) -> Topic:
-    return Topic(name, terms)
-
-
-_SINUS_DISEASE = [term for term in TERMS.values() if "sinus_left" in term.places and not term.readers_only]
-_TOPICS = {
-    r"holes?|rott(en|ing)|(tooth )?decay(ed|ing)?": _topic("caries"),
-    r"(deep|large|extensive|severe|gross) (caries|decay|cavit(y|ies))": _topic("caries", "advanced"),
-    r"(initial|incipient|small) (caries|decay|cavit(y|ies))": _topic("caries", "early"),
-    r"parls?|abscess(es)?|granulomas?|infect(ions?|ed)|(peri)?apical"
-    r"( (periodontitis|patholog(y|ies)|pathosis|lucenc(y|ies)|areas?|disease|infections?|inflammation|changes))?"
-    r"|radicular cysts?": _topic("periapical"),
-    r"(root )?stumps?|(leftover|remaining|broken) roots?|root (fragments?|rests?|pieces?)": _topic(
-        "status", "root_remnant"
-    ),
-    r"gum disease|periodont(itis|al disease)|perio|bone (resorption|recession|levels?)": Topic.of_field("bone_loss"),
-    r"embedded|buried|stuck": _topic("status", "impacted"),
-    r"unerupted": _group("unerupted", *NOT_ERUPTED),
-    r"angulat(ion|ed)|tilt(ed)?|winter'?s( class(ification)?)?": Topic.of_field("angulation"),
-    r"(close|near|next|proximity|touching)( to)?( the)?( mandibular| inferior (alveolar|dental))?"
-    r" (nerve|canal|ian|idn|idc)": _topic("proximity", "mandibular_canal"),
-    r"(close|near|next|proximity|touching)( to)?( the)?( maxillary)? sinus": _topic("proximity", "maxillary_sinus"),
-    r"absent|lost|gone|extracted|extractions?|removed|pulled|gaps?|edentulous( (spaces?|areas?))?"
-    r"|not seen|miss": Topic.of_term(MISSING),
-    r"caps?|capped": _topic("restoration", "crown"),
-    r"bridgework|fpds?|fixed partial dentures?|abutments?": _topic("restoration", "bridge"),
-    r"amalgams?|composites?|inlays?|onlays?": _topic("restoration", "filling"),
-    r"rcts?|rcfs?|root canals?( therapy| work)?|endo|endodontic(ally)?( treat(ed|ments?))?"
-    r"|obturat(ed|ions?)": _topic("endodontic", "root_canal_filling"),
-    r"posts? and cores?|dowels?": _topic("endodontic", "post"),
-    r"sinusitis|sinus disease": _group("sinus disease", *_SINUS_DISEASE),
-    r"mucosal thickening|mucositis|polyps?|retention cysts?": _topic("finding", "mucosal_change"),
-    r"(osteo)?arthritis|arthrosis|degeneration": _topic("morphology", "degenerative"),
-    r"cysts?|tumou?rs?|cancer|mass(es)?|(jaw|bone|bony) lesions?": _group(
-        "jaw lesion", TERMS["finding", "lucent_lesion"], TERMS["finding", "sclerotic_lesion"]
-    ),
-    r"plates?|screws?|hardware": _topic("finding", "surgical_hardware"),
-    r"(wear(s|ing)? )?braces": _topic("finding", "orthodontic_appliance"),
-    r"broken|chipped": _topic("fracture"),
-    r"(carotid( artery)?|salivary) (calcifications?|stones?)": _topic("calcification"),
-}
 _NAMED = {
     Role.JAW: {"upper": "uppers?|top|maxilla(ry)?", "lower": "lowers?|bottom|mandible|mandibular"},
     Role.SIDE: {"left": "left|lhs", "right": "right|rhs"},
@@ -157,20 +114,6 @@ _ASKING_POLITELY = (
     "|(can|could) (i|we) (get|have)(?= an? (summary|overview|list))"
 )
 """Elsewhere "can", "could", "would" and "need" stay unknown: to see no crown is not to say that none is due."""
-_RULES = [
-    (_ASKING_POLITELY, Word(Role.FILLER, "")),
-    ("(good|fine|ok|okay) for", Word(Role.UNKNOWN, "")),
-    *(
-        (pattern_of(term), Word(Role.TOPIC, "", Topic.of_term(term)))
-        for term in TERMS.values()
-        if term is not FREE_TEXT
-    ),
-    *((pattern, Word(Role.TOPIC, "", Topic.of_field(field))) for field, pattern in FIELD_SYNONYMS.items()),
-    *((pattern, Word(Role.TOPIC, "", topic)) for pattern, topic in _TOPICS.items()),
-    *((pattern, Word(role, name)) for role, names in _NAMED.items() for name, pattern in names.items()),
-    (rf"{_TOOTH}(?: ?(?:-|to|through) ?(?:tooth )?{_TOOTH})?", Word(Role.NUMBER, "")),
-]
-_PATTERNS = [(re.compile(rf"(?:{pattern})(?!\w)"), word) for pattern, word in _RULES]
 _NEXT_WORD = re.compile(r"#? ?\d+|#?\w+|[,;/&]")
 _SIGNS = {",": "and", ";": "and", "&": "and", "/": "or"}
 _SPELLED_RIGHT = """caries carious cavity cavities decayed missing impacted impaction implant implants filling fillings
@@ -191,12 +134,26 @@ def words_of(text: str) -> list[Word]:
     return _split(plain)
 
 
+@lru_cache(maxsize=1)
+def _patterns(_kinds: tuple[Kind, ...]) -> list[tuple[re.Pattern[str], Word]]:
+    """Compile the pattern of each word. They are kept for as long as the kinds stay the same."""
+    rules = [
+        (_ASKING_POLITELY, Word(Role.FILLER, "")),
+        ("(good|fine|ok|okay) for", Word(Role.UNKNOWN, "")),
+        *((pattern, Word(Role.TOPIC, "", topic)) for pattern, topic in topics(loosely=True)),
+        *((pattern, Word(role, name)) for role, names in _NAMED.items() for name, pattern in names.items()),
+        (rf"{_TOOTH}(?: ?(?:-|to|through) ?(?:tooth )?{_TOOTH})?", Word(Role.NUMBER, "")),
+    ]
+    return [(re.compile(rf"(?:{pattern})(?!\w)"), word) for pattern, word in rules]
+
+
 def _split(plain: str) -> list[Word]:
     words = []
+    patterns = _patterns(tuple(KINDS.values()))
     position = 0
     while found := _NEXT_WORD.search(plain, position):
         start = found.end() - len(found[0].lstrip())
-        matches = [(match, word) for pattern, word in _PATTERNS if (match := pattern.match(plain, start))]
+        matches = [(match, word) for pattern, word in patterns if (match := pattern.match(plain, start))]
         match, word = max(matches, key=lambda pair: pair[0].end(), default=(found, _plain_word(found[0].strip())))
         words.append(Word(Role.NUMBER, match[0]) if word.role is Role.NUMBER else word)
         position = match.end()

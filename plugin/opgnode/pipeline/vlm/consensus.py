@@ -6,12 +6,14 @@ from collections.abc import Collection
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, CastVote, ReadLog
 from opgnode.pipeline.vlm.votes import Subject, confirmed_term, correct_miscounts, subject_of
 from opgnode_reporting import Finding, Report, causes, rules
+from opgnode_reporting.bridges import with_bridges
 from opgnode_reporting.ids import finding_id
+from opgnode_reporting.kinds import REGIONS
 from opgnode_reporting.places import place_of
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import AuditEntry, Vote
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import IMPLANT, MEASURED_FIELDS, MISSING, PONTIC, REGIONS, Term, fields_at
+from opgnode_reporting.vocabulary import IMPLANT, MISSING, PONTIC, Term, fields_at
 
 _MODELS_TO_ASSESS = 2
 """One model can confirm nothing, so it takes two to have assessed what no detector covers."""
@@ -31,7 +33,7 @@ def decide(report: Report, log: ReadLog, policy: str, shown: Collection[str] = R
     findings = []
     uncertain = list(report.uncertain)
     for detected in report.findings:
-        votes = votes_on.pop(subject_of(detected.location, detected.term), [])
+        votes = votes_on.get(subject_of(detected.location, detected.term), [])
         term = confirmed_term(detected.term, votes)
         if term:
             findings.append(_confirmed_detection(detected, term, votes))
@@ -41,13 +43,15 @@ def decide(report: Report, log: ReadLog, policy: str, shown: Collection[str] = R
             uncertain.append(detected.model_copy(update={"why": causes.UNCONFIRMED()}))
         else:
             findings.append(_with_dissent(detected, votes, log))
+    for detected in report.findings:
+        votes_on.pop(subject_of(detected.location, detected.term), None)
     findings += _findings_by_votes(report, votes_on, log)
-    return _revised(report, findings, uncertain, log, shown)
+    return with_bridges(_revised(report, findings, uncertain, log, shown))
 
 
 def _is_voted_on(finding: Finding) -> bool:
-    """Which teeth there are is not put to a vote: it is the map on which all votes are placed."""
-    return finding.field not in MEASURED_FIELDS and finding.term is not MISSING
+    """Return whether models vote on a finding. Which teeth there are is the map on which all votes are placed."""
+    return not finding.term.derived and not finding.span and finding.term is not MISSING
 
 
 def _voters(votes: list[CastVote]) -> list[str]:
@@ -163,7 +167,7 @@ def _still_true(findings: list[Finding]) -> list[Finding]:
     for finding in findings:
         if finding.term is MISSING and finding.location in occupied:
             continue
-        if finding.field in MEASURED_FIELDS and finding.location not in occupied:
+        if finding.term.derived and not finding.parts and finding.location not in occupied:
             continue
         kept.append(finding)
     return kept

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from opgnode.pipeline.questions.lexicon import HEDGES, Kind, Topic, qualifiers_of
+from opgnode.pipeline.questions.lexicon import HEDGES, TokenKind, Topic, qualifiers_of
 from opgnode.pipeline.vlm.sentences import Phrase, Statement, read_sentences
 from opgnode_reporting import Report, rules
 
@@ -64,7 +64,7 @@ def _with_mark(result: CheckedSentence) -> str:
 
 
 def _objections(statement: Statement, report: Report) -> Iterator[str]:
-    numbered = [_Place(tooth, {tooth}) for tooth in statement.texts(Kind.TOOTH)]
+    numbered = [_Place(tooth, {tooth}) for tooth in statement.texts(TokenKind.TOOTH)]
     described = _described_places(statement)
     places = numbered + described or [_Place("any tooth", set(rules.ALL_LOCATIONS))]
     yield from _misnamed_teeth(statement)
@@ -78,10 +78,10 @@ def _objections(statement: Statement, report: Report) -> Iterator[str]:
 
 def _teeth_described_by(phrase: Phrase, statement: Statement) -> list[str]:
     """A phrase's qualifiers apply to its own teeth, and to those of the phrases that have no qualifiers."""
-    teeth = phrase.texts(Kind.TOOTH)
+    teeth = phrase.texts(TokenKind.TOOTH)
     for other in statement.phrases:
-        if not other.texts(Kind.QUALIFIER):
-            teeth += other.texts(Kind.TOOTH)
+        if not other.texts(TokenKind.QUALIFIER):
+            teeth += other.texts(TokenKind.TOOTH)
     return teeth
 
 
@@ -89,7 +89,7 @@ def _described_places(statement: Statement) -> list[_Place]:
     """Return the places that are given in words alone, such as "the lower left"."""
     places = []
     for phrase in statement.phrases:
-        qualifiers = phrase.texts(Kind.QUALIFIER)
+        qualifiers = phrase.texts(TokenKind.QUALIFIER)
         if qualifiers and not _teeth_described_by(phrase, statement):
             locations = {location for location in rules.ALL_LOCATIONS if qualifiers_of(location).issuperset(qualifiers)}
             places.append(_Place(f"the {' '.join(qualifiers)}", locations))
@@ -99,7 +99,7 @@ def _described_places(statement: Statement) -> list[_Place]:
 def _misnamed_teeth(statement: Statement) -> Iterator[str]:
     for phrase in statement.phrases:
         for tooth in _teeth_described_by(phrase, statement):
-            wrong = set(phrase.texts(Kind.QUALIFIER)) - qualifiers_of(tooth)
+            wrong = set(phrase.texts(TokenKind.QUALIFIER)) - qualifiers_of(tooth)
             if wrong:
                 yield f"{tooth} is not {' '.join(sorted(wrong))}"
 
@@ -110,7 +110,7 @@ def _false_claims(statement: Statement, places: list[_Place], report: Report) ->
         if affirmed:
             if not found:
                 yield f"the findings have no {topic.name} for {place.name}"
-            elif _is_only_possible(topic, found, report) and HEDGES.isdisjoint(statement.texts(Kind.WORD)):
+            elif _is_only_possible(topic, found, report) and HEDGES.isdisjoint(statement.texts(TokenKind.WORD)):
                 yield f"{topic.name} is only possible for {place.name}"
         elif found:
             yield f"the findings have the entry {topic.name} for {place.name}"
@@ -121,19 +121,19 @@ def _false_claims(statement: Statement, places: list[_Place], report: Report) ->
 def _false_counts(statement: Statement, places: list[_Place], report: Report) -> Iterator[str]:
     """A count is of the teeth with each claimed finding, or of the natural teeth if nothing is claimed."""
     counted = [_locations_of(claim.topic, report) for claim in statement.claims] or [set(report.natural_teeth)]
-    named_teeth = set(statement.texts(Kind.TOOTH))
-    for count, place, locations in product(statement.texts(Kind.COUNT), places, counted):
+    named_teeth = set(statement.texts(TokenKind.TOOTH))
+    for count, place, locations in product(statement.texts(TokenKind.COUNT), places, counted):
         if int(count) != len(locations & (named_teeth or place.locations)):
             yield f"the count is not {int(count)}"
 
 
 def _is_only_possible(topic: Topic, locations: set[str], report: Report) -> bool:
-    findings = [finding for finding in report.findings if topic.covers(finding) and finding.location in locations]
-    return all(finding.possible and finding.field != "proximity" for finding in findings)
+    findings = [finding for finding in report.findings if topic.covers(finding) and locations & set(finding.locations)]
+    return all(finding.possible and finding.term.hedge for finding in findings)
 
 
 def _locations_of(topic: Topic, report: Report) -> set[str]:
-    return {finding.location for finding in report.findings if topic.covers(finding)}
+    return set(topic.locations_in(report.findings))
 
 
 def _outlined(report: Report) -> set[str]:

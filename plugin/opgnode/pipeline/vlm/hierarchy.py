@@ -16,8 +16,9 @@ from opgnode.pipeline.vlm.client import Budget, Model, ModelError, OutOfBudget, 
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, ReadLog
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
 from opgnode_reporting import Tooth
+from opgnode_reporting.kinds import JAWS, JOINTS, SINUSES, Priority
 from opgnode_reporting.tooth import QUADRANTS, is_tooth
-from opgnode_reporting.vocabulary import JAWS, JOINTS, MISSING, SINUSES, Priority
+from opgnode_reporting.vocabulary import MISSING
 
 _PLANNER_TURNS = 4
 _CALLS_PER_TURN = 8
@@ -120,7 +121,7 @@ class HierarchicalRead:
                 self._log_votes(model, look, reported)
 
     def _ask(self, model: Model, look: _Look) -> parser.Reported:
-        prompt = prompts.screening(look.description, parser.VOCABULARY)
+        prompt = prompts.screening(look.description, parser.vocabulary_in_words())
         schema = parser.findings_schema(model.settings.max_tokens)
         reply = model.chat(self._budget, prompt, [("Radiograph", look.picture)], schema=schema)
         return parser.parse_findings(reply)

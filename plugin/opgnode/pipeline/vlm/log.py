@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 from opgnode_reporting.causes import NO_AGREEMENT
+from opgnode_reporting.kinds import Triple
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import VOTE_PREFIX, Step
-from opgnode_reporting.vocabulary import TERMS, Term, Triple
+from opgnode_reporting.vocabulary import TERMS, Term
 
 SINGLE_TOOTH_TOOLS = ("read_tooth", "compare_sides")
 

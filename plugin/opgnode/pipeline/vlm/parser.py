@@ -9,11 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from opgnode.pipeline.vlm.client import ModelError, Reply
 from opgnode.pipeline.vlm.dialect import Json
+from opgnode_reporting.kinds import REGIONS, TEETH, Binding, Triple
 from opgnode_reporting.tooth import ALL_TEETH
-from opgnode_reporting.vocabulary import MEASURED_FIELDS, REGIONS, TEETH, TERMS, Triple, fields_at, is_triple
+from opgnode_reporting.vocabulary import TERMS, Term, fields_at, is_triple, terms_of
 
-_VOTED_REGIONS = [region for region in REGIONS if fields_at(region)]
-_VOTED_TERMS = [term for term in TERMS.values() if term.field not in MEASURED_FIELDS and not term.readers_only]
 _TOOTH_NUMBERS = sorted(map(str, ALL_TEETH))
 _MAX_FINDINGS = 200
 _TOKENS_PER_FINDING = 50
@@ -54,14 +53,20 @@ def _one_of(words: list[str]) -> Json:
 
 def _voted_triples() -> Iterator[tuple[list[str], str, list[str]]]:
     """Yield locations, a field, and the values that it can have there."""
-    for place in (TEETH, *_VOTED_REGIONS):
+    for place in (TEETH, *REGIONS):
         for field in fields_at(place):
-            values = [term.value for term in _VOTED_TERMS if term.field == field and place in term.places]
+            values = [term.value for term in terms_of(field) if place in term.places and _is_voted_on(term)]
             if values:
                 yield (_TOOTH_NUMBERS if place == TEETH else [place]), field, values
 
 
-def _vocabulary_in_words() -> str:
+def _is_voted_on(term: Term) -> bool:
+    """Return whether a model may report a term. It names one location, so it cannot give a span."""
+    return not (term.derived or term.readers_only or term.binding is Binding.SPAN)
+
+
+def vocabulary_in_words() -> str:
+    """List what a model may report, as lines of "location; field; values"."""
     lines = []
     for locations, field, values in _voted_triples():
         place = "an FDI number" if locations == _TOOTH_NUMBERS else locations[0]
@@ -70,8 +75,6 @@ def _vocabulary_in_words() -> str:
 
 
 SCORE_SCHEMA = strict_object(score={"type": "number"})
-VOCABULARY = _vocabulary_in_words()
-"""What a model may report, as lines of "location; field; values"."""
 
 
 class Reported(NamedTuple):
@@ -110,4 +113,4 @@ def _triple(item: Any) -> Triple | None:
     except ValidationError:
         return None
     triple = (finding.location, finding.field, finding.value)
-    return triple if is_triple(*triple) and finding.field not in MEASURED_FIELDS else None
+    return triple if is_triple(*triple) and _is_voted_on(TERMS[finding.field, finding.value]) else None

@@ -12,8 +12,8 @@ from opgnode.pipeline.vlm.hierarchy import HierarchicalRead
 from opgnode.pipeline.vlm.log import ReadLog
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
 from opgnode_reporting import Report, causes
+from opgnode_reporting.kinds import REGIONS
 from opgnode_reporting.reasons import Reason
-from opgnode_reporting.vocabulary import REGIONS
 
 _NARRATIVE_CALLS = 2
 _NARRATIVE_TIME_SHARE = 0.15

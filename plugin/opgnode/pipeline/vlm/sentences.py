@@ -11,15 +11,15 @@ from opgnode.pipeline.questions.lexicon import (
     BACK_REFERENCES,
     MISSING_TEETH,
     VERBS,
-    Kind,
     Token,
+    TokenKind,
     Topic,
     texts_of,
     tokenise,
 )
 
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\d))+[.!?]*\s*|[.!?\s]+")
-_PLACE_KINDS = (Kind.TOOTH, Kind.QUALIFIER)
+_PLACE_KINDS = (TokenKind.TOOTH, TokenKind.QUALIFIER)
 _LIST_ENDINGS = {"or", "nor"}
 _CLAUSE_OPENINGS = {*VERBS, "a", "an", "there", "with"}
 _DENIAL_BREAKERS = {*VERBS, "with"}
@@ -41,18 +41,18 @@ class Phrase:
     ambiguous: bool = False
     """It has a negation whose reach is unclear."""
 
-    def texts(self, *kinds: Kind) -> list[str]:
+    def texts(self, *kinds: TokenKind) -> list[str]:
         """Return the texts of its tokens of these kinds."""
         return texts_of(self.tokens, *kinds)
 
-    def only(self, *kinds: Kind) -> "Phrase":
+    def only(self, *kinds: TokenKind) -> "Phrase":
         """Return a phrase with just its tokens of these kinds, and no claims."""
         return Phrase([token for token in self.tokens if token.kind in kinds])
 
     @property
     def layout(self) -> list[str]:
         """The order in which it names places and findings, as a list of "place" and "finding"."""
-        named = self.only(*_PLACE_KINDS, Kind.TOPIC, Kind.ABSENT).tokens
+        named = self.only(*_PLACE_KINDS, TokenKind.TOPIC, TokenKind.ABSENT).tokens
         return ["place" if token.kind in _PLACE_KINDS else "finding" for token in named]
 
 
@@ -72,7 +72,7 @@ class Statement:
         """Whether it says that any finding is there."""
         return any(claim.affirmed for claim in self.claims)
 
-    def texts(self, *kinds: Kind) -> list[str]:
+    def texts(self, *kinds: TokenKind) -> list[str]:
         """Return the texts of its tokens of these kinds."""
         return [text for phrase in self.phrases for text in phrase.texts(*kinds)]
 
@@ -94,14 +94,14 @@ def read_sentences(text: str) -> list[Sentence]:
     heading = Statement([])
     for sentence in _SENTENCE.findall(text):
         own = Statement(_phrases(tokenise(sentence.rstrip().rstrip("!"))))
-        refers_back = BACK_REFERENCES.intersection(own.texts(Kind.WORD))
+        refers_back = BACK_REFERENCES.intersection(own.texts(TokenKind.WORD))
         borrowed = _borrowed(own, previous if refers_back else heading)
         whole = Statement(own.phrases + borrowed)
         statements = [whole] if borrowed else _free_standing(own, previous)
         sentences.append(Sentence(sentence, statements, _is_understood(own, statements)))
         if _is_heading(sentence):
             heading = own
-        elif not borrowed and any(phrase.claims and phrase.texts(Kind.TOOTH) for phrase in own.phrases):
+        elif not borrowed and any(phrase.claims and phrase.texts(TokenKind.TOOTH) for phrase in own.phrases):
             heading = Statement([])  # a sentence that is complete in itself ends the list under a heading
         if whole.phrases:
             previous = whole
@@ -113,17 +113,17 @@ def _is_heading(sentence: str) -> bool:
 
 
 def _is_understood(own: Statement, statements: list[Statement]) -> bool:
-    if own.texts(Kind.UNKNOWN) or any(phrase.ambiguous for phrase in own.phrases):
+    if own.texts(TokenKind.UNKNOWN) or any(phrase.ambiguous for phrase in own.phrases):
         return False
     return not any(map(_is_sweeping, statements))
 
 
 def _is_sweeping(statement: Statement) -> bool:
     """Statements like "the lower molars are missing" and "the left and right canine" speak of unnamed teeth."""
-    if statement.texts(Kind.TOOTH, Kind.COUNT) or not statement.affirms:
+    if statement.texts(TokenKind.TOOTH, TokenKind.COUNT) or not statement.affirms:
         return False
     has_plural = any(token.plural for phrase in statement.phrases for token in phrase.tokens)
-    qualified = [phrase for phrase in statement.phrases if phrase.texts(Kind.QUALIFIER)]
+    qualified = [phrase for phrase in statement.phrases if phrase.texts(TokenKind.QUALIFIER)]
     return has_plural or len(qualified) > 1
 
 
@@ -131,7 +131,7 @@ def _phrases(tokens: list[Token]) -> list[Phrase]:
     """Split a sentence at its separators, and read each phrase's claims."""
     phrases = [Phrase([])]
     for token in tokens:
-        if token.kind is Kind.SEPARATOR:
+        if token.kind is TokenKind.SEPARATOR:
             phrases.append(Phrase([]))
         else:
             phrases[-1].tokens.append(token)
@@ -146,26 +146,26 @@ def _continues_list(remaining: list[Phrase]) -> bool:
     """A denial runs on through a list that ends in "or", as in "no caries, fillings or crowns"."""
     phrase = remaining[0]
     starts_anew = phrase.layout[:1] == ["place"] or phrase.tokens[0].text in _CLAUSE_OPENINGS
-    return not starts_anew and not _LIST_ENDINGS.isdisjoint(Statement(remaining).texts(Kind.WORD))
+    return not starts_anew and not _LIST_ENDINGS.isdisjoint(Statement(remaining).texts(TokenKind.WORD))
 
 
 def _read_claims(phrase: Phrase, denying: bool) -> bool:
     """Fill in a phrase's claims, given whether it starts under a denial. Return whether it ends under one."""
-    names_a_finding = bool(phrase.texts(Kind.TOPIC))
+    names_a_finding = bool(phrase.texts(TokenKind.TOPIC))
     negations = 1 if denying else 0
     awaiting_finding = False
     for index, token in enumerate(phrase.tokens):
-        topic = MISSING_TEETH if token.kind is Kind.ABSENT and not names_a_finding else token.topic
+        topic = MISSING_TEETH if token.kind is TokenKind.ABSENT and not names_a_finding else token.topic
         if topic:
             if _denial_may_have_ended(phrase, index):
                 phrase.ambiguous = True
             phrase.claims.append(Claim(topic, affirmed=not denying))
             awaiting_finding = False
-        elif token.kind in (Kind.NOT, Kind.ABSENT):
+        elif token.kind in (TokenKind.NOT, TokenKind.ABSENT):
             negations += 1
             denying = True
             awaiting_finding = True
-        elif token.kind is Kind.TOOTH and awaiting_finding and phrase.texts(Kind.NOT):
+        elif token.kind is TokenKind.TOOTH and awaiting_finding and phrase.texts(TokenKind.NOT):
             phrase.ambiguous = True  # "on 36, not 46"
     if awaiting_finding:  # the negation follows what it denies, as in "caries is not seen"
         phrase.claims = [Claim(claim.topic, affirmed=False) for claim in phrase.claims]
@@ -188,9 +188,9 @@ def _borrowed(own: Statement, context: Statement) -> list[Phrase]:
         if not own.texts(*_PLACE_KINDS):
             return []
         return [Phrase([], phrase.claims) for phrase in context.phrases if phrase.claims]
-    if not own.texts(Kind.TOOTH):
+    if not own.texts(TokenKind.TOOTH):
         return [phrase.only(*_PLACE_KINDS) for phrase in context.phrases if phrase.texts(*_PLACE_KINDS)]
-    if context.texts(Kind.QUALIFIER) and not context.texts(Kind.TOOTH) and not context.claims:
+    if context.texts(TokenKind.QUALIFIER) and not context.texts(TokenKind.TOOTH) and not context.claims:
         return context.phrases  # a heading such as "Left side:"
     return []
 
@@ -198,7 +198,7 @@ def _borrowed(own: Statement, context: Statement) -> list[Phrase]:
 def _free_standing(own: Statement, previous: Statement) -> list[Statement]:
     """Read a sentence that borrows nothing. One without a verb may stand alone, or go on from the line before."""
     statements = _statements(own.phrases)
-    if VERBS.isdisjoint(own.texts(Kind.WORD)):
+    if VERBS.isdisjoint(own.texts(TokenKind.WORD)):
         borrowed = _borrowed(own, previous)
         if borrowed:
             statements.append(Statement(own.phrases + borrowed))
@@ -216,9 +216,9 @@ def _statements(phrases: list[Phrase]) -> list[Statement]:
             for host in _hosts(phrases, index, complete):
                 statements[host].phrases.append(phrase)
     for index in complete[1:]:  # "36 has a crown, and it has caries on the left"
-        refers_back = BACK_REFERENCES.intersection(phrases[index].texts(Kind.WORD))
-        if refers_back and not statements[index].texts(Kind.TOOTH):
-            statements[index].phrases.extend(phrase.only(Kind.TOOTH) for phrase in phrases[:index])
+        refers_back = BACK_REFERENCES.intersection(phrases[index].texts(TokenKind.WORD))
+        if refers_back and not statements[index].texts(TokenKind.TOOTH):
+            statements[index].phrases.extend(phrase.only(TokenKind.TOOTH) for phrase in phrases[:index])
     return list(statements.values())
 
 

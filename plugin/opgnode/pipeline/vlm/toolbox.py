@@ -10,12 +10,12 @@ from opgnode.pipeline.image.blanking import as_picture, blanked_area
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.questions.lookup import describe_tooth
 from opgnode_models import ExpertName
-from opgnode_reporting import Report, Tooth, caveats, prose, rules
+from opgnode_reporting import Finding, Report, Tooth, caveats, prose, rules
 from opgnode_reporting.overlay.marks import marked_radiograph
 from opgnode_reporting.places import USUAL_REGIONS
 from opgnode_reporting.report import AuditEntry
 from opgnode_reporting.view import Box, bounds, corners, part_of
-from opgnode_reporting.vocabulary import MISSING, Term
+from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, Term
 from opgnode_reporting.wording import ENGLISH
 
 _JAW_QUARTERS = {
@@ -79,7 +79,7 @@ class Toolbox(Pictures):
         self.tooth_boxes: dict[Tooth, Box] = {}
         """Of the teeth that were seen, and of the gaps."""
         for finding in (*report.findings, *report.uncertain):
-            if finding.term is MISSING:
+            if finding.term is MISSING and finding.outline:
                 self.tooth_boxes[Tooth(finding.location)] = bounds(self.view.to_standard(finding.outline))
         for tooth in report.teeth:
             self.tooth_boxes[tooth.fdi] = bounds(self.view.to_standard(tooth.outline))
@@ -127,7 +127,7 @@ class Toolbox(Pictures):
     def detections_in(self, box: Box) -> list[str]:
         """Say what was detected in a box. If that is nothing, say what reaches half its threshold."""
         area = shapely.box(*self.view.box_to_source(box))
-        entries = [entry for entry in self.report.audit if entry.expert not in (ExpertName.NUMBERING, ExpertName.JAW)]
+        entries = [entry for entry in self.report.audit if entry.label in TERM_OF_LABEL]
         inside = [entry for entry in entries if area.covers(shapely.box(*entry.box).centroid)]
         firm = [entry for entry in inside if entry.outcome in ("finding", "unbound")]
         if firm:
@@ -143,7 +143,7 @@ def _label(entry: AuditEntry) -> str:
 def findings_in_words(report: Report, *, detailed: bool = True) -> str:
     """List the findings for a model, without coordinates. The details are confidences, structures and doubts."""
     lines = [prose.tooth_count(report)]
-    lines += [_term_line(report, *group, detailed) for group in prose.grouped_findings(report)]
+    lines += [_term_line(*group, detailed) for group in prose.grouped_findings(report)]
     if detailed:
         if report.structures:
             lines.append(f"Outlined: {', '.join(prose.structure_names(report))}.")
@@ -151,11 +151,10 @@ def findings_in_words(report: Report, *, detailed: bool = True) -> str:
     return "\n".join(lines)
 
 
-def _term_line(report: Report, term: Term, words: str, locations: list[str], with_confidences: bool) -> str:
-    confidences = {finding.location: finding.confidence for finding in report.findings if finding.term is term}
+def _term_line(term: Term, words: str, findings: list[Finding], with_confidences: bool) -> str:
     places = []
-    for location in locations:
-        name = ENGLISH.short_name(location)
-        places.append(f"{name} ({confidences[location]:.2f})" if with_confidences else name)
+    for finding in findings:
+        name = prose.places([finding], ENGLISH)
+        places.append(f"{name} ({finding.confidence:.2f})" if with_confidences else name)
     title = "Missing (not seen)" if term is MISSING else words
     return f"{title}: {', '.join(places)}."

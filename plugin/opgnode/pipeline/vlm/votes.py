@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from opgnode.pipeline.vlm.log import CastVote
 from opgnode_reporting import Report, Tooth
+from opgnode_reporting.kinds import PRESENT
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import GRADED_FIELDS, MISSING, PRESENT, TERMS, Term, terms_of
+from opgnode_reporting.vocabulary import MISSING, TERMS, Term, terms_of
 
 _IDENTICAL_SOURCES = 2
 """So many sources confirm a finding if they give the identical triple."""
@@ -28,7 +29,7 @@ class Subject(NamedTuple):
 
 def subject_of(location: str, term: Term) -> Subject:
     """Return the subject of a finding or a vote."""
-    if term.field in GRADED_FIELDS:
+    if term.grades:
         return Subject(location, term.field, "")
     return Subject(location, term.field, term.is_a or term.value)
 
@@ -41,7 +42,7 @@ def confirmed_term(detected: Term | None, votes: list[CastVote]) -> Term | None:
         opinions.append(detected)
     if len(opinions) < _IDENTICAL_SOURCES:
         return None
-    if opinions[0].field in GRADED_FIELDS:
+    if opinions[0].grades:
         return _confirmed_grade(detected, opinions)
     if detected:
         return detected

@@ -108,6 +108,7 @@ def test_a_bridge_is_the_crowns_beside_a_pontic():
     assert triples(report_of(*dentition(), *crowns, seen("pontic", "36"), seen("caries", "36"))) == {
         ("33", "restoration", "crown"),
         ("26", "restoration", "crown"),
+        ("35", "prosthesis", "fixed_bridge"),
         ("35", "restoration", "bridge"),
         ("36", "status", "pontic"),
         ("37", "restoration", "bridge"),
@@ -128,7 +129,12 @@ def test_a_lesion_at_an_implants_apex_is_reported():
 def test_a_detected_bridge_rests_on_its_outermost_teeth():
     x0, y0, _, y1 = box_of("35")
     report = report_of(*dentition(), seen("bridge", (x0, y0, x0 + 120, y1)))
-    assert triples(report) == {("35", "restoration", "bridge"), ("37", "restoration", "bridge")}
+    bridge, *retainers = report.findings
+    assert bridge.span == ("35", "36", "37")
+    assert [finding.triple for finding in retainers] == [
+        ("35", "restoration", "bridge"),
+        ("37", "restoration", "bridge"),
+    ]
     assert [finding.triple for finding in report.uncertain] == [("36", "status", "pontic")]
 
 

@@ -8,9 +8,10 @@ from opgnode.review.labels import training_labels
 from opgnode_models import ExpertName
 from opgnode_models.detection import REGIONAL_LABELS
 from opgnode_reporting import drafting, rules
-from opgnode_reporting.sections import sections
+from opgnode_reporting.kinds import JAWS
+from opgnode_reporting.sections import unassessed_sections
 from opgnode_reporting.view import View
-from opgnode_reporting.vocabulary import JAWS, REGIONAL_TERMS
+from opgnode_reporting.vocabulary import TERM_OF_LABEL
 from tests.support.console import decision
 from tests.support.evidence import EXPERT_OF, dentition, report_of, seen, triples
 
@@ -21,8 +22,8 @@ ANATOMY = (
     seen("maxillary_sinus", (720, 80, 900, 190)),
     seen("mandibular_canal", ((120, 240), (135, 240), (250, 480), (450, 500), (450, 515), (240, 495))),
 )
-APPLIANCE = REGIONAL_TERMS["appliance"]
-LUCENCY = REGIONAL_TERMS["jaw_lucency"]
+APPLIANCE = TERM_OF_LABEL["appliance"]
+LUCENCY = TERM_OF_LABEL["jaw_lucency"]
 
 
 def read(*detections, labels=REGIONAL_LABELS, **facts):
@@ -34,7 +35,7 @@ def edited(report, *decisions):
 
 
 def test_every_regional_label_has_a_term():
-    assert set(REGIONAL_TERMS) == set(REGIONAL_LABELS)
+    assert {label for label, term in TERM_OF_LABEL.items() if term.is_regional} == set(REGIONAL_LABELS)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_every_regional_label_has_a_term():
 def test_a_finding_goes_to_its_jaw_or_sinus(label, box, locations):
     report = read(seen(label, box))
 
-    assert triples(report) == {(location, "finding", REGIONAL_TERMS[label].value) for location in locations}
+    assert triples(report) == {(location, "finding", TERM_OF_LABEL[label].value) for location in locations}
     assert len(report.structures) == len(ANATOMY)
     assert not report.unbound
 
@@ -85,8 +86,8 @@ def test_an_appliance_does_not_make_its_jaw_look_free_of_lesions():
             "Maxilla: orthodontic appliance. Otherwise not assessed.",
             "Mandible: not assessed.",
         ]
-        unassessed = [one.title for one in sections(revision) if drafting.leaves_unassessed(one, revision.wording)]
-        assert unassessed == ["Image quality", "Sinuses", "Joints", "Jaws"]
+        unassessed = unassessed_sections(revision)
+        assert unassessed == ["quality", "sinuses", "joints", "jaws"]
 
 
 @pytest.mark.parametrize("device", ["orthodontic_appliance", "surgical_hardware"])
