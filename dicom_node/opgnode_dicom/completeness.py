@@ -17,7 +17,7 @@ _BLANK_END_SHARE = 0.2
 
 
 def seems_unfinished(path: Path, limits: Limits) -> bool:
-    """True for a damaged file too, and for a rare sound one. So this is a reason to wait, and never to refuse."""
+    """Return whether a file seems to lack its end. A rare sound file does too, so wait for it, and never refuse it."""
     content = path.read_bytes()
     if not content or len(content.rstrip(b"\0")) < (1 - _BLANK_END_SHARE) * len(content):
         return True

@@ -103,7 +103,7 @@ def _parse(data: bytes) -> Dataset:
 
 
 def _drop_large_elements(dataset: Dataset) -> None:
-    """Sequences of stated length are parsed when first used, past the limit on reads. None that we use is so large."""
+    """Delete unparsed elements of over 1 MB, which would be parsed later, past the limit on reads. We use none."""
     for element in list(dataset.values()):
         is_large = isinstance(element, RawDataElement) and len(element.value or b"") > MB
         if is_large and element.tag != _PIXEL_DATA:

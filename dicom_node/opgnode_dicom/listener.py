@@ -14,7 +14,7 @@ from pynetdicom.events import Event
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from opgnode_dicom.conformance import RECEIVED_SYNTAXES, Limits, Status
-from opgnode_dicom.inflow import PDU_BYTES, Inflow
+from opgnode_dicom.memory_limit import PDU_BYTES, MemoryLimit
 from opgnode_dicom.server import REQUEST_TIMEOUT_S, AssociationServer, Network
 
 _log = logging.getLogger(__name__)
@@ -78,11 +78,11 @@ class Listener:
         access: Access,
     ) -> None:
         self._accept = accept
-        self._inflow = Inflow(limits)
+        self._memory_limit = MemoryLimit(limits)
         self._ae = _application_entity(ae_title, limits, access)
         handlers: list[Any] = [
-            (evt.EVT_CONN_OPEN, lambda event: self._inflow.watch(event.assoc)),
-            (evt.EVT_CONN_CLOSE, lambda event: self._inflow.release(event.assoc)),
+            (evt.EVT_CONN_OPEN, lambda event: self._memory_limit.watch(event.assoc)),
+            (evt.EVT_CONN_CLOSE, lambda event: self._memory_limit.release(event.assoc)),
             (evt.EVT_REJECTED, _log_rejection),
             (evt.EVT_FSM_TRANSITION, _log_invalid_pdu),
             (evt.EVT_C_STORE, self._store),
@@ -107,7 +107,7 @@ class Listener:
     def _store(self, event: Event) -> int:
         data_set = getattr(event.request, "DataSet", None) or io.BytesIO()
         try:
-            refusal = self._inflow.refusal(data_set)
+            refusal = self._memory_limit.refusal(data_set)
             if refusal is not None:
                 _log.warning("image refused", extra={"reason": refusal.name})
                 return refusal
@@ -117,7 +117,7 @@ class Listener:
             return Status.BUSY
         finally:
             data_set.close()
-            self._inflow.release(event.assoc)
+            self._memory_limit.release(event.assoc)
 
 
 def _application_entity(ae_title: str, limits: Limits, access: Access) -> AE:
@@ -147,5 +147,5 @@ def _log_invalid_pdu(event: Event) -> None:
 
 
 def _plain_title(title: str) -> str:
-    """Some units pad their title with NULs, or put other control characters into it."""
+    """Return an AE title without the NULs and other control characters that some units put into it."""
     return "".join(filter(str.isprintable, title)).strip()[:_MAX_AE_TITLE_CHARS]

@@ -62,7 +62,7 @@ def unpacked(path: Path, name: str, limits: Limits) -> Iterator[Path]:
 
 @contextmanager
 def _open_zip(path: Path, limits: Limits) -> Iterator[zipfile.ZipFile]:
-    """No member yields more than the size that the directory states for it."""
+    """Open a zip file that is within the limits. No member yields more than the size that is stated for it."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
@@ -82,7 +82,7 @@ def _open_zip(path: Path, limits: Limits) -> Iterator[zipfile.ZipFile]:
 
 
 def _images(heads: Mapping[_Name, bytes]) -> list[_Name]:
-    """Where there is DICOM, the pictures are its previews or a viewer's icons."""
+    """Return the DICOM files, or else the pictures. Beside DICOM, pictures are previews or icons."""
     dicom = [name for name, head in heads.items() if _is_dicom(head)]
     return dicom or [name for name, head in heads.items() if head.startswith(SIGNATURES)]
 

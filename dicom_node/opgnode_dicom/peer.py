@@ -15,7 +15,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.status import Status
 
 from opgnode_dicom import problems
-from opgnode_dicom.patience import wait_while_data_moves
+from opgnode_dicom.timeouts import time_out_only_when_idle
 
 AE_TITLE = r"[ -\[\]-~]{1,16}"
 """Printable ASCII without the backslash (PS3.5 6.2)."""
@@ -105,4 +105,4 @@ class Route:
         connection.socket.settimeout(self.timeout_s)
         # Otherwise each message's last piece waits 40 ms for an acknowledgement.
         connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        wait_while_data_moves(association, connection.socket)
+        time_out_only_when_idle(association, connection.socket)

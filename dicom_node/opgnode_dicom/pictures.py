@@ -88,7 +88,7 @@ def _read_with_pillow(path: Path, limits: Limits) -> NDArray[Any]:
 
 
 def _in_8_or_16_bits(pixels: NDArray[Any]) -> Pixels:
-    """Values of any other type are stretched over 16 bits."""
+    """Return unsigned pixels of 8 or 16 bits. Values of any other type are stretched over 16 bits."""
     if pixels.dtype in (np.uint8, np.uint16):
         return np.ascontiguousarray(pixels)
     values = np.nan_to_num(pixels.astype(np.float64))

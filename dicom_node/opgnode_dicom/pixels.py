@@ -103,7 +103,10 @@ def _stored_values(dataset: Dataset) -> NDArray[Any]:
 
 
 def _one_channel(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
-    """Grey in three samples is labelled RGB or YBR almost at random, so the samples in the middle decide."""
+    """Return the grey channel. Raises NotPanoramic for a colour picture.
+
+    Grey in three samples is labelled RGB or YBR almost at random, so the samples in the middle decide.
+    """
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 2:
@@ -131,7 +134,7 @@ def _one_channel(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
 
 
 def _share_of_one_tint(sample: NDArray[np.float32], tolerance: float) -> float:
-    """A tinted film's colours lie on one line in any colour space, and a colour picture's do not."""
+    """Return the share of pixels whose colours lie on one line, as a tinted film's do in any colour space."""
     colours = sample.reshape(-1, 3) - sample.mean(axis=(0, 1))
     _, axes = np.linalg.eigh(colours.T @ colours)
     off_the_line = np.linalg.norm(colours @ axes[:, :2], axis=1)

@@ -60,7 +60,7 @@ class _Window:
         return keys
 
     def halves(self) -> list["_Window"]:
-        """Nothing if it is too short to be halved."""
+        """Return its two halves, or nothing if it is too short to be halved."""
         length = self.end - self.start + _SECOND
         if length <= _SHORTEST_WINDOW:
             return []
@@ -75,7 +75,10 @@ class _Answer:
 
 
 class _StudySearch:
-    """An answer that is refused, or is as long as the longest so far, may be cut. Its window is then halved."""
+    """Lists the studies of a period, and halves the period wherever an answer may be cut.
+
+    An answer may be cut if it is refused, or is as long as the longest so far.
+    """
 
     def __init__(self, association: Association, modality: str) -> None:
         self._association = association
@@ -128,7 +131,7 @@ class _StudySearch:
 
 
 def _series_in_study(association: Association, study_uid: str, modality: str) -> list[Series]:
-    """Our own overlays are left out, where the archive tells a series' maker."""
+    """Return a study's series of one modality, without our own overlays if the archive names their maker."""
     query = identifier_of(
         "SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality=modality, Manufacturer=""
     )

@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 class _SharedContexts(list[Any]):
-    """pynetdicom copies the supported contexts for each connection, which takes 0.1 s. Nothing here changes them."""
+    """Presentation contexts that are not copied for each connection, which would take pynetdicom 0.1 s."""
 
     def __deepcopy__(self, memo: Any) -> list[Any]:
         return list(self)
@@ -39,7 +39,7 @@ class AssociationServer(ThreadedAssociationServer):
         self.contexts = _SharedContexts(self.contexts)
 
     def server_bind(self) -> None:
-        """pynetdicom asks for SO_REUSEADDR, with which Windows would let a second program take the same port."""
+        """Bind the port. On Windows, pynetdicom's SO_REUSEADDR would let a second program take the same one."""
         if sys.platform == "win32":
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
             self.socket.bind(self.server_address)

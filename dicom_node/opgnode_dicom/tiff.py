@@ -52,7 +52,7 @@ def _only_page(file: tifffile.TiffFile) -> tifffile.TiffPage:
 
 
 def _as_grey_or_rgb(samples: NDArray[Any], page: tifffile.TiffPage) -> NDArray[Any]:
-    """Samples past those that the photometric interpretation names are transparency, which is dropped."""
+    """Convert a page's samples to grey or RGB, and drop any transparency."""
     first = samples[..., 0]
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         return np.asarray(page.colormap.T[first])

@@ -84,7 +84,7 @@ def read(
 
 
 def _collect_seldom() -> None:
-    """What the libraries load is never garbage, and searching it again and again slows a short run."""
+    """Make garbage collection rare. Searching all that the libraries load again and again slows a short run."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
 

@@ -34,7 +34,7 @@ def _url(text: str) -> str:
 
 
 def _exact_url(text: str) -> str:
-    """A token endpoint may need its trailing slash, and may have a query (RFC 6749 3.2)."""
+    """Check a URL, and keep its trailing slash and its query, which a token endpoint may need (RFC 6749 3.2)."""
     _url(text.partition("?")[0])
     return text.strip()
 
@@ -77,7 +77,7 @@ def _split_at_commas(value: Any) -> Any:
 
 
 def _language(name: str) -> str:
-    """A locale such as de-AT or es_MX stands for its language."""
+    """Return the language of a name or a locale, such as de-AT or es_MX."""
     language = re.split("[-_.]", name.strip().lower())[0]
     if language not in LANGUAGES:
         raise ValueError(f"expected one of {', '.join(LANGUAGES)}")

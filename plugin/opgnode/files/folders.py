@@ -83,12 +83,12 @@ def place_results(draft: Path, folder: Path, radiograph: Radiograph) -> bool:
 
 
 def _is_vacant(folder: Path) -> bool:
-    """File managers leave hidden files in any folder that they show."""
+    """Return whether a folder is empty but for the hidden files that file managers leave."""
     return folder.is_dir() and all(file.name.startswith(".") for file in folder.iterdir())
 
 
 def _holds_results_of(folder: Path, radiograph: Radiograph) -> bool:
-    """A SOP Instance UID alone would not do: some units and anonymisers give two images the same one."""
+    """Return whether a folder has this image's results. Some units give two images one UID, so pixels count too."""
     try:
         source = Report.model_validate_json((folder / REPORT_FILE).read_bytes()).source
     except (OSError, ValidationError):

@@ -28,7 +28,7 @@ class SealedBundle:
 
     @property
     def patient_identifier(self) -> Identifier:
-        """From its Patient or, where patients are not to be created, from its conditional reference."""
+        """The identifier in its Patient or, where patients are not to be created, in its conditional reference."""
         if self.entry("Patient"):
             return self.identifier("Patient")
         reference = self.resource("DiagnosticReport")["subject"]["reference"]

@@ -50,7 +50,7 @@ def retract_documents(server: FhirServer, bundle: SealedBundle, file: OutgoingFi
 
 
 def _documents_of(server: FhirServer, chart: str, key: str) -> list[Json]:
-    """Large EHRs search documents only by their patient."""
+    """Return a report's documents on a chart. Large EHRs search documents only by their patient."""
     found = server.search(_TYPE, f"patient={chart}&type={_IMAGING_NOTE['code']}") or []
     return [
         document

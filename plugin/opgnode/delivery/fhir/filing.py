@@ -89,7 +89,10 @@ def retract(server: FhirServer, bundle: SealedBundle) -> None:
 
 
 def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: OutgoingFile) -> None:
-    """The ledger may have been restored from a backup that is older than the EHR's report."""
+    """Raise NotNeeded if the EHR's report is newer or is signed, and mark a changed signed report as amended.
+
+    The ledger may have been restored from a backup that is older than the EHR's report.
+    """
     if filed is None:
         return
     report = bundle.resource("DiagnosticReport")
@@ -104,14 +107,17 @@ def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: Outgoing
 
 
 def _is_later(filed: Json, report: Json, *, is_correction: bool) -> bool:
-    """A restored job that is read again has a new time. So any withdrawal counts as later, save the one it corrects."""
+    """Return whether the filed report is later than ours.
+
+    A restored job that is read again has a new time. So any withdrawal counts as later, save the one it corrects.
+    """
     if filed.get("status") == ENTERED_IN_ERROR:
         return not is_correction
     return "issued" in filed and datetime.fromisoformat(filed["issued"]) > datetime.fromisoformat(report["issued"])
 
 
 def _further_candidates(server: FhirServer, person: Person, filed: Json | None) -> list[Json]:
-    """Those with the same birth date, and the patient on whose chart an earlier revision is."""
+    """Return the patients with the same birth date, and the one on whose chart an earlier revision is."""
     candidates = []
     if person.born:
         candidates += server.search("Patient", f"birthdate={person.born}") or []
@@ -122,7 +128,7 @@ def _further_candidates(server: FhirServer, person: Person, filed: Json | None) 
 
 
 def _by_reference(patients: list[Json]) -> dict[str, Json]:
-    """A chart that was merged into another is no candidate."""
+    """Return the patients by their references, without those that were merged into another."""
     current = {}
     for patient in patients:
         was_merged = any(link.get("type") == "replaced-by" for link in patient.get("link", []))
@@ -148,7 +154,10 @@ def _correct_patient(bundle: SealedBundle, existing: Json) -> None:
 
 
 def _fit_study(server: FhirServer, bundle: SealedBundle, chart: Chart | None, *, confirmed: bool) -> None:
-    """A conditional create would make the report refer to any study with our UID, even another patient's."""
+    """Make the bundle refer to no ImagingStudy of another patient. Raises IdentityInDoubt.
+
+    A conditional create would refer to any study that has our UID.
+    """
     study = _existing(server, bundle, "ImagingStudy")
     if study is None:
         return
@@ -189,7 +198,7 @@ def _existing(server: FhirServer, bundle: SealedBundle, resource_type: str) -> J
 
 
 def _with_identifier(resources: list[Json], identifier: Identifier) -> Json | None:
-    """Servers differ in how exactly they match."""
+    """Return the resource that has exactly this identifier. Servers differ in how exactly they match."""
     for resource in resources:
         if any((item.get("system"), item.get("value")) == identifier for item in resource.get("identifier", [])):
             return resource
@@ -197,6 +206,6 @@ def _with_identifier(resources: list[Json], identifier: Identifier) -> Json | No
 
 
 def _subject(resource: Json) -> str:
-    """As `Patient/ID`, however the server writes it."""
+    """Return a resource's subject as `Patient/ID`, however the server writes it."""
     reference = str(resource.get("subject", {}).get("reference", ""))
     return "/".join(reference.partition("/_history")[0].split("/")[-2:])

@@ -17,7 +17,7 @@ _MAX_COMMAND_BYTES = 1 << 16
 _MAX_UNANSWERED_REQUESTS = 2
 
 
-class Inflow:
+class MemoryLimit:
     """Drops a data set that grows too large, and lets the rest of it pass so that its sender gets a status."""
 
     def __init__(self, limits: Limits) -> None:
@@ -53,7 +53,7 @@ class Inflow:
             self._held_bytes.pop(association, None)
 
     def _check_limits(self, association: Association, count: int) -> None:
-        """Raising OSError closes the connection."""
+        """Check a read of `count` bytes against the limits. Raises OSError, which closes the connection."""
         message = association.dimse.message
         if count > _TOLERATED_PDU_BYTES or association.dimse.msg_queue.qsize() > _MAX_UNANSWERED_REQUESTS:
             raise OSError("the peer ignores the negotiated limits")
