@@ -20,6 +20,7 @@ from pathlib import Path
 
 import psutil
 
+from opgnode.errors import in_english
 from opgnode.storage.ledger.schema import State
 from opgnode.storage.spool import replace_file
 from tests.support.images import CASES, case_labels, case_pixels, dicom
@@ -234,7 +235,7 @@ def run(folder, images, *, seed, pause_s, disk_mb):
             "acknowledged": len(studies),
             "exactly_once": _exactly_once(studies, pacs, ehr),
             "states": dict(Counter(job.state.value for job in node.jobs())),
-            "failed": [job.reason for job in node.jobs() if job.state is State.FAILED],
+            "failed": [in_english(*job.reasons) for job in node.jobs() if job.state is State.FAILED],
             "faults": dict(struck),
             "damage_noticed": dict(Counter(_damage_events(node))),
             "bundles_resent": len(ehr.bundles) - len(studies),

@@ -2,17 +2,43 @@
 
 | Fault | A node | The command line |
 |---|---|---|
-| The image's | sets the job aside, at once or after a few attempts | exits with 1 |
+| The image's | skips or quarantines the job, at once or after a few attempts | exits with 1 |
 | The operator's | keeps the job waiting until the cause is put right | exits with 2 |
 | Passing | keeps the job, and tries again | exits with 1 |
 
-Messages are our own words and quote no header, so they are safe to log. `opgnode.faults` turns the
-libraries' errors into these.
+An error carries a reason: a code with parameters. One that only a terminal ever shows, such as a bad flag, may have a
+plain message instead. Neither quotes a header, so both are safe to log. `opgnode.faults` translates libraries' errors.
 """
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the reporting package is slow to import, and `--help` does without it
+    from opgnode_reporting.reasons import Reason
+
+
+def in_english(*reasons: "Reason") -> str:
+    """Put reasons into English words, for a terminal or a JSON output."""
+    from opgnode_reporting.wording import ENGLISH
+
+    return "; ".join(map(ENGLISH.reason, reasons))
 
 
 class OpgnodeError(Exception):
     """The base of the application's errors."""
+
+    def __init__(self, why: "Reason | str") -> None:
+        super().__init__(why)
+        self._why = why
+
+    def __str__(self) -> str:
+        return in_english(self.reason)
+
+    @property
+    def reason(self) -> "Reason":
+        """Why it failed. A plain message is given word for word."""
+        from opgnode_reporting.reasons import Reason
+
+        return Reason.verbatim(self._why) if isinstance(self._why, str) else self._why
 
 
 class ImageError(OpgnodeError):

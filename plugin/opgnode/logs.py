@@ -9,17 +9,15 @@ import logging
 import traceback
 import warnings
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-from opgnode.errors import OpgnodeError
-from opgnode_dicom.errors import DicomError
-from opgnode_models.errors import ModelsError
+from opgnode.errors import in_english
+from opgnode.faults import reason_of
+from opgnode_reporting.reasons import Reason
 
-_FIELDS = ("job", "state", "reason", "destination", "kind", "peer", "address", "device")
-"""The keys of a record's `extra` that are written."""
+_FIELDS = ("job", "state", "reason", "detail", "destination", "kind", "peer", "address", "device")
+"""The keys of a record's `extra` that are written. Of a `Reason`, only the code is."""
 _OUR_LOGGERS = ("opgnode", "opgnode_dicom")
-_APPLICATION_FOLDER = Path(__file__).parent
 
 
 def silence_libraries() -> None:
@@ -42,16 +40,8 @@ def configure(level: str) -> None:
 
 
 def describe(error: BaseException) -> str:
-    """One line about an error that is safe to log and to store."""
-    if isinstance(error, OpgnodeError | DicomError | ModelsError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror
-    frames = traceback.extract_tb(error.__traceback__)
-    our_frames = [frame for frame in frames if Path(frame.filename).is_relative_to(_APPLICATION_FOLDER)]
-    innermost = [*frames[-1:], *our_frames[-1:]]
-    places = dict.fromkeys(f"{Path(frame.filename).name}:{frame.lineno}" for frame in innermost)
-    return f"{type(error).__name__} at {' from '.join(places)}"
+    """Return one English line about an error, which is safe to log."""
+    return in_english(reason_of(error))
 
 
 class _JsonFormatter(logging.Formatter):
@@ -63,18 +53,25 @@ class _JsonFormatter(logging.Formatter):
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line: dict[str, Any] = {"time": time, "level": record.levelname.lower(), "event": record.getMessage()}
         for name in _FIELDS:
-            if getattr(record, name, None):
-                line[name] = getattr(record, name)
+            if value := getattr(record, name, None):
+                line[name] = _without_words(value)
         error = record.exc_info[1] if record.exc_info else None
         if error:
+            line["reason"] = reason_of(error).code
             line["error"] = describe(error)
         if error and self._with_tracebacks:
             line["traceback"] = _traceback_lines(error)
         return json.dumps(line)
 
 
+def _without_words(value: object) -> object:
+    """Reduce a reason, or the first of several, to its code. Its parameters may quote a person or a peer."""
+    first = value[0] if isinstance(value, tuple) else value
+    return first.code if isinstance(first, Reason) else value
+
+
 def _traceback_lines(error: BaseException) -> list[str]:
-    """The frames and the type of an error, after those of its causes, as Python orders them."""
+    """Return the frames and the type of an error, after those of its causes, as Python orders them."""
     cause = error.__cause__ or error.__context__
     lines = _traceback_lines(cause) if cause else []
     lines += [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in traceback.extract_tb(error.__traceback__)]

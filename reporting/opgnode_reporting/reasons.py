@@ -35,6 +35,10 @@ class Remedy(StrEnum):
     WITHDRAW = "withdraw"
     MOVE_TO_SITE = "move_to_site"
     CHECK_SETTINGS = "check_settings"
+    READ_AGAIN = "read_again"
+    AMEND = "amend"
+    REASSIGN = "reassign"
+    CONFIRM_PATIENT = "confirm_patient"
 
 
 class Reason(BaseModel):

@@ -33,7 +33,7 @@ class Wording:
     language: str = "en"
     notation: Notation = "fdi"
 
-    def say(self, text: str, **values: object) -> str:
+    def say(self, text: str, /, **values: object) -> str:
         """Translate a text, and fill in its {places}."""
         translated = _translations(self.language).gettext(text) if text else ""
         if translated == text:
@@ -104,6 +104,8 @@ class Wording:
         items = value if isinstance(value, tuple) else (str(value),)
         if name == "teeth" or name.startswith("tooth"):
             return self.names(items)
+        if name == "details":
+            return self.join(map(self.say, items))
         return ", ".join(items)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from opgnode import errors, extras
 from opgnode.faults import translated_errors
-from opgnode_dicom.errors import NotPanoramic, OwnOutput, Unreachable, Unreadable
+from opgnode_dicom import problems
 from opgnode_models.errors import DataError, DeviceError, MissingExtra, WeightsError
 from opgnode_models.networks import devices
 
@@ -16,14 +16,14 @@ from opgnode_models.networks import devices
 @pytest.mark.parametrize(
     ("raised", "expected"),
     [
-        (Unreadable("cut short"), errors.UnreadableImage),
-        (NotPanoramic("a CT"), errors.UnsuitableImage),
-        (OwnOutput("our overlay"), errors.OwnResult),
+        (problems.FILE_EMPTY(), errors.UnreadableImage),
+        (problems.BLANK(), errors.UnsuitableImage),
+        (problems.OWN_RESULT(), errors.OwnResult),
         (WeightsError("no such file"), errors.OperatorError),
         (DataError("no labels"), errors.OperatorError),
         (MissingExtra("a GPU", "gpu"), errors.OperatorError),
         (DeviceError("out of memory"), errors.GpuFailure),
-        (Unreachable("it does not answer"), errors.TransientError),
+        (problems.NO_ANSWER(), errors.TransientError),
         (OSError(errno.ENOSPC, "No space left on device"), errors.TransientError),
         (FileNotFoundError(errno.ENOENT, "No such file"), FileNotFoundError),
         (KeyError("a bug"), KeyError),

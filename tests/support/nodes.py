@@ -111,7 +111,7 @@ class Served(Process):
         try:
             wait_for(lambda: [job.state for job in self.jobs()] == states, timeout_s)
         except AssertionError:
-            progress = [(job.state, job.reason) for job in self.jobs()]
+            progress = [(job.state, job.reasons) for job in self.jobs()]
             raise AssertionError(f"{progress}\n{self.log.read_text()[-4000:]}") from None
 
 

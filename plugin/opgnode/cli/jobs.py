@@ -1,7 +1,7 @@
 """`opgnode jobs`."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,12 +11,15 @@ from rich.table import Table
 from typer import Argument, Exit, Option, Typer
 
 from opgnode.cli import options
+from opgnode.cli.remedies import advice
+from opgnode.cli.tables import print_rows
 from opgnode.cli.terminal import complain, out, plain, say
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, in_english
 
 if TYPE_CHECKING:
     from opgnode.storage.ledger.schema import Delivery, Job
     from opgnode.storage.node import Node
+    from opgnode_reporting.reasons import Reason
 
 app = Typer(no_args_is_help=True, help="See what the node did, and put jobs back on their way.")
 
@@ -37,15 +40,15 @@ def list_jobs(
     config: options.Config = None,
 ) -> None:
     """List jobs, newest first."""
-    from opgnode.storage.ledger.queries import destination_errors, open_deliveries
+    from opgnode.storage.ledger.queries import destination_problems, open_deliveries
 
     node = options.open_node(config, data_dir)
     jobs = _find_jobs(node, state, uid=uid, limit=limit)
     owed = open_deliveries(node.ledger, jobs)
-    errors = destination_errors(node.ledger)
+    problems = destination_problems(node.ledger)
     rows = []
     for job in jobs:
-        waiting = [_delivery_row(delivery, errors) for delivery in owed.get(job.id, [])]
+        waiting = [_delivery_row(delivery, problems) for delivery in owed.get(job.id, [])]
         rows.append(_job_row(node, job) | {"waiting": waiting})
     if as_json:
         print(json.dumps(rows, indent=1))
@@ -59,15 +62,15 @@ def show(
 ) -> None:
     """Show a job, its deliveries and its latest report."""
     from opgnode.cli.report_view import print_report
-    from opgnode.storage.ledger.queries import destination_errors, job_record
+    from opgnode.storage.ledger.queries import destination_problems, job_record
     from opgnode.storage.results import latest_report, sealed_outputs
 
     node = options.open_node(config, data_dir)
     record = job_record(node.ledger, job_id)
-    errors = destination_errors(node.ledger)
+    problems = destination_problems(node.ledger)
     facts = _job_row(node, record.job) | {"folder": str(node.spool.folder(record.job.folder))}
     outputs = sealed_outputs(node, record)
-    deliveries = [_delivery_row(delivery, errors) for delivery in record.deliveries]
+    deliveries = [_delivery_row(delivery, problems) for delivery in record.deliveries]
     if as_json:
         results = [str(output) for output in outputs]
         print(json.dumps(facts | {"results": results, "deliveries": deliveries}, indent=1))
@@ -75,7 +78,8 @@ def show(
     for name, value in facts.items():
         say(f"{name.replace('_', ' '):<20}{value}")
     if deliveries:
-        _print_deliveries(deliveries)
+        shown = [{key: value for key, value in row.items() if key != "reason_code"} for row in deliveries]
+        print_rows(shown, as_json=False)
     if outputs:
         print_report(latest_report(node, record))
         say(f"Results: {outputs[-1]}")
@@ -171,7 +175,7 @@ def _apply_to_each(job_ids: Iterable[int], action: Callable[[int], str]) -> None
             say(action(job_id))
         except OperatorError as error:
             any_refused = True
-            complain(str(error))
+            complain(_joined([str(error), advice([error.reason], job_id)]))
     raise Exit(1 if any_refused else 0)
 
 
@@ -194,7 +198,7 @@ def _job_row(node: "Node", job: "Job") -> _Row:
     return {
         "id": job.id,
         "state": job.state,
-        "reason": _joined([node.site_problem(job), job.reason]),
+        **_reason_keys(node.reasons_of(job), job.id),
         "revision": job.revision,
         "calling_ae_title": job.calling_ae_title,
         "site": job.site,
@@ -205,19 +209,27 @@ def _job_row(node: "Node", job: "Job") -> _Row:
     }
 
 
-def _delivery_row(delivery: "Delivery", errors: dict[str, str]) -> _Row:
-    """A delivery that is due and has no reason of its own waits for its destination."""
-    reason = delivery.reason
-    if not reason and delivery.due_at:
-        reason = errors.get(delivery.destination, "")
+def _delivery_row(delivery: "Delivery", problems: "dict[str, Reason]") -> _Row:
+    """Describe a delivery. One that is due and has no reason of its own gets its destination's problem."""
+    reasons = delivery.reasons
+    if not reasons and delivery.due_at and delivery.destination in problems:
+        reasons = (problems[delivery.destination],)
     return {
         "revision": delivery.revision,
         "destination": delivery.destination,
         "kind": delivery.kind,
         "state": delivery.state,
         "attempts": delivery.attempts,
-        "reason": reason,
+        **_reason_keys(reasons, delivery.job_id),
     }
+
+
+def _reason_keys(reasons: "Sequence[Reason]", job_id: int) -> _Row:
+    """Return the words, the main code and the advice for a job's or a delivery's reasons."""
+    import opgnode.delivery.destinations  # noqa: F401  # each kind of destination declares its own causes
+
+    code = reasons[0].code if reasons else ""
+    return {"reason": in_english(*reasons), "reason_code": code, "remedy": advice(reasons, job_id)}
 
 
 def _print_jobs(rows: list[_Row]) -> None:
@@ -228,19 +240,12 @@ def _print_jobs(rows: list[_Row]) -> None:
             notes.append(
                 f"{delivery['destination']} {delivery['kind']} {delivery['state']} {delivery['reason']}".strip()
             )
+        notes += [row["remedy"], *(delivery["remedy"] for delivery in row["waiting"])]
         received = f"{datetime.fromisoformat(row['received']):%Y-%m-%d %H:%M}"
         table.add_row(str(row["id"]), received, plain(row["calling_ae_title"]), row["state"], plain(_joined(notes)))
     out.print(table, soft_wrap=False)
 
 
-def _print_deliveries(rows: list[_Row]) -> None:
-    headings = [name.capitalize() for name in rows[0]]
-    table = Table(*headings, box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*map(plain, row.values()))
-    out.print(table, soft_wrap=False)
-
-
 def _joined(notes: list[str]) -> str:
-    """Each note once."""
+    """Join the notes, each once."""
     return "; ".join(note for note in dict.fromkeys(notes) if note)

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer, confirm
 from opgnode.cli import options
 from opgnode.cli.tables import print_rows
 from opgnode.cli.terminal import say
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, in_english
 
 app = Typer(no_args_is_help=True, help="Find, export, reassign and erase what the node holds of a patient.")
 
@@ -71,7 +71,7 @@ def reassign(
         raise OperatorError(f"the patient has a bad {bad_fields(error)}") from None
     node = options.open_node(config, data_dir)
     (record,) = rights.records_for(node, OPERATOR, [job_id])
-    say(rights.reassign(node, OPERATOR, record, patient))
+    say(in_english(rights.reassign_job(node, OPERATOR, record, patient)))
 
 
 @app.command()
@@ -91,4 +91,4 @@ def erase(
     if not yes:
         confirm("This may be the only copy of these images. Erase them for good?", abort=True)
     erasure.erase(node, OPERATOR, records)
-    say(rights.what_remains(records))
+    say(in_english(rights.remaining_copies(records)))

@@ -110,4 +110,4 @@ def _start_logging(settings: "Settings") -> None:
     logs.configure(settings.log_level)
     hint = unused_gpu_hint(settings.device)
     if hint:
-        logging.getLogger(__name__).warning("GPU not used", extra={"reason": hint})
+        logging.getLogger(__name__).warning("GPU not used", extra={"detail": hint})

@@ -5,8 +5,9 @@ from functools import partial
 
 from sqlalchemy import select
 
+from opgnode.config.destinations import Pacs
 from opgnode.config.dicom_route import dicom_route
-from opgnode.config.settings import Pacs, Settings
+from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
@@ -22,7 +23,7 @@ MODALITIES = ("PX", "DX", "CR", "OT")
 
 def archive_route(settings: Settings, site: str, source: str | None) -> Route:
     """The route to the site's PACS, or to the archive `source` with the same TLS settings. Raises OperatorError."""
-    pacs = settings.require_site(site).pacs
+    pacs = settings.require_site(site).archive
     if pacs and pacs.is_web:
         pacs = None
     if source:

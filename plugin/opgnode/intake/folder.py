@@ -10,6 +10,7 @@ from pathlib import Path
 from pydicom.misc import is_dicom
 from sqlalchemy import select
 
+from opgnode import causes
 from opgnode.errors import UnreadableImage
 from opgnode.faults import is_disk_full
 from opgnode.intake.origin import Origin
@@ -97,26 +98,26 @@ class WatchedFolder:
         origin = replace(origin, background=self._node.ledger.now() - file.stat().st_mtime > _OLD_S)
         file_mb = self._node.settings.limits.file_mb
         if len(content) > file_mb * MB:
-            origin = replace(origin, problem=f"the file is larger than the limit of {file_mb} MB")
+            origin = replace(origin, problem=causes.FILE_TOO_LARGE(limit_mb=file_mb))
             content = b""
         elif needs_conversion(file):
             origin = self._with_stated_patient(origin, file)
         job = self._intake.submit(content, origin)
         self._node.ledger.change(self._node.ledger.insert_new(TakenFile, key=key))
         self._done.add(key)
-        _log.info("file taken", extra={"job": job.id, "state": job.state, "reason": job.reason})
+        _log.info("file taken", extra={"job": job.id, "state": job.state, "reason": job.reasons})
 
     def _with_stated_patient(self, origin: Origin, file: Path) -> Origin:
         try:
             return replace(origin, stated_header=stated_header(file, self._settings.file_name_pattern))
         except UnreadableImage as error:
-            return replace(origin, stated_header={}, problem=str(error))
+            return replace(origin, stated_header={}, problem=error.reason)
 
     def _note_unreadable(self, key: str, error: OSError) -> None:
         """Its writer may have locked it, so it is tried at every look. Its name may be a patient's."""
         if key not in self._unreadable:
             self._unreadable.add(key)
-            _log.warning("a watched file cannot be read", extra={"destination": self._site, "reason": error.strerror})
+            _log.warning("a watched file cannot be read", extra={"destination": self._site, "detail": error.strerror})
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -131,7 +132,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
             try:
                 yield from _files_in(path)
             except OSError as error:
-                _log.warning("a watched subfolder cannot be read", extra={"reason": error.strerror})
+                _log.warning("a watched subfolder cannot be read", extra={"detail": error.strerror})
 
 
 def _key_of(file: Path) -> str | None:

@@ -10,8 +10,8 @@ from pydicom import Dataset
 from pydicom.tag import Tag
 
 from opgnode.errors import OwnResult, UnreadableImage, UnsuitableImage
-from opgnode.faults import translated_errors
-from opgnode.storage.ledger.schema import State
+from opgnode.faults import reason_of, translated_errors
+from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode_dicom.admission import admit, says_panoramic
 from opgnode_dicom.conformance import READ_CLASSES, Limits
 from opgnode_dicom.errors import Unreadable
@@ -19,6 +19,7 @@ from opgnode_dicom.exposure import exposure_of, is_for_processing
 from opgnode_dicom.files import read_dicom
 from opgnode_dicom.rejection import rejection_note
 from opgnode_reporting.dicom.header import clean_header
+from opgnode_reporting.reasons import Reason
 
 _parsing = threading.Semaphore(2)
 """Parsing takes as much memory again as receiving."""
@@ -26,10 +27,10 @@ _parsing = threading.Semaphore(2)
 
 @dataclass(frozen=True)
 class Inspection:
-    """The state that a job starts in. A UID is empty if the file has no valid one."""
+    """The event that a job begins with, and what its header says. A UID is empty if the file has no valid one."""
 
-    state: State = State.RECEIVED
-    reason: str = ""
+    event: JobEvent = JobEvent.RECEIVE
+    reasons: tuple[Reason, ...] = ()
     sop_instance_uid: str = ""
     study_instance_uid: str = ""
     worth_keeping: bool = True
@@ -54,11 +55,11 @@ def inspect(path: Path, limits: Limits) -> Inspection:
         with translated_errors():
             admit(dataset, limits)
     except UnreadableImage as error:
-        return replace(found, state=State.QUARANTINED, reason=str(error))
+        return replace(found, event=JobEvent.QUARANTINE, reasons=(error.reason,))
     except OwnResult as error:
-        return _not_kept(found, str(error))
+        return _not_kept(found, error.reason)
     except UnsuitableImage as error:
-        return _unsuitable(dataset, found, str(error))
+        return _unsuitable(dataset, found, error.reason)
     return found
 
 
@@ -77,21 +78,23 @@ def _described(dataset: Dataset) -> Inspection:
     return found
 
 
-def _unsuitable(dataset: Dataset, found: Inspection, reason: str) -> Inspection:
+def _unsuitable(dataset: Dataset, found: Inspection, reason: Reason) -> Inspection:
     """Where the header rules the image out, nobody expects its report, whatever its modality."""
     found = replace(found, expects_report=False)
     try:
         if rejection_note(dataset):
             return replace(found, header=None)
     except Unreadable as error:
-        return replace(found, state=State.QUARANTINED, reason=str(error))
+        return replace(found, event=JobEvent.QUARANTINE, reasons=(reason_of(error),))
     if dataset.SOPClassUID not in READ_CLASSES:
         return _not_kept(found, reason)
-    return replace(found, state=State.SKIPPED, reason=reason)
+    return replace(found, event=JobEvent.SKIP, reasons=(reason,))
 
 
-def _not_kept(found: Inspection, reason: str) -> Inspection:
-    return replace(found, state=State.SKIPPED, reason=reason, worth_keeping=False, header=None, expects_report=False)
+def _not_kept(found: Inspection, reason: Reason) -> Inspection:
+    return replace(
+        found, event=JobEvent.SKIP, reasons=(reason,), worth_keeping=False, header=None, expects_report=False
+    )
 
 
 def _raw_uid(dataset: Dataset, keyword: str) -> str:

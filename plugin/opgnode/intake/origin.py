@@ -8,6 +8,7 @@ from typing import Self
 
 from opgnode.config.settings import Settings
 from opgnode_dicom.listener import Arrival
+from opgnode_reporting.reasons import Reason
 
 FOLDER_PREFIX = "DIR:"
 """It begins the sender's name of a job from a watched folder."""
@@ -32,7 +33,7 @@ class Origin:
     """It came by a C-MOVE in our name. Not every archive says so."""
     stated_header: dict[str, str] | None = None
     """The DICOM attributes that a picture is to get. None for a file that has its own."""
-    problem: str = ""
+    problem: Reason | None = None
     """Why it cannot be read, whatever its content."""
 
     @classmethod
@@ -67,7 +68,7 @@ class Origin:
             return f"upload-{uuid.uuid4().hex}"
         digest = hashlib.sha256(content)
         if self.stated_header is not None or self.problem:
-            digest.update(json.dumps([self.site, self.stated_header, self.problem and self.file_name]).encode())
+            digest.update(json.dumps([self.site, self.stated_header, self.file_name if self.problem else ""]).encode())
         return digest.hexdigest()
 
 

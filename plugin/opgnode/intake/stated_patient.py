@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR
 
+from opgnode import causes
 from opgnode.config.file_names import compile_pattern
 from opgnode.errors import UnreadableImage
 from opgnode.pipeline.image.formats import convert_to_dicom
@@ -74,7 +75,7 @@ def stated_header(picture: Path, pattern: str | None) -> dict[str, str]:
         return named
     stated = _from_sidecar(sidecar)
     if named and named["PatientID"] != stated["PatientID"]:
-        raise UnreadableImage("its name and its sidecar give different patient IDs; correct one of them")
+        raise UnreadableImage(causes.SIDECAR_DISAGREES())
     return named | stated
 
 
@@ -83,7 +84,7 @@ def _from_name(picture: Path, pattern: str | None) -> dict[str, str]:
     try:
         return StatedPatient.model_validate(match.groupdict()).attributes() if match else {}
     except ValidationError as error:
-        raise UnreadableImage(f"its name has a bad {bad_fields(error)}; rename it") from None
+        raise UnreadableImage(causes.BAD_FILE_NAME(fields=bad_fields(error))) from None
 
 
 def _from_sidecar(sidecar: Path) -> dict[str, str]:
@@ -92,9 +93,9 @@ def _from_sidecar(sidecar: Path) -> dict[str, str]:
     try:
         return StatedPatient.model_validate(json.loads(content)).attributes()
     except ValidationError as error:
-        raise UnreadableImage(f"its sidecar has a bad or missing {bad_fields(error)}; correct it") from None
+        raise UnreadableImage(causes.BAD_SIDECAR(fields=bad_fields(error))) from None
     except (ValueError, RecursionError):
-        raise UnreadableImage("its sidecar is not JSON in UTF-8; correct it") from None
+        raise UnreadableImage(causes.SIDECAR_NOT_JSON()) from None
 
 
 def bad_fields(error: ValidationError) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from opgnode import causes
 from opgnode.faults import is_disk_full
 from opgnode.intake.inspection import Inspection, inspect
 from opgnode.intake.origin import Origin
@@ -13,7 +14,8 @@ from opgnode.intake.stated_patient import dataset_of
 from opgnode.patients.studies import save_study, study_of
 from opgnode.pipeline.image.formats import needs_conversion
 from opgnode.storage import images
-from opgnode.storage.ledger import jobs
+from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.schema import Backfill, Job, State
 from opgnode.storage.node import Node
 from opgnode.storage.spool import sha256_of
@@ -40,9 +42,9 @@ class Intake:
         except OSError as error:
             if not is_disk_full(error):
                 raise
-            _log.error("image refused", extra={"reason": Status.DISK_FULL.name})
+            _log.error("image refused", extra={"reason": causes.DISK_FULL()})
             return Status.DISK_FULL
-        _log.info("image received", extra={"job": job.id, "state": job.state, "reason": job.reason})
+        _log.info("image received", extra={"job": job.id, "state": job.state, "reason": job.reasons})
         quarantined_on_arrival = job.state is State.QUARANTINED and job.updated_at == job.received_at
         return Status.UNREADABLE if quarantined_on_arrival else Status.STORED
 
@@ -83,7 +85,7 @@ class Intake:
     def _inspect(self, source: Path, origin: Origin) -> Inspection:
         """A picture is stored as it came, so that only a worker decodes it."""
         if origin.problem:
-            return Inspection(State.QUARANTINED, origin.problem)
+            return Inspection(JobEvent.QUARANTINE, (origin.problem,))
         if origin.stated_header is not None:
             return Inspection(header=clean_header(dataset_of(origin.stated_header)))
         if origin.uploaded and needs_conversion(source):
@@ -95,7 +97,7 @@ class Intake:
         origin = self._recognise_backfill(origin, inspection.study_instance_uid)
         source = node.spool.source(folder)
         columns = {
-            "reason": inspection.reason,
+            "reasons": inspection.reasons,
             "fingerprint": fingerprint,
             "folder": folder,
             "source_bytes": source.stat().st_size,
@@ -116,7 +118,7 @@ class Intake:
             "stated_header": origin.stated_header,
         }
         with node.ledger.write() as session:
-            job = jobs.add(node.ledger, session, inspection.state, **columns)
+            job = lifecycle.create(node.ledger, session, inspection.event, **columns)
             if job.folder == folder and inspection.header and node.has_site_of(job):
                 save_study(session, study_of(node, job, inspection.header), inspection.header, job.file_name)
         return job
@@ -136,7 +138,7 @@ class Intake:
             original = jobs.reader_of_uid(session, job) if job.state is State.SKIPPED and job.has_pixels else None
             if original and not images.has_sound_source(node, original):
                 # It may be that job's image in another encoding. Only a worker, which decodes it, can tell.
-                jobs.requeue(node.ledger, session, job, State.RECEIVED)
+                jobs.restart(node.ledger, session, job, Actor.NODE)
             return job
 
     def _recognise_backfill(self, origin: Origin, study_instance_uid: str) -> Origin:

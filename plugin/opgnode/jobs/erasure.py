@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from opgnode import causes
 from opgnode.access import audit
 from opgnode.access.audit import Principal
 from opgnode.errors import OperatorError
-from opgnode.storage.ledger import jobs, outbox
+from opgnode.storage.ledger import jobs, lifecycle, outbox
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import (
     Attention,
@@ -27,8 +29,8 @@ from opgnode.storage.ledger.schema import (
 )
 from opgnode.storage.node import Node
 
-ERASED = "it was erased"
 _BY_RETENTION = Principal("(retention)", "", may_sign=False, address="")
+_CLEARED = ("stated_header", "assigned_patient_id", "assigned_issuer", "doubt", "doubted_by", "source_sha256", "output")
 _DAY_S = 24 * 3600
 _PER_ROUND = 50
 
@@ -37,10 +39,12 @@ def erase(node: Node, user: Principal, records: Sequence[JobRecord]) -> None:
     """Erase these jobs for good. Raises OperatorError, before anything is erased, or OSError."""
     for record in records:
         if any(one.kind in outbox.WITHDRAWAL_KINDS and one.state in outbox.OPEN for one in record.deliveries):
-            raise OperatorError(f"job {record.job.id} is still taking its results back; see `opgnode jobs show`")
+            raise OperatorError(causes.STILL_WITHDRAWING(job=record.job.id))
     for record in records:
         with node.ledger.write() as session:
-            _erase_job(node, session, jobs.lock(session, record.job.id), user)
+            job = jobs.lock(session, record.job.id)
+            lifecycle.apply(node.ledger, session, job, JobEvent.ERASE, Actor.PERSON, causes.ERASED())
+            _erase_job(node, session, job, user)
     node.ledger.scrub()
 
 
@@ -53,11 +57,12 @@ def erase_expired(node: Node) -> None:
     expired = expired.where(Job.updated_at <= node.ledger.now() - days * _DAY_S, Job.attention == Attention.NONE.value)
     with node.ledger.write() as session:
         for job in session.scalars(expired.limit(_PER_ROUND).with_for_update()).all():
+            lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED())
             _erase_job(node, session, job, _BY_RETENTION)
 
 
 def _erase_job(node: Node, session: Session, job: Job, user: Principal) -> None:
-    """The files go first, so that a failure leaves the job to be found and erased again."""
+    """Remove a locked job's files and rows. The files go first, so that a failure leaves it to be erased again."""
     folder = node.spool.folder(job.folder)
     if folder.exists():
         shutil.rmtree(folder)
@@ -66,22 +71,10 @@ def _erase_job(node: Node, session: Session, job: Job, user: Principal) -> None:
     session.execute(delete(Delivery).where(Delivery.job_id == job.id, Delivery.sent_at.is_(None)))
     with_own_words = update(Event).where(Event.job_id == job.id, Event.action.startswith("withdrew it"))
     session.execute(with_own_words.values(action="withdrew it"))
-    job.state = State.WITHDRAWN
-    job.reason = ERASED
     job.fingerprint = f"erased-{uuid.uuid4().hex}"
     job.has_pixels = False
-    job.attention = Attention.NONE.value
-    job.updated_at = node.ledger.now()
-    for column in ("file_name", "identity_doubt", "exposure"):
-        setattr(job, column, "")
-    for column in (
-        "stated_header",
-        "assigned_patient_id",
-        "assigned_issuer",
-        "source_sha256",
-        "output",
-        "lease",
-        "due_at",
-    ):
+    job.file_name = ""
+    job.exposure = ""
+    for column in _CLEARED:
         setattr(job, column, None)
     session.add(audit.event(node.ledger, user, "erased it", job.id))

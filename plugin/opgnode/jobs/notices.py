@@ -7,7 +7,8 @@ from pathlib import Path
 from pydicom import Dataset
 
 from opgnode.jobs import routing
-from opgnode.patients.identity import identify
+from opgnode.jobs.rendering import filed_findings
+from opgnode.patients.identity import claimed_key
 from opgnode.pipeline.results import new_uids
 from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, SOURCE, WITHDRAWAL_KINDS, PlannedDelivery
 from opgnode.storage.ledger.queries import JobRecord
@@ -50,23 +51,25 @@ class Notices:
             held_there = [row for row in theirs if _may_have_arrived(row)]
             if kind is None or kind not in kinds or not held_there:
                 continue
-            path = self._write_rejection_note(held_there) if kind == REJECTION else self._write_retraction(kind)
+            path = self._write_rejection_note(name, held_there) if kind == REJECTION else self._write_retraction(kind)
             if path:
                 plan.append(routing.planned_delivery(name, kind, path))
         return plan
 
-    def _write_rejection_note(self, deliveries: list[Delivery]) -> Path | None:
+    def _write_rejection_note(self, destination: str, deliveries: list[Delivery]) -> Path | None:
+        """Write one PACS's note into a file of its own. None if no object's UIDs are known."""
         references = [reference for reference in map(self._reference, deliveries) if reference]
         if not references:
             return None
-        path = self.folder / "rejection.dcm"
+        name = destination.partition("/")[2]
+        path = self.folder / ("rejection.dcm" if name == "pacs" else f"rejection-{name}.dcm")
         build_rejection_note(self.report, self.header, new_uids(), references).save_as(path, enforce_file_format=True)
         return path
 
     def _write_retraction(self, kind: str) -> Path:
-        patient = identify(self.node, self.record.job, self.header).key
+        patient = claimed_key(self.node, self.record.job, self.header)
         if kind == RETRACTION:
-            filed = routing.filed_findings(sealed_outputs(self.node, self.record))
+            filed = filed_findings(sealed_outputs(self.node, self.record))
             path = self.folder / "retraction.json"
             text = build_retraction(self.report, self.header, patient, filed)
         elif kind == CANCELLATION:
@@ -86,8 +89,10 @@ class Notices:
 
 
 def _may_have_arrived(delivery: Delivery) -> bool:
-    """A pending one may be on its way, or its answer may have been lost. The radiograph is not ours to take back."""
-    return delivery.kind not in (*WITHDRAWAL_KINDS, SOURCE) and delivery.state in (
-        DeliveryState.SENT,
-        DeliveryState.PENDING,
-    )
+    """Return whether a destination may hold this result. The radiograph is not ours to take back.
+
+    A pending one may be on its way, and the answer to an attempt may have been lost.
+    """
+    was_unanswered = delivery.attempts > 0 and delivery.blocked_at is None
+    has_left = delivery.state in (DeliveryState.SENT, DeliveryState.PENDING) or was_unanswered
+    return has_left and delivery.kind not in (*WITHDRAWAL_KINDS, SOURCE)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, and_, false, func, or_, select, update
 
 from opgnode.errors import ImageError
-from opgnode.logs import describe
 from opgnode.storage import images
-from opgnode.storage.ledger.jobs import HAS_REPORT, IS_SIGNED
+from opgnode.storage.ledger import lifecycle
+from opgnode.storage.ledger.lifecycle import HAS_REPORT, IS_SIGNED, Actor, JobEvent
 from opgnode.storage.ledger.schema import Attention, Job, State
 from opgnode.storage.node import Node
 from opgnode.storage.spool import SOURCE, remove
@@ -21,7 +21,7 @@ from opgnode_dicom.conformance import MB
 _log = logging.getLogger(__name__)
 
 _DAY_S = 24 * 3600
-_BULKY_FILES = (SOURCE, "*/seg.dcm", "*/overlay.*", "*/pdf.dcm", "*/report.pdf", "*/oru.hl7")
+_BULKY_FILES = (SOURCE, "*/seg*.dcm", "*/overlay.*", "*/pdf.dcm", "*/report.pdf", "*/oru.hl7")
 _MAX_PURGE_S = 5
 """The sweeper wakes no worker meanwhile."""
 _ABANDONED_AFTER_S = 3600
@@ -89,7 +89,7 @@ def purge(node: Node, limit: int = 500) -> None:
         try:
             _purge_job(node, job, expired)
         except (ImageError, OSError) as error:
-            _log.warning("not purged", extra={"job": job.id, "reason": describe(error)})
+            _log.warning("not purged", exc_info=error, extra={"job": job.id})
             node.ledger.change(update(Job).where(Job.id == job.id, expired).values(updated_at=node.ledger.now()))
         if time.monotonic() > deadline:
             return
@@ -148,7 +148,7 @@ def _purge_job(node: Node, candidate: Job, expired: ColumnElement[bool]) -> None
                 file.unlink()
         job.has_pixels = False
         if job.state is State.DELIVERED:
-            job.state = State.PURGED
+            lifecycle.apply(node.ledger, session, job, JobEvent.PURGE, Actor.NODE)
         elif folder.exists() and not any(folder.iterdir()):
             remove(folder)
     _log.info("pixels purged", extra={"job": job.id})

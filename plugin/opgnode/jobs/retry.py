@@ -1,25 +1,25 @@
-"""What an operator can do to a job. Each function says in words what it did, or raises OperatorError."""
+"""What a person can do to a job. Each function returns a line for the terminal, or raises OperatorError."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import Session
 
-from opgnode.errors import ImageError, OperatorError
+from opgnode import causes
+from opgnode.errors import OperatorError, in_english
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
-from opgnode.jobs import resend
+from opgnode.jobs import deliveries
 from opgnode.jobs.routing import destinations_for
 from opgnode.jobs.withdrawal import withdraw
 from opgnode.patients.identity import Settlement
-from opgnode.storage.images import checked_source
-from opgnode.storage.ledger import jobs, outbox
+from opgnode.storage.images import has_sound_source
+from opgnode.storage.ledger import jobs, lifecycle, outbox
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import job_record
-from opgnode.storage.ledger.schema import UNDER_WAY, Delivery, DeliveryState, Job, Signature, State
-from opgnode.storage.node import Node, SiteGone
+from opgnode.storage.ledger.schema import STOPPED, UNDER_WAY, DeliveryState, Job, State
+from opgnode.storage.node import Node
 from opgnode_reporting.view import OrientationStep
-
-_STOPPED = (State.FAILED, State.SKIPPED, State.QUARANTINED)
 
 
 def retry_job(
@@ -37,57 +37,46 @@ def retry_job(
     record = job_record(node.ledger, job_id)
     if record.job.state is State.WITHDRAWN and force:
         return _reinstate(node, record.job)
-    with node.ledger.write() as session:
-        job = jobs.lock(session, job_id)
-        if steps and (record.signatures or job.state not in _STOPPED):
-            raise OperatorError(f"job {job.id} is {job.state}; to flip or turn an unsigned one, use `jobs reread`")
-        if job.state is State.SEALED:
+    with _locked(node, job_id) as (session, job):
+        if steps and record.signatures:
+            raise OperatorError(causes.IS_SIGNED(job=job.id))
+        if job.state is State.SEALED and not steps:
             job.restored_revision = None
-            return resend.resend(node, session, job, settlement)
-        if settlement:
-            raise OperatorError(f"job {job.id} is {job.state}, so no delivery waits for a patient ID")
-        if job.state is State.WITHDRAWN:
+            deliveries.resend(node, session, job, settlement)
+            return _what_is_owed(session, job)
+        if job.state is State.WITHDRAWN and not (steps or settlement):
             return _resend_notices(node, session, job)
-        if job.state in UNDER_WAY and not node.has_site_of(job):
-            raise SiteGone(job.site)
-        if job.state not in _STOPPED:
-            raise OperatorError(f"job {job.id} is {job.state}: there is nothing to retry")
+        if job.state in UNDER_WAY:
+            node.site_of(job)  # if that is gone, it is the more useful error
+        if settlement or job.state not in STOPPED:
+            raise OperatorError(causes.WRONG_STATE(job=job.id, state=job.state))
+        jobs.restart(node.ledger, session, job, Actor.PERSON)
         if record.signatures:
-            jobs.restart(node.ledger, session, job)
             return f"job {job.id} will be sealed as it was signed"
-        _read_anew(node, session, job, force=force, steps=steps)
+        _prepare_reading(job, force=force, steps=steps)
         return f"job {job.id} will be read"
 
 
 def reread_job(node: Node, job_id: int, *, force: bool = False, steps: Sequence[OrientationStep] = ()) -> str:
     """Have an unsigned job that has results read again, as a new revision. `steps` flip and turn it first."""
-    job_record(node.ledger, job_id)  # raises NotFound
-    with node.ledger.write() as session:
-        job = jobs.lock(session, job_id)
-        if job.state not in (State.SEALED, State.DELIVERED, State.PURGED):
-            raise OperatorError(f"job {job.id} is {job.state}: only a job with results can be reread")
-        if session.scalar(select(exists().where(Signature.job_id == job.id))):
-            raise OperatorError(
-                f"job {job.id} is signed, and an automatic reading must not replace that; amend it instead"
-            )
-        _read_anew(node, session, job, force=force, steps=steps)
+    with _locked(node, job_id) as (session, job):
+        lifecycle.apply(node.ledger, session, job, JobEvent.REREAD, Actor.PERSON)
+        _prepare_reading(job, force=force, steps=steps)
         job.revision += 1
         return f"job {job.id} will be read again, as revision {job.revision}"
 
 
-def withdraw_job(node: Node, job_id: int, reason: str) -> str:
+def withdraw_job(node: Node, job_id: int, comment: str) -> str:
     """Withdraw a job on a person's word. For one that is withdrawn already, stop trying the refused notices."""
-    job_record(node.ledger, job_id)  # raises NotFound
-    with node.ledger.write() as session:
-        job = jobs.lock(session, job_id)
+    with _locked(node, job_id) as (session, job):
         if job.state is State.WITHDRAWN:
-            refused = session.scalars(_owed(job).where(Delivery.state == DeliveryState.BLOCKED)).all()
-            for delivery in refused:
-                outbox.drop(delivery, "the results were removed by hand")
+            refused = [notice for notice in outbox.owed(session, job) if notice.state is DeliveryState.BLOCKED]
+            for notice in refused:
+                outbox.drop(notice, causes.REMOVED_BY_HAND())
             return f"job {job.id} is withdrawn already; {len(refused)} refused notices are no longer tried"
-        if not reason.strip():
-            raise OperatorError("say why it is withdrawn")
-        withdraw(node, session, job, f"withdrawn by a person: {reason.strip()}")
+        if not comment.strip():
+            raise OperatorError(causes.NO_COMMENT())
+        withdraw(node, session, job, Actor.PERSON, causes.WITHDRAWN_BY_PERSON(comment=comment.strip()))
         return f"job {job.id} is withdrawn, and its results are taken back"
 
 
@@ -97,48 +86,55 @@ def move_job(node: Node, job_id: int, site: str) -> str:
     This is only for a job whose site is gone, or whose results were never addressed to anyone.
     """
     node.settings.require_site(site)
-    job_record(node.ledger, job_id)  # raises NotFound
-    with node.ledger.write() as session:
-        job = jobs.lock(session, job_id)
-        was_addressed = session.scalar(select(exists().where(Delivery.job_id == job.id)))
-        if was_addressed and node.has_site_of(job):
+    with _locked(node, job_id) as (session, job):
+        if outbox.latest_revision(session, job) and node.has_site_of(job):
             raise OperatorError(f"job {job.id} has results for the site {job.site}, which is still in the settings")
         job.site = site
-        resend.drop_deliveries_to_other_sites(session, job)
+        job.doubted_by = None
+        deliveries.drop_deliveries_to_other_sites(session, job)
         if job.state in UNDER_WAY:
-            jobs.requeue(node.ledger, session, job, job.state, output=job.output)
+            jobs.restart(node.ledger, session, job, Actor.PERSON)
         elif job.state is State.SEALED and destinations_for(node, job):
-            resend.resend(node, session, job)
+            deliveries.resend(node, session, job)
         return f"job {job.id} now belongs to the site {site}"
 
 
-def _read_anew(node: Node, session: Session, job: Job, *, force: bool, steps: Sequence[OrientationStep]) -> None:
+@contextmanager
+def _locked(node: Node, job_id: int) -> Iterator[tuple[Session, Job]]:
+    """Open a transaction with the job's row locked. Raises NotFound."""
+    job_record(node.ledger, job_id)
+    with node.ledger.write() as session:
+        yield session, jobs.lock(session, job_id)
+
+
+def _prepare_reading(job: Job, *, force: bool, steps: Sequence[OrientationStep]) -> None:
+    """Note how a locked job's image is to be read. Raises OperatorError if it has been purged."""
     if not job.has_pixels:
-        raise OperatorError(f"job {job.id} no longer has its image; send it again first")
-    jobs.requeue(node.ledger, session, job, State.RECEIVED)
+        raise OperatorError(causes.NO_SOURCE(job=job.id))
     job.forced = job.forced or force
     job.orientation_steps = " ".join([*job.orientation_steps.split(), *steps])
 
 
-def _owed(job: Job) -> Select[Delivery]:
-    return select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(outbox.OPEN))
+def _what_is_owed(session: Session, job: Job) -> str:
+    owed = outbox.owed(session, job)
+    parts = [f"job {job.id}: {sum(delivery.state is DeliveryState.PENDING for delivery in owed)} to send"]
+    parts += [f"{one.destination}: {in_english(*one.reasons)}" for one in owed if one.state is DeliveryState.BLOCKED]
+    return "; ".join(dict.fromkeys(parts))
 
 
 def _resend_notices(node: Node, session: Session, job: Job) -> str:
-    owed = session.scalars(_owed(job)).all()
+    owed = outbox.owed(session, job)
     if not owed:
-        raise OperatorError(f"job {job.id} is withdrawn; with --force its image is read again, as a new job")
+        raise OperatorError(causes.IS_WITHDRAWN(job=job.id))
     for delivery in owed:
         outbox.send_again(node.ledger, session, delivery)
-    return f"job {job.id}: {len(owed)} to send"
+    return _what_is_owed(session, job)
 
 
 def _reinstate(node: Node, withdrawn: Job) -> str:
-    """Undo a withdrawal. What was taken back stays so, and a signature does not carry over."""
-    try:
-        content = checked_source(node, withdrawn).read_bytes()
-    except ImageError as error:
-        raise OperatorError(f"job {withdrawn.id} no longer has its image; send it again first") from error
+    """Have a withdrawn image read as a new job. What was taken back stays so, and a signature does not carry over."""
+    if not has_sound_source(node, withdrawn):
+        raise OperatorError(causes.NO_SOURCE(job=withdrawn.id))
     origin = Origin(withdrawn.calling_ae_title, withdrawn.site, uploaded=withdrawn.uploaded, forced=True)
-    job = Intake(node).submit(content, origin)
+    job = Intake(node).submit(node.spool.source(withdrawn.folder).read_bytes(), origin)
     return f"the image of job {withdrawn.id} will be read again, as job {job.id}"

@@ -3,37 +3,37 @@
 import logging
 import tempfile
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from opgnode.faults import is_disk_full
+from opgnode import causes
+from opgnode.faults import is_disk_full, reason_of
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
-from opgnode.logs import describe
-from opgnode.patients.identity import identify
-from opgnode.pipeline.results import RENDERINGS, ResultInputs, letterhead_of
+from opgnode.jobs.rendering import result_inputs
+from opgnode.pipeline.results import RENDERINGS
 from opgnode.storage.images import stored_header
 from opgnode.storage.ledger import jobs, outbox
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import Delivery, Job, State
 from opgnode.storage.node import Node
-from opgnode.storage.results import find_radiograph, load_report, previous_sr, sealed_outputs
+from opgnode.storage.results import find_radiograph, load_report
 from opgnode.storage.spool import replace_file, seal_folder
 
 _log = logging.getLogger(__name__)
 
 
-def rewrite(node: Node, job: Job, record: JobRecord, output: Path, kinds: Collection[str]) -> None:
+def rewrite(node: Node, record: JobRecord, output: Path, kinds: Collection[str]) -> None:
     """Write these kinds into the sealed folder `output`, under new UIDs. What needs pixels that are gone is left out.
 
     A delivery worker may be reading that folder, so each file appears there whole.
     """
-    inputs = _inputs(node, job, record, output)
-    if any(RENDERINGS[kind].shows_pixels for kind in kinds) or inputs.report.review:
-        inputs = replace(inputs, radiograph=find_radiograph(node, record))
+    report = load_report(output)
+    shows_pixels = report.review or any(RENDERINGS[kind].shows_pixels for kind in kinds)
+    radiograph = find_radiograph(node, record) if shows_pixels else None  # it is slow to decode
+    inputs = result_inputs(node, record, report, stored_header(node, record), radiograph)
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".") as scratch:
         for kind in kinds:
             rendering = RENDERINGS[kind]
@@ -68,8 +68,7 @@ def reseal_damaged(node: Node) -> bool:
             if is_disk_full(error):
                 return False
             _log.error("not sealed anew", exc_info=error, extra={"job": job.id})
-            reason = f"its stored file is damaged, and cannot be made again ({describe(error)})"
-            outbox.hold(session.get_one(Delivery, found.id), f"{reason}; use `opgnode jobs reread`, or amend it")
+            outbox.hold(session.get_one(Delivery, found.id), causes.RESULT_LOST(), reason_of(error))
     return True
 
 
@@ -85,34 +84,14 @@ def _reseal(node: Node, session: Session, job: Job, delivery: Delivery) -> None:
             notices.for_replaced_draft()
         seal_folder(path.parent)
     else:
-        rewrite(node, job, record, path.parent, [delivery.kind])
-    for row in session.scalars(select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(outbox.OPEN))):
+        rewrite(node, record, path.parent, [delivery.kind])
+    for row in outbox.owed(session, job):
         if row.file == delivery.file or (row.kind in outbox.WITHDRAWAL_KINDS and row.revision == delivery.revision):
             note_rewritten(node, job, row)
     if path.exists():
         outbox.send_again(node.ledger, session, delivery)
         _log.warning("sealed anew", extra={"job": job.id, "kind": delivery.kind})
     elif delivery.kind in outbox.WITHDRAWAL_KINDS:
-        outbox.drop(delivery, "nothing that it would take back was sent")
+        outbox.drop(delivery, causes.NOTHING_TO_TAKE_BACK())
     else:
-        outbox.hold(delivery, routing.NO_PIXELS)
-
-
-def _inputs(node: Node, job: Job, record: JobRecord, output: Path) -> ResultInputs:
-    """Without the pixels, which are slow to decode and seldom needed."""
-    report = load_report(output)
-    header = stored_header(node, record)
-    outputs = sealed_outputs(node, record)
-    earlier_outputs = outputs[: outputs.index(output)]
-    return ResultInputs(
-        report=report.model_copy(update={"created": report.created.astimezone(node.site_of(job).time_zone)}),
-        header=header,
-        radiograph=None,
-        patient=identify(node, job, header).key,
-        wanted=routing.wanted_objects(node, job),
-        deflate_seg=True,
-        for_pacs=True,
-        letterhead=letterhead_of(node.site_of(job)),
-        predecessor=previous_sr(earlier_outputs),
-        retracted=routing.retracted_findings(report, earlier_outputs),
-    )
+        outbox.hold(delivery, causes.IMAGE_PURGED())

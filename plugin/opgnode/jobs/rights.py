@@ -10,21 +10,24 @@ from pydicom import Dataset
 from pydicom.uid import generate_uid
 from sqlalchemy import or_, select
 
+from opgnode import causes
 from opgnode.access import audit
 from opgnode.access.audit import Principal
-from opgnode.errors import NotFound, OperatorError
+from opgnode.errors import NotFound, OperatorError, in_english
 from opgnode.faults import translated_errors
 from opgnode.intake.origin import Origin
 from opgnode.intake.stated_patient import StatedPatient, dataset_of
 from opgnode.intake.submit import Intake
-from opgnode.jobs.retry import withdraw_job
+from opgnode.jobs.withdrawal import withdraw
 from opgnode.spelling import plain_words
 from opgnode.storage import images
-from opgnode.storage.ledger import search
+from opgnode.storage.ledger import jobs, search
+from opgnode.storage.ledger.lifecycle import Actor
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import DeliveryState, Draft, Job, State, Study
 from opgnode.storage.node import Node
 from opgnode_dicom.files import read_dicom
+from opgnode_reporting.reasons import Reason
 
 _PATIENT_GROUP = 0x0010
 _OF_THE_OLD_ORDER = ("AccessionNumber", "StudyID", "ReferringPhysicianName")
@@ -35,7 +38,7 @@ _MOST_FOUND = 500
 def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
     """Every job with these whole words in its name or IDs, and every other file of their studies, oldest first."""
     if not plain_words(text):
-        raise OperatorError("give a name or a patient ID")
+        raise OperatorError(causes.EMPTY_SEARCH())
     named = select(Job.id).where(search.matches(node.ledger, text, whole_words=True))
     studies = select(Job.study_instance_uid).where(Job.id.in_(named), Job.study_instance_uid != "")
     nameless = Job.id.not_in(select(Study.job_id)) & Job.study_instance_uid.in_(studies) & Job.has_pixels
@@ -45,7 +48,7 @@ def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
     with node.ledger.read() as session:
         job_ids = session.scalars(found.limit(_MOST_FOUND + 1)).all()
     if len(job_ids) > _MOST_FOUND:
-        raise OperatorError(f"more than {_MOST_FOUND} jobs match; give the whole name, or the patient ID")
+        raise OperatorError(causes.TOO_MANY_MATCHES(limit=_MOST_FOUND))
     audit.note(node.ledger, user, "searched for a patient")
     return records_for(node, user, job_ids)
 
@@ -55,21 +58,31 @@ def records_for(node: Node, user: Principal, job_ids: Sequence[int]) -> list[Job
     records = [job_record(node.ledger, job_id) for job_id in dict.fromkeys(job_ids)]
     for record in records:
         if not user.sees(record.job.site):
-            raise NotFound(f"there is no job {record.job.id}")
+            raise NotFound(causes.NO_SUCH_JOB(job=record.job.id))
     return records
 
 
 def recipients(record: JobRecord) -> list[str]:
     """The destinations that have had anything of a job."""
-    sent = [one for one in record.deliveries if one.state is DeliveryState.SENT and not one.reason]
+    sent = [one for one in record.deliveries if one.state is DeliveryState.SENT and not one.reasons]
     return sorted({delivery.destination for delivery in sent})
 
 
-def what_remains(erased: Sequence[JobRecord]) -> str:
-    """Say where else these jobs' data is."""
+def what_remains(erased: Sequence[JobRecord]) -> str:  # SHIM
+    """In English."""
+    return in_english(remaining_copies(erased))
+
+
+def reassign(node: Node, user: Principal, record: JobRecord, patient: StatedPatient) -> str:
+    """In English."""
+    return in_english(reassign_job(node, user, record, patient))  # ENDSHIM
+
+
+def remaining_copies(erased: Sequence[JobRecord]) -> Reason:
+    """Say where else these jobs' data is: at their destinations, and at their senders."""
     places = sorted({name for record in erased for name in recipients(record)})
-    places += sorted({f"the sender {record.job.calling_ae_title}" for record in erased})
-    return f"Erased. Copies may remain at {', '.join(places)}, in backups and in exported labels."
+    places += sorted({record.job.calling_ae_title for record in erased})
+    return causes.COPIES_REMAIN(places=tuple(places))
 
 
 def facts_of(record: JobRecord) -> dict[str, Any]:
@@ -111,14 +124,14 @@ def _history(node: Node, record: JobRecord) -> dict[str, Any]:
     }
 
 
-def reassign(node: Node, user: Principal, record: JobRecord, patient: StatedPatient) -> str:
+def reassign_job(node: Node, user: Principal, record: JobRecord, patient: StatedPatient) -> Reason:
     """Withdraw a job, and have its image read for another patient. Raises OperatorError or ImageError.
 
     The copy gets new UIDs, since a PACS would file the old ones under the old patient again.
     """
     job = record.job
     if not record.revisions or job.state is State.WITHDRAWN:
-        raise OperatorError(f"job {job.id} has no results to move")
+        raise OperatorError(causes.WRONG_STATE(job=job.id, state=job.state))
     with translated_errors():
         image = read_dicom(images.checked_source(node, job), node.settings.limits)
     _give_to(image, patient)
@@ -126,9 +139,10 @@ def reassign(node: Node, user: Principal, record: JobRecord, patient: StatedPati
     image.save_as(content, enforce_file_format=True)
     origin = Origin(job.calling_ae_title, job.site, uploaded=job.uploaded, forced=job.forced)
     copy = Intake(node).submit(content.getvalue(), origin)
-    withdraw_job(node, job.id, f"its image is another patient's, and is now job {copy.id}")
+    with node.ledger.write() as session:
+        withdraw(node, session, jobs.lock(session, job.id), Actor.PERSON, causes.REASSIGNED(other=copy.id))
     audit.note(node.ledger, user, f"gave its image to another patient, as job {copy.id}", job.id)
-    return f"job {job.id} is withdrawn, and its image is job {copy.id}; a PACS that has the old image keeps it"
+    return causes.NOW_ANOTHER_JOB(job=job.id, other=copy.id)
 
 
 def _give_to(image: Dataset, patient: StatedPatient) -> None:

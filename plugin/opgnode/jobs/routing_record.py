@@ -29,7 +29,7 @@ def record(settings: Settings) -> None:
     for name, site in settings.all_sites.items():
         if name in before and before[name].issuer != site.issuer:
             reason = f"known patients of the site {name} get a new identifier; their history and charts are still found"
-            _log.warning("the issuer has changed", extra={"reason": reason})
+            _log.warning("the issuer has changed", extra={"detail": reason})
     path = settings.data_dir / _FILE
     text = _as_text(settings)
     if not path.exists() or path.read_text("utf-8") != text:

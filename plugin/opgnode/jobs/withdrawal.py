@@ -7,46 +7,45 @@ from pydantic import ValidationError
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from opgnode import causes
 from opgnode.errors import ImageError
 from opgnode.jobs.notices import Notices
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.pipeline.results import REPORT_FILE
 from opgnode.storage.images import stored_header
-from opgnode.storage.ledger import jobs, outbox
+from opgnode.storage.ledger import jobs, lifecycle, outbox
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import JobRecord, job_record
-from opgnode.storage.ledger.schema import Attention, Delivery, Draft, Image, Job, State, Study
+from opgnode.storage.ledger.schema import Attention, Draft, Job, State, Study
 from opgnode.storage.node import Node
 from opgnode.storage.results import ReportGone, latest_report, load_report, sealed_outputs
 from opgnode.storage.spool import seal_folder
+from opgnode_reporting.reasons import Reason
 
 _log = logging.getLogger(__name__)
 
 
-def withdraw(node: Node, session: Session, job: Job, reason: str) -> None:
-    """Withdraw a job that the session has locked. Its files stay. Raises SiteGone or OSError.
+def withdraw(node: Node, session: Session, job: Job, actor: Actor, reason: Reason) -> None:
+    """Withdraw a locked job. Raises OperatorError if this actor may not, or OSError.
 
-    A worker that holds the job loses its lease. The same file, sent again, becomes a new job.
+    Its files stay. The same file, sent again, becomes a new job.
     """
     record = job_record(node.ledger, job.id)
-    job.state = State.WITHDRAWN
-    job.reason = reason
+    lifecycle.apply(node.ledger, session, job, JobEvent.WITHDRAW, actor, reason)
     job.fingerprint = f"withdrawn-{uuid.uuid4().hex}"
-    job.identity_doubt = ""
-    job.lease = None
-    job.due_at = None
-    job.updated_at = node.ledger.now()
-    for delivery in session.scalars(select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(outbox.OPEN))):
-        outbox.drop(delivery, "the job was withdrawn")
+    job.doubt = None
+    job.doubted_by = None
+    for delivery in outbox.owed(session, job):
+        outbox.drop(delivery, causes.JOB_WITHDRAWN())
     if record.revisions:
         job.revision += 1
         _take_back_results(node, session, job, record)
     if record.study:
         _revisit_later_studies(node, session, record.job, record.study)
         session.get_one(Study, job.id).patient_key = None
-    session.execute(delete(Image).where(Image.job_id == job.id))
+    jobs.release_image(session, job)
     session.execute(delete(Draft).where(Draft.job_id == job.id))
-    jobs.update_attention(session, job.id)
-    _log.warning("job withdrawn", extra={"job": job.id})
+    _log.warning("job withdrawn", extra={"job": job.id, "reason": reason})
 
 
 def _take_back_results(node: Node, session: Session, job: Job, record: JobRecord) -> None:
@@ -54,7 +53,7 @@ def _take_back_results(node: Node, session: Session, job: Job, record: JobRecord
         report = load_report(sealed_outputs(node, record)[-1])
         header = stored_header(node, record)
     except (FileNotFoundError, ValidationError, ImageError):
-        job.reason += "; its files are gone, so remove its results from the PACS and the EHR by hand"
+        job.reasons += (causes.FILES_GONE(),)
         return
     report = report.model_copy(update={"revision": job.revision, "created": node.local_time(job)})
     folder = node.spool.folder(job.folder) / f"withdrawn{job.revision}-{uuid.uuid4().hex}"
@@ -66,7 +65,10 @@ def _take_back_results(node: Node, session: Session, job: Job, record: JobRecord
 
 
 def _revisit_later_studies(node: Node, session: Session, job: Job, study: Study) -> None:
-    """A draft that was compared with this image is read again. A signed report goes to a person."""
+    """Have each draft that was compared with this image read again, and put each such signed report into To do."""
+    unsealed = select(Job).join(Study).where(Job.state == State.REPORTED, Study.patient_id == study.patient_id)
+    for draft in session.scalars(unsealed.where(Job.site == job.site, ~lifecycle.IS_SIGNED).with_for_update()).all():
+        jobs.restart(node.ledger, session, draft, Actor.NODE)
     for other in studies_of_same_patient(node, job, study):
         record = job_record(node.ledger, other.job_id)
         try:
@@ -76,9 +78,9 @@ def _revisit_later_studies(node: Node, session: Session, job: Job, study: Study)
         if comparison is None or comparison.sop_instance_uid != job.sop_instance_uid:
             continue
         later = jobs.lock(session, other.job_id)
-        if record.signatures:
-            later.reason = f"Its signed report was compared with job {job.id}, which is withdrawn; amend it."
+        if lifecycle.is_signed(session, later):
+            later.reasons = (causes.PRIOR_WITHDRAWN(other=job.id),)
             later.attention = Attention.URGENT
-        elif later.state in (State.SEALED, State.DELIVERED) and later.has_pixels:
+        elif later.has_pixels and lifecycle.allows(session, later, JobEvent.REREAD, Actor.NODE):
             later.revision += 1
-            jobs.requeue(node.ledger, session, later, State.RECEIVED)
+            lifecycle.apply(node.ledger, session, later, JobEvent.REREAD, Actor.NODE)

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from opgnode import causes
+from opgnode.errors import OpgnodeError
 from opgnode.patients.identifiers import is_our_system
 from opgnode.patients.person import Person
 from opgnode_reporting.fhir import PatientKey
 
 
-class IdentityInDoubt(Exception):
-    """A person must say whose image it is. The message names no patient."""
+class IdentityInDoubt(OpgnodeError):
+    """A person must say whose image it is."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,9 @@ def choose_chart(claim: Claim, charts: Sequence[Chart]) -> Chart | None:
         return _best(partial, claim)
     if partial:
         _require_agreement(partial[0], claim)
-        raise IdentityInDoubt("the EHR has this patient ID, but a name or a birth date to check it by is missing")
+        raise IdentityInDoubt(causes.CHART_UNCHECKED())
     if not claim.confirmed and any(_is_namesake(chart, claim) for chart in charts):
-        raise IdentityInDoubt("the EHR has a patient of this name and birth date, under another ID")
+        raise IdentityInDoubt(causes.NAMESAKE())
     return None
 
 
@@ -84,7 +86,7 @@ def _has_identifier(chart: Chart, claim: Claim) -> bool:
 def _require_agreement(chart: Chart, claim: Claim) -> None:
     differing = claim.person.disagreements(chart.person)
     if differing:
-        raise IdentityInDoubt(f"the EHR has this patient ID with another {' and '.join(differing)}")
+        raise IdentityInDoubt(causes.CHART_DIFFERS(details=differing))
 
 
 def _may_be_meant(chart: Chart, claim: Claim) -> bool:
@@ -109,5 +111,5 @@ def _best(charts: Sequence[Chart], claim: Claim) -> Chart:
 
     best = max(charts, key=rank)
     if sum(rank(chart) == rank(best) for chart in charts) > 1:
-        raise IdentityInDoubt("the EHR has several charts for this patient; merge them, or name the right one's issuer")
+        raise IdentityInDoubt(causes.SEVERAL_CHARTS())
     return best

@@ -29,7 +29,7 @@ def patient_key(header: Dataset, site: Site, sender: str) -> PatientKey | None:
     if is_placeholder(patient_id):
         return None
     issuer = real_issuer(text_of(header, "IssuerOfPatientID"))
-    if issuer not in _identifier_systems(site):
+    if issuer not in site.identifier_systems:
         issuer = _universal_issuer(header) or issuer
     return key_for(patient_id, issuer, site, sender)
 
@@ -57,8 +57,7 @@ def system_of_sender(sender: str) -> str:
 def key_for(patient_id: str, issuer: str, site: Site, sender: str) -> PatientKey:
     """The identifier for an ID and its issuer. An empty issuer means the site's."""
     system = _system_of(issuer or site.issuer, site, sender)
-    may_create = site.fhir.create_patients if site.fhir else True
-    return PatientKey(system, patient_id, create=may_create, issuer=issuer or site.issuer)
+    return PatientKey(system, patient_id, create=site.creates_patients, issuer=issuer or site.issuer)
 
 
 def patient_hash(key: PatientKey | None) -> str | None:
@@ -73,7 +72,7 @@ def patient_hash(key: PatientKey | None) -> str | None:
 
 
 def _system_of(issuer: str, site: Site, sender: str) -> str:
-    systems = _identifier_systems(site)
+    systems = site.identifier_systems
     if issuer in systems:
         return systems[issuer]
     if _URI.fullmatch(issuer):
@@ -83,10 +82,6 @@ def _system_of(issuer: str, site: Site, sender: str) -> str:
     if issuer:
         return f"{_OUR_SYSTEMS}issuer:{quote(issuer, safe='')}"
     return system_of_sender(sender)
-
-
-def _identifier_systems(site: Site) -> dict[str, str]:
-    return site.fhir.identifier_systems if site.fhir else {}
 
 
 def _universal_issuer(header: Dataset) -> str:

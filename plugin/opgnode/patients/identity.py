@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pydicom import Dataset
 from sqlalchemy import select
 
+from opgnode import causes
 from opgnode.config.settings import Site
 from opgnode.errors import OperatorError
 from opgnode.patients.identifiers import is_placeholder, key_for, patient_hash, patient_key, real_issuer
@@ -16,6 +17,7 @@ from opgnode.storage.ledger.schema import Job, Study
 from opgnode.storage.node import Node
 from opgnode_reporting.dicom.header import text_of
 from opgnode_reporting.fhir import PatientKey
+from opgnode_reporting.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Identity:
     """A job's patient. Without a `key`, `doubt` says why a person must settle it."""
 
     key: PatientKey | None
-    doubt: str = ""
+    doubt: Reason | None = None
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,12 @@ class Settlement:
     """The ID is right, even though the name, the birth date or the sex differs, or another chart has that name."""
 
 
-def how_to_settle(job: Job, doubt: str) -> str:
-    """The reason with which a delivery waits for a person."""
-    return f"{doubt}; settle it in the console, or with `opgnode jobs retry {job.id}` and `--patient-id` or `--confirm`"
-
-
 def identify(node: Node, job: Job, header: Dataset) -> Identity:
-    """Say whose image it is. Raises SiteGone, since an ID means something only within its site."""
-    key = _claimed_key(node, job, header)
+    """Return whose image it is, or why that is in doubt. Raises OperatorError if the job's site is gone."""
+    key = claimed_key(node, job, header)
     if key is None:
         has_id = bool(text_of(header, "PatientID"))
-        return Identity(None, "its patient ID is a placeholder" if has_id else "the image has no patient ID")
+        return Identity(None, causes.PLACEHOLDER_ID() if has_id else causes.NO_PATIENT_ID())
     with node.ledger.read() as session:
         settled_before = session.scalar(select(Study.patient_key).where(Study.job_id == job.id)) == patient_hash(key)
     if job.identity_confirmed or settled_before:
@@ -59,7 +56,7 @@ def identify(node: Node, job: Job, header: Dataset) -> Identity:
         return Identity(key)
     for job_id, other in known.items():
         if differing := person.disagreements(other):
-            return Identity(None, f"job {job_id} has this patient ID with another {' and '.join(differing)}")
+            return Identity(None, causes.ID_CLASH(other=job_id, details=differing))
     return Identity(key)
 
 
@@ -82,16 +79,15 @@ def studies_of_same_patient(node: Node, job: Job, study: Study) -> list[Study]:
 
 def settle(job: Job, settlement: Settlement) -> None:
     """Record a person's word on a locked job. Raises OperatorError unless its patient is in doubt."""
-    if not job.identity_doubt:
-        raise OperatorError(
-            f"job {job.id} has a patient ID that is in no doubt; correct it in the PACS and send the image again"
-        )
+    if not job.doubt:
+        raise OperatorError(causes.NO_DOUBT(job=job.id))
     if settlement.patient_id:
         if is_placeholder(settlement.patient_id):
-            raise OperatorError("that patient ID is a placeholder; give the one that the EHR knows")
+            raise OperatorError(causes.PLACEHOLDER_GIVEN())
         job.assigned_patient_id = settlement.patient_id
         job.assigned_issuer = settlement.issuer
     job.identity_confirmed = settlement.confirmed
+    job.doubted_by = None
 
 
 def assigned_key(site: Site, job: Job) -> PatientKey | None:
@@ -101,7 +97,8 @@ def assigned_key(site: Site, job: Job) -> PatientKey | None:
     return key_for(job.assigned_patient_id, job.assigned_issuer or "", site, job.calling_ae_title)
 
 
-def _claimed_key(node: Node, job: Job, header: Dataset) -> PatientKey | None:
+def claimed_key(node: Node, job: Job, header: Dataset) -> PatientKey | None:
+    """Return the identifier that a person or else the header gives a job, whether or not it is in doubt."""
     site = node.site_of(job)
     if job.assigned_patient_id:
         return assigned_key(site, job)

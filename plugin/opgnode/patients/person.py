@@ -9,6 +9,7 @@ from pydicom import Dataset
 from opgnode.spelling import spellings
 from opgnode.storage.ledger.schema import Study
 from opgnode_reporting.dicom.header import birth_date, is_placeholder_date, iso_date, readable_name
+from opgnode_reporting.wording import to_translate
 
 _ILLEGIBLE = "?"
 
@@ -43,16 +44,16 @@ class Person:
             sex=sex if sex in ("M", "F") else "",
         )
 
-    def disagreements(self, other: "Person") -> list[str]:
+    def disagreements(self, other: "Person") -> tuple[str, ...]:
         """Name what differs: any of "name", "birth date" and "sex"."""
         differing = []
         if self.names and other.names and not self._shares_name_with(other):
-            differing.append("name")
+            differing.append(to_translate("name"))
         if not (self.born.startswith(other.born) or other.born.startswith(self.born)):
-            differing.append("birth date")
+            differing.append(to_translate("birth date"))
         if self.sex and other.sex and self.sex != other.sex:
-            differing.append("sex")
-        return differing
+            differing.append(to_translate("sex"))
+        return tuple(differing)
 
     def is_surely(self, other: "Person") -> bool:
         """Whether both have a name and a birth date, and nothing differs."""

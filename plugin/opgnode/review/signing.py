@@ -3,25 +3,22 @@
 import uuid
 from pathlib import Path
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete
 
 from opgnode.access.audit import Principal, event
 from opgnode.errors import Conflict, OperatorError
 from opgnode.pipeline.results import REPORT_FILE
 from opgnode.review.edits import Edits
 from opgnode.review.preview import Preview, content_digest, preview
-from opgnode.storage.ledger.database import changed
-from opgnode.storage.ledger.jobs import update_attention
+from opgnode.storage.ledger import jobs
 from opgnode.storage.ledger.queries import JobRecord, job_record
-from opgnode.storage.ledger.schema import Draft, Job, Organisation, Signature, State
+from opgnode.storage.ledger.schema import Draft, Job, Organisation, State
 from opgnode.storage.node import Node
 from opgnode.storage.results import latest_report
 from opgnode.storage.spool import remove, seal_folder
 from opgnode_reporting import Report
 from opgnode_reporting.codes import site_name
 from opgnode_reporting.sections import TITLES
-
-_SIGNABLE = (State.SEALED, State.DELIVERED, State.PURGED)
 
 
 def check_revision(record: JobRecord, latest: Report, edits: Edits) -> None:
@@ -72,26 +69,15 @@ def _store(node: Node, job: Job, report: Report) -> Path:
 def _commit(node: Node, job: Job, reader: Principal, edits: Edits, folder: Path) -> bool:
     """False if the job is no longer at the revision that the reader saw."""
     revision = edits.revision + 1
-    now = node.ledger.now()
-    to_be_sealed = update(Job).where(Job.id == job.id, Job.revision == revision - 1, Job.state.in_(_SIGNABLE))
-    to_be_sealed = to_be_sealed.values(
-        state=State.REPORTED,
-        revision=revision,
-        output=folder.name,
-        background=False,
-        reason="",
-        due_at=now,
-        updated_at=now,
-    )
     with node.ledger.write() as session:
-        if not changed(session, to_be_sealed):
+        if not jobs.record_signature(
+            node.ledger, session, job.id, revision=revision, output=folder.name, signer=reader.full_name
+        ):
             return False
-        session.add(Signature(job_id=job.id, revision=revision, output=folder.name, name=reader.full_name))
         session.add(event(node.ledger, reader, "signed", job.id, revision))
         session.execute(delete(Draft).where(Draft.job_id == job.id, Draft.user == reader.name))
         if edits.organisation:
             session.execute(node.ledger.insert_new(Organisation, site=job.site, name=edits.organisation))
-        update_attention(session, job.id)
     return True
 
 

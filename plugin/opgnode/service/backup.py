@@ -12,6 +12,7 @@ from opgnode.errors import OperatorError
 from opgnode.storage.ledger import jobs
 from opgnode.storage.ledger.copying import copy_ledger
 from opgnode.storage.ledger.database import Ledger
+from opgnode.storage.ledger.lifecycle import Actor
 from opgnode.storage.ledger.schema import UNDER_WAY, DestinationStatus, Job
 from opgnode.storage.node import Node
 from opgnode.storage.spool import Spool, seal_folder, sha256_of
@@ -109,6 +110,6 @@ def _prepare_to_resume(ledger: Ledger) -> int:
     """A job that was under way starts again, since what its last stage wrote may have been gone by the copying."""
     with ledger.write() as session:
         for job in session.scalars(select(Job).where(Job.state.in_(UNDER_WAY))):
-            jobs.restart(ledger, session, job)
+            jobs.restart(ledger, session, job, Actor.PERSON)
         session.execute(update(DestinationStatus).values(lease=None, due_at=0))
         return len(session.scalars(update(Job).values(restored_revision=Job.revision).returning(Job.id)).all())

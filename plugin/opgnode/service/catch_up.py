@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from opgnode.intake.backfill import archive_route, catch_up
-from opgnode.logs import describe
 from opgnode.storage.node import Node
 
 _log = logging.getLogger(__name__)
@@ -36,8 +35,8 @@ def _repeat(node: Node, site: str, days: int, wake: Callable[[], None], stop: th
             fetched = catch_up(node, site, days)
         except Exception as error:
             pause_s = _AFTER_FAILURE_S
-            _log.warning("not caught up", extra={"destination": site, "reason": describe(error)})
+            _log.warning("not caught up", exc_info=error, extra={"destination": site})
         else:
             if fetched:
-                _log.info("caught up", extra={"destination": site, "reason": f"{fetched} series"})
+                _log.info("caught up", extra={"destination": site, "detail": f"{fetched} series"})
                 wake()

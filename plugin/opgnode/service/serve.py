@@ -156,7 +156,7 @@ def _start_console(stack: ExitStack, running: RunningNode) -> None:
     except OperatorError as error:
         if console.port is not None:
             raise
-        _log.warning("no console; give it another port", extra={"reason": str(error)})
+        _log.warning("no console; give it another port", extra={"detail": str(error)})
     else:
         stack.enter_context(serving(running.node, bound, running.sweeper.nudge))
 

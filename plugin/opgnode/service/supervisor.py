@@ -48,7 +48,7 @@ class Supervisor:
         """Start each worker that has died again, but none more often than every few seconds."""
         for worker in self._feeders + self._workers:
             if not worker.alive and time.monotonic() > worker.started_at + _RESTART_EVERY_S:
-                _log.error("worker died", extra={"reason": f"exit status {worker.process.returncode}"})
+                _log.error("worker died", extra={"detail": f"exit status {worker.process.returncode}"})
                 worker.kill()
                 worker.start()
 

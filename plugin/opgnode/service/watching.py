@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from opgnode.intake.folder import WatchedFolder
 from opgnode.intake.submit import Intake
-from opgnode.logs import describe
 from opgnode.storage.node import Node
 
 _log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ def _repeat(folder: WatchedFolder, site: str, failing: set[str], stop: threading
             folder.look()
         except Exception as error:
             if site not in failing:
-                _log.error("a watched folder fails", extra={"destination": site, "reason": describe(error)})
+                _log.error("a watched folder fails", exc_info=error, extra={"destination": site})
             failing.add(site)
         else:
             failing.discard(site)

@@ -11,11 +11,13 @@ from PIL import Image
 from pydicom import Dataset, dcmread
 from sqlalchemy.orm import Session
 
+from opgnode import causes
 from opgnode.errors import UnreadableImage
 from opgnode.faults import translated_errors
 from opgnode.pipeline.image.radiograph import Radiograph, open_radiograph
 from opgnode.pipeline.results import RENDERINGS
-from opgnode.storage.ledger import jobs
+from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.node import Node
@@ -72,7 +74,7 @@ def has_sound_source(node: Node, job: Job) -> bool:
 def checked_source(node: Node, job: Job) -> Path:
     """The path of the job's source. Raises UnreadableImage if it is gone or has changed."""
     if not has_sound_source(node, job):
-        raise UnreadableImage("its stored source is missing or damaged; send the image again")
+        raise UnreadableImage(causes.SOURCE_DAMAGED())
     return node.spool.source(job.folder)
 
 
@@ -139,10 +141,10 @@ def restore_source(node: Node, session: Session, job: Job, copy: Path) -> None:
     node.spool.make_folder(job.folder)
     replace_source(node, job, copy.read_bytes())
     if job.state in (State.QUARANTINED, State.FAILED):
-        jobs.restart(node.ledger, session, job)
-    if job.state is State.PURGED:
-        job.state = State.DELIVERED
-    if job.state in (State.DELIVERED, State.SKIPPED):
+        jobs.restart(node.ledger, session, job, Actor.NODE)
+    elif job.state is State.PURGED:
+        lifecycle.apply(node.ledger, session, job, JobEvent.RESTORE, Actor.NODE)
+    elif job.state in (State.DELIVERED, State.SKIPPED):
         job.updated_at = node.ledger.now()  # its retention starts anew
 
 

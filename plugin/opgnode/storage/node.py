@@ -9,22 +9,17 @@ from typing import Self
 import psutil
 from sqlalchemy import select
 
+from opgnode import causes
 from opgnode.config.settings import Settings, Site
 from opgnode.errors import OperatorError
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import Job
 from opgnode.storage.spool import Spool
+from opgnode_reporting.reasons import Reason
 
 _log = logging.getLogger(__name__)
 _NETWORK_FILE_SYSTEMS = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "sshfs", "glusterfs", "ceph", "lustre", "afs", "s3fs"}
 _WINDOWS_SHARE = "\\\\"
-
-
-class SiteGone(OperatorError):
-    """The site that a job arrived under is no longer in the settings."""
-
-    def __init__(self, site: str) -> None:
-        super().__init__(f"the site {site} is no longer in the settings; put it back, or use `opgnode jobs move`")
 
 
 @dataclass(frozen=True)
@@ -58,14 +53,24 @@ class Node:
         return job.site in self.settings.all_sites
 
     def site_of(self, job: Job) -> Site:
-        """The settings of the site that the job arrived under. Raises SiteGone, and never gives another site's."""
+        """Return the settings of the site that the job arrived under. Raises OperatorError if that site is gone."""
         if not self.has_site_of(job):
-            raise SiteGone(job.site)
+            raise OperatorError(causes.SITE_GONE(site=job.site))
         return self.settings.all_sites[job.site]
 
-    def site_problem(self, job: Job) -> str:
-        """What to tell a person about a job whose site is gone. Empty for any other job."""
-        return "" if self.has_site_of(job) else str(SiteGone(job.site))
+    def reasons_of(self, job: Job) -> tuple[Reason, ...]:
+        """Return the job's reasons. That its site is gone comes first, even before any worker has noticed."""
+        if self.has_site_of(job):
+            return job.reasons
+        return tuple(dict.fromkeys([causes.SITE_GONE(site=job.site), *job.reasons]))
+
+    def site_problem(self, job: Job) -> str:  # SHIM
+        """In English."""
+        return "" if self.has_site_of(job) else str(OperatorError(self.reasons_of(job)[0]))  # ENDSHIM
+
+    def output_of(self, job: Job) -> Path:
+        """Return the folder that the job's latest stage wrote."""
+        return self.spool.folder(job.folder) / str(job.output)
 
     def local_time(self, job: Job) -> datetime:
         """Now, to the second, in the time zone of the job's site, or of the node if that site is gone."""
@@ -95,7 +100,7 @@ def _check_ledger_belongs_to_spool(ledger: Ledger, spool: Path) -> None:
                 f"{spool} holds studies, but their ledger is missing or empty; restore it from a backup or correct"
                 " database_url. To start afresh, move that folder away"
             )
-        _log.warning("a new, empty ledger is made", extra={"reason": f"{spool.parent} had none"})
+        _log.warning("a new, empty ledger is made", extra={"detail": f"{spool.parent} had none"})
     elif not spool.is_dir():
         with ledger.read() as session:
             has_jobs = session.scalar(select(Job.id).limit(1)) is not None

@@ -1,19 +1,18 @@
 """Read back what a job's stages left in the spool."""
 
+import math
 from pathlib import Path
 
 from pydantic import ValidationError
-from pydicom import Dataset
 
+from opgnode import causes
 from opgnode.errors import Conflict
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.results import RENDERINGS, REPORT_FILE
+from opgnode.pipeline.results import REPORT_FILE
 from opgnode.storage import images
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.node import Node
-from opgnode_dicom.errors import Unreadable
-from opgnode_dicom.files import read_header
 from opgnode_reporting import Report
 
 EVIDENCE_FILE = "evidence.json"
@@ -28,27 +27,16 @@ def load_report(output: Path) -> Report:
     return Report.model_validate_json((output / REPORT_FILE).read_bytes())
 
 
-def sealed_outputs(node: Node, record: JobRecord) -> list[Path]:
-    """The folder of each sealed revision, oldest first."""
+def sealed_outputs(node: Node, record: JobRecord, *, before: float = math.inf) -> list[Path]:
+    """Return the folder of each sealed revision, or of those before a given one, oldest first."""
     folder = node.spool.folder(record.job.folder)
-    return [folder / revision.output for revision in record.revisions]
-
-
-def previous_sr(earlier_outputs: list[Path]) -> Dataset | None:
-    """The header of the SR that the next revision cites. One that is lost must not keep a signature from going out."""
-    if not earlier_outputs:
-        return None
-    try:
-        header = read_header(earlier_outputs[-1] / RENDERINGS["sr"].file)
-    except (Unreadable, FileNotFoundError):
-        return None
-    return header if "SeriesInstanceUID" in header else None
+    return [folder / revision.output for revision in record.revisions if revision.number < before]
 
 
 def latest_report(node: Node, record: JobRecord) -> Report:
     """The job's newest report. A signature counts at once, before it is sealed. Raises Conflict if there is none."""
     if not record.revisions:
-        raise Conflict(f"job {record.job.id} has no report")
+        raise Conflict(causes.NO_REPORT(job=record.job.id))
     output = record.signatures[-1].output if record.signatures else record.revisions[-1].output
     return _stored_report(node, record, output)
 
@@ -83,7 +71,7 @@ def read_radiograph(node: Node, record: JobRecord) -> Radiograph:
     """As `find_radiograph`, but raises Conflict where that gives None."""
     radiograph = find_radiograph(node, record)
     if radiograph is None:
-        raise Conflict(f"job {record.job.id} has no image to show")
+        raise Conflict(causes.NO_IMAGE(job=record.job.id))
     return radiograph
 
 
@@ -97,4 +85,4 @@ def _stored_report(node: Node, record: JobRecord, output: str) -> Report:
     try:
         return load_report(node.spool.folder(record.job.folder) / output)
     except (FileNotFoundError, ValidationError) as error:
-        raise ReportGone(f"the report of job {record.job.id} is gone from the data folder, or is damaged") from error
+        raise ReportGone(causes.REPORT_GONE(job=record.job.id)) from error

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from celery import Celery
 
-from opgnode.config.settings import Settings, Tls
+from opgnode.config.connections import Tls
+from opgnode.config.settings import Settings
 from opgnode.extras import require_extra
 from opgnode.storage.ledger.schema import State
 

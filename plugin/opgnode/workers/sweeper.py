@@ -91,4 +91,4 @@ class Sweeper(threading.Thread):
         self._check_disk_at = time.monotonic() + _CHECK_DISK_EVERY_S
         outlook = retention.disk_outlook(self._node)
         if outlook.low:
-            _log.warning("disk space is low", extra={"reason": outlook.summary})
+            _log.warning("disk space is low", extra={"detail": outlook.summary})

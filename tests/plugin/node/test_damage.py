@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 from pydicom.uid import RLELossless
 
-from opgnode.errors import OperatorError
+from opgnode import causes
+from opgnode.errors import OperatorError, in_english
 from opgnode.jobs import retention
 from opgnode.storage.ledger import clock
 from opgnode.storage.ledger.queries import count_jobs
@@ -50,7 +51,7 @@ def test_a_result_that_cannot_be_made_again_is_stuck_with_its_remedy(clinic, pac
     pacs.up()
     clinic.pass_time(60)
     clinic.work()
-    assert "cannot be made again" in clinic.deliveries()["sr", 1].reason
+    assert "cannot be made again" in in_english(*clinic.deliveries()["sr", 1].reasons)
     assert sorted(pacs.modalities()) == ["OT", "SEG"]
 
 
@@ -66,7 +67,7 @@ def test_a_lost_source_is_not_read_and_is_restored_by_sending_it_again(clinic, d
     clinic.receive(image)
     damage(folder_of(clinic) / "source.dcm")
     clinic.work()
-    assert (clinic.states(), "send the image again" in clinic.jobs()[0].reason) == ([State.QUARANTINED], True)
+    assert (clinic.states(), clinic.jobs()[0].reasons) == ([State.QUARANTINED], (causes.SOURCE_DAMAGED(),))
     assert clinic.read(image) == 0
     assert clinic.states() == [State.DELIVERED]
 

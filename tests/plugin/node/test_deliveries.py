@@ -5,7 +5,7 @@ import json
 import pytest
 from pydicom.uid import ImplicitVRLittleEndian
 
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, in_english
 from opgnode.jobs import retention
 from opgnode.jobs.retry import reread_job, retry_job
 from opgnode.patients.identity import Settlement
@@ -56,7 +56,7 @@ def test_an_old_pacs_gets_what_it_can_take_and_the_rest_can_be_dropped(tmp_path)
         clinic = Bench(tmp_path, pacs={"address": pacs.address})
         clinic.read()
         assert pacs.modalities() == ["SR", "OT"]
-        assert clinic.deliveries()["seg", 1].reason == "it does not accept this SOP class"
+        assert in_english(*clinic.deliveries()["seg", 1].reasons) == "it does not accept this SOP class"
         clinic.configure(pacs={"address": pacs.address, "objects": ["sr", "overlay"]})
         retry_job(clinic.node, 1)
     assert clinic.states() == [State.DELIVERED]
@@ -70,12 +70,12 @@ def test_a_destination_that_is_left_out_by_mistake_keeps_its_results(clinic, pac
     assert (clinic.states(), clinic.deliveries()["sr", 1].state) == ([State.SEALED], DeliveryState.PENDING)
 
 
-def test_without_a_patient_id_the_pacs_is_served_and_the_ehr_waits(clinic, pacs, ehr):
+def test_without_a_patient_id_nothing_is_filed_anywhere_until_a_person_gives_one(clinic, pacs, ehr):
     clinic.read(dicom(PatientID=""))
     retry_job(clinic.node, 1)
     clinic.pass_time(DAY_S)
     clinic.work()
-    assert (len(pacs.datasets), ehr.bundles, clinic.deliveries()["fhir", 1].state) == (3, [], DeliveryState.BLOCKED)
+    assert (len(pacs.datasets), ehr.bundles, clinic.deliveries()["fhir", 1].state) == (0, [], DeliveryState.BLOCKED)
     retry_job(clinic.node, 1, settlement=Settlement("42", "1.2.3.4"))
     clinic.work()
     assert ehr.resources("Patient")[0]["identifier"] == [{"system": "urn:oid:1.2.3.4", "value": "42"}]

@@ -11,7 +11,7 @@ from pydicom import dcmread
 
 from opgnode.config.file_names import compile_pattern
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, in_english
 from opgnode.intake.folder import SETTLED_S, STALLED_S, WatchedFolder
 from opgnode.intake.stated_patient import stated_header
 from opgnode.intake.submit import Intake
@@ -110,7 +110,7 @@ def test_a_file_that_stays_broken_or_is_too_large_is_shown_to_a_person(tmp_path)
     practice.watch(STALLED_S)
 
     assert practice.states() == [State.QUARANTINED] * 2
-    assert "larger than the limit" in practice.jobs()[1].reason
+    assert "larger than the limit" in in_english(*practice.jobs()[1].reasons)
 
 
 def test_a_picture_without_a_patient_goes_nowhere_until_a_person_names_one(tmp_path, pacs):
@@ -119,7 +119,7 @@ def test_a_picture_without_a_patient_goes_nowhere_until_a_person_names_one(tmp_p
     practice.watch()
     practice.work()
     assert (pacs.datasets, practice.results()) == ([], [])
-    assert practice.jobs()[0].identity_doubt == "the image has no patient ID"
+    assert in_english(practice.jobs()[0].doubt) == "the image has no patient ID"
 
     retry_job(practice.node, 1, settlement=Settlement("../7_a"))
     practice.work()
@@ -205,7 +205,7 @@ def test_a_bad_sidecar_is_named_and_a_corrected_one_is_taken(practice, sidecar, 
     practice.watch()
 
     assert practice.states() == [State.QUARANTINED, State.RECEIVED]
-    assert cause in practice.jobs()[0].reason
+    assert cause in in_english(*practice.jobs()[0].reasons)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pydicom.uid import CTImageStorage, RLELossless
 
+from opgnode.errors import in_english
 from opgnode.jobs import retention
 from opgnode.jobs.retry import retry_job
 from opgnode.storage.ledger.schema import State
@@ -32,7 +33,7 @@ def test_a_reused_uid_is_kept_and_flagged_until_an_operator_decides(clinic, pacs
     same = {"SOPInstanceUID": "1.2.3", "StudyInstanceUID": "1.2.4"}
     assert [clinic.read(dicom(**same)), clinic.read(dicom(synthetic(1202), **same))] == [Status.STORED] * 2
     assert (clinic.states(), len(pacs.datasets)) == ([State.DELIVERED, State.QUARANTINED], 3)
-    assert "job 1 has its SOP Instance UID" in clinic.jobs()[1].reason
+    assert "job 1 has its SOP Instance UID" in in_english(*clinic.jobs()[1].reasons)
     retry_job(clinic.node, 2, force=True)
     clinic.work()
     assert len({dataset.SOPInstanceUID for dataset in pacs.datasets}) == 6
@@ -43,7 +44,7 @@ def test_a_truncated_image_is_refused_and_kept_and_does_not_block_the_whole_one(
     assert [clinic.read(image, cut=5000), clinic.read(image, cut=5000)] == [Status.UNREADABLE] * 2
     assert clinic.read(image) == Status.STORED
     assert clinic.states() == [State.QUARANTINED, State.DELIVERED]
-    assert "cut short" in clinic.jobs()[0].reason
+    assert "cut short" in in_english(*clinic.jobs()[0].reasons)
     assert clinic.node.spool.source(clinic.jobs()[0].folder).exists()
 
 
@@ -53,7 +54,7 @@ def test_other_images_and_our_own_results_are_skipped_with_a_reason(clinic, pacs
     for dataset in (*pacs.datasets, dicom(SOPClassUID=CTImageStorage), dicom(noise)):
         assert clinic.read(dataset) == Status.STORED
     assert clinic.states() == [State.DELIVERED] + [State.SKIPPED] * 5
-    assert all(job.reason for job in clinic.jobs()[1:])
+    assert all(in_english(*job.reasons) for job in clinic.jobs()[1:])
     assert (len(pacs.datasets), len(ehr.bundles), clinic.files().count("source.dcm")) == (3, 1, 2)
 
 

@@ -10,8 +10,9 @@ from sqlalchemy import MetaData, Table, text
 
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, TransientError
-from opgnode.storage.ledger import jobs
+from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.database import Ledger
+from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.queries import job_record, latest_jobs
 from opgnode.storage.ledger.schema import Base, DeliveryState, State
 from tests.support import servers
@@ -44,7 +45,7 @@ def add(ledger, number):
     name = str(number)
     values = {"fingerprint": name, "folder": name, "calling_ae_title": "UNIT", "site": "default"}
     with ledger.write() as session:
-        return jobs.add(ledger, session, State.RECEIVED, **values)
+        return lifecycle.create(ledger, session, JobEvent.RECEIVE, **values)
 
 
 def add_as_first_schema(ledger, job_id, sender, *destinations, **values):

@@ -127,4 +127,4 @@ def test_the_recorded_routing_has_every_sites_destinations_and_no_credentials(cl
     routing_record.record(clinic.node.settings)
     assert "hush" not in (clinic.node.settings.data_dir / "routing.json").read_text()
     clinic.configure()
-    assert routing_record.recalled(clinic.node.settings).sites["north"].pacs.address == "https://pacs.example"
+    assert routing_record.recalled(clinic.node.settings).sites["north"].archive.address == "https://pacs.example"

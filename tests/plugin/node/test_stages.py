@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from sqlalchemy import event, update
 
+from opgnode.errors import in_english
 from opgnode.jobs.retry import retry_job
-from opgnode.storage.ledger import jobs
+from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.results import latest_report
@@ -28,7 +30,7 @@ def test_a_job_whose_worker_died_is_taken_up_when_its_lease_ends(clinic, stages_
     clinic.pass_time(jobs.LEASE_S)
     clinic.work()
     with pytest.raises(jobs.LeaseLost), clinic.ledger.write() as session:
-        jobs.advance(clinic.ledger, session, dead, State.DETECTED, output="late")
+        jobs.lock_leased(session, dead)
     assert clinic.states() == [State.DELIVERED]
 
 
@@ -50,7 +52,7 @@ def test_missing_weights_spend_no_attempts(tmp_path):
     for _ in range(jobs.MAX_ATTEMPTS + 2):
         clinic.work()
         clinic.pass_time(60)
-    assert (clinic.states(), "unmounted" in clinic.jobs()[0].reason) == ([State.RECEIVED], True)
+    assert (clinic.states(), "unmounted" in in_english(*clinic.jobs()[0].reasons)) == ([State.RECEIVED], True)
 
 
 def test_a_failing_gpu_spends_no_attempts_and_asks_for_a_new_process(tmp_path, monkeypatch):
@@ -66,7 +68,7 @@ def test_a_failing_gpu_spends_no_attempts_and_asks_for_a_new_process(tmp_path, m
         clinic.work()
         clinic.pass_time(60)
     assert clinic.states() == [State.RECEIVED] * 2
-    assert {job.reason for job in clinic.jobs()} == {"cuda failed: CUDA out of memory"}
+    assert {in_english(*job.reasons) for job in clinic.jobs()} == {"cuda failed: CUDA out of memory"}
     assert clinic.stages.device_failed
 
 
@@ -74,7 +76,7 @@ def test_todays_patients_come_before_a_backfill(clinic):
     for name, background in (("old", True), ("new", False)):
         values = {"fingerprint": name, "folder": name, "calling_ae_title": "A", "site": "default"}
         with clinic.ledger.write() as session:
-            jobs.add(clinic.ledger, session, State.RECEIVED, background=background, **values)
+            lifecycle.create(clinic.ledger, session, JobEvent.RECEIVE, background=background, **values)
     assert jobs.claim(clinic.ledger, State.RECEIVED).folder == "new"
 
 
@@ -100,4 +102,4 @@ def test_a_ledger_that_fails_at_the_commit_spends_no_attempt(clinic):
     clinic.work()
     (job,) = clinic.jobs()
     assert (job.state, job.attempts) == (State.RECEIVED, 0)
-    assert "the ledger cannot be used" in job.reason
+    assert "the ledger cannot be used" in in_english(*job.reasons)

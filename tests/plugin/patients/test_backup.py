@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, in_english
 from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.service.backup import back_up, restore
 from opgnode.storage.ledger.schema import DeliveryState, State
@@ -79,7 +79,7 @@ def test_an_hl7_message_from_a_backup_waits_for_a_person(tmp_path):
 
     new = restored(tmp_path, hl7=receiver)
     new.work()
-    assert "from a backup" in new.deliveries()["hl7", 1].reason
+    assert "from a backup" in in_english(*new.deliveries()["hl7", 1].reasons)
     retry_job(new.node, 1)
     new.work()
 

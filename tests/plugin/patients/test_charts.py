@@ -2,6 +2,7 @@
 
 import pytest
 
+from opgnode.errors import in_english
 from opgnode.jobs.retry import reread_job, retry_job
 from opgnode.patients.identity import Settlement
 from opgnode.storage.ledger.schema import State
@@ -40,12 +41,12 @@ def test_a_partial_match_waits_until_a_person_confirms_it(clinic, fhir, chart, d
     add_chart(fhir, **chart)
     clinic.read(image("T1"))
     assert statuses(fhir) == {chart["patient_id"]: []}
-    assert doubt in clinic.jobs()[0].identity_doubt
+    assert doubt in in_english(clinic.jobs()[0].doubt)
     retry_job(clinic.node, 1, settlement=Settlement(confirmed=True))
     clinic.work()
     clinic.sign()
     assert statuses(fhir)["T1"] == ["final"]
-    assert (clinic.states(), clinic.jobs()[0].identity_doubt) == ([State.DELIVERED], "")
+    assert (clinic.states(), clinic.jobs()[0].doubt) == ([State.DELIVERED], None)
 
 
 def test_a_second_person_with_a_known_id_is_held_uncompared_and_settled_in_the_console(clinic, fhir):
@@ -105,7 +106,7 @@ def test_ids_that_a_server_confuses_or_cannot_find_keep_their_own_charts(clinic,
 def test_a_reused_study_uid_never_points_at_another_patients_study(clinic, fhir):
     clinic.read(image("1", StudyInstanceUID="1.2.4"))
     clinic.read(image("2", StudyInstanceUID="1.2.4", **STRANGER))
-    assert "Study Instance UID on another patient's chart" in clinic.jobs()[1].identity_doubt
+    assert "Study Instance UID on another patient's chart" in in_english(clinic.jobs()[1].doubt)
     retry_job(clinic.node, 2, settlement=Settlement(confirmed=True))
     clinic.work()
     assert statuses(fhir, "ImagingStudy") == {"1": ["available"], "2": []}
@@ -126,7 +127,7 @@ def test_without_creating_patients_a_missing_one_waits_for_its_chart(clinic, fhi
     ehr = {"url": fhir.url, "create_patients": False, "identifier_systems": {"N": MRN}}
     clinic.configure(fhir=ehr, issuer="N")
     clinic.read(image("T,1"))
-    assert (statuses(fhir), "create_patients is off" in clinic.jobs()[0].identity_doubt) == ({}, True)
+    assert (statuses(fhir), "create_patients is off" in in_english(clinic.jobs()[0].doubt)) == ({}, True)
     add_chart(fhir, "T,1")
     clinic.pass_time(60)
     clinic.work()
@@ -140,7 +141,7 @@ def test_after_a_restored_backup_a_draft_does_not_replace_the_signed_report(clin
     restored = Bench(tmp_path / "restored", fhir={"url": fhir.url})
     restored.read(source)
     assert statuses(fhir) == {"T1": ["final"]}
-    assert "a draft does not replace" in restored.deliveries()["fhir", 1].reason
+    assert "a draft does not replace" in in_english(*restored.deliveries()["fhir", 1].reasons)
 
 
 def test_a_server_that_takes_only_small_transactions_gets_the_whole_report_in_any_script(clinic, fhir):

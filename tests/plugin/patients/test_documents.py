@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from opgnode.errors import in_english
 from opgnode.jobs.retry import withdraw_job
 from opgnode.storage.ledger.schema import State
 from tests.support.images import PATIENT_ID, dicom
@@ -62,5 +63,5 @@ def test_a_document_waits_for_a_chart(tmp_path, fhir):
     clinic.read(dicom())
     clinic.sign()
 
-    assert clinic.jobs()[0].identity_doubt == "the EHR has no patient with this ID"
+    assert in_english(clinic.jobs()[0].doubt) == "the EHR has no patient with this ID"
     assert fhir.search("Patient") == fhir.search("DocumentReference") == []

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from opgnode import causes
 from opgnode.access import audit
 from opgnode.jobs import erasure, retention, rights, routing_record
 from opgnode.jobs.retry import withdraw_job
@@ -103,4 +104,4 @@ def test_names_expire_only_where_the_pixels_have_gone(node, pacs):
     node.pass_time(2 * DAY_S)
     erasure.erase_expired(node.node)
 
-    assert [job.reason for job in node.jobs()] == [erasure.ERASED, ""]
+    assert [job.reasons for job in node.jobs()] == [(causes.ERASED(),), ()]

@@ -7,6 +7,7 @@ import pytest
 from pydicom.sr.codedict import codes
 from pydicom.uid import DigitalXRayImageStorageForProcessing, generate_uid
 
+from opgnode.errors import in_english
 from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.review.export import export_reviews
 from opgnode.storage.ledger.schema import DeliveryState, State
@@ -76,7 +77,7 @@ def test_an_image_under_the_wrong_patient_leaves_their_chart_history_and_export(
     clinic.sign()
     clinic.read(dicom(PatientID="WRONG", StudyDate="20260601"))
     assert (export_reviews(clinic.node, tmp_path / "out").exported, clinic.report(2).comparison is None) == (1, False)
-    clinic.read(changed(wrong, **OTHER_PATIENT))
+    clinic.read(changed(wrong, **OTHER_PATIENT), calling="PACS")
     assert statuses(fhir) == {"WRONG": [ERROR, "preliminary"], "RIGHT": ["preliminary"]}
     assert statuses(fhir, "ImagingStudy") == {"WRONG": ["available"], "RIGHT": ["available"]}
     assert "final" not in statuses(fhir, "Observation")["WRONG"]
@@ -129,7 +130,7 @@ def test_a_rejection_note_withdraws_the_report_and_the_image_is_not_filed_again(
     assert (in_use(pacs), "presentedForm" in fhir.search("DiagnosticReport")[0]) == ([], False)
     clinic.read(image)
     assert clinic.states() == [State.WITHDRAWN, State.SKIPPED, State.QUARANTINED]
-    assert "incorrect modality worklist entry" in clinic.jobs()[0].reason
+    assert "incorrect modality worklist entry" in in_english(*clinic.jobs()[0].reasons)
 
 
 def test_a_note_may_come_first_and_counts_only_from_the_images_own_site(clinic, fhir, pacs):
@@ -180,7 +181,7 @@ def test_a_pacs_that_takes_no_notes_holds_up_no_signature_but_a_withdrawal_needs
         assert clinic.states() == [State.DELIVERED]
         withdraw_job(clinic.node, 1, "wrong patient")
         clinic.work()
-    assert "remove the results there by hand" in clinic.deliveries()["rejection", 3].reason
+    assert "remove the results there by hand" in in_english(*clinic.deliveries()["rejection", 3].reasons)
     withdraw_job(clinic.node, 1, "")
     assert clinic.deliveries()["rejection", 3].state is DeliveryState.SUPERSEDED
 

@@ -52,7 +52,7 @@ def may_purge(ledger: Ledger, retention_days: float) -> bool:
         gap_s = now - clock.seen_at
         if abs(gap_s) > _LEAST_JUMP_S:
             _log.warning(
-                "the node was stopped, or the clock has jumped", extra={"reason": f"{gap_s / 3600:+.0f} hours"}
+                "the node was stopped, or the clock has jumped", extra={"detail": f"{gap_s / 3600:+.0f} hours"}
             )
             clock.purges_held_until = max(clock.purges_held_until, now + gap_s)
         clock.purges_held_until = min(clock.purges_held_until, now + longest_hold_s)

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
+from opgnode import causes
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, TransientError
 from opgnode.extras import missing_extra_message
@@ -126,7 +127,7 @@ def _translated_outage() -> Iterator[None]:
         yield
     except OperationalError as error:
         cause, _, _ = str(error.orig).partition("\n")
-        raise LedgerUnavailable(f"the ledger cannot be used: {cause}") from error
+        raise LedgerUnavailable(causes.LEDGER_UNAVAILABLE(detail=cause)) from error
 
 
 def _postgresql(url: str) -> Engine:

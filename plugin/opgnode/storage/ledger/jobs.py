@@ -1,84 +1,72 @@
-"""A job's way through its stages. Every change is one conditional update, so a late worker's is refused."""
+"""Lock, lease and restart jobs. A lease is checked under the row's lock, so a late worker's result is refused."""
 
 import uuid
-from typing import Any
 
-from sqlalchemy import ColumnElement, Update, and_, case, exists, or_, select, update
+from sqlalchemy import ColumnElement, and_, delete, select, update
 from sqlalchemy.orm import Session
 
-from opgnode.storage.ledger.database import Ledger, changed
-from opgnode.storage.ledger.schema import UNDER_WAY, Attention, Image, Job, Revision, Signature, State, Study
+from opgnode import causes
+from opgnode.storage.ledger import lifecycle
+from opgnode.storage.ledger.database import Ledger
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
+from opgnode.storage.ledger.schema import Image, Job, Signature, State
+from opgnode_reporting.reasons import Reason
 
 LEASE_S = 15
 MAX_ATTEMPTS = 5
 LONGEST_WAIT_S = 60
-IS_SIGNED = exists().where(Signature.job_id == Job.id)
-HAS_REPORT = exists().where(Revision.job_id == Job.id)
 _CANDIDATES_PER_CLAIM = 4
 """Several, since other workers race for the same jobs."""
+IS_SIGNED = lifecycle.IS_SIGNED  # SHIM
+HAS_REPORT = lifecycle.HAS_REPORT  # ENDSHIM
 
 
 class LeaseLost(Exception):
-    """Another worker has taken the job over."""
-
-
-def add(ledger: Ledger, session: Session, state: State, **values: Any) -> Job:
-    """Record a job with these column values. Returns it, or the job that has this fingerprint already."""
-    now = ledger.now()
-    due_at = now if state is State.RECEIVED else None
-    session.execute(ledger.insert_new(Job, state=state, received_at=now, updated_at=now, due_at=due_at, **values))
-    job = session.scalars(select(Job).where(Job.fingerprint == values["fingerprint"])).one()
-    update_attention(session, job.id)
-    return job
-
-
-def update_attention(session: Session, job_id: int) -> None:
-    """Work out anew whether a job waits for a reader. Time has no part in it: only a person takes it off the list."""
-    was_not_read = Job.state.in_([State.SKIPPED, State.QUARANTINED])
-    is_urgent = exists().where(Study.job_id == Job.id, or_(Study.urgent != "[]", Study.withheld))
-    attention = case(
-        (or_(IS_SIGNED, Job.state == State.WITHDRAWN), Attention.NONE.value),
-        (and_(Job.state == State.SKIPPED, Job.expects_report), Attention.URGENT.value),
-        (and_(was_not_read, ~HAS_REPORT), Attention.NONE.value),
-        (is_urgent, Attention.URGENT.value),
-        else_=Attention.WAITING.value,
-    )
-    session.flush()
-    changed(session, update(Job).where(Job.id == job_id).values(attention=attention))
+    """Another worker has taken the job over, or a person has changed its state."""
 
 
 def with_fingerprint(ledger: Ledger, fingerprint: str) -> Job | None:
-    """The job that was made from the same bytes, if there is one."""
+    """Return the job that was made from the same bytes, if there is one."""
     with ledger.read() as session:
         return session.scalar(select(Job).where(Job.fingerprint == fingerprint))
 
 
 def lock(session: Session, job_id: int) -> Job:
-    """The job's row, which nobody else can change until the session's transaction ends."""
-    return session.get_one(Job, job_id, with_for_update=True)
+    """Return the job's row as it is now. Nobody else can change it until the session's transaction ends."""
+    return session.get_one(Job, job_id, with_for_update=True, populate_existing=True)
 
 
-def requeue(ledger: Ledger, session: Session, job: Job, state: State, *, output: str | None = None) -> None:
-    """Make a locked job due in `state`, with fresh attempts. A worker that holds it loses its lease."""
-    job.state = state
-    job.output = output
-    job.reason = ""
-    job.attempts = 0
-    job.lease = None
-    job.due_at = ledger.now()
-    job.updated_at = ledger.now()
-    update_attention(session, job.id)
+def lock_leased(session: Session, leased: Job) -> Job:
+    """Lock a job that this worker has claimed. Raises LeaseLost."""
+    job = lock(session, leased.id)
+    if job.lease != leased.lease:
+        raise LeaseLost
+    return job
 
 
-def restart(ledger: Ledger, session: Session, job: Job) -> None:
-    """Put a locked job that has stopped back on its way. A signed one is sealed as it was signed, and not read."""
+def restart(ledger: Ledger, session: Session, job: Job, actor: Actor) -> None:
+    """Have a locked job start again. A signed one is sealed as it was signed, and not read. Raises OperatorError."""
     signatures = select(Signature.output).where(Signature.job_id == job.id).order_by(Signature.revision.desc())
     signed_output = session.scalar(signatures.limit(1))
-    requeue(ledger, session, job, State.REPORTED if signed_output else State.RECEIVED, output=signed_output)
+    lifecycle.apply(ledger, session, job, JobEvent.RESEAL if signed_output else JobEvent.RETRY, actor)
+    job.output = signed_output
+
+
+def record_signature(ledger: Ledger, session: Session, job_id: int, *, revision: int, output: str, signer: str) -> bool:
+    """Record the signed revision in the subfolder `output`, and have it sealed. False if the job has moved on."""
+    job = lock(session, job_id)
+    if job.revision != revision - 1 or not lifecycle.allows(session, job, JobEvent.SIGN, Actor.PERSON):
+        return False
+    session.add(Signature(job_id=job.id, revision=revision, output=output, name=signer))
+    job.revision = revision
+    job.output = output
+    job.background = False
+    lifecycle.apply(ledger, session, job, JobEvent.SIGN, Actor.PERSON)
+    return True
 
 
 def count_due(ledger: Ledger, state: State, limit: int) -> int:
-    """How many jobs in `state` wait for a worker, up to `limit`."""
+    """Count the jobs in `state` that wait for a worker, up to `limit`."""
     either_priority = Job.background.in_([False, True])  # naming both lets the index find those that are due
     waiting = select(Job.id).where(Job.state == state, either_priority, Job.due_at <= ledger.now())
     with ledger.read() as session:
@@ -108,17 +96,7 @@ def renew(ledger: Ledger, job: Job) -> bool:
     return ledger.change(update(Job).where(_is_held(job)).values(due_at=ledger.now() + LEASE_S))
 
 
-def advance(ledger: Ledger, session: Session, job: Job, state: State, *, output: str | None, reason: str = "") -> None:
-    """End the job's stage within the caller's transaction. Raises LeaseLost."""
-    now = ledger.now()
-    statement = update(Job).where(_is_held(job))
-    statement = statement.values(state=state, output=output, reason=reason, lease=None, attempts=0, updated_at=now)
-    if not changed(session, statement.values(due_at=now if state in UNDER_WAY else None)):
-        raise LeaseLost
-    update_attention(session, job.id)
-
-
-def postpone(ledger: Ledger, job: Job, reason: str, *, at_fault: bool, wait_s: float | None = None) -> None:
+def postpone(ledger: Ledger, job: Job, reason: Reason, *, at_fault: bool, wait_s: float | None = None) -> None:
     """Release a job whose attempt failed. An attempt that failed through no fault of the image is given back.
 
     Without `wait_s`, the wait doubles with each attempt.
@@ -127,32 +105,33 @@ def postpone(ledger: Ledger, job: Job, reason: str, *, at_fault: bool, wait_s: f
     if wait_s is None:
         wait_s = 0 if attempts >= MAX_ATTEMPTS else 2 ** max(attempts, 1)
     statement = update(Job).where(_is_held(job))
-    ledger.change(statement.values(lease=None, attempts=attempts, reason=reason, due_at=ledger.now() + wait_s))
+    ledger.change(statement.values(lease=None, attempts=attempts, reasons=(reason,), due_at=ledger.now() + wait_s))
 
 
 def reader_of_uid(session: Session, job: Job) -> Job | None:
-    """The other job that first read an image with this job's SOP Instance UID, and has not been withdrawn."""
+    """Return the other job that first read this job's SOP Instance UID, and has not been withdrawn."""
     claimed = select(Job).join(Image).where(Image.sop_instance_uid == job.sop_instance_uid, Job.id != job.id)
     return session.scalar(claimed.order_by(Image.first.is_(None), Job.id).limit(1))
 
 
-def claim_image(ledger: Ledger, job: Job, content: str) -> Image:
-    """Record that this job reads this image, unless another does. Returns the record that stands in its place.
-
-    That is the job's own, or else that of the same content, or else that of the UID's first content.
-    """
-    uid = job.sop_instance_uid
-    claim = {"sop_instance_uid": uid, "content": content, "job_id": job.id}
-    related = select(Image).where(Image.sop_instance_uid == uid, or_(Image.content == content, Image.first.is_(True)))
+def claim_image(ledger: Ledger, leased: Job, content: str) -> bool:
+    """Record that a leased job reads the image with this content hash. False if another job does. Raises LeaseLost."""
+    claim = {"sop_instance_uid": leased.sop_instance_uid, "content": content, "job_id": leased.id}
     with ledger.write() as session:
+        lock_leased(session, leased)
         session.execute(ledger.insert_new(Image, **claim, first=True))
-        if job.forced:
+        if leased.forced:
             session.execute(ledger.insert_new(Image, **claim, first=None))
-        return max(session.scalars(related), key=lambda image: (image.job_id == job.id, image.content == content))
+        return session.scalar(select(Image.job_id).where(Image.job_id == leased.id).limit(1)) is not None
+
+
+def release_image(session: Session, job: Job) -> None:
+    """Undo `claim_image`, so that another job may read that SOP Instance UID."""
+    session.execute(delete(Image).where(Image.job_id == job.id))
 
 
 def _due(ledger: Ledger, state: State) -> list[Job]:
-    """Today's patients come before a backfill's."""
+    """Return a few due jobs, today's patients before a backfill's."""
     found: list[Job] = []
     with ledger.read() as session:
         for background in (False, True):
@@ -164,19 +143,22 @@ def _due(ledger: Ledger, state: State) -> list[Job]:
 def _take_lease(ledger: Ledger, job: Job) -> bool:
     job.lease = uuid.uuid4().hex
     job.attempts += 1
-    due_at = ledger.now() + LEASE_S
-    return ledger.change(_update_if_unchanged(job).values(lease=job.lease, attempts=job.attempts, due_at=due_at))
+    unchanged = update(Job).where(_is_unchanged(job))
+    return ledger.change(unchanged.values(lease=job.lease, attempts=job.attempts, due_at=ledger.now() + LEASE_S))
 
 
-def _give_up(ledger: Ledger, job: Job) -> None:
-    cause = "its worker died or ran out of time" if job.lease else job.reason
-    reason = f"{MAX_ATTEMPTS} attempts after {job.state}: {cause}"
-    statement = _update_if_unchanged(job).values(state=State.FAILED, reason=reason, updated_at=ledger.now())
-    ledger.change(statement.values(lease=None, attempts=0, due_at=None))
+def _give_up(ledger: Ledger, seen: Job) -> None:
+    """Fail a job that has used up its attempts, unless another worker has just done so."""
+    with ledger.write() as session:
+        job = session.scalar(select(Job).where(_is_unchanged(seen)).with_for_update())
+        if job:
+            too_many = causes.TOO_MANY_ATTEMPTS(attempts=MAX_ATTEMPTS, state=job.state)
+            last_failure = (causes.WORKER_DIED(),) if job.lease else job.reasons
+            lifecycle.apply(ledger, session, job, JobEvent.FAIL, Actor.NODE, too_many, *last_failure)
 
 
-def _update_if_unchanged(job: Job) -> Update:
-    return update(Job).where(Job.id == job.id, Job.state == job.state, Job.due_at == job.due_at)
+def _is_unchanged(job: Job) -> ColumnElement[bool]:
+    return and_(Job.id == job.id, Job.state == job.state, Job.due_at == job.due_at)
 
 
 def _is_held(job: Job) -> ColumnElement[bool]:

@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import ColumnElement, and_, exists, or_, select, update
+from sqlalchemy import ColumnElement, and_, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from opgnode.storage.ledger import jobs
+from opgnode import causes
+from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.database import Ledger
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, DestinationStatus, Job, State
+from opgnode_reporting.reasons import Reason
 
 OPEN = (DeliveryState.PENDING, DeliveryState.BLOCKED)
 """The states of a delivery that is still owed."""
@@ -24,17 +27,21 @@ NOTICE = "notice"
 WITHDRAWAL_KINDS = (REJECTION, RETRACTION, CANCELLATION, NOTICE)
 """These take back what was sent before: from a PACS, from a chart by FHIR or by HL7, and from a folder."""
 CHART_KINDS = ("fhir", "hl7")
-"""These name a chart, so they wait until the patient is known, and are written anew when that changes."""
-DAMAGED = "its stored file is missing or damaged, and is being made again"
-IS_DAMAGED = and_(Delivery.state == DeliveryState.BLOCKED, Delivery.reason == DAMAGED)
+"""These put a report on a chart, under an identifier that a corrected image's report may share."""
+CHECKS_CHART = "fhir"
+"""The destination of this kind checks the patient against its own chart, and may raise a doubt."""
+IS_DAMAGED = and_(Delivery.state == DeliveryState.BLOCKED, Delivery.reasons == (causes.RESULT_DAMAGED(),))
 LONGEST_BLOCKED_WAIT_S = 6 * 3600
 LONGEST_REST_S = 600
 
 _MAX_DELIVERY_WAIT_S = 20
 _MAX_DESTINATION_WAIT_S = 10
 _MAX_DOUBLINGS = 8
+_MAX_WAIT_FOR_CHART_CHECK_S = 60
 _BLOCKED_WAIT_SHARE = 0.1
 """A refused delivery waits for this share of the time since it was first refused."""
+_CHECK = aliased(Delivery)
+_EHR = aliased(DestinationStatus)
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,8 @@ class PlannedDelivery:
     """Relative to the job's folder."""
     sha256: str | None
     reference: str = ""
-    held_because: str = ""
-    """Why it must wait for an operator, if it must."""
+    lacks_pixels: bool = False
+    """The file could not be made, so the delivery is held until the image is sent again."""
 
 
 def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[PlannedDelivery]) -> None:
@@ -65,15 +72,25 @@ def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[PlannedDelive
             sha256=planned.sha256,
             reference=planned.reference,
             background=job.background,
-            state=DeliveryState.BLOCKED if planned.held_because else DeliveryState.PENDING,
-            reason=planned.held_because,
-            due_at=None if planned.held_because else ledger.now(),
+            state=DeliveryState.BLOCKED if planned.lacks_pixels else DeliveryState.PENDING,
+            reasons=(causes.IMAGE_PURGED(),) if planned.lacks_pixels else (),
+            due_at=None if planned.lacks_pixels else ledger.now(),
         )
         session.execute(delivery)
 
 
+def owed(session: Session, job: Job) -> list[Delivery]:
+    """Return the job's open deliveries, of every revision."""
+    return list(session.scalars(select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(OPEN))))
+
+
+def latest_revision(session: Session, job: Job) -> int:
+    """Return the job's newest revision that has any delivery, or 0."""
+    return session.scalar(select(func.max(Delivery.revision)).where(Delivery.job_id == job.id)) or 0
+
+
 def due_destinations(ledger: Ledger) -> list[DestinationStatus]:
-    """The destinations that may be tried now and have something to get, the longest waiting first."""
+    """Return the destinations that may be tried now and have something to get, the longest waiting first."""
     now = ledger.now()
     either_priority = Delivery.background.in_([False, True])  # naming both lets the index find those that are due
     is_theirs = Delivery.destination == DestinationStatus.destination
@@ -84,7 +101,7 @@ def due_destinations(ledger: Ledger) -> list[DestinationStatus]:
 
 
 def has_damaged(ledger: Ledger) -> bool:
-    """Whether any delivery waits for its file to be made again."""
+    """Return whether any delivery waits for its file to be made again."""
     with ledger.read() as session:
         return bool(session.scalar(select(exists().where(IS_DAMAGED))))
 
@@ -106,16 +123,16 @@ def renew_destination(ledger: Ledger, status: DestinationStatus) -> bool:
     return ledger.change(update(DestinationStatus).where(_is_held(status)).values(due_at=ledger.now() + jobs.LEASE_S))
 
 
-def release_destination(ledger: Ledger, status: DestinationStatus, error: str, *, asked_rest_s: float = 0) -> None:
-    """End the lease. After an `error`, the destination rests a second for each failure in a row, or as it asked."""
-    failures = status.failures + 1 if error else 0
+def release_destination(ledger: Ledger, status: DestinationStatus, problem: Reason | None, asked_rest_s: float) -> None:
+    """End the lease. After a `problem`, the destination rests a second for each failure in a row, or as it asked."""
+    failures = status.failures + 1 if problem else 0
     due_at = ledger.now() + max(min(failures, _MAX_DESTINATION_WAIT_S), min(asked_rest_s, LONGEST_REST_S))
     statement = update(DestinationStatus).where(_is_held(status))
-    ledger.change(statement.values(lease=None, failures=failures, last_error=error, due_at=due_at))
+    ledger.change(statement.values(lease=None, failures=failures, problem=problem, due_at=due_at))
 
 
 def next_batch(ledger: Ledger, destination: str, limit: int) -> list[Delivery]:
-    """Due deliveries, the longest due first, and today's patients before a backfill's. A failure goes to the back."""
+    """Return due deliveries, the longest due first, and today's patients before a backfill's."""
     batch: list[Delivery] = []
     with ledger.read() as session:
         for background in (False, True):
@@ -125,14 +142,14 @@ def next_batch(ledger: Ledger, destination: str, limit: int) -> list[Delivery]:
     return batch
 
 
-def mark_sent(ledger: Ledger, delivery: Delivery, note: str = "") -> None:
+def mark_sent(ledger: Ledger, delivery: Delivery, *notes: Reason) -> None:
     """Record that the destination holds the file, and drop the earlier revisions of it that it never got.
 
     If that is the first thing it takes since it refused others, it may have been repaired, so they are due at once.
     """
     sent = update(Delivery).where(Delivery.id == delivery.id)
     sent = sent.values(
-        state=DeliveryState.SENT, reason=note, due_at=None, sent_at=ledger.now(), attempts=delivery.attempts + 1
+        state=DeliveryState.SENT, reasons=notes, due_at=None, sent_at=ledger.now(), attempts=delivery.attempts + 1
     )
     earlier = update(Delivery).where(
         _is_same_object(Delivery, delivery), Delivery.revision < delivery.revision, Delivery.state.in_(OPEN)
@@ -166,15 +183,14 @@ def close_if_delivered(ledger: Ledger, session: Session, job: Job) -> None:
     any_sent = any(revision == job.revision and state is DeliveryState.SENT for revision, state in deliveries)
     any_owed = any(state in OPEN for _, state in deliveries)
     if job.state is State.SEALED and any_sent and not any_owed:
-        job.state = State.DELIVERED
-        job.updated_at = ledger.now()
+        lifecycle.apply(ledger, session, job, JobEvent.DELIVER, Actor.NODE)
 
 
-def mark_failed(ledger: Ledger, delivery: Delivery, reason: str, *, refused: bool) -> None:
+def mark_failed(ledger: Ledger, delivery: Delivery, *reasons: Reason, refused: bool) -> None:
     """Record a failed attempt, and when the next is due. A refusal makes the delivery BLOCKED."""
     now = ledger.now()
     failed = update(Delivery).where(Delivery.id == delivery.id, Delivery.state.in_(OPEN))
-    failed = failed.values(reason=reason, attempts=delivery.attempts + 1)
+    failed = failed.values(reasons=reasons, attempts=delivery.attempts + 1)
     if refused:
         blocked_at = delivery.blocked_at or now
         wait_s = max(_MAX_DELIVERY_WAIT_S, (now - blocked_at) * _BLOCKED_WAIT_SHARE)
@@ -188,7 +204,7 @@ def mark_failed(ledger: Ledger, delivery: Delivery, reason: str, *, refused: boo
 def send_again(ledger: Ledger, session: Session, delivery: Delivery) -> None:
     """Make a delivery of this session due at once, and end its destination's rest."""
     delivery.state = DeliveryState.PENDING
-    delivery.reason = ""
+    delivery.reasons = ()
     delivery.blocked_at = None
     delivery.due_at = ledger.now()
     resting = update(DestinationStatus).where(
@@ -197,28 +213,47 @@ def send_again(ledger: Ledger, session: Session, delivery: Delivery) -> None:
     session.execute(resting.values(due_at=0))
 
 
-def hold(delivery: Delivery, reason: str) -> None:
+def hold(delivery: Delivery, *reasons: Reason) -> None:
     """Make a delivery wait for an operator. It must belong to an open transaction."""
     delivery.state = DeliveryState.BLOCKED
-    delivery.reason = reason
+    delivery.reasons = reasons
     delivery.due_at = None
 
 
-def drop(delivery: Delivery, reason: str) -> None:
+def drop(delivery: Delivery, *reasons: Reason) -> None:
     """Mark a delivery as no longer needed. It must belong to an open transaction."""
     delivery.state = DeliveryState.SUPERSEDED
-    delivery.reason = reason
+    delivery.reasons = reasons
     delivery.due_at = None
 
 
 def _is_sendable(now: float) -> ColumnElement[bool]:
-    return and_(Delivery.due_at <= now, _waits_for_no_other())
+    """Return the condition that a delivery is due, and that it is its turn."""
+    return and_(Delivery.due_at <= now, _waits_for_no_other(), ~_awaits_chart_check(now))
+
+
+def _awaits_chart_check(now: float) -> ColumnElement[bool]:
+    """Return the condition that an EHR has yet to answer for this revision, and so may still doubt its patient.
+
+    An EHR that is failing, or takes over a minute, holds up no other destination.
+    """
+    is_unanswered = exists().where(
+        _CHECK.job_id == Delivery.job_id,
+        _CHECK.revision == Delivery.revision,
+        _CHECK.kind == CHECKS_CHART,
+        _CHECK.reasons == (),
+        _CHECK.due_at > now - _MAX_WAIT_FOR_CHART_CHECK_S,
+        _EHR.destination == _CHECK.destination,
+        _EHR.problem.is_(None),
+    )
+    return and_(Delivery.kind != CHECKS_CHART, is_unanswered)
 
 
 @cache  # building it takes longer than the query
 def _waits_for_no_other() -> ColumnElement[bool]:
-    """Revisions go in order, and a withdrawal follows what it withdraws.
+    """Return the condition that no other delivery must go first.
 
+    Revisions go in order, and a withdrawal follows what it withdraws.
     A corrected image's report also waits for the retraction of the wrong one, which may have the same identifier.
     """
     earlier = aliased(Delivery)
@@ -240,7 +275,7 @@ def _waits_for_no_other() -> ColumnElement[bool]:
 
 
 def _is_same_object(one: type[Delivery], other: Delivery | type[Delivery]) -> ColumnElement[bool]:
-    """Whether two deliveries differ in their revision at most."""
+    """Return the condition that two deliveries differ in their revision at most."""
     return and_(one.job_id == other.job_id, one.destination == other.destination, one.kind == other.kind)
 
 

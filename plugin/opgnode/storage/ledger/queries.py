@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
-from opgnode.errors import NotFound
+from opgnode import causes
+from opgnode.errors import NotFound, in_english
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.outbox import OPEN
 from opgnode.storage.ledger.schema import (
@@ -20,6 +21,7 @@ from opgnode.storage.ledger.schema import (
     State,
     Study,
 )
+from opgnode_reporting.reasons import Reason
 
 _MAX_JOB_ID = 2**31 - 1
 
@@ -94,18 +96,26 @@ def job_record(ledger: Ledger, job_id: int) -> JobRecord:
     with ledger.read() as session:
         job = session.get(Job, job_id) if 0 < job_id <= _MAX_JOB_ID else None
         if job is None:
-            raise NotFound(f"there is no job {job_id}")
+            raise NotFound(causes.NO_SUCH_JOB(job=job_id))
         revisions = session.scalars(select(Revision).where(Revision.job_id == job_id).order_by(Revision.number))
         deliveries = session.scalars(select(Delivery).where(Delivery.job_id == job_id).order_by(Delivery.id))
         signatures = session.scalars(select(Signature).where(Signature.job_id == job_id).order_by(Signature.revision))
         return JobRecord(job, list(revisions), list(deliveries), list(signatures), session.get(Study, job_id))
 
 
-def destination_errors(ledger: Ledger) -> dict[str, str]:
-    """Why each destination that is failing failed last, by its name."""
+def destination_problems(ledger: Ledger) -> dict[str, Reason]:
+    """Return why each failing destination failed last, by its name."""
     with ledger.read() as session:
-        statuses = session.scalars(select(DestinationStatus))
-        return {status.destination: status.last_error for status in statuses if status.last_error}
+        return {
+            status.destination: status.problem
+            for status in session.scalars(select(DestinationStatus))
+            if status.problem
+        }
+
+
+def destination_errors(ledger: Ledger) -> dict[str, str]:  # SHIM
+    """In English."""
+    return {name: in_english(problem) for name, problem in destination_problems(ledger).items()}  # ENDSHIM
 
 
 def count_waiting_for_site(ledger: Ledger, sites: Collection[str]) -> dict[str, int]:

@@ -1,13 +1,33 @@
 """The ledger's tables. Times are seconds since the epoch; `due_at` is null where nothing is left to do."""
 
 from enum import IntEnum, StrEnum
+from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, Enum, ForeignKey, Index, MetaData, String, UniqueConstraint, false
+from pydantic import TypeAdapter
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    Enum,
+    ForeignKey,
+    Index,
+    MetaData,
+    String,
+    UniqueConstraint,
+    false,
+    func,
+    type_coerce,
+)
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.types import TypeDecorator
+
+from opgnode.errors import in_english
+from opgnode_reporting.reasons import Reason
 
 
 class State(StrEnum):
-    """Where a job stands. docs/operating.md describes each state."""
+    """Where a job stands. Only `lifecycle` changes it."""
 
     RECEIVED = "RECEIVED"
     DETECTED = "DETECTED"
@@ -23,10 +43,12 @@ class State(StrEnum):
 
 UNDER_WAY = (State.RECEIVED, State.DETECTED, State.REPORTED)
 """The states in which a job waits for a worker, or is with one."""
+HAS_RESULTS = (State.SEALED, State.DELIVERED, State.PURGED)
+STOPPED = (State.SKIPPED, State.QUARANTINED, State.FAILED)
 
 
 class Attention(IntEnum):
-    """Whether a job waits for a reader. `jobs.update_attention` works it out."""
+    """Whether a job waits for a reader. `lifecycle` works it out."""
 
     NONE = 0
     WAITING = 1
@@ -42,6 +64,20 @@ class DeliveryState(StrEnum):
     """Refused by its destination, or held for an operator."""
     SUPERSEDED = "SUPERSEDED"
     """Never sent, and no longer needed: a later revision took its place."""
+
+
+class _Reasons(TypeDecorator[Reason | tuple[Reason, ...]]):
+    """One reason or a tuple of them, as JSON. It is text, since PostgreSQL cannot compare values of its JSON type."""
+
+    impl = String
+    cache_ok = True
+    _json: TypeAdapter[Reason | tuple[Reason, ...]] = TypeAdapter(Reason | tuple[Reason, ...])
+
+    def process_bind_param(self, value: Reason | tuple[Reason, ...] | None, dialect: Any) -> str | None:
+        return None if value is None else self._json.dump_json(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Any) -> Reason | tuple[Reason, ...] | None:
+        return None if value is None else self._json.validate_json(value)
 
 
 class Base(DeclarativeBase):
@@ -104,7 +140,8 @@ class Job(Base):
     stated_header: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
     """For a picture from a watched folder: the DICOM attributes that its name or its sidecar gave."""
     state: Mapped[State]
-    reason: Mapped[str] = mapped_column(default="")
+    reasons: Mapped[tuple[Reason, ...]] = mapped_column(_Reasons, server_default="[]")
+    """Why it is in that state, or what a reader should know of it. The main one comes first."""
     revision: Mapped[int] = mapped_column(default=1)
     output: Mapped[str | None]
     """The subfolder that the latest stage wrote."""
@@ -119,8 +156,10 @@ class Job(Base):
     assigned_patient_id: Mapped[str | None]
     """Given by a person, for an image whose patient was in doubt."""
     assigned_issuer: Mapped[str | None]
-    identity_doubt: Mapped[str] = mapped_column(server_default="")
+    doubt: Mapped[Reason | None] = mapped_column(_Reasons)
     """Why a person must say whose image it is, if one must."""
+    doubted_by: Mapped[str | None]
+    """The destination that raised the doubt. Null if the node did."""
     identity_confirmed: Mapped[bool] = mapped_column(server_default=false())
     """A person has said that its ID is right, whatever else differs."""
     corrects_id: Mapped[int | None]
@@ -129,6 +168,16 @@ class Job(Base):
     """Its revision in the backup that it was restored from. A destination may have got a later one since."""
     received_at: Mapped[float]
     updated_at: Mapped[float]
+
+    @property  # SHIM
+    def reason(self) -> str:
+        """In English."""
+        return in_english(*self.reasons)
+
+    @property
+    def identity_doubt(self) -> str:
+        """In English."""
+        return in_english(self.doubt) if self.doubt else ""  # ENDSHIM
 
 
 class Image(Base):
@@ -273,11 +322,22 @@ class Delivery(Base):
     """A DICOM object's SOP Class, Series and SOP Instance UID, by which it can be withdrawn after a purge."""
     background: Mapped[bool] = mapped_column(server_default=false())
     state: Mapped[DeliveryState]
-    reason: Mapped[str] = mapped_column(default="")
+    reasons: Mapped[tuple[Reason, ...]] = mapped_column(_Reasons, server_default="[]")
+    """Why it waits or was dropped. One that is SENT has a reason only if its destination did not need it."""
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float | None]
     blocked_at: Mapped[float | None]
     sent_at: Mapped[float | None]
+
+    @hybrid_property  # SHIM
+    def reason(self) -> str:
+        """In English."""
+        return in_english(*self.reasons)
+
+    @reason.inplace.expression
+    @classmethod
+    def _reason(cls) -> Any:
+        return func.replace(type_coerce(cls.reasons, String), "[]", "")  # ENDSHIM
 
 
 class DestinationStatus(Base):
@@ -290,10 +350,24 @@ class DestinationStatus(Base):
     lease: Mapped[str | None] = mapped_column(String(32))
     failures: Mapped[int] = mapped_column(default=0)
     """How many batches in a row have failed."""
-    last_error: Mapped[str] = mapped_column("trouble", default="")
-    """Empty if the last batch went well."""
+    problem: Mapped[Reason | None] = mapped_column(_Reasons)
+    """Null if the last batch went well."""
     accepted_at: Mapped[float] = mapped_column(server_default="0")
     """When it last took anything."""
+
+    @hybrid_property  # SHIM
+    def last_error(self) -> str:
+        """In English."""
+        return in_english(self.problem) if self.problem else ""
+
+    @last_error.inplace.setter
+    def _set_last_error(self, _: str) -> None:
+        self.problem = None
+
+    @last_error.inplace.expression
+    @classmethod
+    def _last_error(cls) -> Any:
+        return func.coalesce(type_coerce(cls.problem, String), "")  # ENDSHIM
 
 
 class Backfill(Base):

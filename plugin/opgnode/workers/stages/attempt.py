@@ -1,16 +1,22 @@
 """One worker's attempt at one stage of a job."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from sqlalchemy.orm import Session
 
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.run import Pipeline
 from opgnode.storage.images import checked_source, orientation_steps, with_kept_header
-from opgnode.storage.ledger import jobs
-from opgnode.storage.ledger.schema import Job, State
+from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
+from opgnode.storage.ledger.schema import Job
 from opgnode.storage.node import Node
 from opgnode.storage.spool import remove, seal_folder
+from opgnode_reporting.reasons import Reason
 
 _log = logging.getLogger(__name__)
 
@@ -28,11 +34,6 @@ class Attempt:
         """Where this attempt writes."""
         return self.node.spool.folder(self.job.folder) / f"r{self.job.revision}-{self.job.lease}"
 
-    @property
-    def input_folder(self) -> Path:
-        """Where the previous stage wrote."""
-        return self.node.spool.folder(self.job.folder) / str(self.job.output)
-
     def open_source(self) -> Radiograph:
         """Admit and decode the job's source. Raises ImageError or OSError."""
         source = checked_source(self.node, self.job)
@@ -41,20 +42,29 @@ class Attempt:
 
     def carry_over(self, name: str) -> None:
         """Copy a file of the previous stage into this attempt's folder."""
-        (self.folder / name).write_bytes((self.input_folder / name).read_bytes())
+        (self.folder / name).write_bytes((self.node.output_of(self.job) / name).read_bytes())
 
-    def commit(self, state: State) -> None:
-        """Sync the folder, and pass the job on to the next stage. Raises LeaseLost."""
+    @contextmanager
+    def transaction(self) -> Iterator[tuple[Session, Job]]:
+        """Open a transaction with the job's row locked. Raises LeaseLost."""
+        with self.node.ledger.write() as session:
+            yield session, jobs.lock_leased(session, self.job)
+
+    @contextmanager
+    def committing(self, event: JobEvent, *notes: Reason) -> Iterator[tuple[Session, Job]]:
+        """Sync the folder, and end the stage in one transaction with whatever the block adds. Raises LeaseLost."""
         seal_folder(self.folder)
-        with self.node.ledger.write() as session:
-            jobs.advance(self.node.ledger, session, self.job, state, output=self.folder.name)
-        _log.info("stage done", extra={"job": self.job.id, "state": state})
+        with self.transaction() as (session, job):
+            job.output = self.folder.name
+            yield session, job
+            lifecycle.apply(self.node.ledger, session, job, event, Actor.NODE, *notes)
+            if job.uploaded and event is JobEvent.SEAL:
+                lifecycle.apply(self.node.ledger, session, job, JobEvent.DELIVER, Actor.NODE)
+        _log.info("stage done", extra={"job": job.id, "state": job.state})
 
-    def set_aside(self, state: State, reason: str, *, is_repeat: bool = False) -> None:
-        """End the job as SKIPPED or QUARANTINED. Nobody expects a report of a repeat. Raises LeaseLost."""
-        with self.node.ledger.write() as session:
-            if is_repeat:
-                jobs.lock(session, self.job.id).expects_report = False
-            jobs.advance(self.node.ledger, session, self.job, state, output=None, reason=reason)
+    def stop(self, event: JobEvent, reason: Reason) -> None:
+        """Skip or quarantine the job. Raises LeaseLost."""
+        with self.transaction() as (session, job):
+            lifecycle.apply(self.node.ledger, session, job, event, Actor.NODE, reason)
         remove(self.folder)
-        _log.warning("image not read", extra={"job": self.job.id, "state": state, "reason": reason})
+        _log.warning("image not read", extra={"job": job.id, "state": job.state, "reason": reason})

@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from opgnode import causes
 from opgnode.errors import UnsuitableImage
 from opgnode.intake.stated_patient import converted_source, store_as_source
+from opgnode.jobs.arrivals import Kind, classify
+from opgnode.jobs.withdrawal import withdraw
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.storage.ledger import jobs
-from opgnode.storage.ledger.schema import State
+from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.results import EVIDENCE_FILE
-from opgnode.storage.spool import sha256_of
+from opgnode.workers.stages.arrivals import end_attempt, honour_rejection_note
 from opgnode.workers.stages.attempt import Attempt
-from opgnode.workers.stages.exposures import skip_if_redundant, withdraw_raw_twins
-from opgnode.workers.stages.rejections import honour_rejection_note
-from opgnode.workers.stages.repeats import claim_uid, settle_repeat
 
 if TYPE_CHECKING:
     from opgnode_models.inference.passes import PreparedImage
@@ -49,7 +49,7 @@ def prepare_batch(attempts: Sequence[Attempt]) -> dict[int, Prepared]:
 
 
 def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
-    """Take a job from RECEIVED to DETECTED, unless it is a rejection note or another job has its image or its UID."""
+    """Take a job from RECEIVED to DETECTED, if its image is new."""
     job = attempt.job
     if (job.uploaded or job.stated_header is not None) and _convert_picture(attempt):
         prepared = None  # it has the bare picture's header
@@ -60,27 +60,35 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
             return
         raise
     radiograph = prepared.radiograph
-    if not job.uploaded and (settle_repeat(attempt, radiograph) or skip_if_redundant(attempt)):
+    verdict = classify(attempt.node, job, radiograph)
+    if verdict.kind is not Kind.NEW:
+        end_attempt(attempt, verdict)
         return
     evidence = attempt.pipeline.detect(radiograph, force=job.forced, prepared=prepared.image)
-    # Only now, when it has proved to be a panoramic, may the image claim its UID. An upload never does.
-    if not job.uploaded:
-        if not claim_uid(attempt, radiograph) or skip_if_redundant(attempt):
-            return
-        withdraw_raw_twins(attempt)
+    # Only a proven panoramic may claim its UID. Of two that race, at least one sees the other's claim afterwards.
+    has_claim = job.uploaded or jobs.claim_image(attempt.node.ledger, job, radiograph.source.sha256)
+    verdict = classify(attempt.node, job, radiograph)
+    if verdict.kind is not Kind.NEW:
+        end_attempt(attempt, verdict)
+        return
+    if not has_claim:  # the job that had it has just been withdrawn
+        raise jobs.LeaseLost
     (attempt.folder / EVIDENCE_FILE).write_text(evidence.model_dump_json(), "utf-8")
-    attempt.commit(State.DETECTED)
+    with attempt.committing(JobEvent.DETECT) as (session, _):
+        for twin_id in verdict.raw_twin_ids:
+            twin = jobs.lock(session, twin_id)
+            if lifecycle.allows(session, twin, JobEvent.WITHDRAW, Actor.NODE):
+                withdraw(attempt.node, session, twin, Actor.NODE, causes.REPLACED_BY_PROCESSED(other=job.id))
 
 
 def _convert_picture(attempt: Attempt) -> bool:
-    """A picture's results need a DICOM source. False if the job has one already."""
-    node = attempt.node
-    image = converted_source(node, attempt.job)
+    """Replace a picture in the spool by a DICOM image, which its results can cite. False if the source is one."""
+    image = converted_source(attempt.node, attempt.job)
     if image is None:
         return False
-    with node.ledger.write() as session:
-        store_as_source(node, jobs.lock(session, attempt.job.id), image)
-    attempt.job.sop_instance_uid = image.SOPInstanceUID
-    attempt.job.study_instance_uid = image.StudyInstanceUID
-    attempt.job.source_sha256 = sha256_of(node.spool.source(attempt.job.folder))
+    with attempt.transaction() as (_, job):
+        store_as_source(attempt.node, job, image)
+    attempt.job.sop_instance_uid = job.sop_instance_uid
+    attempt.job.study_instance_uid = job.study_instance_uid
+    attempt.job.source_sha256 = job.source_sha256
     return True

@@ -1,27 +1,38 @@
-"""The second stage: turn the stored evidence into a report."""
+"""The second stage: turn the stored evidence into a report, and compare that with the patient's previous one."""
 
 import logging
 
+from opgnode.jobs import history
+from opgnode.patients.identity import identify
+from opgnode.patients.studies import study_of
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.results import REPORT_FILE
-from opgnode.storage.ledger.schema import State
+from opgnode.storage.images import stored_header
+from opgnode.storage.ledger.lifecycle import JobEvent
+from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.results import EVIDENCE_FILE
 from opgnode.workers.stages.attempt import Attempt
+from opgnode_reporting.changes import with_comparison
 
 _log = logging.getLogger(__name__)
 
 
 def write_report(attempt: Attempt) -> None:
     """Take a job from DETECTED to REPORTED. Its image is decoded only if a language model is to see it."""
+    node = attempt.node
     job = attempt.job
-    evidence = Evidence.model_validate_json((attempt.input_folder / EVIDENCE_FILE).read_bytes())
-    created = attempt.node.local_time(job)
+    evidence = Evidence.model_validate_json((node.output_of(job) / EVIDENCE_FILE).read_bytes())
+    created = node.local_time(job)
     report = attempt.pipeline.report(
-        evidence, attempt.open_source, created=created, revision=job.revision, site=attempt.node.site_of(job)
+        evidence, attempt.open_source, created=created, revision=job.revision, site=node.site_of(job)
     )
     for step in report.steps:
         if step.failed and step.tool != "word":
-            _log.warning("model failed", extra={"job": job.id, "peer": step.source, "reason": step.outcome})
+            _log.warning("model failed", extra={"job": job.id, "peer": step.source, "detail": step.outcome})
+    header = stored_header(node, job_record(node.ledger, job.id))
+    study = study_of(node, job, header, identify(node, job, header).key)
+    report = with_comparison(report, history.comparison(node, job, study, report))
     (attempt.folder / REPORT_FILE).write_text(report.model_dump_json(), "utf-8")
     attempt.carry_over(EVIDENCE_FILE)
-    attempt.commit(State.REPORTED)
+    with attempt.committing(JobEvent.REPORT):
+        pass

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from opgnode import causes
 from opgnode.errors import GpuFailure, OperatorError, OpgnodeError, TransientError, UnreadableImage, UnsuitableImage
-from opgnode.faults import translated_errors
-from opgnode.logs import describe
+from opgnode.faults import reason_of, translated_errors
 from opgnode.pipeline.run import Pipeline
 from opgnode.storage.heartbeat import heartbeat
 from opgnode.storage.ledger import jobs
 from opgnode.storage.ledger.database import LedgerUnavailable
+from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.node import Node
 from opgnode.storage.spool import remove
@@ -60,7 +61,7 @@ class Stages:
         return len(attempts)
 
     def _claim_batch(self, state: State) -> Iterator[Job]:
-        """Only first attempts share a batch, so an image that kills its worker costs the others one attempt at most."""
+        """Lease the next jobs. Only first attempts share a batch, so a deadly image costs the others just one."""
         first = jobs.claim(self._node.ledger, state)
         if first is None:
             return
@@ -84,7 +85,7 @@ class Stages:
             self._wait_for_site(job)
             return
         try:
-            _run_or_set_aside(attempt, stage)
+            _run_or_stop(attempt, stage)
         except jobs.LeaseLost:
             remove(attempt.folder)
             _log.warning("lease lost", extra={"job": job.id})
@@ -94,8 +95,8 @@ class Stages:
             self._postpone(attempt, error, at_fault=True)
 
     def _wait_for_site(self, job: Job) -> None:
-        reason = self._node.site_problem(job)
-        if job.reason != reason:
+        reason = causes.SITE_GONE(site=job.site)
+        if reason not in job.reasons:
             _log.warning("job waits", extra={"job": job.id, "reason": reason})
         jobs.postpone(self._node.ledger, job, reason, at_fault=False, wait_s=_LOOK_FOR_SITE_EVERY_S)
 
@@ -106,17 +107,17 @@ class Stages:
         if not isinstance(error, LedgerUnavailable):  # then the commit may have happened
             remove(attempt.folder)
         _log.error("stage failed", exc_info=error, extra={"job": job.id, "state": job.state})
-        jobs.postpone(self._node.ledger, job, describe(error), at_fault=at_fault)
+        jobs.postpone(self._node.ledger, job, reason_of(error), at_fault=at_fault)
 
 
-def _run_or_set_aside(attempt: Attempt, stage: _Stage) -> None:
-    """An image that can never be read gets no second attempt."""
+def _run_or_stop(attempt: Attempt, stage: _Stage) -> None:
+    """Run a stage. An image that can never be read is skipped or quarantined, and gets no second attempt."""
     try:
         with translated_errors():
             attempt.node.spool.make_folder(attempt.job.folder)  # somebody may have removed it
             attempt.folder.mkdir(0o700)
             stage(attempt)
     except UnsuitableImage as error:
-        attempt.set_aside(State.SKIPPED, str(error))
+        attempt.stop(JobEvent.SKIP, error.reason)
     except UnreadableImage as error:
-        attempt.set_aside(State.QUARANTINED, str(error))
+        attempt.stop(JobEvent.QUARANTINE, error.reason)

@@ -1,0 +1,139 @@
+"""Put a sealed revision into the outbox, and bring its deliveries in line with today's settings later."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pydicom import Dataset
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from opgnode import causes
+from opgnode.delivery import gate
+from opgnode.delivery.destinations import is_of_site
+from opgnode.errors import OperatorError
+from opgnode.intake.stated_patient import write_assigned_patient
+from opgnode.jobs import routing
+from opgnode.jobs.notices import Notices
+from opgnode.jobs.rewriting import note_rewritten, rewrite
+from opgnode.patients.identity import Settlement, identify, settle
+from opgnode.patients.studies import save_study, study_of
+from opgnode.pipeline.results import RENDERINGS
+from opgnode.storage.images import stored_header
+from opgnode.storage.ledger import outbox
+from opgnode.storage.ledger.queries import JobRecord, job_record
+from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job
+from opgnode.storage.node import Node
+from opgnode.storage.results import load_report
+from opgnode.storage.spool import seal_folder
+from opgnode_reporting import Report
+
+
+def queue_revision(node: Node, session: Session, job: Job, header: Dataset, report: Report) -> None:
+    """Queue the revision that a locked job has just sealed, and the notes that reject the draft before it."""
+    output = node.output_of(job)
+    _record_patient(node, session, job, header, report)
+    notes = Notices(node, job_record(node.ledger, job.id), report, header, output).for_replaced_draft()
+    if notes:
+        seal_folder(output)
+    outbox.add(node.ledger, session, job, routing.plan_deliveries(node, job, output) + notes)
+    gate.enforce(node, session, job)
+
+
+def resend(node: Node, session: Session, job: Job, settlement: Settlement | None = None) -> None:
+    """Make what a locked, sealed job still owes due at once, as far as the gate lets it leave.
+
+    `settlement` says whose it is, if that is in doubt. Raises OperatorError.
+    """
+    if not routing.destinations_for(node, job):
+        raise OperatorError(causes.NO_DESTINATION())
+    record = replace(job_record(node.ledger, job.id), job=job)
+    output = node.output_of(job)
+    rewritten = _kinds_to_write(node, record, output)
+    if settlement:
+        _assign_patient(node, session, record, settlement)
+    if settlement and settlement.patient_id and job.stated_header is not None:
+        write_assigned_patient(node, job)
+        rewritten = routing.wanted_objects(node, job)
+    _record_patient(node, session, job, stored_header(node, record), load_report(output))
+    rewrite(node, record, output, rewritten)
+    plan = routing.plan_deliveries(node, job, output)
+    outbox.add(node.ledger, session, job, [_as_sealed(planned, record, rewritten) for planned in plan])
+    drop_deliveries_to_other_sites(session, job)
+    for delivery in _follow_plan(node, session, job, plan):
+        if delivery.kind in rewritten:
+            note_rewritten(node, job, delivery)
+    job.reasons = tuple(reason for reason in job.reasons if not causes.NO_DESTINATION.matches(reason))
+    gate.enforce(node, session, job)
+    outbox.close_if_delivered(node.ledger, session, job)
+
+
+def drop_deliveries_to_other_sites(session: Session, job: Job) -> None:
+    """Drop what a locked job still owes, of any revision, to a site that is not its own."""
+    for delivery in outbox.owed(session, job):
+        if not is_of_site(delivery.destination, job.site):
+            outbox.drop(delivery, causes.OTHER_SITE(site=job.site))
+
+
+def _record_patient(node: Node, session: Session, job: Job, header: Dataset, report: Report) -> None:
+    """Store whose a locked job is, or the doubt of that. An EHR's doubt stands until it or a person lifts it."""
+    identity = identify(node, job, header)
+    save_study(session, study_of(node, job, header, identity.key, report), header, job.file_name)
+    if identity.doubt or not job.doubted_by:
+        job.doubt = identity.doubt if routing.destinations_for(node, job) else None
+        job.doubted_by = None
+
+
+def _assign_patient(node: Node, session: Session, record: JobRecord, settlement: Settlement) -> None:
+    """Record a person's word on the patient. Raises OperatorError if results would stay under a wrong ID."""
+    job = record.job
+    destinations = routing.destinations_for(node, job)
+    for delivery in record.deliveries:
+        destination = destinations.get(delivery.destination)
+        is_filed = delivery.state is DeliveryState.SENT and delivery.destination != job.doubted_by
+        has_our_id = destination and (destination.files_by_patient or job.stated_header is not None)
+        if settlement.patient_id and is_filed and has_our_id:
+            raise OperatorError(causes.FILED_ALREADY(destination=delivery.destination, job=job.id))
+    settle(job, settlement)
+    for delivery in outbox.owed(session, job):
+        if delivery.revision < job.revision and delivery.kind not in outbox.WITHDRAWAL_KINDS:
+            outbox.drop(delivery, causes.LATER_REVISION())  # its file names the patient who was doubted
+
+
+def _kinds_to_write(node: Node, record: JobRecord, output: Path) -> list[str]:
+    """Return the kinds that name a chart and are still owed, that are missing, or that no digest vouches for."""
+    current = [delivery for delivery in record.deliveries if delivery.revision == record.job.revision]
+    addressed = {delivery.kind for delivery in current}
+    sent = {delivery.kind for delivery in current if delivery.state is DeliveryState.SENT}
+    kinds: list[str] = []
+    for kind in routing.wanted_objects(node, record.job):
+        rendering = RENDERINGS[kind]
+        may_name_old_chart = rendering.names_chart and kind not in sent
+        if may_name_old_chart or kind not in addressed or not (output / rendering.file).exists():
+            kinds.append(kind)
+    return kinds
+
+
+def _as_sealed(planned: outbox.PlannedDelivery, record: JobRecord, rewritten: list[str]) -> outbox.PlannedDelivery:
+    """Give a further destination's delivery the digest that its file was sealed with, not the one that it has now."""
+    for delivery in record.deliveries:
+        if delivery.file == planned.file and delivery.sha256 and planned.kind not in rewritten:
+            return replace(planned, sha256=delivery.sha256)
+    return planned
+
+
+def _follow_plan(node: Node, session: Session, job: Job, plan: list[outbox.PlannedDelivery]) -> list[Delivery]:
+    """Send, hold or drop each unsent result of the current revision, and return them all."""
+    planned_by_key = {(planned.destination, planned.kind): planned for planned in plan}
+    configured = routing.destinations_for(node, job)
+    unsent = select(Delivery).where(Delivery.job_id == job.id, Delivery.revision == job.revision)
+    unsent = unsent.where(Delivery.state != DeliveryState.SENT, Delivery.kind.not_in(outbox.WITHDRAWAL_KINDS))
+    deliveries = list(session.scalars(unsent))
+    for delivery in deliveries:
+        planned = planned_by_key.get((delivery.destination, delivery.kind))
+        if planned and planned.lacks_pixels:
+            outbox.hold(delivery, causes.IMAGE_PURGED())
+        elif planned:
+            outbox.send_again(node.ledger, session, delivery)
+        elif delivery.destination in configured:  # one that is left out of the settings may well come back
+            outbox.drop(delivery, causes.NOT_IN_SETTINGS())
+    return deliveries

@@ -1,0 +1,100 @@
+"""Act on an arrival that is not simply a new image: a copy, a correction, a conflict or a rejection note."""
+
+import logging
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from opgnode import causes
+from opgnode.errors import ImageError
+from opgnode.jobs.arrivals import Kind, Verdict, actor_of
+from opgnode.jobs.withdrawal import withdraw
+from opgnode.storage import images
+from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.lifecycle import Actor, JobEvent
+from opgnode.storage.ledger.queries import job_record
+from opgnode.storage.ledger.schema import Job, Rejection, State
+from opgnode.storage.spool import remove
+from opgnode.workers.stages.attempt import Attempt
+from opgnode_dicom.files import read_dicom
+from opgnode_dicom.rejection import rejection_note
+from opgnode_reporting.reasons import Reason
+
+_log = logging.getLogger(__name__)
+
+
+def end_attempt(attempt: Attempt, verdict: Verdict) -> None:
+    """End the attempt at an image that is not new, as its verdict says. Raises LeaseLost."""
+    assert verdict.reason
+    if verdict.kind is Kind.CONFLICT:
+        attempt.stop(JobEvent.QUARANTINE, verdict.reason)
+    elif verdict.kind is Kind.COPY:
+        _skip_copy(attempt, verdict.reason, verdict.original_id)
+    else:
+        assert verdict.original_id
+        _correct(attempt, verdict.reason, verdict.original_id)
+
+
+def honour_rejection_note(attempt: Attempt) -> bool:
+    """If the job is a rejection note, withdraw the jobs that it names, and end it. False if it is none.
+
+    A note that may not take a signed report back is quarantined, so that a person sees it.
+    """
+    node = attempt.node
+    note = rejection_note(read_dicom(node.spool.source(attempt.job.folder), node.settings.limits))
+    if note is None or attempt.job.uploaded:
+        return False
+    named = select(Job).where(Job.sop_instance_uid.in_(note.sop_instance_uids), Job.state != State.WITHDRAWN)
+    refusals = []
+    with attempt.transaction() as (session, job):
+        for other in session.scalars(named.where(~Job.uploaded).with_for_update()).all():
+            actor = actor_of(node, job, other) if node.has_site_of(other) else None
+            if actor is None or (other.site != job.site and actor is not Actor.ARCHIVE):
+                continue
+            if note.is_expiry:
+                other.archived = False
+            elif lifecycle.allows(session, other, JobEvent.WITHDRAW, actor):
+                withdraw(node, session, other, actor, causes.REJECTED(title=note.reason, other=job.id))
+            else:
+                refusals.append(causes.REJECTS_SIGNED(other=other.id))
+        if not note.is_expiry:
+            for uid in note.sop_instance_uids:
+                session.execute(node.ledger.insert_new(Rejection, sop_instance_uid=uid[:64], site=job.site))
+        event = JobEvent.QUARANTINE if refusals else JobEvent.SKIP
+        lifecycle.apply(node.ledger, session, job, event, Actor.NODE, causes.REJECTION_NOTE(), *refusals)
+    remove(attempt.folder)
+    return True
+
+
+def _correct(attempt: Attempt, reason: Reason, original_id: int) -> None:
+    """Withdraw the original, and have this job read as the next revision."""
+    node = attempt.node
+    with attempt.transaction() as (session, job):
+        original = jobs.lock(session, original_id)
+        if original.state is not State.WITHDRAWN:
+            withdraw(node, session, original, actor_of(node, job, original), reason)
+        job.corrects_id = original.id
+        job.revision = max(job.revision, original.revision)
+        lifecycle.apply(node.ledger, session, job, JobEvent.RETRY, Actor.NODE)
+    remove(attempt.folder)
+
+
+def _skip_copy(attempt: Attempt, reason: Reason, original_id: int | None) -> None:
+    """Skip an image that needs no report. If its original has lost its source, this one takes that place."""
+    node = attempt.node
+    reasons = [reason]
+    with attempt.transaction() as (session, job):
+        original = jobs.lock(session, original_id) if original_id else None
+        if original and job.archived:
+            original.archived = True
+        if original and original.state is not State.WITHDRAWN and not images.has_sound_source(node, original):
+            with suppress(FileNotFoundError, ImageError):  # it has no results, or they were removed by hand
+                images.keep_header(node, job_record(node.ledger, original.id))
+            images.restore_source(node, session, original, node.spool.source(job.folder))
+            job.has_pixels = False
+            reasons.append(causes.RESTORED_SOURCE())
+        job.expects_report = False
+        jobs.release_image(session, job)
+        lifecycle.apply(node.ledger, session, job, JobEvent.SKIP, Actor.NODE, *reasons)
+    remove(attempt.folder if job.has_pixels else node.spool.folder(job.folder))
+    _log.info("image not read", extra={"job": job.id, "state": job.state, "reason": reasons[-1]})
