@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -43,6 +44,7 @@ def files_in(folder):
     return {file.name for file in folder.iterdir()}
 
 
+@cache
 def commands_and_flags(*command):
     """Such as `jobs list` and `jobs list --state`, from the help."""
     text = opgnode(*command, "--help", variables=PLAIN_HELP).stdout

@@ -10,17 +10,22 @@ from tests.support.models import Scripted
 
 pytestmark = pytest.mark.slow
 
-STATES = {
-    outside.PURGED_SIGNED: "PURGED",
-    outside.PURGED_UNSIGNED: "PURGED",
-    outside.DELIVERED: "DELIVERED",
-    outside.SIGNED: "DELIVERED",
-    outside.OF_NORTH: "DELIVERED",
-    outside.QUARANTINED: "QUARANTINED",
-    outside.WAITING: "RECEIVED",
-}
 SIGNED_JOBS = (outside.PURGED_SIGNED, outside.SIGNED)
 UNSIGNED_JOBS = (outside.PURGED_UNSIGNED, outside.DELIVERED, outside.OF_NORTH)
+
+
+@pytest.fixture(scope="module")
+def states(release):
+    """Only 276ce0e purged a study that waits for a reader."""
+    return {
+        outside.PURGED_SIGNED: "PURGED",
+        outside.PURGED_UNSIGNED: "PURGED" if release.name == "276ce0e" else "DELIVERED",
+        outside.DELIVERED: "DELIVERED",
+        outside.SIGNED: "DELIVERED",
+        outside.OF_NORTH: "DELIVERED",
+        outside.QUARANTINED: "QUARANTINED",
+        outside.WAITING: "RECEIVED",
+    }
 
 
 @pytest.fixture(scope="module")
@@ -36,25 +41,25 @@ def node(clinic, model):
         yield running
 
 
-def test_a_command_lists_every_job_before_any_node_has_started(release, tmp_path):
+def test_a_command_lists_every_job_before_any_node_has_started(release, states, tmp_path):
     data_dir = unpack(release, tmp_path) / "data"
 
     jobs = json_from("jobs", "list", "--data-dir", data_dir)
 
-    assert {job["id"]: job["state"] for job in jobs} == STATES
+    assert {job["id"]: job["state"] for job in jobs} == states
 
 
-@pytest.mark.parametrize("job_id", STATES)
-def test_a_command_shows_the_job(clinic, job_id):
+@pytest.mark.parametrize("job_id", range(outside.PURGED_SIGNED, outside.WAITING + 1))
+def test_a_command_shows_the_job(clinic, states, job_id):
     shown = opgnode("jobs", "show", job_id, "--config", clinic / "opgnode.toml")
 
-    assert STATES[job_id] in shown.stdout
+    assert states[job_id] in shown.stdout
 
 
-def test_the_worklist_has_every_job(node):
+def test_the_worklist_has_every_job(node, states):
     entries = node.post("worklist", show="all").json()["entries"]
 
-    assert {entry["id"]: entry["state"] for entry in entries} == STATES
+    assert {entry["id"]: entry["state"] for entry in entries} == states
 
 
 @pytest.mark.parametrize("job_id", UNSIGNED_JOBS)
@@ -76,16 +81,20 @@ def test_the_console_shows_a_signed_report(node, job_id):
 
 
 @pytest.mark.parametrize("job_id", [outside.QUARANTINED, outside.WAITING])
-def test_the_console_shows_a_job_without_a_report(node, job_id):
+def test_the_console_shows_a_job_without_a_report(node, states, job_id):
     study = node.study(job_id)
 
-    assert study["job"]["state"] == STATES[job_id]
+    assert study["job"]["state"] == states[job_id]
     assert study["report"] is None
 
 
 def test_a_signed_report_still_has_its_image_and_its_pdf(node):
     assert node.get(f"jobs/{outside.SIGNED}/pixels").content
     assert node.get(f"jobs/{outside.SIGNED}/report.pdf").content.startswith(b"%PDF")
+
+
+def test_a_purged_report_still_has_its_pdf(node):
+    assert node.get(f"jobs/{outside.PURGED_SIGNED}/report.pdf").content.startswith(b"%PDF")
 
 
 def test_a_question_is_answered_from_the_stored_report(node):
@@ -110,7 +119,7 @@ def test_the_audit_record_still_names_who_signed(clinic):
 
 
 def test_an_export_keeps_its_pseudonyms(clinic, tmp_path):
-    (before,) = json.loads((clinic / "labels" / "manifest.json").read_text("utf-8"))["images"]
+    before = json.loads((clinic / "labels" / "manifest.json").read_text("utf-8"))["images"][-1]
 
     opgnode("reviews", "export", "--out", tmp_path / "labels", "--config", clinic / "opgnode.toml")
 

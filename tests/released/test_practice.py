@@ -49,8 +49,12 @@ def spool_files(data_dir):
     return {file.relative_to(spool): file.read_bytes() for file in spool.rglob("*") if file.is_file()}
 
 
+def triple_of(finding):
+    return finding["location"], finding["field"], finding["value"]
+
+
 def triples(report):
-    return {(finding["location"], finding["field"], finding["value"]) for finding in report["findings"]}
+    return set(map(triple_of, report["findings"]))
 
 
 def test_a_backup_is_restored_whole(practice, tmp_path):
@@ -64,10 +68,15 @@ def test_a_backup_is_restored_whole(practice, tmp_path):
 
 
 def test_unsigned_edits_are_signed_as_they_were_left(node):
-    draft = node.study(outside.EDITED)["draft"]
-    assert len(draft["history"]) == 1
+    study = node.study(outside.EDITED)
+    edits = study["draft"]["edits"]
+    assert len(study["draft"]["history"]) == 1
+    decided = {triple_of(decision) for decision in UNSIGNED_EDITS["decisions"]}
+    for location, field_name, value in triples(study["report"]) - decided:
+        action = "reject" if location == "46" else "accept"
+        edits["decisions"].append({"action": action, "location": location, "field": field_name, "value": value})
 
-    signed = node.post(f"jobs/{outside.EDITED}/signature", **draft["edits"]).json()
+    signed = node.post(f"jobs/{outside.EDITED}/signature", **edits).json()
 
     assert triples(signed) >= {
         ("36", "restoration", "crown"),
