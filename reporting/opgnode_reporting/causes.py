@@ -6,6 +6,12 @@ from opgnode_reporting.reasons import Cause, Fault, Remedy
 UPSIDE_DOWN = Cause(
     "upside_down", "The image seems to be upside down.", Fault.IMAGE, (Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY)
 )
+ROTATED_180 = Cause(
+    "rotated_180",
+    "The image seems to be turned by 180 degrees.",
+    Fault.IMAGE,
+    (Remedy.TURN, Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY),
+)
 INVERTED = Cause(
     "inverted", "The image seems to be inverted, with bone dark.", Fault.IMAGE, (Remedy.SEND_AGAIN, Remedy.READ_ANYWAY)
 )
@@ -113,6 +119,7 @@ MAP_HAS_TOOTH = Cause("map_has_tooth", "the detector's map has a tooth, an impla
 MAP_HAS_NO_TOOTH = Cause("map_has_no_tooth", "the detector's map has no tooth there")
 
 # Limits, and notes on the language models.
+REPLACED_EXPERT = Cause("replaced_expert", "The {expert} expert is {model}, with limits of its own.")
 VOTES_UNMEASURED = Cause(
     "votes_unmeasured",
     "Findings that rest on language models' votes have no measured accuracy, and their regions are estimates.",

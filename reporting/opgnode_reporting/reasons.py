@@ -28,12 +28,17 @@ class Remedy(StrEnum):
     FLIP_LEFT_RIGHT = "flip_left_right"
     FLIP_TOP_BOTTOM = "flip_top_bottom"
     TURN = "turn"
+    """Clockwise, by the reason's parameter `degrees`."""
     READ_ANYWAY = "read_anyway"
     RETRY = "retry"
     SEND_AGAIN = "send_again"
     ASSIGN_PATIENT = "assign_patient"
     WITHDRAW = "withdraw"
     MOVE_TO_SITE = "move_to_site"
+    READ_AGAIN = "read_again"
+    AMEND = "amend"
+    REASSIGN = "reassign"
+    CONFIRM_PATIENT = "confirm_patient"
     CHECK_SETTINGS = "check_settings"
     READ_AGAIN = "read_again"
     AMEND = "amend"
@@ -48,7 +53,10 @@ class Reason(BaseModel):
 
     code: str
     parameters: dict[str, Parameter] = {}
-    """`teeth` and any name that begins with `tooth` hold FDI numbers, which are worded in the reader's notation."""
+    """`teeth` and any name that begins with `tooth` hold FDI numbers, which are worded in the reader's notation.
+
+    `details` holds words that the catalogues translate, such as "birth date".
+    """
 
     def __hash__(self) -> int:
         return hash((self.code, frozenset(self.parameters.items())))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode_models import ExpertName
-from opgnode_models.detection import labels_of
+from opgnode_models.detection import expert_of
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import JAWS, JOINTS, PERIODONTIUM, REGIONS, SOFT_TISSUES, TEETH
 from opgnode_reporting.reasons import Reason
@@ -14,11 +14,6 @@ from opgnode_reporting.vocabulary import IMPACTED, MISSING, Term, fields_at, ter
 
 _IN_THE_MARGINS = (*JOINTS, *SOFT_TISSUES)
 """The regions that are partly blanked in an image that leaves the node."""
-
-
-def expert_of(label: str) -> ExpertName:  # TRANSITION
-    """Return the expert that lists a class."""
-    return next((expert for expert in ExpertName if label in labels_of(expert)), ExpertName.JAW)
 
 
 def not_assessed(draft: DraftReport) -> list[NotAssessed]:
@@ -53,7 +48,8 @@ def _unassessed_at(place: str, evidence: Evidence) -> list[NotAssessed]:
     entries = []
     for (field, reason), lacking in values.items():
         is_whole_field = len(lacking) == sum(term.field == field for term in terms)
-        entries.append(NotAssessed(location=place, field=field, values=() if is_whole_field else lacking, why=reason))
+        listed = () if is_whole_field else sorted(lacking)
+        entries.append(NotAssessed(location=place, field=field, values=listed, why=reason))
     return entries
 
 
