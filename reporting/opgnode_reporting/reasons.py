@@ -40,10 +40,6 @@ class Remedy(StrEnum):
     REASSIGN = "reassign"
     CONFIRM_PATIENT = "confirm_patient"
     CHECK_SETTINGS = "check_settings"
-    READ_AGAIN = "read_again"
-    AMEND = "amend"
-    REASSIGN = "reassign"
-    CONFIRM_PATIENT = "confirm_patient"
 
 
 class Reason(BaseModel):
