@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from opgnode.pipeline.detection.loading import load_detector
-from opgnode.tools.evaluation.detectors import trial
+from opgnode.tools.evaluation.detectors import evaluate_image
 from opgnode_models.datasets.sources import read_source
 from opgnode_models.detection import is_number
 from opgnode_models.evaluation.intervals import Estimate, bootstrap_weights, detection_rates
@@ -19,11 +19,11 @@ from opgnode_models.evaluation.metrics import match
 PRECISIONS = ("fp32", "int8")
 
 
-def f1_replicates(trials, labels):
+def f1_replicates(evaluated, labels):
     """By class, F1 for the images as they are and for each resample. The tooth numbers count as one class."""
-    count = len(trials)
+    count = len(evaluated)
     totals = {}
-    for label, matches in match(trials, labels).items():
+    for label, matches in match(evaluated, labels).items():
         right = np.bincount(matches.image, matches.reported & matches.right, count)
         reported = np.bincount(matches.image, matches.reported, count)
         name = "tooth numbers" if is_number(label) else label
@@ -35,15 +35,15 @@ def f1_replicates(trials, labels):
 def main(labels, images):
     """Read each image in both precisions in turn, and print a line for each class."""
     detectors = {precision: load_detector(device="cpu", precision=precision) for precision in PRECISIONS}
-    trials = {precision: [] for precision in PRECISIONS}
+    evaluated = {precision: [] for precision in PRECISIONS}
     seconds = dict.fromkeys(PRECISIONS, 0)
     for sample in read_source(labels, {}, images):
         for precision in PRECISIONS if sample.split == "val" else ():
             began = time.perf_counter()
-            trials[precision].append(trial(detectors[precision], sample))
+            evaluated[precision].append(evaluate_image(detectors[precision], sample))
             seconds[precision] += time.perf_counter() - began
     print(f"int8 takes {seconds['int8'] / seconds['fp32']:.0%} of the time of fp32")
-    fp32, int8 = (f1_replicates(trials[precision], detectors[precision].labels) for precision in PRECISIONS)
+    fp32, int8 = (f1_replicates(evaluated[precision], detectors[precision].labels) for precision in PRECISIONS)
     for name in fp32:
         change = Estimate.of(int8[name] - fp32[name])
         if change:

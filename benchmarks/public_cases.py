@@ -16,7 +16,7 @@ from PIL import Image
 
 from opgnode.tools.evaluation.truth import read_truth
 from opgnode_models.datasets.samples import Annotation
-from opgnode_models.datasets.teeth import owner
+from opgnode_models.datasets.teeth import index_of_tooth
 
 ABDI = Path("Automated-dental-X-ray-analysis/data/full_teeth")
 AKUDENTAL = Path("AKUDENTAL/AKUDENTAL")
@@ -82,7 +82,7 @@ def akudental_labels(downloads, number):
             fillings.append(Annotation(label="filling", box=box))
         elif digits := re.search("([1-4])([1-8])", name):
             teeth.append(Annotation(label=FDI_QUADRANT_OF_AKUDENTAL[digits[1]] + digits[2], box=box))
-    owners = {owner(filling, teeth) for filling in fillings} - {None}
+    owners = {index_of_tooth(filling, teeth) for filling in fillings} - {None}
     return {
         "teeth": [{"fdi": tooth.label, "box": tooth.box} for tooth in teeth],
         "assessed": [FILLING],

@@ -82,18 +82,18 @@ def is_number(label: str) -> bool:
 
 
 def corners(box: Box) -> Contour:
-    """A box as a contour, clockwise from its top left corner."""
+    """Return a box as a contour, clockwise from its top left corner."""
     left, top, right, bottom = box
     return (left, top), (right, top), (right, bottom), (left, bottom)
 
 
 def least_confidence(threshold: float, floor: float | None) -> float:
-    """The confidence down to which candidates are kept: `floor`, or else half their threshold."""
+    """Return the confidence down to which candidates are kept: `floor`, or else half their threshold."""
     return floor or threshold / 2
 
 
 def plain_name(name: object) -> str:
-    """A class name in lower case with single underscores, so that "Root canal" and "root-canal" compare equal."""
+    """Return a name in lower case with single underscores, so that "Root canal" and "root-canal" compare equal."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
 
 

@@ -100,7 +100,7 @@ class Classes(PackRecord):
         return list(dict.fromkeys([label for label in EXPERT_OF_LABEL if label in own] + own))
 
     def calibration_of(self, label: str) -> Calibration:
-        """The calibration of a state, or of `number`. Without one, the whole-image network's probability stands."""
+        """Return the calibration of a state or of `number`. By default the whole-image probability stands."""
         return self.calibration.get(label, Calibration())
 
     @model_validator(mode="after")
@@ -146,7 +146,7 @@ class Weights:
         return self.sha256 == other.sha256 and same_meaning
 
     def int8_graph(self, graph: Path) -> Path:
-        """Where the int8 form of one of the graphs lies, if there is one.
+        """Return where the int8 form of one of the graphs lies, if there is one.
 
         It holds weights of its own. So it is named after the tensors that it was made from, and outlives no change.
         """
@@ -174,13 +174,13 @@ class Checkpoint:
 
 
 def logit(probability: float) -> float:
-    """The log-odds, kept finite at 0 and 1."""
+    """Return the log-odds, kept finite at 0 and 1."""
     bounded = min(max(probability, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
     return math.log(bounded / (1 - bounded))
 
 
 def contralateral(fdi: str) -> str:
-    """The FDI number of the same tooth on the other side: 46 for 36."""
+    """Return the FDI number of the same tooth on the other side: 46 for 36."""
     return _CONTRALATERAL_QUADRANT[fdi[0]] + fdi[1]
 
 

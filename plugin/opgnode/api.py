@@ -68,7 +68,7 @@ def read(
 
 
 def _copy_of(dataset: Dataset) -> Dataset:
-    """Decoding mends and drops elements, and the caller's data set must stay as it is."""
+    """Copy the caller's data set, since decoding mends and drops elements. Raises UnreadableImage."""
     if not getattr(dataset, "file_meta", Dataset()).get("TransferSyntaxUID"):
         raise UnreadableImage("its file_meta has no Transfer Syntax UID, which says how the pixels are encoded")
     return deepcopy(dataset)

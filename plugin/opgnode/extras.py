@@ -15,7 +15,7 @@ _MODULES = {
     "gpu": ("torch", "monai"),
     "plots": ("matplotlib",),
     "train": ("torch", "monai", "scipy"),
-    "rfdetr": ("torch", "monai", "rfdetr"),
+    "rfdetr": ("torch", "monai", "scipy", "rfdetr"),
 }
 
 
@@ -26,7 +26,7 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def has_extra(extra: str) -> bool:
-    """Whether the extra's packages are installed. None of them is imported."""
+    """Return whether the extra's packages are installed. None of them is imported."""
     return all(find_spec(module) for module in _MODULES[extra])
 
 
@@ -36,7 +36,7 @@ def missing_extra_message(extra: str, purpose: str) -> str:
 
 
 def install_command(extra: str) -> str:
-    """The command that adds an extra from where opgnode was installed, since it is not on PyPI.
+    """Return the command that adds an extra from where opgnode was installed, since it is not on PyPI.
 
     pip records that place in `direct_url.json` (PEP 610).
     """
@@ -54,7 +54,7 @@ def install_command(extra: str) -> str:
 
 
 def unused_gpu_hint(device: str) -> str | None:
-    """A line for a machine that has a GPU and would use it, but for the missing extra."""
+    """Return a line for a machine that has a GPU and would use it, but for the missing extra."""
     if device != "auto" or has_extra("gpu"):
         return None
     from opgnode_models.networks.devices import has_gpu_driver

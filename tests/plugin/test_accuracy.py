@@ -12,7 +12,7 @@ from opgnode.config.settings import Settings
 from opgnode.pipeline.image.synthetic import ToothFrame, draw_panoramic
 from opgnode.pipeline.run import Pipeline
 from opgnode.tools.evaluation.comparison import compare
-from opgnode.tools.evaluation.detectors import trial
+from opgnode.tools.evaluation.detectors import evaluate_image
 from opgnode.tools.evaluation.truth import read_truth
 from opgnode_models.datasets.sources import read_source
 from opgnode_models.evaluation.metrics import measure
@@ -76,6 +76,6 @@ def test_the_published_figures_hold_on_the_test_cases(pipeline):
 @needs_imax
 def test_caries_is_found_in_radiographs_of_another_unit(detector):
     samples = [sample for sample in read_source(IMAX, {"restoration": ""}) if sample.split == "val"][:24]
-    (caries,) = measure([trial(detector, sample) for sample in samples], ["caries"], surface_metrics=False)
+    (caries,) = measure([evaluate_image(detector, sample) for sample in samples], ["caries"], surface_metrics=False)
     assert caries.labelled >= 50
     assert caries.figures["f1"].value >= 0.52  # measured: 0.557

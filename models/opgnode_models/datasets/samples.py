@@ -131,7 +131,7 @@ class Sample(BaseModel):
         return self.decoded_from or self.file
 
     def check_shape(self, rows: int, columns: int) -> None:
-        """An image may have been scaled since it was labelled, but not turned or cropped. Raises DataError."""
+        """Raise DataError if the image was turned or cropped since it was labelled. It may have been scaled."""
         width, height = self.labelled_size_px or (columns, rows)
         if not math.isclose(columns * height, rows * width, rel_tol=_ASPECT_RATIO_TOLERANCE):
             raise DataError(f"{self.file} is {columns}x{rows}, and was labelled as {width:g}x{height:g}")
@@ -141,15 +141,15 @@ class Sample(BaseModel):
         return np.asarray(load_grey(self.file) / np.float32(255), np.float32)
 
     def regions(self, label: str) -> Iterator[Annotation]:
-        """The objects of one class that the labeller was sure of."""
+        """Return the objects of one class that the labeller was sure of."""
         return (one for one in self.objects if one.label == label and label not in one.possible)
 
     def possible_regions(self, label: str) -> Iterator[Annotation]:
-        """The places that may or may not hold an object of this class. Training ignores them."""
+        """Return the places that may or may not hold an object of this class. Training ignores them."""
         return (one for one in self.objects if one.label == label and label in one.possible)
 
     def drawn(self, labels: Collection[str]) -> list[Annotation]:
-        """One annotation for each of these labels that an object carries, as its own or as a state."""
+        """Return one annotation for each of these labels that an object carries, as its own or as a state."""
         annotations = []
         for annotation in self.objects:
             for label in dict.fromkeys((annotation.label, *annotation.states)):
@@ -158,7 +158,7 @@ class Sample(BaseModel):
         return annotations
 
     def trust_in_absence(self, label: str) -> float:
-        """How far a class is truly absent where it is not labelled, from 0 to 1.
+        """Return how far a class is truly absent where it is not labelled, from 0 to 1.
 
         Labelling models overlook most early disease, so their silence about it counts for little.
         """
@@ -169,7 +169,7 @@ class Sample(BaseModel):
         return 1
 
     def absence_weights(self, tooth: Annotation, states: Sequence[str]) -> list[float]:
-        """`trust_in_absence` of each state on one tooth. A state that is possible there is not known to be absent."""
+        """Return `trust_in_absence` of each state on one tooth, or 0 for a state that is possible there."""
         return [0 if state in tooth.possible else self.trust_in_absence(state) for state in states]
 
 

@@ -17,7 +17,7 @@ def record_seen(weights: Path, samples: Iterable[Sample], start: Path | None) ->
 
 
 def seen_by(weights: Iterable[Path | None], files: Sequence[Path]) -> set[Path]:
-    """Those of the files that any of these weights or checkpoints lists."""
+    """Return those of the files that any of these weights or checkpoints lists."""
     digests = {digest for path in weights for digest in _digests_in(path)}
     return {file for file in files if digests and file_sha256(file) in digests}
 

@@ -77,7 +77,7 @@ def _assign_splits(samples: Sequence[Sample]) -> list[Split]:
 
 
 def _choose_validation_groups(samples: Sequence[Sample]) -> set[str]:
-    """A source that has no validation split gives some of its groups to one, always the same."""
+    """Choose some groups, always the same, of each source that has no validation split."""
     sources_with_validation = {sample.source for sample in samples if sample.split == "val"}
     groups_by_source = defaultdict(set)
     for sample in samples:

@@ -37,7 +37,7 @@ def with_states_on_teeth(
         if annotation.label not in STATES and state not in implied_states:
             continue
         states = (state, "bone_loss") if state == "bone_loss_severe" else (state,)
-        index = owner(annotation, teeth)
+        index = index_of_tooth(annotation, teeth)
         if annotation.label in annotation.possible:
             if index is not None:
                 teeth[index] = teeth[index].model_copy(update={"possible": (*teeth[index].possible, *states)})
@@ -59,8 +59,8 @@ def as_annotations(detections: Sequence[Detection], image: Grey) -> list[Annotat
     ]
 
 
-def owner(annotation: Annotation, teeth: Sequence[Annotation]) -> int | None:
-    """The index of the tooth that a finding belongs to, or None.
+def index_of_tooth(annotation: Annotation, teeth: Sequence[Annotation]) -> int | None:
+    """Return the index of the tooth that a finding belongs to, or None.
 
     That is the tooth that it covers, else the nearest that holds its centre. A periapical lesion may lie just outside.
     """
@@ -88,7 +88,7 @@ def _is_tooth(annotation: Annotation) -> bool:
 
 
 def _state_of(label: str) -> str:
-    """A tooth with a `caries_lesion` has `caries`."""
+    """Return the state that a class gives its tooth: `caries` for `caries_lesion`."""
     return label.removesuffix("_lesion")
 
 

@@ -38,7 +38,7 @@ class Estimate(NamedTuple):
         return self.low, self.high
 
     def widened_to(self, low: float, high: float) -> Self:
-        """This estimate, with an interval that also covers the one given."""
+        """Return this estimate, with an interval that also covers the one given."""
         ends = [*self.ends, _rounded(low), _rounded(high)]
         return self._replace(low=min(ends), high=max(ends))
 
@@ -48,7 +48,7 @@ class Estimate(NamedTuple):
 
 
 def bootstrap_weights(image_count: int) -> NDArray[np.float64]:
-    """How often each image (a column) is drawn in each resample (a row). The first row takes each once.
+    """Return how often each resample (a row) draws each image (a column). The first row takes each once.
 
     `weights @ counts` gives the replicates of a sum over images. One number of images always gets the same weights.
     """
@@ -63,7 +63,7 @@ def ratio(part: Replicates, whole: Replicates) -> Replicates:
 
 
 def detection_rates(true_positives: Replicates, reported: Replicates, labelled: Replicates) -> dict[str, Replicates]:
-    """F1, precision and recall, by the names that result files use."""
+    """Return F1, precision and recall, by the names that result files use."""
     return {
         "f1": ratio(2 * true_positives, reported + labelled),
         "precision": ratio(true_positives, reported),
@@ -74,7 +74,7 @@ def detection_rates(true_positives: Replicates, reported: Replicates, labelled: 
 def detection_estimates(
     true_positives: Replicates, reported: Replicates, labelled: Replicates
 ) -> dict[str, Estimate | None]:
-    """As `detection_rates`, with intervals. Resampling a few instances says too little, so Wilson's interval is added.
+    """Return `detection_rates` with intervals, widened to Wilson's, which holds for few instances too.
 
     F1 is 2J / (1 + J), where J is the share of the true positives among all that was reported or labelled.
     """

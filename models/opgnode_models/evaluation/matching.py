@@ -82,7 +82,7 @@ def match_class(
 
 
 def precision_curves(matches: Matches, weights: NDArray[np.float64]) -> Replicates:
-    """COCO's interpolated precision at each of `RECALL_LEVELS`, for each row of the bootstrap's weights."""
+    """Return COCO's interpolated precision at each of `RECALL_LEVELS`, for each row of the weights."""
     images = matches.image
     right = matches.right
     curves = np.full((len(weights), len(RECALL_LEVELS)), np.nan)

@@ -30,7 +30,7 @@ _Totals = dict[str, NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvaluatedImage:
     """One image's labels, and what the experts detected in it."""
 
     sample: Sample
@@ -63,7 +63,7 @@ class Row:
     """At each of `matching.RECALL_LEVELS`."""
 
 
-def measure(images: Sequence[Trial], labels: Sequence[str], *, surface_metrics: bool = True) -> list[Row]:
+def measure(images: Sequence[EvaluatedImage], labels: Sequence[str], *, surface_metrics: bool = True) -> list[Row]:
     """Score each class that was labelled or reported, and the tooth numbers also as groups.
 
     A class counts only in the images that were labelled for it. The surface metrics raise MissingExtra without MONAI.
@@ -89,7 +89,7 @@ def measure(images: Sequence[Trial], labels: Sequence[str], *, surface_metrics: 
     return measured
 
 
-def match(images: Sequence[Trial], labels: Sequence[str]) -> dict[str, Matches]:
+def match(images: Sequence[EvaluatedImage], labels: Sequence[str]) -> dict[str, Matches]:
     """Pair each class's detections with its labelled objects, in the images that were labelled for it."""
     sizes_px = [image.size_px for image in images]
     return {
@@ -124,7 +124,7 @@ def _detection_totals(matches: Matches) -> _Totals:
     }
 
 
-def _overlap_totals(images: Sequence[Trial], label: str) -> _Totals:
+def _overlap_totals(images: Sequence[EvaluatedImage], label: str) -> _Totals:
     """Return the areas behind Dice. Boxes have none, so the source and the pack must both give outlines."""
     areas = np.zeros((len(images), 2))
     reported = [[one for one in image.detected(label) if not one.weak] for image in images]
@@ -137,8 +137,8 @@ def _overlap_totals(images: Sequence[Trial], label: str) -> _Totals:
     return {"shared_area": areas[:, 0], "summed_area": areas[:, 1]}
 
 
-def _surface_totals(images: Sequence[Trial], matches: Matches) -> _Totals:
-    """Only true positives have two outlines to compare. What was missed or is false shows in recall and precision."""
+def _surface_totals(images: Sequence[EvaluatedImage], matches: Matches) -> _Totals:
+    """Sum the surface metrics of each image's true positives, which alone have two outlines to compare."""
     totals = {name: np.zeros(len(images)) for name in ("outline_pairs", "hd95", "surface_dice")}
     for index, detection, annotation in matches.ranked:
         if annotation is None or detection.weak or not (annotation.polygons and detection.outlined):
@@ -156,7 +156,7 @@ def _pooled(classes: Sequence[_Totals], weights: NDArray[np.float64]) -> dict[st
 
 
 def _mean_curve(curves: Sequence[Replicates]) -> Replicates:
-    """The mean over those classes that have labelled objects in a resample."""
+    """Return the mean over those classes that have labelled objects in a resample."""
     stacked = np.stack(curves)
     return ratio(np.nansum(stacked, axis=0), np.isfinite(stacked).sum(axis=0))
 
@@ -174,7 +174,7 @@ def _figures(sums: dict[str, Replicates], curve: Replicates) -> dict[str, Estima
     return figures
 
 
-def _labelled_by(images: Sequence[Trial], label: str) -> str:
+def _labelled_by(images: Sequence[EvaluatedImage], label: str) -> str:
     by_a_model = [label in image.sample.model_labelled for image in images if label in image.sample.known]
     if not any(by_a_model):
         return "people"

@@ -13,7 +13,7 @@ from opgnode_models.detection import Detection
 def overlap_areas(
     annotations: Sequence[Annotation], detections: Sequence[Detection], size_px: tuple[int, int]
 ) -> tuple[float, float]:
-    """The area that labels and detections both cover, and the sum of their two areas, as shares of the image."""
+    """Return the area that labels and detections both cover, and the sum of their two areas, as shares of the image."""
     labelled_px = [
         np.reshape(polygon, (-1, 2)) * size_px for annotation in annotations for polygon in annotation.polygons
     ]
@@ -28,7 +28,7 @@ def overlap_areas(
 
 
 def _union(polygons_px: Sequence[Any], size_px: tuple[int, int]) -> Any:
-    """One run-length mask of all the polygons."""
+    """Return one run-length mask of all the polygons."""
     width, height = size_px
     flat_polygons = [np.ravel(polygon).tolist() for polygon in polygons_px]
     return mask.merge(mask.frPyObjects(flat_polygons, height, width))

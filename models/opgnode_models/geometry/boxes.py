@@ -13,14 +13,14 @@ _TINY_AREA = 1e-12
 
 
 def bounding_box(contour: Contour) -> Box:
-    """The smallest box around a contour, in the contour's units."""
+    """Return the smallest box around a contour, in the contour's units."""
     xs = [x for x, _ in contour]
     ys = [y for _, y in contour]
     return min(xs), min(ys), max(xs), max(ys)
 
 
 def box_areas(boxes: Boxes) -> NDArray[np.float32]:
-    """The area of each box, in the square of the boxes' unit."""
+    """Return the area of each box, in the square of the boxes' unit."""
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 

@@ -13,7 +13,7 @@ _FEWEST_POINTS = 3
 
 
 def trace_outline(grid: NDArray[np.float32], level: float, shape_px: tuple[int, ...]) -> Contour:
-    """The outline of the largest region where `grid` reaches `level`; empty if there is none.
+    """Return the outline of the largest region where `grid` reaches `level`; empty if there is none.
 
     The grid covers an image of `shape_px` (rows, columns). The outline is in that image's pixels, to a tenth.
     """

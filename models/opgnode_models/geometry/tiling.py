@@ -18,14 +18,14 @@ _SAME_LESION_IOU = 0.4
 
 
 def tiles(shape_px: tuple[int, ...], padding_px: int = 0) -> list[Tile]:
-    """The tiles of an image of this shape (rows, columns), row by row. Without padding they partition the image."""
+    """Return the tiles of an image of `shape_px` (rows, columns), row by row. Unpadded, they partition it."""
     vertical_spans = _spans(shape_px[0], _ROWS, padding_px)
     horizontal_spans = _spans(shape_px[1], _COLUMNS, padding_px)
     return [(left, top, right, bottom) for top, bottom in vertical_spans for left, right in horizontal_spans]
 
 
 def suppress_duplicates(detections: Iterable[Detection], iou: float = _SAME_LESION_IOU) -> list[Detection]:
-    """Of detections that overlap by more than `iou`, keep the most confident (non-maximum suppression).
+    """Keep the most confident of detections that overlap by more than `iou` (non-maximum suppression).
 
     Classes are ignored, so one lesion never gets two grades. A weak candidate never hides a finding.
     """

@@ -32,7 +32,7 @@ def close_up_source(image: NDArray[_Pixel]) -> NDArray[_Pixel]:
 
 
 def close_up_window(box: Box, number: str | None) -> Box:
-    """The part of the image that a tooth's close-up shows: (left, crown, right, apex).
+    """Return the part of the image that a tooth's close-up shows: (left, crown, right, apex).
 
     Both boxes are in fractions of the image. For an upper tooth, the crown's edge lies below the apex's.
     """

@@ -4,15 +4,21 @@ A cell is one element of the whole-image network's output grid. Boxes are in fra
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from opgnode_models.detection import Box, Contour, corners
 from opgnode_models.geometry.boxes import Boxes, box_areas, box_iou
+from opgnode_models.geometry.contours import trace_outline
 from opgnode_models.inference.numbering import assign_numbers, rival_number
 from opgnode_models.networks.activations import sigmoid, softmax
-from opgnode_models.weights import Classes
+from opgnode_models.weights import NO_OPINION, Classes
 
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -38,6 +44,10 @@ _SAME_TOOTH_IOU = 0.45
 _MAX_VOTERS = 8000
 """Twice a full dentition's cells. Voting is quadratic, so an image that looks like tooth everywhere is sampled."""
 _CELLS_PER_CHUNK = 128
+_BLUR_KERNEL_CELLS = (3, 3)
+_BLUR_SIGMA_CELLS = 0.7
+_OUTLINE_LEVEL = 0.48
+"""Where the blurred mask of a tooth is traced."""
 
 # A cell predicts the scaled shift to its tooth's centre, and the scaled log of that tooth's size, in image heights.
 BOX_SHIFT_SCALE = (32, 16)
@@ -46,36 +56,43 @@ TYPICAL_TOOTH_SIZE = 1 / 8
 _MAX_SIZE_OFFSET = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Instance:
-    """A tooth, or a fragment of one, on the network's grid."""
+class StateProbability(NamedTuple):
+    """How likely each network finds one state of one tooth, before calibration."""
 
-    box: Floats
-    cells: Mask
+    whole: float
+    close_up: float = NO_OPINION
+    """NO_OPINION where no close-up network has run."""
+
+
+@dataclass(frozen=True)
+class Tooth:
+    """A tooth, implant or pontic as the networks saw it, or a fragment of one."""
+
+    box: Box
+    """In fractions of the image's width and height. It may reach past the edges."""
+    box_px: Box
+    outline_px: Contour
     support: float
     """The share of the box's cells that voted for it."""
     number: str | None = None
-    number_probability: float = 0.0
+    number_probability: float = 0
+    states: Mapping[str, StateProbability] = field(default_factory=dict)
+    """By label. Empty for a fragment."""
     other_number: str | None = None
     """That of a gap beside it, if the tooth may well be that one."""
-    states: Floats | None = None
-    """Probabilities as the whole-image network gives them. A fragment has none."""
-
-    @property
-    def is_fragment(self) -> bool:
-        """Whether it has too little support to be a tooth."""
-        return self.states is None
 
 
-def find_instances(tooth_map: Floats, box_offsets: Floats, logits: Floats, classes: Classes) -> list[Instance]:
-    """Group the cells into teeth, each number given at most once, followed by fragments.
+def find_instances(
+    tooth_map: Floats, box_offsets: Floats, logits: Floats, classes: Classes, shape_px: tuple[int, ...]
+) -> tuple[tuple[Tooth, ...], tuple[Tooth, ...]]:
+    """Group the cells into teeth, each number given at most once, and into fragments.
 
-    `box_offsets` and `logits` are (channel, row, column), on the grid of `tooth_map`.
+    `box_offsets` and `logits` are (channel, row, column), on the grid of `tooth_map`. It covers an image of `shape_px`.
     """
     inside = tooth_map > _TOOTH_LEVEL
     if not inside.any():
-        return []
-    cells = _ToothCells(inside, _decode_boxes(box_offsets, inside), logits[:, inside].T)
+        return (), ()
+    cells = _ToothCells(inside, _decode_boxes(box_offsets, inside), logits[:, inside].T, shape_px)
     votes = _count_votes(cells.boxes)
     cells_in_box = box_areas(cells.boxes) * inside.size
     support = votes / np.maximum(cells_in_box, _MIN_VOTES / MIN_SUPPORT)
@@ -85,7 +102,7 @@ def find_instances(tooth_map: Floats, box_offsets: Floats, logits: Floats, class
     fragment_seeds = [seed for seed in seeds if MIN_SUPPORT / 2 <= support[seed] <= MIN_SUPPORT]
     teeth = _teeth(cells, tooth_seeds, support[tooth_seeds], classes) if tooth_seeds else []
     fragments = [_fragment(cells, seed, float(support[seed])) for seed in fragment_seeds]
-    return teeth + fragments
+    return tuple(teeth), tuple(fragments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +112,21 @@ class _ToothCells:
     inside: Mask
     boxes: Boxes
     logits: Floats
+    shape_px: tuple[int, ...]
 
-    def on_grid(self, chosen: Mask) -> Mask:
-        """Turn a choice of rows into a mask of the whole grid."""
-        mask = np.zeros_like(self.inside)
+    def outlined(self, box: Floats, chosen: Mask, support: float) -> Tooth:
+        """Return a tooth without a number or states, outlined around the chosen rows' cells."""
+        rows, columns = self.shape_px
+        box_px = tuple((box.astype(float).clip(0, 1) * (columns, rows, columns, rows)).round(1).tolist())
+        mask = np.zeros(self.inside.shape, np.float32)
         mask[self.inside] = chosen
-        return mask
+        blurred = np.asarray(cv2.GaussianBlur(mask, _BLUR_KERNEL_CELLS, _BLUR_SIGMA_CELLS), np.float32)
+        outline_px = trace_outline(blurred, _OUTLINE_LEVEL, self.shape_px) or corners(box_px)
+        return Tooth(tuple(box.tolist()), box_px, outline_px, support)
 
 
-def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], classes: Classes) -> list[Instance]:
-    """One tooth for each seed. Each cell goes to the seed whose box is most like its own."""
+def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], classes: Classes) -> list[Tooth]:
+    """Return one tooth for each seed. Each cell goes to the seed whose box is most like its own."""
     overlaps = box_iou(cells.boxes, cells.boxes[seeds])
     nearest_seed = overlaps.argmax(1)
     is_member = overlaps.max(1) > _MEMBER_IOU
@@ -122,26 +144,24 @@ def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], 
         probability = float(probabilities[tooth, assigned[tooth]]) if tooth in assigned else 0.0
         number = classes.teeth[assigned[tooth]] if probability > MIN_NUMBER_PROBABILITY else None
         by_number = dict(zip(classes.teeth, probabilities[tooth].tolist(), strict=True))
-        instance = Instance(
-            box=cells.boxes[own].mean(0),
-            cells=cells.on_grid((nearest_seed == tooth) & (overlaps[:, tooth] > _MASK_IOU)),
-            support=float(support[tooth]),
-            number=number,
-            number_probability=probability,
-            other_number=rival_number(number, by_number, taken) if number else None,
-            states=sigmoid(cells.logits[own, number_count:]).mean(0),
+        other_number = rival_number(number, by_number, taken) if number else None
+        wholes = map(StateProbability, sigmoid(cells.logits[own, number_count:]).mean(0).tolist())
+        states = MappingProxyType(dict(zip(classes.states, wholes, strict=True)))
+        within = (nearest_seed == tooth) & (overlaps[:, tooth] > _MASK_IOU)
+        bare = cells.outlined(cells.boxes[own].mean(0), within, float(support[tooth]))
+        teeth.append(
+            replace(bare, number=number, number_probability=probability, other_number=other_number, states=states)
         )
-        teeth.append(instance)
     return teeth
 
 
-def _fragment(cells: _ToothCells, seed: int, support: float) -> Instance:
-    overlaps = box_iou(cells.boxes, cells.boxes[[seed]])[:, 0]
-    return Instance(cells.boxes[seed], cells.on_grid(overlaps > _MEMBER_IOU), support)
+def _fragment(cells: _ToothCells, seed: int, support: float) -> Tooth:
+    overlaps = box_iou(cells.boxes, cells.boxes[seed])[:, 0]
+    return cells.outlined(cells.boxes[seed], overlaps > _MEMBER_IOU, support)
 
 
 def _decode_boxes(box_offsets: Floats, inside: Mask) -> Boxes:
-    """The box that each cell of `inside` predicts. This undoes the targets of training."""
+    """Return the box that each cell of `inside` predicts. This undoes the targets of training."""
     rows, columns = inside.shape
     ys, xs = np.nonzero(inside)
     offsets = box_offsets[:, inside].T
@@ -155,7 +175,7 @@ def _decode_boxes(box_offsets: Floats, inside: Mask) -> Boxes:
 
 
 def _count_votes(boxes: Boxes) -> Floats:
-    """How many cells agree with each cell's box. Only boxes whose edges are near enough are compared."""
+    """Return how many cells agree with each cell's box. Only boxes whose edges are near enough are compared."""
     step = math.ceil(len(boxes) / _MAX_VOTERS)
     voters = boxes[::step]
     votes = np.zeros(len(boxes), np.float32)
@@ -170,7 +190,7 @@ def _count_votes(boxes: Boxes) -> Floats:
 
 
 def _suppress(boxes: Boxes, votes: Floats) -> list[int]:
-    """The cells whose boxes survive greedy non-maximum suppression, most votes first."""
+    """Return the cells whose boxes survive greedy non-maximum suppression, most votes first."""
     remaining = np.argsort(-votes, kind="stable")
     remaining = remaining[votes[remaining] >= _MIN_VOTES / 2]
     kept = []

@@ -36,7 +36,7 @@ def assign_numbers(scores: NDArray[np.float32], xs: Sequence[float], numbers: Se
 
 
 def rival_number(number: str, probabilities: Mapping[str, float], taken: Collection[str]) -> str | None:
-    """The free number next to a tooth's own that it may have instead: a tooth drifts into the gap beside it."""
+    """Return the free number next to a tooth's own that it may have instead: a tooth drifts into the gap beside it."""
     quadrant = number[0]
     beside = [f"{quadrant}{int(number[1]) + step}" for step in (-1, 1)]
     free = [other for other in beside if other in probabilities and other not in taken]
@@ -47,7 +47,7 @@ def rival_number(number: str, probabilities: Mapping[str, float], taken: Collect
 
 
 def _columns_along_arch(numbers: Sequence[str], right_quadrant: str, left_quadrant: str) -> list[int]:
-    """The columns of one arch's numbers, from the image's left to its right: 18 to 11, then 21 to 28."""
+    """Return the columns of one arch's numbers, from the image's left to its right: 18 to 11, then 21 to 28."""
 
     def distance_from_midline(column: int) -> int:
         quadrant = numbers[column][0]
@@ -59,7 +59,7 @@ def _columns_along_arch(numbers: Sequence[str], right_quadrant: str, left_quadra
 
 
 def _best_matching(scores: NDArray[np.float32]) -> dict[int, int]:
-    """From rows to columns, with the largest sum."""
+    """Match rows to columns, with the largest sum."""
     if not scores.size:
         return {}
     _, column_of_row, _ = lap.lapjv(1 - scores.astype(float), extend_cost=True)
@@ -67,7 +67,7 @@ def _best_matching(scores: NDArray[np.float32]) -> dict[int, int]:
 
 
 def _best_ordered_matching(scores: NDArray[np.float32]) -> dict[int, int]:
-    """From rows to columns, with the largest sum for which rows and columns both rise (a sequence alignment)."""
+    """Match rows to columns, with the largest sum for which both rise (a sequence alignment)."""
     rows, columns = scores.shape
     # best[r, c] is the largest sum that the first r rows and the first c columns allow.
     best = np.zeros((rows + 1, columns + 1))

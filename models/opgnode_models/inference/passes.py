@@ -4,51 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from opgnode_models.detection import Box, Contour, Grey, corners
-from opgnode_models.geometry.contours import trace_outline
+from opgnode_models.detection import Grey
 from opgnode_models.inference.close_up import close_up_window, cut_close_ups
-from opgnode_models.inference.instances import Floats, Instance, find_instances
+from opgnode_models.inference.instances import Floats, StateProbability, Tooth, find_instances
 from opgnode_models.networks.activations import sigmoid
 from opgnode_models.networks.runtimes import Networks
-from opgnode_models.weights import INPUT_SIZE_PX, NO_OPINION, Classes, contralateral
+from opgnode_models.weights import INPUT_SIZE_PX, Classes, contralateral
 
 _LEAST_SPREAD = 1e-3
 """Keeps a blank image from dividing by zero."""
-_BLUR_KERNEL_CELLS = (3, 3)
-_BLUR_SIGMA_CELLS = 0.7
-_OUTLINE_LEVEL = 0.48
-"""Where the blurred mask of a tooth is traced."""
-
-
-class StateProbability(NamedTuple):
-    """How likely each network finds one state of one tooth, before calibration."""
-
-    whole: float
-    close_up: float
-    """NO_OPINION where no close-up network has run."""
-
-
-@dataclass(frozen=True)
-class Tooth:
-    """A tooth, implant or pontic as the networks saw it, or a fragment of one."""
-
-    box: Box
-    """In fractions of the image's width and height. It may reach past the edges."""
-    box_px: Box
-    outline_px: Contour
-    support: float
-    """The share of the box's cells that voted for it."""
-    number: str | None
-    number_probability: float
-    states: Mapping[str, StateProbability]
-    """By label. Empty for a fragment."""
-    other_number: str | None = None
-    """That of a gap beside it, if the tooth may well be that one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,13 +103,8 @@ def _inference(shape_px: tuple[int, ...], logits: Floats, dense: Floats, classes
     mean_logits = (logits[0] + logits[1, _mirrored_channels(classes), :, ::-1]) / 2
     _, rows, columns = maps.shape
     enlarged_logits = np.stack([cv2.resize(plane, (columns, rows)) for plane in mean_logits])
-    instances = find_instances(maps[0], mean_dense[map_count:], enlarged_logits, classes)
-    return Inference(
-        shape_px=shape_px,
-        teeth=tuple(_tooth(instance, shape_px, classes) for instance in instances if not instance.is_fragment),
-        fragments=tuple(_tooth(instance, shape_px, classes) for instance in instances if instance.is_fragment),
-        maps=MappingProxyType(dict(zip(classes.maps, maps, strict=True))),
-    )
+    teeth, fragments = find_instances(maps[0], mean_dense[map_count:], enlarged_logits, classes, shape_px)
+    return Inference(shape_px, teeth, fragments, MappingProxyType(dict(zip(classes.maps, maps, strict=True))))
 
 
 def _mirrored_channels(classes: Classes) -> list[int]:
@@ -149,25 +112,6 @@ def _mirrored_channels(classes: Classes) -> list[int]:
     numbers = [classes.teeth.index(contralateral(tooth)) for tooth in classes.teeth]
     states = [len(classes.teeth) + index for index in range(len(classes.states))]
     return numbers + states
-
-
-def _tooth(instance: Instance, shape_px: tuple[int, ...], classes: Classes) -> Tooth:
-    rows, columns = shape_px
-    scaled = instance.box.astype(float).clip(0, 1) * (columns, rows, columns, rows)
-    box_px = tuple(scaled.round(1).tolist())
-    blurred = cv2.GaussianBlur(instance.cells.astype(np.float32), _BLUR_KERNEL_CELLS, _BLUR_SIGMA_CELLS)
-    outline_px = trace_outline(np.asarray(blurred, np.float32), _OUTLINE_LEVEL, shape_px)
-    wholes = () if instance.states is None else zip(classes.states, instance.states.tolist(), strict=True)
-    return Tooth(
-        box=tuple(instance.box.tolist()),
-        box_px=box_px,
-        outline_px=outline_px or corners(box_px),
-        support=instance.support,
-        number=instance.number,
-        number_probability=instance.number_probability,
-        states=MappingProxyType({label: StateProbability(whole, NO_OPINION) for label, whole in wholes}),
-        other_number=instance.other_number,
-    )
 
 
 def _run_close_up_network(networks: Networks, images: Sequence[PreparedImage]) -> list[Inference]:

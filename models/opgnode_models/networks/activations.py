@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The logistic function, in a form that cannot overflow."""
+    """Return the logistic function, in a form that cannot overflow."""
     return np.asarray((1 + np.tanh(logits / 2)) / 2, np.float32)
 
 
 def softmax(logits: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Probabilities that add up to 1 along the last axis."""
+    """Return probabilities that add up to 1 along the last axis."""
     odds = np.exp(logits - logits.max(-1, keepdims=True))
     return np.asarray(odds / odds.sum(-1, keepdims=True), np.float32)

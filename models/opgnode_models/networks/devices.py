@@ -15,7 +15,7 @@ _GPU_PACKAGES = ("torch", "monai")
 
 
 def has_gpu_driver() -> bool:
-    """Whether NVIDIA's driver is installed. That does not prove that there is a card."""
+    """Return whether NVIDIA's driver is installed. That does not prove that there is a card."""
     try:
         ctypes.CDLL(_CUDA_DRIVER)
     except OSError:
@@ -24,7 +24,7 @@ def has_gpu_driver() -> bool:
 
 
 def may_use_gpu(device: str) -> bool:
-    """Whether a device setting may lead to a GPU, without importing torch.
+    """Return whether a device setting may lead to a GPU, without importing torch.
 
     `auto` does so only with both a driver and the `gpu` extra.
     """
@@ -69,7 +69,7 @@ def running_on(device: str) -> Iterator[None]:
 
 
 def cores() -> int:
-    """The number of CPU cores that this process may use."""
+    """Return the number of CPU cores that this process may use."""
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -80,7 +80,7 @@ def _has_gpu_extra() -> bool:
 
 
 def _gpu_works() -> bool:
-    """A card may be seen, and yet be full or too old for this torch."""
+    """Return whether a GPU can compute. One that is seen may yet be full, or too old for this torch."""
     import torch
 
     try:

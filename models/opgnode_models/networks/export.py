@@ -64,7 +64,7 @@ def _export_whole_network() -> onnx.ModelProto:
 
 
 def _export_close_up_network() -> onnx.ModelProto:
-    """Its second output only guides the training, and is left out."""
+    """Export the close-up network without its second output, which only guides the training."""
     network = CloseUpNetwork(states=_EXAMPLE_SIZE)
     heads = dict.fromkeys(["verdicts", "attention", "place"], Dim("states"))
     return _export(network, CROP_SIZE_PX, heads, outputs=["state_logits"])
@@ -87,7 +87,7 @@ class _WithTensorsAsInputs(nn.Module):
 def _export(
     network: nn.Module, size_px: tuple[int, int], heads: Mapping[str, Dim], *, outputs: Sequence[str]
 ) -> onnx.ModelProto:
-    """`heads` names the attributes whose tensors have one row for each class."""
+    """Export a network with its tensors as inputs. `heads` names those that have one row for each class."""
     tensors = {key: tensor for key, tensor in network.state_dict().items() if tensor.is_floating_point()}
     open_dimensions = []
     for key in tensors:
@@ -122,7 +122,7 @@ def without_annotations(model: onnx.ModelProto) -> onnx.ModelProto:
 
 @contextmanager
 def _quiet_exporter() -> Iterator[None]:
-    """The exporter warns of its own internals, about which nobody who trains can do anything."""
+    """Silence the exporter's warnings about its own internals."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)

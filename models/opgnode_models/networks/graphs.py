@@ -39,7 +39,7 @@ def _read_graph(file: Path) -> onnx.ModelProto:
 
 
 def _fits(shape: tuple[int, ...], placeholder: onnx.ValueInfoProto, open_sizes: dict[str, int]) -> bool:
-    """A named dimension, such as `states`, takes the size of the first tensor that has it: `open_sizes` notes that."""
+    """Return whether a shape fits. `open_sizes` notes the size that each named dimension took first."""
     dimensions = placeholder.type.tensor_type.shape.dim
     if len(shape) != len(dimensions):
         return False

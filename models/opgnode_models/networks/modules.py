@@ -42,7 +42,7 @@ class Encoder(ResNet):
             self.layer4 = nn.Sequential()
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:  # type: ignore[override]
-        """Features at strides 4, 8, 16 and 32. Without the last stage, the fourth repeats the third."""
+        """Return features at strides 4, 8, 16 and 32. Without the last stage, the fourth repeats the third."""
         stem = self.maxpool(self.act(self.bn1(self.conv1(pixels))))
         stride4 = self.layer1(stem)
         stride8 = self.layer2(stride4)
@@ -70,7 +70,7 @@ class WholeImageNetwork(nn.Module):
         self.maps = nn.Conv2d(48, maps + BOX_CHANNELS, 1)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """From standardised pixels to number and state logits at stride 8, and map logits and boxes at stride 4."""
+        """Map standardised pixels to number and state logits at stride 8, and map logits and boxes at stride 4."""
         stride4, stride8, stride16, stride32 = self.encoder(pixels)
         attended = self._attend(self.tokens(stride32))
         decoded16 = self.up16(_upsample_and_join(attended, stride16))
@@ -102,7 +102,7 @@ class CloseUpNetwork(nn.Module):
         nn.init.constant_(self.lesions.get_parameter("bias"), _FIRST_LESION_LOGIT)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """From standardised crops to state logits, and to lesion logits at stride 8, which only guide the training."""
+        """Map standardised crops to state logits, and to lesion logits at stride 8, which only guide the training."""
         _, stride8, stride16, _ = self.encoder(pixels)
         features = self.up8(_upsample_and_join(stride16, stride8))
         attention_logits = self.attention(features).float() + self.place
@@ -133,7 +133,7 @@ def _upsample_and_join(coarse: Tensor, fine: Tensor) -> Tensor:
 
 
 def _position_encoding(rows: int, columns: int, device: torch.device) -> Tensor:
-    """For each cell, row by row, sines and cosines of its centre in fractions of the image."""
+    """Return, for each cell, row by row, sines and cosines of its centre in fractions of the image."""
     ys = (torch.arange(rows, device=device) + 0.5) / rows
     xs = (torch.arange(columns, device=device) + 0.5) / columns
     centres = torch.cartesian_prod(ys, xs)
@@ -143,7 +143,7 @@ def _position_encoding(rows: int, columns: int, device: torch.device) -> Tensor:
 
 
 def _central_attention(states: int) -> Tensor:
-    """A crop holds parts of the neighbouring teeth too, so attention starts at its middle columns."""
+    """Return attention logits that favour a crop's middle columns, since its sides show other teeth."""
     columns = CROP_SIZE_PX[0] // _CLOSE_UP_STRIDE
     rows = CROP_SIZE_PX[1] // _CLOSE_UP_STRIDE
     xs = torch.linspace(-1, 1, columns)

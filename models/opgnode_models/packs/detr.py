@@ -52,7 +52,7 @@ def load_predictor(file: Path, device: str = "cpu", first_class_index: int | Non
 
 
 def _is_old(file: Path) -> bool:
-    """Up to 1.5.2, rfdetr stored its arguments as a Namespace."""
+    """Return whether rfdetr 1.5.2 or earlier wrote a checkpoint. Those store their arguments as a Namespace."""
     import torch
 
     with torch.serialization.safe_globals([Namespace, SimpleNamespace]):

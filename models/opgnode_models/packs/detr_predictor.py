@@ -42,7 +42,7 @@ class DetrPredictor:
 
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Picture], floor: float) -> list[list[Prediction]]:
-        """For each picture, the predictions with a confidence of at least `floor`. Raises DeviceError."""
+        """Return, for each picture, the predictions with a confidence of at least `floor`. Raises DeviceError."""
         on_gpu = self._device != "cpu"
         pixels = torch.stack([self._square(picture) for picture in pictures])
         batch_size = len(pixels) if on_gpu else 1  # on a CPU a batch only costs memory
@@ -59,7 +59,7 @@ class DetrPredictor:
         return torch.from_numpy(resized)[None]
 
     def _predictions(self, outputs: Mapping[str, Tensor], index: int, floor: float) -> list[Prediction]:
-        """Of one picture in the batch, best first."""
+        """Return the predictions for one picture of the batch, best first."""
         scores = outputs["pred_logits"][index, :, self._class_outputs].float().sigmoid()
         count = min(self._most_predictions, int((scores >= floor).sum()))
         best_scores, positions = scores.flatten().topk(count)
@@ -80,6 +80,6 @@ def _box(centre_and_size: Tensor) -> Box:
 
 
 def _outline(mask_logits: Tensor) -> Contour:
-    """In fractions of the picture."""
+    """Trace a mask, in fractions of the picture."""
     outline_px = trace_outline(mask_logits.float().cpu().numpy(), 0, (_TRACING_SIDE_PX, _TRACING_SIDE_PX))
     return tuple((x / _TRACING_SIDE_PX, y / _TRACING_SIDE_PX) for x, y in outline_px)

@@ -20,8 +20,8 @@ from opgnode_models.detection import (
 )
 from opgnode_models.geometry.boxes import bounding_box
 from opgnode_models.geometry.contours import trace_outline
-from opgnode_models.inference.instances import MIN_NUMBER_PROBABILITY, MIN_SUPPORT
-from opgnode_models.inference.passes import Inference, PreparedImage, Tooth, infer
+from opgnode_models.inference.instances import MIN_NUMBER_PROBABILITY, MIN_SUPPORT, Tooth
+from opgnode_models.inference.passes import Inference, PreparedImage, infer
 from opgnode_models.networks.runtimes import Networks
 from opgnode_models.weights import Calibration, Card, Weights
 

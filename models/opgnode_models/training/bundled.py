@@ -99,7 +99,7 @@ def _labels_with_instances(samples: Sequence[Sample]) -> set[str]:
 
 
 def _new_classes(samples: Sequence[Sample]) -> Classes:
-    """New weights have only the classes that somebody labelled."""
+    """Return the classes of new weights: only those that somebody labelled. Raises DataError."""
     labelled = _labels_with_instances(samples)
     if not any(sample.numbered for sample in samples):
         raise DataError("new weights need labels of tooth numbers")
@@ -125,7 +125,7 @@ def _train_whole_image(
 def _train_close_up(
     run: TrainingRun, initial: Tensors, classes: Classes, samples: Sequence[Sample], steps: int
 ) -> Tensors:
-    """With no steps, or no labelled state, the close-up network stays as it was, or stays absent."""
+    """Train the close-up network. With no steps or no labelled state, it stays as it was, or stays absent."""
     inherited = {key: tensor for key, tensor in initial.items() if key.startswith(CLOSE_UP_PREFIX)}
     labelled = _labels_with_instances(samples)
     if not steps or labelled.isdisjoint(classes.states):
@@ -138,7 +138,7 @@ def _train_close_up(
 
 
 def _write_tensors(folder: Path, tensors: Tensors) -> None:
-    """Floating-point tensors are stored in half precision, which halves the file."""
+    """Write the weights file, with floating-point tensors in half precision."""
     stored = {}
     for key, tensor in tensors.items():
         rounded = tensor.half() if tensor.is_floating_point() else tensor

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression, minimize
 
 from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.datasets.teeth import as_annotations, owner, with_states_on_teeth
+from opgnode_models.datasets.teeth import as_annotations, index_of_tooth, with_states_on_teeth
 from opgnode_models.detection import REGIONAL_LABELS, SURE_PRECISION
 from opgnode_models.geometry.boxes import bounding_box, box_iou
-from opgnode_models.inference.passes import Inference, PreparedImage, Tooth, infer
+from opgnode_models.inference.instances import Tooth
+from opgnode_models.inference.passes import Inference, PreparedImage, infer
 from opgnode_models.networks.runtimes import Networks
 from opgnode_models.packs.networks import find_regions, find_teeth
 from opgnode_models.training.masks import fill_polygon
@@ -103,7 +104,7 @@ def fit_calibration(probabilities: Sequence[Sequence[float]], is_true: NDArray[n
 
 
 def best_f1(confidences: NDArray[np.float64], is_true: NDArray[np.bool_], instances: float) -> tuple[float, float]:
-    """The best F1 of any threshold, and the least confidence that it admits. `instances` includes the missed ones."""
+    """Return the best F1 of any threshold, and the least confidence that it admits, given all `instances`."""
     order = np.argsort(-confidences)
     true_positives = is_true[order].cumsum()
     reported = np.arange(1, len(order) + 1)
@@ -112,7 +113,7 @@ def best_f1(confidences: NDArray[np.float64], is_true: NDArray[np.bool_], instan
 
 
 def least_sure_confidence(confidences: NDArray[np.float64], is_true: NDArray[np.bool_]) -> float:
-    """The confidence from which precision, fitted as a rising curve, reaches `SURE_PRECISION`. 1 if it never does."""
+    """Return the confidence from which precision, as a rising curve, reaches `SURE_PRECISION`, or else 1."""
     order = np.argsort(confidences)
     precisions = isotonic_regression(is_true[order].astype(float)).x
     sure = confidences[order][precisions >= SURE_PRECISION]
@@ -120,7 +121,7 @@ def least_sure_confidence(confidences: NDArray[np.float64], is_true: NDArray[np.
 
 
 def _sure_threshold(state: str, calibration: Calibration, cases: Sequence[_Case]) -> float:
-    """Every labelled case counts here: those that people labelled may have been chosen for having the disease."""
+    """Choose where a state is sure, on all labelled cases: people's alone may be chosen for the disease."""
     labelled = [case for case in cases if state in case.sample.known]
     pairs = [tooth.states[state] for case in labelled for tooth in case.inference.teeth]
     confidences = np.array([calibration.probability(*pair) for pair in pairs])
@@ -142,7 +143,7 @@ def _read_case(networks: Networks, sample: Sample) -> _Case:
 
 
 def _cases_for(label: str, cases: Sequence[_Case]) -> list[_Case]:
-    """The cases that were labelled for a class. Where people labelled enough of it, a model's labels have no say."""
+    """Return the cases that were labelled for a class: only people's, where they labelled enough of it."""
     labelled = [case for case in cases if label in case.sample.known]
     by_people = [case for case in labelled if label not in case.sample.model_labelled]
     return by_people if _count_instances(label, by_people) >= _ENOUGH_FROM_PEOPLE else labelled
@@ -153,7 +154,7 @@ def _count_instances(label: str, cases: Sequence[_Case]) -> int:
 
 
 def _has_state(state: str, cases: Sequence[_Case]) -> NDArray[np.bool_]:
-    """For each tooth that was seen, whether the labels give it the state."""
+    """Return, for each tooth that was seen, whether the labels give it the state."""
     truths = [truth for case in cases for _, truth in case.matches]
     return np.array([truth is not None and state in truth.states for truth in truths], bool)
 
@@ -161,7 +162,7 @@ def _has_state(state: str, cases: Sequence[_Case]) -> NDArray[np.bool_]:
 def _calibrate_state(
     state: str, cases: Sequence[_Case], outline_levels: dict[str, float]
 ) -> tuple[Calibration, dict[str, float]]:
-    """The state's calibration, and its thresholds: its own and, if its lesions are outlined, that of their peak."""
+    """Return a state's calibration and thresholds: its own and, if its lesions are outlined, their peak's."""
     probabilities = [tooth.states[state] for case in cases for tooth in case.inference.teeth]
     is_true = _has_state(state, cases)
     instances = _count_instances(state, cases)
@@ -182,7 +183,7 @@ def _calibrate_state(
 def _best_peak_threshold(
     peaks: NDArray[np.float64], is_reported: NDArray[np.bool_], is_true: NDArray[np.bool_], instances: int
 ) -> float:
-    """The peak from which a lesion's outline alone should make a finding, by the F1 over teeth."""
+    """Return the peak from which a lesion's outline alone should make a finding, by the F1 over teeth."""
 
     def f1(threshold: float) -> float:
         reported = is_reported | (peaks >= threshold)
@@ -192,20 +193,20 @@ def _best_peak_threshold(
 
 
 def _lesion_peaks(lesion: str, level: float, case: _Case) -> NDArray[np.float64]:
-    """For each tooth that was seen, the peak probability of its strongest lesion."""
+    """Return, for each tooth that was seen, the peak probability of its strongest lesion."""
     probabilities = case.inference.maps[lesion]
     teeth = [Annotation(label="", box=tooth.box) for tooth in case.inference.teeth]
     peaks = np.zeros(len(teeth))
     for region in find_regions(lesion, probabilities, level, probabilities.shape):
         found = Annotation.from_pixels(lesion, bounding_box(region.outline_px), [], probabilities.shape[::-1])
-        index = owner(found, teeth)
+        index = index_of_tooth(found, teeth)
         if index is not None:
             peaks[index] = max(peaks[index], region.peak)
     return peaks
 
 
 def _best_outline_level(label: str, cases: Sequence[_Case]) -> float:
-    """The probability at which a map's outlines have the best Dice, pooled over the cases."""
+    """Return the probability at which a map's outlines have the best Dice, pooled over the cases."""
     intersections = np.zeros(len(_OUTLINE_LEVELS))
     total_areas = np.zeros(len(_OUTLINE_LEVELS))
     for case in cases:
@@ -221,7 +222,7 @@ def _best_outline_level(label: str, cases: Sequence[_Case]) -> float:
 
 
 def _calibrate_numbers(cases: Sequence[_Case]) -> Calibration | None:
-    """None where no case has numbered teeth. Only the whole-image network gives numbers."""
+    """Calibrate the whole-image network's tooth numbers. None where no case has numbered teeth."""
     probabilities = []
     is_true = []
     for case in cases:

@@ -91,7 +91,7 @@ def _drawing_weight(tooth: Annotation) -> int:
 
 
 def _draw_lesions(sample: Sample, warp: RandomWarp) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The lesion maps and their mask."""
+    """Return the lesion maps and their mask."""
     width_px, height_px = warp.size_px
     maps = np.zeros((len(LESION_MAPS), height_px, width_px), np.float32)
     mask = np.zeros_like(maps)

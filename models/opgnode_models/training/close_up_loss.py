@@ -15,7 +15,7 @@ _LESION_PIXEL_WEIGHT = 5.0
 
 
 def close_up_loss(outputs: tuple[Tensor, Tensor], batch: Batch, states: Sequence[str]) -> Tensor:
-    """The loss against a batch of `CloseUpDataset`. The lesion maps are there to show the network where to look."""
+    """Return the loss against a batch of `CloseUpDataset`. The lesion maps show the network where to look."""
     state_logits, lesion_logits = outputs
     weights = [_DISEASE_WEIGHT if state in DISEASE_OVERSAMPLING else _OTHER_STATE_WEIGHT for state in states]
     errors = state_losses(state_logits, batch["states"], _without_possible(batch["absence_weights"], state_logits))
@@ -26,6 +26,6 @@ def close_up_loss(outputs: tuple[Tensor, Tensor], batch: Batch, states: Sequence
 
 
 def _without_possible(absence_weights: Tensor, logits: Tensor) -> Tensor:
-    """Where the network sees a disease that a labelling model was silent about, the model may well have missed it."""
+    """Give no weight to a labelling model's silence about a disease that the network itself sees."""
     is_possible = (absence_weights < 1) & (logits.detach() > 0)
     return absence_weights.masked_fill(is_possible, 0)

@@ -21,7 +21,7 @@ _INITIAL_MAP_LOGIT = -4
 
 
 def tensors_from_imagenet(file: Path, classes: Classes) -> Tensors:
-    """A new whole-image network around a ResNet-18, as timm and torchvision lay it out. Raises DataError."""
+    """Return a new whole-image network around a ResNet-18, as timm and torchvision lay it out. Raises DataError."""
     torch.manual_seed(0)
     network = _new_whole_image(classes)
     try:
@@ -36,7 +36,7 @@ def tensors_from_imagenet(file: Path, classes: Classes) -> Tensors:
 
 
 def whole_image_from(tensors: Tensors, classes: Classes) -> WholeImageNetwork:
-    """The whole-image network that the tensors hold."""
+    """Return the whole-image network that the tensors hold."""
     network = _new_whole_image(classes)
     whole_image, _ = split_tensors(tensors)
     network.load_state_dict(whole_image)
@@ -44,7 +44,7 @@ def whole_image_from(tensors: Tensors, classes: Classes) -> WholeImageNetwork:
 
 
 def close_up_from(tensors: Tensors, classes: Classes) -> CloseUpNetwork:
-    """The close-up network that the tensors hold, or else a new one with the whole-image network's encoder."""
+    """Return the close-up network that the tensors hold, or else a new one with the whole-image network's encoder."""
     torch.manual_seed(0)
     network = CloseUpNetwork(states=len(classes.states))
     whole_image, close_up = split_tensors(tensors)

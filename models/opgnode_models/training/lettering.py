@@ -31,7 +31,7 @@ _HARD_NEGATIVES_PER_POSITIVE = 3
 
 
 def lettering_network() -> nn.Module:
-    """A small fully convolutional network. For each cell it gives the logits of text and of each of `GLYPHS`."""
+    """Build a small fully convolutional network that gives each cell's logits of text and of `GLYPHS`."""
     layers: list[nn.Module] = []
     inputs = 1
     for channels, stride, dilation in _LAYERS:
@@ -73,7 +73,7 @@ def export(network: nn.Module, file: Path) -> None:
 
 
 def _loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy over the positive cells and the worst of the others, which would otherwise swamp them."""
+    """Return the cross-entropy over the positive cells and the worst of the others, which would swamp them."""
     losses = nn.functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
     positives = losses[targets == 1]
     negatives = losses[targets == 0]

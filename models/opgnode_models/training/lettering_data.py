@@ -63,7 +63,7 @@ class Crops:
         picture = self._background()
         targets = np.zeros((1 + len(GLYPHS), _CELLS, _CELLS), np.float32)
         if self._random.random() < 0.25:
-            self._add_furniture(picture)
+            self._add_frames(picture)
         adders = (self._add_marker, self._add_other_letter, self._add_lines, None)
         (add,) = self._random.choices(adders, (4, 1.5, 3, 2.5))
         if add:
@@ -87,8 +87,8 @@ class Crops:
         picture = Image.fromarray((grey.clip(0, 1) * 255).astype(np.uint8))
         return ImageOps.mirror(picture) if random.random() < 0.5 else picture
 
-    def _add_furniture(self, picture: Image.Image) -> None:
-        """Frames, plates, corner marks and rulers, which are neither text nor markers."""
+    def _add_frames(self, picture: Image.Image) -> None:
+        """Draw a frame, a plate, a corner mark or a ruler, which are neither text nor markers."""
         random = self._random
         draw = ImageDraw.Draw(picture)
         level = random.choice((0, 255, random.randrange(256)))
@@ -228,7 +228,7 @@ class Crops:
         return np.asarray((grey + noise).clip(0, 1), np.float32)
 
     def _place(self, height_px: float) -> tuple[int, int]:
-        """A centre at which a letter of that height stays inside, though it may touch the edge."""
+        """Return a centre at which a letter of that height stays inside, though it may touch the edge."""
         margin_px = int(height_px / 2)
         x, y = (min(max(self._random.randint(-8, CROP_PX + 8), margin_px), CROP_PX - 1 - margin_px) for _ in "xy")
         return x, y
@@ -238,7 +238,7 @@ class Crops:
 
 
 def _mark(text_targets: NDArray[np.float32], box_px: tuple[float, float, float, float]) -> None:
-    """Cells that a box of text touches are text. Those beside them are left open."""
+    """Mark the cells that a box of text touches as text, and those beside them as ignored."""
     beside = np.zeros_like(text_targets)
     _fill(beside, box_px, 1, border_px=CELL_PX)
     text_targets[(beside == 1) & (text_targets == 0)] = IGNORED
@@ -258,6 +258,6 @@ def _font(file: Path) -> ImageFont.FreeTypeFont:
 
 
 def _has(file: Path, character: str) -> bool:
-    """A font draws every character that it lacks as it draws an unassigned one."""
+    """Return whether a font has a character. It draws one that it lacks as it draws an unassigned one."""
     font = _font(file)
     return bytes(font.getmask(character)) != bytes(font.getmask("\U0010fffe"))

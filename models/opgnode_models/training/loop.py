@@ -5,13 +5,13 @@ A step's batch and dropout depend on the step's number alone, so a resumed run e
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
-from opgnode_models.training.checkpoints import load_checkpoint, save_checkpoint
 from opgnode_models.training.run import Stage
 
 BatchLoss = Callable[[np.random.Generator], Tensor]
@@ -49,13 +49,28 @@ def fit(network: nn.Module, stage: Stage, batch_loss: BatchLoss, *, backbone_pre
         rng = np.random.default_rng([step, *stage.name.encode()])
         with torch.autocast(device_type, torch.bfloat16, enabled=use_bfloat16):
             loss = batch_loss(rng)
-        if _descend(network, optimiser, loss):
+        if _take_step(network, optimiser, loss):
             average_loss += (loss.item() - average_loss) / min(step - resumed_steps, _LOSS_AVERAGE_STEPS)
         if step == stage.steps or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
             save_checkpoint(stage.checkpoint, network, optimiser, step)
             saved_at = time.monotonic()
         stage.progress(stage.name, step, stage.steps, average_loss)
     network.eval()
+
+
+def save_checkpoint(file: Path, network: nn.Module, optimiser: Optimizer, step: int) -> None:
+    """Write the state after `step`. An interruption leaves the earlier checkpoint as it was."""
+    partial_file = file.with_suffix(".part")
+    torch.save({"step": step, "network": network.state_dict(), "optimiser": optimiser.state_dict()}, partial_file)
+    partial_file.replace(file)
+
+
+def load_checkpoint(file: Path, network: nn.Module, optimiser: Optimizer) -> int:
+    """Restore the network and the optimiser in place, and return the number of steps that are done."""
+    state = torch.load(file, map_location="cpu", weights_only=True)
+    network.load_state_dict(state["network"])
+    optimiser.load_state_dict(state["optimiser"])
+    return int(state["step"])
 
 
 def _make_optimiser(network: nn.Module, backbone_prefix: str | None) -> Optimizer:
@@ -71,7 +86,7 @@ def _make_optimiser(network: nn.Module, backbone_prefix: str | None) -> Optimize
 
 
 def _has_fast_bfloat16(device_type: str) -> bool:
-    """Without instructions for it, bfloat16 is emulated and slower than float32."""
+    """Return whether a device has instructions for bfloat16. Emulated, it is slower than float32."""
     if device_type == "cuda":
         return bool(torch.cuda.is_bf16_supported())
     capabilities = torch.cpu.get_capabilities()
@@ -79,7 +94,7 @@ def _has_fast_bfloat16(device_type: str) -> bool:
 
 
 def _schedule(step: int, steps: int) -> float:
-    """The fraction of the full learning rate at a step, counted from 1: a warm-up, a plateau and a linear decay."""
+    """Return the share of the full learning rate at a step, from 1: a warm-up, a plateau and a linear decay."""
     warm_up = step / min(_WARM_UP_STEPS, steps * _MOST_WARM_UP_FRACTION)
     decay = _FINAL_RATE_FACTOR + (1 - step / steps) / _DECAY_FRACTION
     return min(warm_up, 1, decay)
@@ -90,7 +105,7 @@ def _set_learning_rate(optimiser: Optimizer, rate: float) -> None:
         group["lr"] = rate * group["rate_factor"]
 
 
-def _descend(network: nn.Module, optimiser: Optimizer, loss: Tensor) -> bool:
+def _take_step(network: nn.Module, optimiser: Optimizer, loss: Tensor) -> bool:
     """Take one step down the gradient. Where the gradient is not finite, take none and return False."""
     optimiser.zero_grad()
     loss.backward()

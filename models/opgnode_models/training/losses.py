@@ -16,7 +16,7 @@ _pixel_loss = FocalLoss(gamma=0, reduction="none")
 
 
 def segmentation_loss(logits: Tensor, truth: Tensor, mask: Tensor, channel_weights: Tensor) -> Tensor:
-    """Weighted cross-entropy, plus Dice over the whole batch for each class that the batch holds.
+    """Return weighted cross-entropy, plus Dice over the whole batch for each class that the batch holds.
 
     `logits` and `truth` are (batch, class, row, column). `mask` is 1 where the labels say something, and else 0.
     """
@@ -29,7 +29,7 @@ def segmentation_loss(logits: Tensor, truth: Tensor, mask: Tensor, channel_weigh
 
 
 def state_losses(logits: Tensor, truth: Tensor, absence_weights: Tensor) -> Tensor:
-    """The cross-entropy of each tooth state, not reduced.
+    """Return the cross-entropy of each tooth state, not reduced.
 
     A state that is absent counts by its `absence_weights`, which say how far the source's silence can be trusted.
     """
@@ -38,5 +38,5 @@ def state_losses(logits: Tensor, truth: Tensor, absence_weights: Tensor) -> Tens
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    """The weighted mean, which fades to 0 where the weights add up to less than 1."""
+    """Return the weighted mean, which fades to 0 where the weights add up to less than 1."""
     return (values * weights).sum() / weights.sum().clamp(min=1)

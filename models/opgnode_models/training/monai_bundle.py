@@ -47,7 +47,7 @@ def write_monai_bundle(folder: Path) -> None:
     if close_up:
         torch.save(close_up, bundle / "models" / "close_up.pt")
         metadata["close_up_data_format"] = _close_up_format(weights.classes)
-        config |= _close_up_config(weights.classes)
+        config["close_up_def"] = {"_target_": _import_path(CloseUpNetwork), "states": len(weights.classes.states)}
 
     _write_json(bundle / "configs" / "metadata.json", metadata)
     _write_json(bundle / "configs" / "inference.json", config)
@@ -64,7 +64,7 @@ def load_input(file: str | Path) -> Tensor:
 
 
 def _inference_config(classes: Classes) -> dict[str, Any]:
-    """Its `run` saves the two outputs for each picture in `dataset_dir` to `output_dir`, as PICTURE.pt."""
+    """Return a configuration whose `run` saves both outputs for each picture in `dataset_dir` as PICTURE.pt."""
     return {
         "imports": ["$import pathlib", "$import torch"],
         "bundle_root": ".",
@@ -89,10 +89,6 @@ def _inference_config(classes: Classes) -> dict[str, Any]:
             "$[torch.save(@predict(file), pathlib.Path(@output_dir, file.name + '.pt')) for file in @datalist]",
         ],
     }
-
-
-def _close_up_config(classes: Classes) -> dict[str, Any]:
-    return {"close_up_def": {"_target_": _import_path(CloseUpNetwork), "states": len(classes.states)}}
 
 
 def _metadata(weights: Weights) -> dict[str, Any]:

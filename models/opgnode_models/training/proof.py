@@ -45,7 +45,7 @@ class Tally(NamedTuple):
 
 
 def proven_threshold(tallies: Sequence[Tally]) -> float | None:
-    """Of the peak thresholds that are precise enough, that with the best F1. None if there is none."""
+    """Return the peak threshold with the best F1 among those that are precise enough, or None."""
     precise = [tally for tally in tallies if tally.precision >= SURE_PRECISION and tally.reported >= _LEAST_REPORTED]
     return max(precise, key=lambda tally: tally.f1).threshold if precise else None
 

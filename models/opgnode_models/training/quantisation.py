@@ -37,7 +37,7 @@ def write_int8_graphs(weights: Weights, images: Iterable[Grey]) -> None:
 
 
 def _record_inputs(weights: Weights, images: Iterable[Grey]) -> tuple[_Batches, _Batches]:
-    """What each network is given for these images. Where no tooth is found, a part of the image stands in for one."""
+    """Return what each network is given for these images. Without teeth, a part of an image stands in."""
     networks = load_networks(weights, precision="fp32")
     whole_inputs: _Batches = []
     close_up_inputs: _Batches = []
@@ -59,7 +59,7 @@ def _recording(forward: Forward, inputs: _Batches) -> Forward:
 
 
 def _quantise(model: onnx.ModelProto, inputs: _Batches) -> onnx.ModelProto:
-    """Weights get seven bits: with eight, a CPU without VNNI overflows, and finds other things than one with it."""
+    """Quantise a graph. Weights get seven bits: with eight, a CPU without VNNI overflows."""
     library().set_default_logger_severity(LOG_ERRORS_ONLY)
     from onnxruntime import quantization  # only once `library` has switched its telemetry off
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.detection import ExpertName, is_number, labels_of
 from opgnode_models.errors import DataError, WeightsError
-from opgnode_models.evaluation.metrics import FLOOR, Trial, match
+from opgnode_models.evaluation.metrics import FLOOR, EvaluatedImage, match
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs import detr
 from opgnode_models.packs.agenteeth import INPUTS
@@ -87,7 +87,7 @@ def fit_rfdetr(model: Any, dataset: RfDetrDataset, stage: Stage) -> None:
 
 
 def build_criterion(model_config: Any) -> Any:
-    """The library's own matcher and losses for a model, with its default weights."""
+    """Return the library's own matcher and losses for a model, with its default weights."""
     # Imported late, since `detr.library` must silence the library first.
     from rfdetr.config import SegmentationTrainConfig, TrainConfig
     from rfdetr.models.lwdetr import build_criterion_from_config
@@ -98,14 +98,14 @@ def build_criterion(model_config: Any) -> Any:
 
 
 def rfdetr_loss(criterion: Any, outputs: dict[str, Any], targets: list[Target]) -> Tensor:
-    """The weighted sum of the criterion's losses for one batch."""
+    """Return the weighted sum of the criterion's losses for one batch."""
     losses = criterion(outputs, targets)
     weighted = [losses[name] * weight for name, weight in criterion.weight_dict.items() if name in losses]
     return torch.stack(weighted).sum()
 
 
 def _labels_to_learn(expert: ExpertName, samples: Sequence[Sample]) -> list[str]:
-    """Where lesions are drawn, the expert learns those and not the teeth that have them."""
+    """Choose the expert's classes. Where lesions are drawn, it learns those and not the teeth with them."""
     possible = labels_of(expert)
     found: set[str] = set()
     for sample in samples:
@@ -127,7 +127,7 @@ def _model_from_checkpoint(start: Path, class_count: int) -> Any:
 
 
 def _model_from_dinov2(class_count: int, *, masks: bool) -> Any:
-    """AgenTeeth's architecture, RF-DETR Medium, with only its backbone pretrained."""
+    """Build AgenTeeth's architecture, RF-DETR Medium, with only its backbone pretrained."""
     rfdetr = detr.library()
     model_type = rfdetr.RFDETRSegMedium if masks else rfdetr.RFDETRMedium
     try:
@@ -144,7 +144,7 @@ def _model_from_dinov2(class_count: int, *, masks: bool) -> Any:
 
 
 def _write_checkpoint(file: Path, model: Any, labels: Sequence[str]) -> None:
-    """Only tensors and plain values, so that it loads without running code."""
+    """Write a checkpoint of only tensors and plain values, so that it loads without running code."""
     config = model.model_config.model_dump(mode="json", exclude={"pretrain_weights", "device"})
     checkpoint = {
         "model": model.model.model.cpu().state_dict(),
@@ -158,10 +158,10 @@ def _write_checkpoint(file: Path, model: Any, labels: Sequence[str]) -> None:
 def _choose_thresholds(
     run: TrainingRun, expert: ExpertName, labels: Sequence[str], validation: Sequence[Sample]
 ) -> dict[str, float]:
-    """The thresholds with the best F1 over whole radiographs. Tooth numbers share one."""
+    """Return the thresholds with the best F1 over whole radiographs. Tooth numbers share one."""
     thresholds = dict.fromkeys(labels, DEFAULT_THRESHOLD)
-    trials = _detect_in_validation(run, expert, labels, validation)
-    matches_by_label = match(trials, labels) if trials else {}
+    evaluated = _detect_in_validation(run, expert, labels, validation)
+    matches_by_label = match(evaluated, labels) if evaluated else {}
     groups = [labels] if expert is ExpertName.NUMBERING else [[label] for label in labels]
     for group in groups:
         matches = [matches_by_label[label] for label in group if label in matches_by_label]
@@ -178,7 +178,7 @@ def _choose_thresholds(
 
 def _detect_in_validation(
     run: TrainingRun, expert: ExpertName, labels: Sequence[str], validation: Sequence[Sample]
-) -> list[Trial]:
+) -> list[EvaluatedImage]:
     """Run the draft's checkpoint just as a node would, on the images that were labelled for it."""
     detector = ObjectsPack(
         expert=expert,
@@ -188,9 +188,11 @@ def _detect_in_validation(
         floor=FLOOR,
     )
     labelled = [sample for sample in validation if not sample.known.isdisjoint(labels)]
-    trials = []
+    evaluated = []
     for sample in run.track("calibrating", labelled):
         image = sample.image()
         height_px, width_px = image.shape
-        trials.append(Trial(sample, (width_px, height_px), sample.drawn(labels), detector.detect(PreparedImage(image))))
-    return trials
+        evaluated.append(
+            EvaluatedImage(sample, (width_px, height_px), sample.drawn(labels), detector.detect(PreparedImage(image)))
+        )
+    return evaluated

@@ -61,7 +61,7 @@ class TrainingRun:
 
     def stage(self, name: str, steps: int, learning_rate: float) -> Stage:
         """Describe a stage whose checkpoint lies in this run's folder."""
-        checkpoint = self._unfinished / f"{name}.safetensors"
+        checkpoint = self._unfinished / f"{name}.pt"
         return Stage(name, steps, learning_rate, checkpoint, self.device, self.progress)
 
     def track(self, name: str, items: Sequence[_Item]) -> Iterator[_Item]:
@@ -73,7 +73,7 @@ class TrainingRun:
     def _claim_folder(self, digest: str) -> None:
         digest_file = self._unfinished / "run.sha256"
         if digest_file.exists():
-            has_checkpoints = any(self._unfinished.glob("*.safetensors"))
+            has_checkpoints = any(self._unfinished.glob("*.pt"))
             if has_checkpoints and digest_file.read_text() != digest:
                 raise DataError(f"{self.out} holds an unfinished run with other data or options; choose another --out")
         elif any(path.is_file() for path in self.out.rglob("[!.]*")):

@@ -34,12 +34,12 @@ class Patch:
 
 
 def whole_patches(samples: Iterable[Sample], labels: Sequence[str]) -> list[Patch]:
-    """Each radiograph as one patch."""
+    """Return each radiograph as one patch."""
     return [Patch(sample, tuple(sample.drawn(labels))) for sample in samples]
 
 
 def tiled_patches(samples: Iterable[Sample], labels: Sequence[str], *, masks: bool) -> list[Patch]:
-    """Every tile with an object, and the brightest blank tiles, whose bone looks most like a lesion's surroundings.
+    """Return every tile with an object, and the brightest blank ones, which look most like a lesion's bone.
 
     An object on a seam is cut by its outline if `masks` is set, and else by its box.
     """
@@ -68,7 +68,7 @@ def _crop(image: NDArray[np.uint8], tile_px: Tile) -> NDArray[np.uint8]:
 
 
 def _clip_box(item: Annotation, image_size_px: Sequence[int], tile_px: Tile) -> Iterator[Annotation]:
-    """The part of a box that lies in the tile, if enough of it does."""
+    """Return the part of a box that lies in the tile, if enough of it does."""
     x0, y0, x1, y1 = tile_px
     corners_px = np.reshape(item.box, (2, 2)) * image_size_px
     clipped_px = corners_px.clip((x0, y0), (x1, y1))
@@ -80,7 +80,7 @@ def _clip_box(item: Annotation, image_size_px: Sequence[int], tile_px: Tile) -> 
 
 
 def _clip_outlines(item: Annotation, image_size_px: Sequence[int], tile_px: Tile) -> Iterator[Annotation]:
-    """Each connected part of an object's mask that lies in the tile and is large enough."""
+    """Return each connected part of an object's mask that lies in the tile and is large enough."""
     x0, y0, x1, y1 = tile_px
     mask = np.zeros((y1 - y0, x1 - x0), np.uint8)
     for polygon in item.polygons or [item.outline]:

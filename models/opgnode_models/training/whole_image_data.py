@@ -137,7 +137,7 @@ def _draw_teeth(sample: Sample, classes: Classes, warp: RandomWarp) -> _Teeth:
 def _draw_maps(
     sample: Sample, classes: Classes, warp: RandomWarp, teeth: _Teeth
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The maps and their mask, at the drawing stride. The first map is that of the teeth."""
+    """Return the maps and their mask, at the drawing stride. The first map is that of the teeth."""
     maps = np.zeros((len(classes.maps), *teeth.ids.shape), np.float32)
     mask = np.zeros_like(maps)
     on_tooth = teeth.ids > 0
@@ -155,7 +155,7 @@ def _draw_maps(
 
 
 def _cell_weights(tooth_ids: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """A tooth counts by the square root of its area, so that molars do not drown incisors."""
+    """Weigh the cells so that a tooth counts by the root of its area, and molars do not drown incisors."""
     cell_counts = np.bincount(tooth_ids.ravel()).clip(_MIN_TOOTH_CELLS)
     weights = cell_counts[tooth_ids] ** -0.5
     return np.where(tooth_ids > 0, weights, 0).astype(np.float32)

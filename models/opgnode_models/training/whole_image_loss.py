@@ -52,7 +52,7 @@ class Prediction:
 
 
 def supervised_losses(prediction: Prediction, batch: Batch, classes: Classes) -> dict[str, Tensor]:
-    """The weighted parts of the loss against a batch of `WholeImageDataset`, by name."""
+    """Return the weighted parts of the loss against a batch of `WholeImageDataset`, by name."""
     map_weights = prediction.maps.new_tensor([_MAP_WEIGHTS.get(label, _OTHER_MAP_WEIGHT) for label in classes.maps])
     return {
         "maps": segmentation_loss(prediction.maps, batch["maps"], batch["map_mask"], map_weights),
@@ -63,7 +63,7 @@ def supervised_losses(prediction: Prediction, batch: Batch, classes: Classes) ->
 
 
 def distillation_loss(student: Prediction, teacher: Prediction, classes: Classes, labels: Collection[str]) -> Tensor:
-    """How far the student is from the teacher on these labels. The label `tooth` stands for numbers and boxes too."""
+    """Return how far the student is from the teacher on these labels. `tooth` covers numbers and boxes too."""
     teeth_at_stride_4 = teacher.maps[:, 0].sigmoid()
     teeth_at_stride_8 = functional.avg_pool2d(teeth_at_stride_4, 2)
 
@@ -99,7 +99,7 @@ def _box_loss(predicted: Tensor, batch: Batch) -> Tensor:
 
 
 def _encode_boxes(boxes: Tensor) -> Tensor:
-    """What each cell must predict: the scaled way from it to its tooth's centre, and that tooth's scaled log size.
+    """Return what each cell must predict: the scaled shift to its tooth's centre, and the scaled log size.
 
     `boxes` is (batch, row, column, 4): centre and size, in image heights. Inference undoes exactly this encoding.
     """

@@ -77,7 +77,7 @@ def detectors(
     settings = options.settings_from(config, weights=weights)
     with labelled_radiographs(sources, options.class_map(renames), images, settings, say) as samples:
         results, left_out = evaluate_detectors(settings, samples, out, split=split, track=tracked)
-    terminal.out.print(output.brief(results.classes), soft_wrap=False)
+    terminal.out.print(output.detectors_table(results.classes), soft_wrap=False)
     say(f"{results.images} images; 95% intervals over images. Every interval, and each tooth, is in {out}.")
     _say_what_was_measured(results.weights, results.seen_in_training)
     for line in left_out:
@@ -97,14 +97,14 @@ def compare(
 ) -> None:
     """Hold new weights against the current ones, on cases that neither was trained on, and say whether to switch."""
     from opgnode.tools.evaluation import output
-    from opgnode.tools.evaluation.switching import compare_weights
+    from opgnode.tools.evaluation.weights_comparison import compare_weights
 
     before, after = (options.settings_from(config, weights=folder) for folder in (current, weights))
-    contest = compare_weights(before, after, truth, out, images=images, track=tracked, warn=complain)
-    terminal.out.print(output.contest_table(contest.classes), soft_wrap=False)
-    say(f"Current: {contest.current_weights}. New: {contest.new_weights}.")
-    say(f"{contest.cases} held-out cases; {contest.left_out} more are of patients who were trained on.")
-    say(f"{contest.verdict.capitalize()}: {contest.reason}.")
+    results = compare_weights(before, after, truth, out, images=images, track=tracked, warn=complain)
+    terminal.out.print(output.comparison_table(results.classes), soft_wrap=False)
+    say(f"Current: {results.current_weights}. New: {results.new_weights}.")
+    say(f"{results.cases} held-out cases; {results.left_out} more are of patients who were trained on.")
+    say(f"{results.verdict.capitalize()}: {results.reason}.")
 
 
 @app.command()

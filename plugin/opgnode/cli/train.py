@@ -9,7 +9,7 @@ from typer import Option
 from opgnode.cli import options, terminal
 from opgnode.cli.terminal import say
 from opgnode.errors import OperatorError
-from opgnode.extras import has_extra, missing_extra_message, require_extra
+from opgnode.extras import require_extra
 
 _PRINT_EVERY_S = 30
 _MAX_NAME_LENGTH = 40
@@ -40,7 +40,7 @@ def train(
 ) -> None:
     """Train weights from labelled radiographs, choose their thresholds, and write their card."""
     _check_flags(expert, name, terms)
-    _check_extras(expert)
+    require_extra("rfdetr" if expert else "train", "training an RF-DETR expert" if expert else "training")
 
     from opgnode.tools.evaluation import output
     from opgnode.tools.labels import labelled_radiographs
@@ -61,13 +61,13 @@ def train(
     with labelled_radiographs(sources, options.class_map(renames), images, settings, say) as samples:
         results = train_weights(training, samples, _ProgressPrinter(), say)
     if results:
-        terminal.out.print(output.brief(output.class_rows(results)), soft_wrap=False)
+        terminal.out.print(output.detectors_table(output.class_rows(results)), soft_wrap=False)
     setting = f"experts.{expert}.checkpoint" if expert else "weights"
     say(f"Done. To use them, set {setting} to {out}. The figures are on the validation split: see MODEL_CARD.md there.")
 
 
 def _check_flags(expert: str | None, name: str, terms: str) -> None:
-    """The name goes into DICOM objects, where a backslash would split it into two values."""
+    """Raise OperatorError for a wrong flag. In DICOM, a backslash would split the name into two values."""
     from opgnode_models import ExpertName
 
     if expert not in (None, *ExpertName):
@@ -77,14 +77,6 @@ def _check_flags(expert: str | None, name: str, terms: str) -> None:
         raise OperatorError(
             f"--name has 1 to {_MAX_NAME_LENGTH} characters and no backslash, and it and --terms are one line each"
         )
-
-
-def _check_extras(expert: str | None) -> None:
-    """The `rfdetr` extra includes `train`, so one install command is always enough."""
-    if not expert:
-        require_extra("train", "training")
-    elif not (has_extra("rfdetr") and has_extra("train")):
-        raise OperatorError(missing_extra_message("rfdetr", "training an RF-DETR expert"))
 
 
 class _ProgressPrinter:

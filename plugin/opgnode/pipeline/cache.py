@@ -21,7 +21,7 @@ class EvidenceCache:
         self._fingerprint = experts_fingerprint(settings)
 
     def load(self, radiograph: Radiograph, *, force: bool) -> Evidence | None:
-        """The evidence that was saved for this radiograph, unless there is none or it is damaged."""
+        """Return the evidence that was saved for this radiograph, unless there is none or it is damaged."""
         try:
             return Evidence.model_validate_json(self._path(radiograph, force).read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -40,7 +40,7 @@ class EvidenceCache:
 
 
 def experts_fingerprint(settings: Settings) -> str:
-    """A text that changes with anything that could change the experts' evidence. No network is loaded."""
+    """Return a text that changes with anything that could change the evidence. No network is loaded."""
     weights = open_weights(settings.weights)
     experts = sorted(settings.experts.items())
     checkpoints = [open_checkpoint(expert.checkpoint) for _, expert in experts if expert.checkpoint and expert.enabled]

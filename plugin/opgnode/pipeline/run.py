@@ -43,7 +43,7 @@ class Reading:
     def result_inputs(
         self, patient: PatientKey | None, wanted: Collection[str] = (), *, deflate_seg: bool = False
     ) -> ResultInputs:
-        """What the results of a first revision are made from."""
+        """Return what the results of a first revision are made from."""
         return ResultInputs(self.report, self.radiograph.header, self.radiograph, patient, wanted, deflate_seg)
 
 
@@ -63,10 +63,10 @@ class Pipeline:
         timer: Timer = nullcontext,
         networks_of: "NetworksOf | None" = None,
     ) -> None:
-        """With `cache_dir`, evidence is kept there and reused. `timer` is entered around each step, with its name.
+        """Check the settings, and load nothing yet. With `cache_dir`, evidence is kept there and reused.
 
-        Candidates are kept down to `confidence_floor`, by default half their threshold. With `networks_of`, the
-        networks come from there, and are not loaded here.
+        `timer` is entered around each step, with its name. Candidates are kept down to `confidence_floor`, by default
+        half their threshold. With `networks_of`, the networks come from there.
         """
         check_models(settings)
         self.settings = settings

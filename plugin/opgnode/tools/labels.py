@@ -57,7 +57,7 @@ def _contents(samples: Sequence[Sample]) -> str:
 
 
 @contextmanager
-def _blaming(file: Path) -> Iterator[None]:
+def _naming_file(file: Path) -> Iterator[None]:
     try:
         yield
     except ImageError as error:
@@ -66,7 +66,7 @@ def _blaming(file: Path) -> Iterator[None]:
 
 def _decoded(pipeline: Pipeline, sample: Sample, picture: Path) -> Sample:
     """Save the image as `picture` in the standard view, and turn its labels, which are of the stored pixels, along."""
-    with _blaming(sample.file):
+    with _naming_file(sample.file):
         radiograph = pipeline.open(sample.file, force=True)
     view = radiograph.source.view
     sample.check_shape(view.rows, view.columns)
@@ -87,7 +87,7 @@ def _in_standard_view(annotation: Annotation, view: View) -> Annotation:
 def _from_truth(pipeline: Pipeline, truth_file: Path, images: Path | None) -> Iterator[Sample]:
     cases = read_truth(truth_file)
     for case, file in zip(cases, find_images(cases, images or truth_file.parent), strict=True):
-        with _blaming(file):
+        with _naming_file(file):
             teeth = _teeth_of(pipeline, case, file)
         outlined = {tooth.label for tooth in teeth}
         known = [
@@ -104,7 +104,7 @@ def _from_truth(pipeline: Pipeline, truth_file: Path, images: Path | None) -> It
 
 
 def _teeth_of(pipeline: Pipeline, case: Case, file: Path) -> list[Annotation]:
-    """The case's own teeth, or else those that the weights find, in shares of the stored pixels."""
+    """Return the case's own teeth, or else those that the weights find, in shares of the stored pixels."""
     if case.teeth is None:
         report = pipeline.read(file).report
         view = report.source.view

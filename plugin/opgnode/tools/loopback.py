@@ -34,7 +34,7 @@ class LoopbackNode:
     pacs_port: int
 
     def latest_job(self) -> Job:
-        """The job of the image that was sent last."""
+        """Return the job of the image that was sent last."""
         return latest_jobs(self.node.ledger)[0]
 
     def check_jobs(self) -> None:
@@ -57,7 +57,7 @@ def send(route: Route, images: Iterable[Dataset]) -> None:
 
 
 def route_to(settings: Settings, port: int) -> Route:
-    """The way from an X-ray unit to a node that listens on loopback."""
+    """Return the way from an X-ray unit to a node that listens on loopback."""
     return Route(Peer(settings.ae_title, LOOPBACK, port), "UNIT")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from opgnode.config.settings import ExpertSettings
 from opgnode.pipeline.detection.detector import Detector
 from opgnode.pipeline.detection.loading import load_detector
-from opgnode.tools.evaluation.detectors import trial
+from opgnode.tools.evaluation.detectors import evaluate_image
 from opgnode_models import ExpertName, open_weights
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.seen import record_seen
@@ -86,7 +86,7 @@ def _train(
 
 
 def _load_draft(run: TrainingRun, expert: ExpertName | None) -> Detector:
-    """A detector with the new weights, or with the new expert and no other."""
+    """Return a detector with the new weights, or with the new expert and no other."""
     if not expert:
         return load_detector(run.draft, floor=FLOOR)
     experts = {name: ExpertSettings(enabled=False) for name in ExpertName}
@@ -99,12 +99,12 @@ def _measure(
 ) -> list[Row]:
     if expert:
         validation = [sample for sample in validation if not sample.known.isdisjoint(detector.labels)]
-    trials = [trial(detector, sample) for sample in run.track("measuring", validation)]
-    return measure(trials, detector.labels) if trials else []
+    evaluated = [evaluate_image(detector, sample) for sample in run.track("measuring", validation)]
+    return measure(evaluated, detector.labels) if evaluated else []
 
 
 def _starting_card(options: TrainingOptions) -> Card | None:
-    """The card of the weights that training starts from. A pretrained backbone or another's checkpoint has none."""
+    """Return the starting weights' card. A pretrained backbone or another's checkpoint has none."""
     start = options.starting_weights
     if start is None:
         return None
@@ -115,7 +115,7 @@ def _starting_card(options: TrainingOptions) -> Card | None:
 
 
 def _new_card(options: TrainingOptions, inherited: Card | None, unmeasured: set[str]) -> Card:
-    """Weights stay under the terms of those that they began as, and keep their limits while a class is unmeasured."""
+    """Return the new card. It keeps the inherited terms, and the inherited limits if a class is unmeasured."""
     limits = []
     if unmeasured:
         names = ", ".join(sorted(unmeasured)).replace("_", " ")
@@ -129,7 +129,7 @@ def _new_card(options: TrainingOptions, inherited: Card | None, unmeasured: set[
 
 
 def _origin(options: TrainingOptions, inherited: Card | None) -> str:
-    """One sentence on how the weights were made."""
+    """Return one sentence on how the weights were made."""
     if inherited and inherited != Card():
         source = inherited.name
     elif options.starting_weights:

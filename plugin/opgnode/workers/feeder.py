@@ -37,14 +37,14 @@ _BACKLOG = 128
 
 @contextmanager
 def new_address() -> Iterator[FeederAddress]:
-    """A socket in a private folder, or on Windows a named pipe."""
+    """Yield the address of a socket in a private folder, or on Windows of a named pipe."""
     with TemporaryDirectory() as folder:
         pipe = rf"\\.\pipe\opgnode-{secrets.token_hex(8)}"
         yield FeederAddress(pipe if sys.platform == "win32" else f"{folder}/feeder", secrets.token_hex())
 
 
 def fed_networks(address: FeederAddress, weights: Weights) -> Networks:
-    """The feeder's networks, as if they were this process's own. Raises OpgnodeError, and so does each of them."""
+    """Return the feeder's networks as if they were this process's own. It and they raise OpgnodeError."""
 
     def ask(name: str, pixels: object) -> Any:
         try:

@@ -5,7 +5,7 @@ from pycocotools.cocoeval import COCOeval
 
 from opgnode_models.datasets.samples import Annotation, Sample
 from opgnode_models.evaluation.intervals import Estimate, bootstrap_weights, detection_estimates, ratio
-from opgnode_models.evaluation.metrics import Trial, measure
+from opgnode_models.evaluation.metrics import EvaluatedImage, measure
 from tests.support.evidence import seen
 
 SIZE_PX = (100, 100)
@@ -13,7 +13,7 @@ LESION = "caries_lesion"
 
 
 def image_with(truth, detections, known=(LESION,)):
-    return Trial(Sample(id="s/1", file="x", known=frozenset(known)), SIZE_PX, truth, detections)
+    return EvaluatedImage(Sample(id="s/1", file="x", known=frozenset(known)), SIZE_PX, truth, detections)
 
 
 def drawn(box_px, label=LESION, outline_px=()):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.evaluation.metrics import Trial, measure
+from opgnode_models.evaluation.metrics import EvaluatedImage, measure
 from opgnode_models.evaluation.surface import compare_masks, compare_outlines
 from tests.support.evidence import seen
 
@@ -32,7 +32,7 @@ def labelled(*outlines, size_px=SIZE_PX):
 
 
 def image_with(truth, detections):
-    return Trial(Sample(id="s/1", file="x", known={SINUS}), SIZE_PX, truth, detections)
+    return EvaluatedImage(Sample(id="s/1", file="x", known={SINUS}), SIZE_PX, truth, detections)
 
 
 @pytest.mark.parametrize(("shift_px", "hd95"), [(0, 0), (3, 0.3)])

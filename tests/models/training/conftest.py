@@ -20,6 +20,6 @@ def stage(tmp_path):
     """Makes a stage on the CPU that reports no progress."""
 
     def make(steps, learning_rate):
-        return Stage("test", steps, learning_rate, tmp_path / "test.safetensors", "cpu", lambda *_: None)
+        return Stage("test", steps, learning_rate, tmp_path / "test.pt", "cpu", lambda *_: None)
 
     return make

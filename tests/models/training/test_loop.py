@@ -61,5 +61,5 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(stage, tmp_path, monkeypa
     steps = []
     resumed = train(replace(nine_steps, progress=lambda name, done, *_: steps.append(done)))
     assert steps == [5, 6, 7, 8, 9]
-    unbroken = train(replace(nine_steps, checkpoint=tmp_path / "unbroken.safetensors"))
+    unbroken = train(replace(nine_steps, checkpoint=tmp_path / "unbroken.pt"))
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)

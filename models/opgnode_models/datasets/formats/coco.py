@@ -24,7 +24,7 @@ def read_coco(folder: SourceFolder) -> list[Sample] | None:
 
 
 def coco_samples(folder: SourceFolder, file: Path, content: dict[str, Any]) -> Iterator[Sample]:
-    """The samples of one COCO file. IDs are compared as text, since tools mix 7 with "7". Raises DataError."""
+    """Return the samples of one COCO file. IDs are compared as text, since tools mix 7 with "7". Raises DataError."""
     names = _category_names(content)
     classes = folder.our_classes(names, file)
     records_by_image: dict[str, list[dict[str, Any]]] = {str(image["id"]): [] for image in content["images"]}
@@ -46,7 +46,7 @@ def coco_samples(folder: SourceFolder, file: Path, content: dict[str, Any]) -> I
 
 
 def _category_names(content: dict[str, Any]) -> dict[str, str]:
-    """Roboflow lists the parent of all classes as one more class, so a parent that nothing uses is left out."""
+    """Return the class names by ID, without the unused parent of all classes that Roboflow lists."""
     categories = content["categories"]
     parents = {
         category.get("supercategory") for category in categories if category.get("supercategory") != category["name"]
@@ -67,7 +67,7 @@ def _annotation(record: dict[str, Any], label: str, size_px: tuple[float, float]
 
 
 def _outlines_of_mask(encoded: dict[str, Any]) -> list[Sequence[float]]:
-    """The outer contours of a run-length mask, whose counts may be a list or compressed."""
+    """Return the outer contours of a run-length mask, whose counts may be a list or compressed."""
     if isinstance(encoded["counts"], list):
         encoded = run_lengths.frPyObjects(encoded, *encoded["size"])
     mask = np.ascontiguousarray(run_lengths.decode(encoded))

@@ -34,27 +34,27 @@ def read_dentex(folder: SourceFolder) -> list[Sample] | None:
 
 
 def is_dentex(content: dict[str, Any]) -> bool:
-    """Whether a JSON file's content is DENTEX's, with tooth numbers."""
+    """Return whether a JSON file's content is DENTEX's, with tooth numbers."""
     return f"categories_{_POSITION}" in content
 
 
 def has_diagnoses(content: dict[str, Any]) -> bool:
-    """Whether the file labels the diseased teeth. Otherwise it labels every tooth, and no disease."""
+    """Return whether the file labels the diseased teeth. Otherwise it labels every tooth, and no disease."""
     return f"categories_{_DIAGNOSIS}" in content
 
 
 def number_of(record: dict[str, Any], content: dict[str, Any]) -> str:
-    """The FDI number of an annotation's tooth."""
+    """Return the FDI number of an annotation's tooth."""
     return _category(record, content, _QUADRANT) + _category(record, content, _POSITION)
 
 
 def state_of(record: dict[str, Any], content: dict[str, Any]) -> str:
-    """Our class for an annotation's diagnosis."""
+    """Return our class for an annotation's diagnosis."""
     return STATE_OF_DIAGNOSIS[_category(record, content, _DIAGNOSIS)]
 
 
 def _category(record: dict[str, Any], content: dict[str, Any], level: int) -> str:
-    """An ID is not the number that it stands for, so the name counts."""
+    """Return the name of an annotation's category at one level. An ID is not the number that it stands for."""
     names = {category["id"]: category["name"] for category in content[f"categories_{level}"]}
     return str(names[record[f"category_id_{level}"]])
 

@@ -61,7 +61,7 @@ def _voc_drawing(file: Path, root: ElementTree.Element) -> _Drawing:
 
 
 def _labelme_shape(shape: dict[str, Any]) -> _Shape:
-    """A rectangle's corners come in the order in which it was dragged."""
+    """Convert a polygon or a rectangle, whose corners come in the order in which it was dragged."""
     kind = shape.get("shape_type") or "polygon"
     if kind not in ("polygon", "rectangle"):
         raise ValueError(f"a {kind} is neither a polygon nor a rectangle")
@@ -71,7 +71,7 @@ def _labelme_shape(shape: dict[str, Any]) -> _Shape:
 
 
 def _samples(folder: SourceFolder, drawings: Sequence[_Drawing]) -> list[Sample]:
-    """Every class that occurs anywhere counts as looked for everywhere. A picture without a file was not labelled."""
+    """Make a sample of each drawing. Every class that occurs anywhere counts as looked for everywhere."""
     names = sorted({shape.name for drawing in drawings for shape in drawing.shapes})
     classes = folder.our_classes({name: name for name in names}, folder.path)
     listed_splits = _splits_in_image_sets(folder)
@@ -90,7 +90,7 @@ def _samples(folder: SourceFolder, drawings: Sequence[_Drawing]) -> list[Sample]
 
 
 def _picture_of(folder: SourceFolder, drawing: _Drawing) -> Path:
-    """The file's own name counts first, since files are renamed in pairs, and the name inside them stays."""
+    """Find a drawing's picture, first by the file's own name: a renamed pair keeps the old name inside."""
     namesake = folder.find_picture(drawing.file, drawing.file.stem + Path(drawing.picture_name).suffix)
     if namesake.is_file() and namesake != drawing.file:
         return namesake
@@ -98,7 +98,7 @@ def _picture_of(folder: SourceFolder, drawing: _Drawing) -> Path:
 
 
 def _splits_in_image_sets(folder: SourceFolder) -> dict[str, Split]:
-    """VOC lists each split's pictures, by their stems, in `ImageSets`."""
+    """Return the split of each picture that VOC's `ImageSets` list, by its stem."""
     splits: dict[str, Split] = {}
     for file in folder.files({".txt"}):
         split = split_named(file.stem)

@@ -101,7 +101,7 @@ class SourceFolder:
         return classes
 
     def split_named_in(self, path: Path) -> Split | None:
-        """The split that a word in the path names, below this folder."""
+        """Return the split that a word in the path names, below this folder."""
         return split_named(str(path.relative_to(self.path)))
 
     def sample(
@@ -137,7 +137,7 @@ class SourceFolder:
 
 
 def split_named(text: str) -> Split | None:
-    """The split that the first such word of a text names, as in `Training/images` or `testset`."""
+    """Return the split that the first such word of a text names, as in `Training/images` or `testset`."""
     for word in re.findall("[a-z]+", text.lower()):
         for split, pattern in _SPLIT_WORDS.items():
             if re.fullmatch(pattern + _JOINED_TO_A_SPLIT, word):

@@ -22,7 +22,7 @@ def read_manifest(folder: SourceFolder) -> list[Sample] | None:
 
 
 def _image_file(record: dict[str, Any], images: Path) -> Path:
-    """An image is at its `file`, or else in a clone of its `repository`."""
+    """Find a record's image: at its `file`, or else in a clone of its `repository`."""
     file: Path = images / record["file"]
     if not file.exists() and "repository" in record:
         file = images / record["repository"] / record["path"]

@@ -76,13 +76,13 @@ def _is_output(folder: SourceFolder, file: Path) -> bool:
 
 
 def _pairing_key(folder: SourceFolder, file: Path) -> tuple[str, ...]:
-    """What a picture and its label file have in common."""
+    """Return what a picture and its label file have in common."""
     parts = file.relative_to(folder.path).with_suffix("").parts
     return (*(part.lower() for part in parts[:-1] if part.lower() not in _TWIN_FOLDERS), parts[-1])
 
 
 def _label_files(folder: SourceFolder, pictures: Sequence[Path]) -> dict[tuple[str, ...], Path]:
-    """The text files, by their pairing keys. Raises DataError for labels that belong to no picture."""
+    """Return the text files, by their pairing keys. Raises DataError for labels that belong to no picture."""
     files = {_pairing_key(folder, file): file for file in folder.files({".txt"}) if not _is_output(folder, file)}
     unpaired = files.keys() - {_pairing_key(folder, picture) for picture in pictures}
     orphans = sorted(files[key] for key in unpaired if _LABEL_LINE.search(files[key].read_bytes()))
@@ -104,7 +104,7 @@ def _annotations(label_file: Path, classes: Mapping[Any, str], class_count: int)
 
 
 def _annotation(label: str, coordinates: Sequence[float]) -> Annotation:
-    """Four numbers are a box's centre, width and height. More are a polygon."""
+    """Convert four numbers to a box by its centre, width and height, and more to a polygon."""
     if len(coordinates) == 4:
         x, y, width, height = coordinates
         box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)

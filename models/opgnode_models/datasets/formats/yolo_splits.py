@@ -12,7 +12,7 @@ _SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
 
 def stated_splits(folder: Path, description: Mapping[str, Any], pictures: Sequence[Path]) -> dict[Path, Split]:
-    """The split of each picture that the description names. One that is named twice is held out. Raises DataError."""
+    """Return the split of each picture that is named. One that is named twice is held out. Raises DataError."""
     members: dict[Split, set[Path]] = {split: set() for split in _SPLITS}
     for split in _SPLITS:
         entries = description.get(split) or []
@@ -27,7 +27,7 @@ def stated_splits(folder: Path, description: Mapping[str, Any], pictures: Sequen
 
 
 def _pictures_at(folder: Path, entry: str, pictures: Sequence[Path]) -> set[Path]:
-    """An entry is a folder, or a text file with a picture's path on each line. Roboflow names folders that it omits."""
+    """Return the pictures in a folder, which may be absent, or in a text file with a path on each line."""
     if entry.endswith(".txt"):
         lines = _require(folder, entry).read_text("utf-8-sig").splitlines()
         return {_require(folder, line.strip()) for line in lines if line.strip()}
@@ -43,7 +43,7 @@ def _require(folder: Path, stated: str) -> Path:
 
 
 def _locate(folder: Path, stated: str) -> Path | None:
-    """A path may have been written on another machine, so its beginning is dropped until the rest is in the folder."""
+    """Find a path that may be another machine's, by dropping its beginning until the rest is in the folder."""
     path = PureWindowsPath(stated)  # it takes both kinds of slash
     parts = [part for part in path.parts if part not in (path.anchor, "..")]
     for start in range(len(parts)):

@@ -57,7 +57,7 @@ class HostedPredictor:
     endpoint: Endpoint
 
     def __call__(self, pictures: Sequence[Picture], floor: float) -> list[list[Prediction]]:
-        """For each picture, the predictions with a confidence of at least `floor`.
+        """Return, for each picture, the predictions with a confidence of at least `floor`.
 
         Raises TransientError if the server is down, is overloaded or breaks off; OperatorError for a wrong URL,
         refused credentials or invalid predictions; and ImageError if it refuses this image.
@@ -68,7 +68,7 @@ class HostedPredictor:
             with WebPeer(self.endpoint) as peer:
                 return [_predict(peer, url, picture) for picture in pictures]
         except PeerError as error:
-            raise _whose_fault(error)(self._failure(str(error))) from None
+            raise _error_class(error)(self._failure(str(error))) from None
         except ValidationError as error:
             if _is_cut_short(error):
                 raise TransientError(self._failure("it gave no complete answer")) from None
@@ -88,7 +88,7 @@ class HostedPredictor:
         return f"the {self.expert} expert's endpoint failed: {cause}"
 
 
-def _whose_fault(error: PeerError) -> type[OpgnodeError]:
+def _error_class(error: PeerError) -> type[OpgnodeError]:
     if isinstance(error, HttpRefused):
         return ImageError if error.status in _REFUSALS_OF_THE_IMAGE else OperatorError
     if isinstance(error, Misconfigured):
@@ -97,7 +97,7 @@ def _whose_fault(error: PeerError) -> type[OpgnodeError]:
 
 
 def _is_cut_short(error: ValidationError) -> bool:
-    """Whether the JSON stops before its end. An answer without a Content-Length shows a break in no other way."""
+    """Return whether the JSON stops early. An answer without a Content-Length shows a break in no other way."""
     first = error.errors()[0]
     return first["type"] == "json_invalid" and "EOF" in first["msg"]
 

@@ -32,7 +32,7 @@ def measure_pixels(film: Grey) -> dict[str, float]:
 
 
 def _edge_strength(image: Grey, sigma_px: float) -> float:
-    """Smoothing weakens a sharp edge much more than one that was blurred already."""
+    """Return the strongest gradients after smoothing, which weakens a sharp edge more than a blurred one."""
     smooth = cv2.GaussianBlur(image, (0, 0), sigma_px)
     gradient = np.hypot(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
     return float(np.percentile(gradient, _STRONG_EDGES_PERCENTILE))

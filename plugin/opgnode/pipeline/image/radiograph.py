@@ -73,7 +73,7 @@ class Radiograph:
         return years if years is not None and youngest <= years <= oldest else None
 
     def stated_view_in(self, content_sha256: str, header: Dataset) -> View | None:
-        """The view with which these very pixels give that content hash under that header. None if they are others."""
+        """Return the view with which these pixels give that hash under that header. None for other pixels."""
         size = self.source.view
         for transposed, mirrored, upside_down in product((False, True), repeat=3):
             view = size.model_copy(update={"transposed": transposed, "mirrored": mirrored, "upside_down": upside_down})

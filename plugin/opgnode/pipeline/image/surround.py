@@ -60,7 +60,7 @@ def find_frame(picture: Grey) -> Frame | None:
 
 
 def _innermost(quads: list[Quad]) -> list[Quad]:
-    """Those with no smaller one inside, the largest first: a film lies on a light box, and a page on a desk.
+    """Return the figures with no smaller one inside, largest first: a film may lie on a light box.
 
     One that is barely larger is the same radiograph, with its own margins.
     """
@@ -90,7 +90,7 @@ def _has_panoramic_shape(quad: Quad, picture: Bytes) -> bool:
 
 
 def _is_units_margin(grey: Bytes, quad: Quad) -> bool:
-    """Whether all that lies outside is a little black, as where the beam did not reach."""
+    """Return whether all that lies outside is a little black, as where the beam did not reach."""
     outside = grey[~_mask_of(quad, grey)]
     return bool(outside.size < _MOST_BLACK_MARGIN * grey.size and (outside > _BLACK).mean() < 0.1)
 
@@ -124,7 +124,7 @@ def _quads_around(part: NDArray[np.bool_]) -> Iterator[Quad]:
 
 
 def _is_set_off(quad: Quad, small: Bytes) -> bool:
-    """Whether each side is an edge, with an even surface beyond it."""
+    """Return whether each side is an edge, with an even surface beyond it."""
     rows, columns = small.shape
     shares = np.linspace(0.02, 0.98, 80)
     for start, end in zip(quad, np.roll(quad, -1, axis=0), strict=True):
@@ -143,7 +143,7 @@ def _is_set_off(quad: Quad, small: Bytes) -> bool:
 
 
 def _has_anatomy(quad: Quad, small: Bytes) -> bool:
-    """A viewer's pane around a radiograph has anatomy too, but also wide areas of one grey."""
+    """Return whether a figure is a radiograph, and not a viewer's pane with wide areas of one grey."""
     inside = _mask_of(quad, small)
     return bool(small[inside].std() > _LEAST_SPREAD and _grain(small)[inside].mean() > _LEAST_GRAIN)
 

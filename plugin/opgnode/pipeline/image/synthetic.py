@@ -70,7 +70,7 @@ _SPINE = ((0.465, 0.33), (0.46, 0.7), (0.45, 1.05), (0.55, 1.05), (0.55, 0.3))
 
 
 def synthetic_study() -> Dataset:
-    """The drawing as a DICOM image, under a patient's name that says what it is."""
+    """Return the drawing as a DICOM image, under a patient's name that says what it is."""
     dataset = wrap_pixels(draw_panoramic())
     dataset.PatientName = "SYNTHETIC^NOT A PATIENT"
     dataset.PatientID = "SYNTHETIC"
@@ -172,7 +172,7 @@ class ToothFrame:
         return np.asarray(np.array(points) * self._scale_px @ self._rotation + self._origin_px, np.float64)
 
     def symmetric(self, half: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
-        """A whole outline in pixels, from one half of it."""
+        """Return a whole outline in pixels, from one half of it."""
         return self.to_pixels([*half, *((-x, y) for x, y in reversed(half) if x)])
 
 
@@ -208,7 +208,7 @@ def _draw_pulp(canvas: _Canvas, frame: ToothFrame, tooth: Tooth, *, root_filled:
 
 
 def _smooth_curve(points: NDArray[np.float64], *, closed: bool) -> NDArray[np.float64]:
-    """200 points of a cubic spline through these. A closed one is the middle lap of three, so it has no ends."""
+    """Return 200 points of a cubic spline through these. A closed one is the middle lap of three."""
     count = len(points)
     knots = np.concatenate([points, points, points, points[:1]]) if closed else points
     along = np.concatenate([[0], np.linalg.norm(np.diff(knots, axis=0), axis=1).cumsum()])

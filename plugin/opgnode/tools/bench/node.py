@@ -51,7 +51,7 @@ class TimedNode:
             self._wait_for_results()
 
     def latency_s(self, unit: TimedReads) -> float:
-        """The time from opening the association to the last result's arrival, for the image that `unit` read last."""
+        """Send the image that `unit` read last, and return the seconds until its last result arrives."""
         time.sleep(_REST_S)
         began = unit.send_last(self.clinic.route)
         seconds = self._wait_for_results() - began
@@ -87,7 +87,7 @@ class TimedNode:
         }
 
     def _wait_for_results(self) -> float:
-        """The moment at which one more image's worth of results had arrived."""
+        """Return the moment at which one more image's worth of results had arrived."""
         moments: list[float] = []
         deadline = time.monotonic() + _TIMEOUT_S
         while len(moments) < _RESULTS_PER_IMAGE:
@@ -177,7 +177,7 @@ def _ehr_handler(on_bundle: Callable[[], object]) -> type[BaseHTTPRequestHandler
 
 
 def _cpu_s_by_part(node: psutil.Process) -> dict[str, float]:
-    """The CPU time that each part of a node has used. A worker is known by the last word of its command."""
+    """Return the CPU time that each part of a node has used. A worker is known by the last word of its command."""
     seconds = defaultdict[str, float](float)
     for process in (node, *node.children(recursive=True)):
         part = "listen" if process is node else process.cmdline()[-1].rpartition(".")[2]

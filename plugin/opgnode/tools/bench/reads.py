@@ -31,7 +31,7 @@ STEPS = ("decode", "network", "grounding", "SR", "SEG", "overlay", "FHIR")
 
 
 def peak_mb(pid: int | str = "self") -> float:
-    """A process's peak of resident memory, as Linux has recorded it."""
+    """Return a process's peak of resident memory, as Linux has recorded it."""
     peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
     return int(peak_kib) * 1024 / 1e6
 
@@ -54,11 +54,11 @@ class TimedReads:
         self._finding_counts.clear()
 
     def source(self) -> Path:
-        """The file that was read last."""
+        """Return the file that was read last."""
         return Path(self._scratch.name, "source.dcm")
 
     def read_next(self) -> float:
-        """Seconds from the next image's file to the results that a node writes for a PACS."""
+        """Read the next image, and return the seconds from its file to the results for a PACS."""
         source = self.source()
         next(self._images).save_as(source, enforce_file_format=True)
         began = time.perf_counter()
@@ -80,13 +80,13 @@ class TimedReads:
         send(route, islice(self._images, count))
 
     def figures(self) -> dict[str, Any]:
-        """Of the reads so far. The seconds are means, since a doubtful image costs more than a typical one."""
+        """Return the figures of the reads so far. Seconds are means, since a doubtful image costs more."""
         seconds = {step: self._stopwatch.seconds[step] / len(self._finding_counts) for step in (*STEPS, "read")}
         findings = mean(self._finding_counts)
         return {"seconds": seconds, "peak_mb": peak_mb(), "findings": findings, "device": self._device}
 
     def device(self) -> str:
-        """Where the networks run."""
+        """Return where the networks run."""
         return self._device
 
 
@@ -109,7 +109,7 @@ class Baseline:
             self.time_pass()
 
     def time_pass(self) -> float:
-        """Seconds for one of the `BASELINE_PASSES` that a radiograph takes."""
+        """Return the seconds for one of the `BASELINE_PASSES` that a radiograph takes."""
         began = time.perf_counter()
         self._network(self._pixels)["pred_logits"].cpu()
         return time.perf_counter() - began

@@ -42,7 +42,7 @@ def run_benchmark(
 
 
 def _time_in_turns(reader: TimedReads, node: TimedNode, reads: int, *, baseline: bool) -> dict[str, Any]:
-    """Each image is read directly and then by the node, with a pass of the baseline, so that drift hits all alike."""
+    """Time each image directly, through the node and in the baseline in turn, so that drift hits all alike."""
     node.warm_up(reader, WARM_UP_READS)
     passes_s = []
     latencies_s = []
@@ -64,7 +64,7 @@ def _time_in_turns(reader: TimedReads, node: TimedNode, reads: int, *, baseline:
 
 
 def _time_commands(settings: Settings, reader: TimedReads, runs: int) -> dict[str, float]:
-    """`opgnode --help`, and `opgnode read` in turns with a warm read of the same image."""
+    """Time `opgnode --help`, and `opgnode read` in turns with a warm read of the same image."""
     options = ["--device", settings.device, *(["--weights", str(settings.weights)] if settings.weights else [])]
     cold_s = []
     cold_in_reads = []
@@ -78,7 +78,7 @@ def _time_commands(settings: Settings, reader: TimedReads, runs: int) -> dict[st
 
 
 def _time_command(settings: Settings, *arguments: str) -> float:
-    """The command sees none of a site's settings, which may name language models."""
+    """Time one command. It sees none of a site's settings, which may name language models."""
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("OPGNODE_")}
     environment = inherited | {"OPGNODE_PRECISION": settings.precision}
     began = time.perf_counter()

@@ -70,7 +70,7 @@ class AnswerScorer:
         return scored
 
     def _key(self, entry: BenchmarkQuestion, condition: str) -> str:
-        """Anything that could change the result makes it a new one."""
+        """Return a hash of everything that could change an answer or its score."""
         model = None if condition == NO_MODEL else self._model
         judge = None if entry.is_closed else self._judge
         setups = [_setup_of(model), _setup_of(judge)]
@@ -100,7 +100,7 @@ class AnswerScorer:
 
 
 def _setup_of(model: Model | None) -> tuple[object, ...] | None:
-    """The settings that change a model's replies. Its address is not one of them."""
+    """Return the settings that change a model's replies. Its address is not one of them."""
     if model is None:
         return None
     settings = model.settings

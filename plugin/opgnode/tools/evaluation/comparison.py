@@ -85,7 +85,7 @@ def compare(cases: Sequence[Case], reports: Sequence[Report | None]) -> Comparis
 
 
 def resampled_sums(cases: Sequence[Case], reports: Sequence[Report | None]) -> dict[str, Sums]:
-    """The counts of each class and each step. Two readings of the same cases get the same resamples."""
+    """Return the counts of each class and each step. Two readings of the same cases get the same resamples."""
     counts_of_cases = []
     for case, report, triples in zip(cases, reports, _counted_triples(cases, reports), strict=True):
         counts_of_cases.append(count_steps(*triples) | _count_kinds(*triples) | _count_teeth(case, report))
@@ -98,7 +98,7 @@ def resampled_sums(cases: Sequence[Case], reports: Sequence[Report | None]) -> d
 
 
 def _counted_triples(cases: Sequence[Case], reports: Sequence[Report | None]) -> list[tuple[set[Triple], set[Triple]]]:
-    """For each case, what was reported and what was labelled, as far as its readers looked for it."""
+    """Return, for each case, what was reported and what was labelled, as far as its readers looked for it."""
     with_periodontium = any(location == "periodontium" for case in cases for location, _, _ in case.findings)
     pairs = []
     for case, report in zip(cases, reports, strict=True):
@@ -108,7 +108,7 @@ def _counted_triples(cases: Sequence[Case], reports: Sequence[Report | None]) ->
 
 
 def _triples_of(report: Report | None, with_periodontium: bool) -> list[Triple]:
-    """Bone loss is a field of teeth and of the periodontium, and labels of the one say nothing of the other."""
+    """Return a report's triples. Labels of bone loss on teeth say nothing of the periodontium's."""
     if report is None:
         return []
     return [finding.triple for finding in report.findings if with_periodontium or finding.location != "periodontium"]
@@ -129,7 +129,7 @@ def _locations_by_kind(triples: Iterable[Triple]) -> defaultdict[str, set[str]]:
 
 
 def _count_teeth(case: Case, report: Report | None) -> dict[str, Counts]:
-    """A tooth is right with the same number in the same place. Implants and pontics are not teeth."""
+    """Count the teeth with the right number in the right place. Implants and pontics are not teeth."""
     if case.teeth is None:
         return {}
     reported_teeth = report.teeth if report else ()
@@ -143,7 +143,7 @@ def _is_same_tooth(labelled_px: Box, reported_px: Box) -> bool:
 
 
 def _rows(names: Iterable[str], sums: Mapping[str, Sums]) -> list[TableRow]:
-    """One row for each of these names under which anything was reported or labelled."""
+    """Return one row for each of these names under which anything was reported or labelled."""
     rows: list[TableRow] = []
     for name in names:
         if not np.any(sums[name]):
@@ -154,7 +154,7 @@ def _rows(names: Iterable[str], sums: Mapping[str, Sums]) -> list[TableRow]:
 
 
 def _opg_bench_score(sums: Mapping[str, Sums]) -> Estimate | None:
-    """A step with nothing to compare adds 0. Without any triple on either side, there is no score."""
+    """Return the score, or None without any triple on either side. A step with nothing to compare adds 0."""
     f1 = {step: detection_rates(*sums[step])["f1"] for step in STEP_WEIGHTS}
     total = score(*(np.nan_to_num(replicates) for replicates in f1.values()))
     return Estimate.of(np.where(np.isnan(f1[ALL_FINDINGS]), np.nan, total))

@@ -17,7 +17,7 @@ from opgnode.tools.evaluation.provenance import seen_in_training, weights_of
 from opgnode.tools.evaluation.result_files import write_figures, write_plots
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
-from opgnode_models.evaluation.metrics import FLOOR, Trial, measure
+from opgnode_models.evaluation.metrics import FLOOR, EvaluatedImage, measure
 from opgnode_models.inference.passes import PreparedImage
 
 
@@ -44,7 +44,7 @@ def evaluate_detectors(
     detector = Pipeline(settings, confidence_floor=FLOOR).detector
     surface_metrics = has_extra("train")
     with translated_errors():
-        images = [trial(detector, sample) for sample in track(samples, "Reading")]
+        images = [evaluate_image(detector, sample) for sample in track(samples, "Reading")]
         measured = measure(images, detector.labels, surface_metrics=surface_metrics)
     if not measured:
         raise OperatorError("the labels have no class that an expert answers")
@@ -58,7 +58,7 @@ def evaluate_detectors(
     return results, left_out
 
 
-def trial(detector: Detector, sample: Sample) -> Trial:
+def evaluate_image(detector: Detector, sample: Sample) -> EvaluatedImage:
     """Run the packs on a sample, and set what they detect beside what they should. Raises ModelsError.
 
     For a pack that marks whole teeth, a drawn filling is moved to its tooth first. Any other pack
@@ -72,7 +72,7 @@ def trial(detector: Detector, sample: Sample) -> Trial:
     as_drawn = {label for pack in detector.packs if not pack.marks_whole_teeth for label in pack.labels}
     truth = sample.drawn(as_drawn) + on_teeth.drawn(set(detector.labels) - as_drawn)
     known = (sample.known & as_drawn) | (on_teeth.known - as_drawn)
-    return Trial(sample.model_copy(update={"known": known}), (width, height), truth, detections)
+    return EvaluatedImage(sample.model_copy(update={"known": known}), (width, height), truth, detections)
 
 
 def _in_split(samples: Sequence[Sample], split: str) -> list[Sample]:
@@ -83,7 +83,7 @@ def _in_split(samples: Sequence[Sample], split: str) -> list[Sample]:
 
 
 def _held_out(samples: Sequence[Sample]) -> list[Sample]:
-    """Each source gives its test split, else its validation split, else everything."""
+    """Return each source's test split, else its validation split, else all of it."""
     splits_by_source: dict[str, set[str | None]] = defaultdict(set)
     for sample in samples:
         splits_by_source[sample.source].add(sample.split)

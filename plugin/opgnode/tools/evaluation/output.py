@@ -42,19 +42,19 @@ def without_single_teeth(rows: Sequence[TableRow]) -> list[TableRow]:
 
 
 def findings_table(rows: Sequence[TableRow]) -> Table:
-    """The table of `eval findings`, with every interval."""
+    """Return the table of `eval findings`, with every interval."""
     with_intervals = ("f1", "precision", "recall")
     return _table(rows, ("name", "labelled", *with_intervals), with_intervals)
 
 
-def contest_table(rows: Sequence[TableRow]) -> Table:
-    """The table of `eval compare`."""
+def comparison_table(rows: Sequence[TableRow]) -> Table:
+    """Return the table of `eval compare`."""
     signed = [{**row, "difference": _with_signs(row["difference"])} for row in rows]
     return _table(signed, ("name", "labelled", "current", "new", "difference"), with_intervals=())
 
 
-def brief(rows: Sequence[TableRow]) -> Group:
-    """The table of detector classes, and below it that of their surface metrics, if there are any.
+def detectors_table(rows: Sequence[TableRow]) -> Group:
+    """Return the table of detector classes, and below it that of their surface metrics, if there are any.
 
     To fit a terminal, the teeth are in groups, and in the first table only F1 shows its interval.
     """

@@ -27,7 +27,7 @@ def weights_behind(reports: Iterable[Report | None]) -> list[str]:
 
 
 def seen_in_training(settings: Settings, files: Sequence[Path]) -> set[Path]:
-    """Those of the files that the weights, or an expert's checkpoint, were trained or tuned on."""
+    """Return those of the files that the weights, or an expert's checkpoint, were trained or tuned on."""
     checkpoints = [expert.checkpoint for expert in settings.experts.values() if expert.enabled]
     return seen_by([settings.weights, *checkpoints], files)
 

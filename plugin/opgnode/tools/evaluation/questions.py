@@ -99,7 +99,7 @@ def _table_rows(file: Path, text: str) -> Iterator[dict[Any, Any]]:
 
 
 def _with_option_columns(row: dict[Any, Any]) -> dict[Any, Any]:
-    """JSON may give all the options under one key, as a list or by their letters."""
+    """Spread the options that JSON gives under one key, as a list or by letter, into columns."""
     options = row.get("options")
     rest = {column: cell for column, cell in row.items() if column != "options"}
     if isinstance(options, list):
@@ -108,7 +108,7 @@ def _with_option_columns(row: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _column_name(heading: object) -> str:
-    """`Option 1`, `option_a` and `A` all stand for `option1`."""
+    """Return our name for a heading: `option1` for `Option 1`, `option_a` and `A`."""
     name = re.sub(r"^option[ _-]", "option", _as_text(heading).lower())
     lettered = _LETTERED_OPTION.fullmatch(name)
     return _OPTION_COLUMNS[ascii_lowercase.index(lettered[1])] if lettered else name

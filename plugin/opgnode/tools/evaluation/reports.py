@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -46,7 +46,7 @@ def load_reports(pipeline: Pipeline, cases: Sequence[Case], images: Path, folder
 
 
 def find_images(cases: Sequence[Case], images: Path) -> list[Path]:
-    """Each case's radiograph. Raises OperatorError unless each names a file of its own."""
+    """Return each case's radiograph. Raises OperatorError unless each names a file of its own."""
     files = []
     for case in cases:
         fitting = _fitting_images(images / case.file)
@@ -55,9 +55,9 @@ def find_images(cases: Sequence[Case], images: Path) -> list[Path]:
         if len(fitting) > 1:
             raise OperatorError(f"{images / case.file}: several files have that name")
         files += fitting
-    named_twice = _first_repeated(files)
+    named_twice = [file for file, count in Counter(files).items() if count > 1]
     if named_twice:
-        raise OperatorError(f"{named_twice} is named in two ways")
+        raise OperatorError(f"{named_twice[0]} is named in two ways")
     return files
 
 
@@ -74,14 +74,14 @@ def read_images(pipeline: Pipeline, files: Sequence[Path], *, track: Track, warn
 
 
 def _fitting_images(path: Path) -> list[Path]:
-    """A name may lack its suffix."""
+    """Return the files that a path may mean, since it may lack its suffix."""
     if path.is_file():
         return [path]
     return [file for file in path.parent.glob("*") if file.stem == path.name and file.is_file()]
 
 
 def _report_files_by_stem(folder: Path) -> defaultdict[str, list[Path]]:
-    """For each stem in lower case, the reports that an image of that name may have been given."""
+    """Return, for each stem in lower case, the reports that an image of that name may have been given."""
     by_stem = defaultdict(list)
     for file in sorted(folder.glob(f"*/{REPORT_FILE}")):
         name = file.parent.name.casefold()
@@ -93,7 +93,7 @@ def _report_files_by_stem(folder: Path) -> defaultdict[str, list[Path]]:
 
 
 def _report_of_image(pipeline: Pipeline, image: Path, candidates: Sequence[Path]) -> Report | None:
-    """A report from 0.1 has no hash, so only its UID counts."""
+    """Find an image's report by its UID and its hash. A report from 0.1 has no hash."""
     try:
         source = pipeline.open(image, force=True).source
     except ImageError:
@@ -109,7 +109,3 @@ def _load_report(file: Path) -> Report:
         return Report.model_validate_json(file.read_bytes())
     except ValidationError:
         raise OperatorError(f"{file}: not a report") from None
-
-
-def _first_repeated(values: Iterable[Hashable]) -> Hashable | None:
-    return next((value for value, count in Counter(values).items() if count > 1), None)

@@ -59,7 +59,7 @@ def write_plots(
 
 
 def _with_named_estimates(value: Any) -> Any:
-    """`json` would write an `Estimate` as a list of three numbers."""
+    """Turn each `Estimate` into a dictionary, since `json` would write it as a list."""
     if isinstance(value, Estimate):
         return value._asdict()
     if isinstance(value, Mapping):

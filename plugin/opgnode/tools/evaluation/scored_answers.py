@@ -48,7 +48,7 @@ class AnswerLog:
                 self._answers[answer.key] = answer
 
     def get(self, key: str) -> ScoredAnswer | None:
-        """The answer that this or an earlier run logged under the key."""
+        """Return the answer that this or an earlier run logged under the key."""
         return self._answers.get(key)
 
     def append(self, answer: ScoredAnswer) -> None:

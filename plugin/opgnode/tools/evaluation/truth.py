@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from opgnode.errors import OperatorError
-from opgnode.tools.evaluation.truth_rows import TRIPLE_KEYS, blaming_line, read_rows
+from opgnode.tools.evaluation.truth_rows import TRIPLE_KEYS, naming_line, read_rows
 from opgnode_models.datasets.samples import Split
 from opgnode_models.detection import plain_name
 from opgnode_reporting.score import GRADED_FIELDS, UNGRADED, Kind, Triple, only_assessed
@@ -51,7 +51,7 @@ def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
     cases: dict[str, Case] = {}
     says_what_was_assessed = set()
     for line_number, row in read_rows(file):
-        with blaming_line(file, line_number):
+        with naming_line(file, line_number):
             case = _add_row(cases, row)
         if row.get("assessed") is not None or "findings" not in row:
             says_what_was_assessed.add(case.file)
@@ -96,7 +96,7 @@ def _check_findings_were_assessed(file: Path, case: Case) -> None:
 
 
 def _grades_in_use(assessed: set[Kind], kinds_in_file: set[Kind]) -> set[Kind]:
-    """Who looked for caries or periapical lesions looked for each of their grades that the file uses."""
+    """Return the grades that the file uses, of each graded disease that was looked for."""
     return {(name, value) for name, value in kinds_in_file if name in GRADED_FIELDS and (name, UNGRADED) in assessed}
 
 
@@ -112,7 +112,7 @@ def _parse_tooth(tooth: dict[str, Any]) -> LabelledTooth:
 
 
 def _parse_triple(finding: Any) -> Triple:
-    """A finding is a list of three, or has the keys `location`, `field` and `value`."""
+    """Parse a list of three, or an object with the keys `location`, `field` and `value`."""
     parts = [finding.get(key) for key in TRIPLE_KEYS] if isinstance(finding, dict) else finding
     location, name, value = map(plain_name, parts)
     triple = (_TYPED_TOOTH_NUMBER.sub(r"\1\2", location), name, value or _implied_value(name))
@@ -129,7 +129,7 @@ def _kinds_of_flag(assessed: Sequence[str]) -> set[Kind]:
 
 
 def _parse_kinds(entries: Iterable[Any]) -> set[Kind]:
-    """Each entry is a pair, or a text that lists `field` and `field=value`. A text alone is one entry."""
+    """Parse pairs, and texts that list `field` and `field=value`. A text alone is one entry."""
     if isinstance(entries, str):
         entries = [entries]
     kinds: set[Kind] = set()
@@ -142,7 +142,7 @@ def _parse_kinds(entries: Iterable[Any]) -> set[Kind]:
 
 
 def _kinds_named(text: str) -> set[Kind]:
-    """A field without a value stands for all of its values, but for none of its grades."""
+    """Return the kinds that a text names. A bare field stands for all its values, but for no grade."""
     name, _, value = map(plain_name, text.partition("="))
     value = value or _implied_value(name)
     kinds = {(term_field, term_value) for term_field, term_value in TERMS if term_field == name}

@@ -42,7 +42,7 @@ def read_utf8(file: Path) -> str:
 
 
 @contextmanager
-def blaming_line(file: Path, line_number: int) -> Iterator[None]:
+def naming_line(file: Path, line_number: int) -> Iterator[None]:
     """Raise whatever a malformed row causes as an OperatorError that names the line."""
     try:
         yield
@@ -53,7 +53,7 @@ def blaming_line(file: Path, line_number: int) -> Iterator[None]:
 def _json_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for line_number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            with blaming_line(file, line_number):
+            with naming_line(file, line_number):
                 row = json.loads(line, object_hook=_with_plain_keys)
                 if not isinstance(row, dict):
                     raise ValueError("it is no JSON object")
@@ -91,7 +91,7 @@ def _dentex_teeth(records: Sequence[dict[str, Any]], content: dict[str, Any]) ->
 
 
 def _csv_rows(file: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    with blaming_line(file, 1):
+    with naming_line(file, 1):
         columns, reader = _find_heading(text)
         for name in (*_REQUIRED_COLUMNS, "assessed"):
             if columns.count(name) > 1:
@@ -122,7 +122,7 @@ def _find_heading(text: str) -> tuple[list[str], Any]:
 
 
 def _as_row(columns: Sequence[str], cells: Sequence[str]) -> dict[str, Any]:
-    """A row may have fewer cells than the heading. One without a triple is a radiograph without findings."""
+    """Convert a line's cells, which may be too few. One without a triple is a radiograph without findings."""
     values = {name: cell.strip() for name, cell in zip(columns, cells, strict=False)}
     triple = [values.get(key, "") for key in TRIPLE_KEYS]
     return {

@@ -27,7 +27,7 @@ _ALL = "all findings"
 
 
 @dataclass(frozen=True)
-class Contest:
+class WeightsComparison:
     """The figures of `eval compare`. The fields are the keys of its results.json."""
 
     current_weights: str
@@ -43,7 +43,7 @@ class Contest:
 
 def compare_weights(
     current: Settings, new: Settings, truth_file: Path, out: Path, *, images: Path | None, track: Track, warn: Warn
-) -> Contest:
+) -> WeightsComparison:
     """Read the held-out cases under both settings, and write the results to `out`. Raises OperatorError."""
     names = (weights_of(current), weights_of(new))
     cases = read_truth(truth_file)
@@ -56,15 +56,15 @@ def compare_weights(
     out.mkdir(parents=True, exist_ok=True)
     readings = [read_images(Pipeline(one), list(held_out), track=track, warn=warn) for one in (current, new)]
     rows = paired_rows(list(held_out.values()), *readings)
-    contest = Contest(*names, len(held_out), len(cases) - len(held_out), rows, *judge(rows, len(held_out)))
-    write_figures(out, vars(contest), rows)
-    return contest
+    results = WeightsComparison(*names, len(held_out), len(cases) - len(held_out), rows, *judge(rows, len(held_out)))
+    write_figures(out, vars(results), rows)
+    return results
 
 
 def paired_rows(
     cases: Sequence[Case], current: Sequence[Report | None], new: Sequence[Report | None]
 ) -> list[TableRow]:
-    """A row for all findings together, and for each class that was labelled or reported."""
+    """Return a row for all findings together, and for each class that was labelled or reported."""
     sums = [resampled_sums(cases, reports) for reports in (current, new)]
     rows: list[TableRow] = []
     for name in (ALL_FINDINGS, *CLASSES):
@@ -99,7 +99,7 @@ def judge(rows: Sequence[TableRow], case_count: int) -> tuple[Verdict, str]:
 
 
 def _held_out(cases: Sequence[Case], files: Sequence[Path], seen: set[Path]) -> dict[Path, Case]:
-    """A later radiograph of a patient who was trained on shows the same teeth, so it is left out too."""
+    """Return the cases of patients who were not trained on. Another radiograph shows the same teeth."""
     by_file = dict(zip(files, cases, strict=True))
     seen_patients = {by_file[file].patient for file in seen} - {""}
     return {file: case for file, case in by_file.items() if file not in seen and case.patient not in seen_patients}

@@ -1,7 +1,7 @@
 import pytest
 
-from opgnode.tools.evaluation.switching import judge, paired_rows
 from opgnode.tools.evaluation.truth import Case
+from opgnode.tools.evaluation.weights_comparison import judge, paired_rows
 from tests.support.evidence import dentition, report_of, seen
 
 TRUTH = {("36", "caries", "present"), ("16", "restoration", "filling"), ("17", "restoration", "filling")}
