@@ -17,6 +17,7 @@ Json = dict[str, Any]
 
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _PLACE = re.compile(r"\\\{(\w+)\\\}")
+_TEETH = "[1-8][1-8](?:, [1-8][1-8])*"
 _BEFORE_IDS = 0
 """Stands for the revision in which a reader added a finding, which was not stored."""
 _RELEASED_KINDS = """caries periapical root_remnant bone_loss impacted unerupted vertical mesioangular distoangular
@@ -125,4 +126,10 @@ def _reason(sentence: str) -> Reason | None:
 def _patterns() -> list[tuple[Cause, re.Pattern[str]]]:
     """Return each cause with a regular expression for its English words."""
     known = [cause for cause in vars(causes).values() if isinstance(cause, Cause)]
-    return [(cause, re.compile(_PLACE.sub(r"(?P<\1>.+)", re.escape(cause.words)))) for cause in known]
+    return [(cause, re.compile(_PLACE.sub(_group, re.escape(cause.words)))) for cause in known]
+
+
+def _group(place: re.Match[str]) -> str:
+    """Return the regular expression for one parameter."""
+    name = place[1]
+    return f"(?P<{name}>{_TEETH if name.startswith(('tooth', 'teeth')) else '.+'})"

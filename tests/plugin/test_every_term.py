@@ -22,11 +22,28 @@ from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.fhir import PatientKey, build_bundle
 from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.sections import plain_text
-from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, TERM_OF_LABEL, TERMS, UNERUPTED
+from opgnode_reporting.vocabulary import BRIDGE, FREE_TEXT, MISSING, TERM_OF_LABEL, TERMS, UNERUPTED
 from tests.support.evidence import dentition, report_of, seen, triples, with_added
 from tests.support.images import dicom
 
 SOUND = report_of(*dentition())
+EXPORTED = {
+    "caries": "caries",
+    "periapical": "periapical",
+    "bone_loss.moderate": "bone_loss",
+    "bone_loss.severe": "bone_loss bone_loss_severe",
+    "status.root_remnant": "root_remnant",
+    "status.impacted": "impacted",
+    "status.unerupted": "impacted",
+    "status.implant": "implant",
+    "status.pontic": "pontic",
+    "restoration.filling": "filling",
+    "restoration.crown": "crown",
+    "restoration.bridge": "crown",
+    "endodontic.root_canal_filling": "root_canal_filling",
+    "endodontic.post": "post",
+}
+"""The training classes of a tooth that has a finding, by its field or its term. Any other gives none."""
 every_term = pytest.mark.parametrize(
     "term", [term for term in TERMS.values() if term is not FREE_TEXT], ids=lambda term: f"{term.field}.{term.value}"
 )
@@ -78,16 +95,17 @@ def test_its_own_words_are_understood_in_a_question_and_by_the_guard(term):
 
 
 @every_term
-def test_it_is_exported_as_its_classes(term):
+def test_it_is_exported_as_its_classes_and_as_no_other(term):
     states = {state for item in training_labels(report_with(term))["objects"] for state in item["states"]}
-    assert states >= set(term.export_as)
+    expected = EXPORTED.get(f"{term.field}.{term.value}", EXPORTED.get(term.field, ""))
+    assert states == set(expected.split())
 
 
 @every_term
 def test_it_counts_as_assessed_only_if_something_looks_for_it(term):
     labels = (term.broader or term).labels
     detected = any(label in of_expert for of_expert in LABELS.values() for label in labels)
-    derived = term in (MISSING, UNERUPTED) or term.field == "angulation"
+    derived = term in (MISSING, UNERUPTED, BRIDGE) or term.field == "angulation"
     assert rules.was_assessed(SOUND, location_for(term), term) == (detected or derived)
 
 

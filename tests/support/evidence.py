@@ -8,7 +8,7 @@ from opgnode.pipeline.grounding import ground
 from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode_models import Detection, ExpertName
-from opgnode_models.detection import FURTHER_LABELS, LABELS
+from opgnode_models.detection import LABELS, UNNUMBERED, expert_of
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm, Decision, ModelRecord, Source
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
@@ -17,7 +17,6 @@ from opgnode_reporting.view import View, bounds, corners
 NOW = datetime(2026, 1, 5, 10, 20, tzinfo=UTC)
 EXPERT_OF = {label: expert for expert, labels in LABELS.items() for label in labels}
 """The labels of the bundled weights."""
-_EXPERT_OF_ANY = EXPERT_OF | {label: expert for expert, labels in FURTHER_LABELS.items() for label in labels}
 
 
 def box_of(fdi):
@@ -40,7 +39,7 @@ def seen(label, where=None, confidence=0.9):
     where = where or label
     where = box_of(where) if isinstance(where, str) else where
     outline = tuple(where) if isinstance(where[0], tuple) else corners(where)
-    expert = _EXPERT_OF_ANY.get(label, ExpertName.NUMBERING)
+    expert = ExpertName.NUMBERING if label == UNNUMBERED else expert_of(label)
     return Detection(expert, label, confidence, 0.5, bounds(outline), outline)
 
 
