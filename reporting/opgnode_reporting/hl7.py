@@ -12,11 +12,13 @@ from pydicom.sr.coding import Code
 from opgnode_reporting import prose
 from opgnode_reporting.codes import PRIVATE_SCHEME, site_code
 from opgnode_reporting.dicom.character_sets import is_legible
-from opgnode_reporting.dicom.header import birth_date, exposure_time, has_time_of_day, text_of
+from opgnode_reporting.dicom.header import birth_date, exposure_time, has_time_of_day, name_parts, text_of
+from opgnode_reporting.dicom.qualifiers import UNITS, own_code, qualifiers
 from opgnode_reporting.fhir import PatientKey
 from opgnode_reporting.fhir.transaction import report_key
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.sections import plain_text
+from opgnode_reporting.wording import Wording
 
 _Fields = Mapping[int, str]
 """A segment's fields by their numbers, escaped already."""
@@ -35,13 +37,13 @@ _RECEIVING_FACILITY = 6
 
 
 def build_message(report: Report, header: Dataset, patient: PatientKey | None, pdf: bytes) -> str:
-    """Return a preliminary, final or corrected result: the text, each sure finding with its site, and the PDF."""
+    """Return a preliminary, final or corrected result: the text, each sure finding, and the PDF."""
     status = "P" if report.review is None else "C" if report.review.amends else "F"
     lines = "~".join(map(_escape, plain_text(report).splitlines()))
     observations = [{2: "TX", 3: _REPORT, 4: "1", 5: lines}]
-    sure = [finding for finding in report.findings if not finding.possible]
-    for number, finding in enumerate(sure, 1):
-        observations += _coded(finding, report, number)
+    for finding in report.findings:
+        if not finding.possible:
+            observations += _coded(finding, report.wording)
     observations.append({2: "ED", 3: _REPORT, 4: "2", 5: f"^application^pdf^Base64^{base64.b64encode(pdf).decode()}"})
     results = [_segment("OBX", {1: str(number), 11: status} | fields) for number, fields in enumerate(observations, 1)]
     return "\r".join([*_opening(report, header, patient, status), *results, ""])
@@ -62,7 +64,7 @@ def addressed(text: str, application: str, facility: str) -> hl7.Message:
 
 
 def _opening(report: Report, header: Dataset, patient: PatientKey | None, status: str) -> Iterator[str]:
-    """The filler's number is the same in every revision, so a later message replaces an earlier one."""
+    """Yield MSH, PID, ORC and OBR. The filler's number never changes, so a later message replaces an earlier one."""
     created = report.created.strftime(_TIMESTAMP)
     organisation = _escape(report.review.organisation) if report.review else ""
     control_id = secrets.token_hex(_CONTROL_ID_BYTES)
@@ -78,22 +80,32 @@ def _opening(report: Report, header: Dataset, patient: PatientKey | None, status
     yield _segment("OBR", request | {22: created, 24: "RAD", 25: status, 32: signer})
 
 
-def _coded(finding: Finding, report: Report, number: int) -> list[dict[int, str]]:
-    """A finding and its site share their sub-ID."""
-    wording = report.wording
-    field = _components(finding.field, finding.field.replace("_", " "), PRIVATE_SCHEME)
+def _coded(finding: Finding, wording: Wording) -> list[dict[int, str]]:
+    """Return the OBX fields for a finding, its sites, its qualifiers and its measurements. The sub-ID is its ID."""
     value = _concept(finding.term.code, prose.describe(finding, wording), finding.term.private_code.value)
-    site = _concept(site_code(finding.location), wording.long_name(finding.location), finding.location)
-    return [{2: "CWE", 3: field, 4: str(number), 5: value}, {2: "CWE", 3: _FINDING_SITE, 4: str(number), 5: site}]
+    observations = [{2: "CWE", 3: _code(own_code(finding.field)), 5: value}]
+    for location in finding.span or [finding.location]:
+        site = _concept(site_code(location), wording.long_name(location), location)
+        observations.append({2: "CWE", 3: _FINDING_SITE, 5: site})
+    for name, qualifier in qualifiers(finding):
+        observations.append({2: "CWE", 3: _code(name), 5: _code(qualifier)})
+    for measured in finding.measurements:
+        number = f"{measured.value:g}"
+        observations.append({2: "NM", 3: _code(own_code(measured.name)), 5: number, 6: _code(UNITS[measured.unit])})
+    return [fields | {4: _escape(finding.id)} for fields in observations]
+
+
+def _code(code: Code) -> str:
+    return _components(code.value, code.meaning, code.scheme_designator)
 
 
 def _concept(code: Code, words: str, exact_code: str) -> str:
+    """Return a coded value, with our own exact code as its alternate."""
     return _components(code.value, words, code.scheme_designator, exact_code, "", PRIVATE_SCHEME)
 
 
 def _name(header: Dataset) -> str:
-    first_script = text_of(header, "PatientName").strip("=").partition("=")[0]
-    name = _components(*first_script.split("^")[:3]) if is_legible(header, "PatientName") else ""
+    name = _components(*name_parts(header)) if is_legible(header, "PatientName") else ""
     return name or "^^^^^^U"  # the field is required, and U says that the name is unspecified
 
 
@@ -112,5 +124,5 @@ def _components(*texts: str) -> str:
 
 
 def _escape(text: str) -> str:
-    """The library would write other characters than ASCII as code points, which no receiver reads as UTF-8."""
+    """Escape the delimiters in a text. Other characters than ASCII stay, which the library would write as numbers."""
     return _ASCII_RUN.sub(lambda run: _ESCAPER.escape(_CONTROL_CHARACTERS.sub(" ", run[0])), text)

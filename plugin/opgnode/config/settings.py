@@ -107,16 +107,6 @@ class Site(Section):
         return file
 
     @property
-    def pacs(self) -> Pacs | None:
-        """The archive."""
-        return self.archive
-
-    @property
-    def fhir(self) -> Fhir | None:
-        """The first EHR."""
-        return next(iter(of_kind(Fhir, self.destinations)), None)
-
-    @property
     def archive(self) -> Pacs | None:
         """The PACS that keeps its radiographs, if it has one."""
         return next((pacs for pacs in of_kind(Pacs, self.destinations) if pacs.archive), None)

@@ -34,9 +34,6 @@ class OutgoingFile:
     """Such as `rev2-signed`."""
 
 
-Parcel = OutgoingFile
-
-
 class NotNeeded(Exception):
     """The destination was left as it is, and that is right. Its one argument is the `Reason`."""
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from pydicom import Dataset
 
 from opgnode.jobs import routing
-from opgnode.jobs.rendering import filed_findings
 from opgnode.patients.identity import claimed_key
-from opgnode.pipeline.results import new_uids
+from opgnode.pipeline.results import filed_observations, new_uids
 from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, SOURCE, WITHDRAWAL_KINDS, PlannedDelivery
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Delivery, DeliveryState
@@ -69,7 +68,7 @@ class Notices:
     def _write_retraction(self, kind: str) -> Path:
         patient = claimed_key(self.node, self.record.job, self.header)
         if kind == RETRACTION:
-            filed = filed_findings(sealed_outputs(self.node, self.record))
+            filed = filed_observations(sealed_outputs(self.node, self.record), self.header)
             path = self.folder / "retraction.json"
             text = build_retraction(self.report, self.header, patient, filed)
         elif kind == CANCELLATION:

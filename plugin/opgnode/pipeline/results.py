@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_dicom.admission import PRODUCER
 from opgnode_dicom.errors import Unreadable
 from opgnode_dicom.files import read_header
-from opgnode_reporting import Finding, Report
+from opgnode_reporting import Report
 from opgnode_reporting.dicom.capture import build_capture
 from opgnode_reporting.dicom.document import build_document
 from opgnode_reporting.dicom.header import Uids, text_of
@@ -24,9 +25,8 @@ from opgnode_reporting.dicom.presentation import build_presentation
 from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, PROFILES, Profile, ProfileName
 from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.sr import build_sr
-from opgnode_reporting.dicom.streaming import write_without_pixels
-from opgnode_reporting.dicom.variants import variant
-from opgnode_reporting.fhir import PatientKey, build_bundle
+from opgnode_reporting.fhir import Filed, PatientKey, build_bundle, observations_in
+from opgnode_reporting.fhir.transaction import Json
 from opgnode_reporting.hl7 import build_message
 from opgnode_reporting.overlay import draw_overlay
 from opgnode_reporting.overlay.png import write_png
@@ -55,12 +55,8 @@ class ResultInputs:
     for_pacs: bool = False
     """False where the results stay files, which programs read with highdicom."""
     letterhead: Letterhead = field(default_factory=Letterhead)
-    predecessor: Dataset | None = None
-    """The previous revision's SR."""
     earlier_outputs: Sequence[Path] = ()
     """The folders of the earlier revisions, oldest first."""
-    retracted: Iterable[Finding] = ()
-    """What earlier revisions found, and this one does not."""
 
     @cached_property
     def overlay(self) -> Image | None:
@@ -118,7 +114,10 @@ def under_chart_id(header: Dataset, patient: PatientKey | None) -> Dataset:
     """The header that paper shows. Where a person has said that the image's ID is wrong, it has the right one."""
     if patient is None or patient.value == text_of(header, "PatientID"):
         return header
-    return variant(header, PatientID=patient.value, IssuerOfPatientID=patient.issuer)
+    corrected = deepcopy(header)
+    corrected.PatientID = patient.value
+    corrected.IssuerOfPatientID = patient.issuer
+    return corrected
 
 
 def letterhead_of(site: Site) -> Letterhead:
@@ -132,16 +131,26 @@ def new_uids() -> Uids:
     return Uids(generate_uid(prefix=None), generate_uid(prefix=None))
 
 
+def filed_observations(outputs: Iterable[Path], header: Dataset) -> Filed:
+    """Return the Observations that any of these revisions filed. A lost bundle is made again from its report."""
+    filed: dict[str, Json] = {}
+    for output in outputs:
+        try:
+            filed |= observations_in((output / RENDERINGS["fhir"].file).read_text("utf-8"))
+        except (FileNotFoundError, ValueError, KeyError):
+            report = Report.model_validate_json((output / REPORT_FILE).read_bytes())
+            filed |= observations_in(build_bundle(report, header, None, filed=filed))
+    return filed
+
+
 def kinds_in_profile(objects: Iterable[str], profile: ProfileName) -> tuple[str, ...]:
     """Return the keys of `RENDERINGS` for a destination's objects. Each profile has an SR and a SEG of its own."""
     return tuple(f"{kind}-{profile}" if f"{kind}-{profile}" in RENDERINGS else kind for kind in objects)
 
 
 def _write_sr(profile: Profile, inputs: ResultInputs, path: Path) -> None:
-    predecessor = inputs.predecessor or _previous_sr(inputs, path.name)
-    write_without_pixels(
-        path, build_sr(inputs.report, inputs.header, new_uids(), profile=profile, predecessor=predecessor)
-    )
+    predecessor = _previous_sr(inputs, path.name)
+    _save(build_sr(inputs.report, inputs.header, new_uids(), profile=profile, predecessor=predecessor), path)
 
 
 def _previous_sr(inputs: ResultInputs, file: str) -> Dataset | None:
@@ -170,15 +179,16 @@ def _write_overlay(inputs: ResultInputs, path: Path) -> None:
 
 
 def _write_picture(inputs: ResultInputs, path: Path) -> None:
-    """The file is marked, so that it is never read as a radiograph."""
+    """Write the overlay as a PNG, which is marked so that it is never read as a radiograph."""
     assert inputs.overlay
     write_png(path, inputs.overlay, PRODUCER)
 
 
 def _write_bundle(inputs: ResultInputs, path: Path) -> None:
-    """A draft goes without its PDF, which an EHR would file as if it were final."""
+    """Write the FHIR bundle. A draft goes without its PDF, which an EHR would file as if it were final."""
     pdf = _paper_beside(inputs, path) if inputs.report.review and "fhir" in inputs.wanted else None
-    bundle = build_bundle(inputs.report, inputs.header, inputs.patient, retracted=inputs.retracted, pdf=pdf)
+    filed = filed_observations(inputs.earlier_outputs, inputs.header)
+    bundle = build_bundle(inputs.report, inputs.header, inputs.patient, filed=filed, pdf=pdf)
     path.write_text(bundle, "utf-8")
 
 
@@ -194,7 +204,7 @@ def _write_paper(inputs: ResultInputs, path: Path) -> None:
 
 
 def _paper_beside(inputs: ResultInputs, path: Path) -> bytes:
-    """Every rendering that holds the PDF holds the same one, which also stays as a plain file."""
+    """Return the PDF beside `path`, after writing it if need be. Every rendering that holds it holds the same."""
     paper = path.with_name(PDF_FILE)
     _write_paper(inputs, paper)
     return paper.read_bytes()

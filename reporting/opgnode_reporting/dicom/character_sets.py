@@ -68,7 +68,7 @@ def choose_character_set(result: Dataset, header: Dataset) -> None:
 
 
 def _declare_utf8_in_items(result: Dataset) -> None:
-    """Bytes of an unknown encoding cannot be converted, so a reader's words get a set of their own (PS3.5 7.5.3)."""
+    """Declare UTF-8 in each item that needs it (PS3.5 7.5.3), beside a name whose encoding is unknown."""
     for element in result:
         for item in element.value if element.VR == "SQ" else ():
             if not _is_ascii(item):
@@ -76,7 +76,7 @@ def _declare_utf8_in_items(result: Dataset) -> None:
 
 
 def _is_ascii(dataset: Dataset, *, but: Collection[str] = ()) -> bool:
-    """Whether all text is, at any depth, apart from the attributes named. `iterall` would sort every item."""
+    """Return whether all text is ASCII, at any depth, apart from the attributes named. `iterall` is slower."""
     for tag, stored in dataset.items():
         element = stored if isinstance(stored, DataElement) else dataset[tag]
         if element.VR == "SQ" and not all(_is_ascii(item, but=but) for item in element.value):

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from pydicom import Dataset
+from pydicom.config import IGNORE
 from pydicom.dataset import FileMetaDataset
 from pydicom.multival import MultiValue
 from pydicom.uid import ExplicitVRLittleEndian
+from pydicom.valuerep import PersonName
 
 from opgnode_reporting.dicom.character_sets import UTF8, is_legible, keep_written_text
 
@@ -137,17 +139,18 @@ def age_years(header: Dataset) -> float | None:
     return int(age[:-1]) / _UNITS_PER_YEAR[age[-1]] if age else None
 
 
-def readable_name(header: Dataset) -> str:
-    """Return the patient's name as in "Doe, Jane Ann", from the first of its scripts that is filled in.
+def name_parts(header: Dataset) -> tuple[str, str, str]:
+    """Return the patient's family, given and middle name, from the first of the name's scripts that is filled in."""
+    scripts = PersonName(text_of(header, "PatientName"), validation_mode=IGNORE).components
+    name = PersonName(next(filter(None, scripts), ""), validation_mode=IGNORE)
+    return name.family_name.strip(), name.given_name.strip(), name.middle_name.strip()
 
-    A character of an unknown character set becomes a question mark.
-    """
-    first_script = text_of(header, "PatientName").strip("=").partition("=")[0]
-    if not is_legible(header, "PatientName"):
-        first_script = first_script.encode("ascii", "replace").decode()
-    family, *given = first_script.split("^")[:3]
-    parts = [family.strip(), " ".join(given).strip()]
-    return ", ".join(part for part in parts if part)
+
+def readable_name(header: Dataset) -> str:
+    """Return the patient's name as in "Doe, Jane Ann". A character of an unknown set becomes a question mark."""
+    family, given, middle = name_parts(header)
+    name = ", ".join(filter(None, [family, f"{given} {middle}".strip()]))
+    return name if is_legible(header, "PatientName") else name.encode("ascii", "replace").decode()
 
 
 def _exposure_event(header: Dataset) -> str:

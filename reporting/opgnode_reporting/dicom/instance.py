@@ -3,15 +3,19 @@
 from enum import IntEnum
 from typing import Any
 
+import highdicom as hd
 from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.uid import generate_uid
 
 from opgnode_reporting.codes import PRIVATE_SCHEME
 from opgnode_reporting.dicom.character_sets import UTF8, choose_character_set
 from opgnode_reporting.dicom.header import PATIENT_AND_STUDY, Uids, stated_zone
-from opgnode_reporting.report import Report
+from opgnode_reporting.report import ModelRecord, Report
 from opgnode_reporting.wording import NOTATION_NAMES
 
 CONTENT_LABEL = "OPGNODE"
+_MAX_LONG_STRING_CHARS = 64
 _NUMBERS_PER_REVISION = 10
 
 
@@ -62,7 +66,14 @@ def complete_header(result: Dataset, header: Dataset, report: Report, descriptio
     scheme.CodingSchemeDesignator = PRIVATE_SCHEME
     scheme.CodingSchemeName = "opgnode dental findings"
     result.CodingSchemeIdentificationSequence = [scheme]
+    models = [_equipment(model, report) for model in report.models]
+    result.ContributingEquipmentSequence = [*result.get("ContributingEquipmentSequence", ()), *models]
     choose_character_set(result, header)
+
+
+def tracking_uid(thing_id: str, header: Dataset) -> str:
+    """Return the Tracking UID of a tooth or a finding. It is the same in the SR and the SEG of every revision."""
+    return generate_uid(entropy_srcs=[header.StudyInstanceUID, header.SOPInstanceUID, thing_id])
 
 
 def reference_to(dataset: Dataset) -> Dataset:
@@ -71,6 +82,21 @@ def reference_to(dataset: Dataset) -> Dataset:
     item.ReferencedSOPClassUID = dataset.SOPClassUID
     item.ReferencedSOPInstanceUID = dataset.SOPInstanceUID
     return item
+
+
+def _equipment(model: ModelRecord, report: Report) -> hd.ContributingEquipment:
+    """Name one model pack, with its digest as its version."""
+    return hd.ContributingEquipment(
+        purpose_of_reference=codes.DCM.ProcessingEquipment,
+        manufacturer=report.algorithm.name,
+        manufacturer_model_name=long_string(model.name),
+        software_versions=model.sha256 or None,
+    )
+
+
+def long_string(text: str) -> str:
+    """Return as much of a text as a DICOM long string can hold. That has no backslash."""
+    return text.replace("\\", "/")[:_MAX_LONG_STRING_CHARS]
 
 
 def _series_description(report: Report, description: str) -> str:

@@ -5,6 +5,7 @@ A presentation state replaces the image's own grey scale, so it has to state tha
 
 import textwrap
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,18 +15,16 @@ from PIL import ImageCms
 from pydicom import Dataset
 
 from opgnode_reporting import prose
+from opgnode_reporting.dicom.groups import closed
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import CONTENT_LABEL, SeriesNumber, complete_header, instance_arguments
-from opgnode_reporting.labels import Label, LabelLine, arrange_labels
+from opgnode_reporting.labels import Label, LabelLine, arrange_labels, label_text
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, View
 from opgnode_reporting.vocabulary import Colour
 
 _WINDOW = ("WindowCenter", "WindowWidth", "VOILUTFunction", "VOILUTSequence")
 _RESCALE = ("RescaleSlope", "RescaleIntercept", "RescaleType", "ModalityLUTSequence")
-_UNDRAWN_FIELDS = ("angulation", "proximity")
-"""They qualify another finding, which has the same outline."""
-_FIELDS_WITH_A_LAYER_PER_VALUE = ("status", "restoration", "endodontic")
 _MAX_LAYER_NAME_CHARS = 16
 _NOTICE_LINE_CHARS = 110
 _MAX_NOTICE_LINES = 12
@@ -94,7 +93,7 @@ def _subset(dataset: Dataset, keywords: tuple[str, ...]) -> Dataset:
 
 
 def _srgb_input_profile() -> bytes:
-    """DICOM wants the profile of an input device, which differs from a monitor's only in its class."""
+    """Return sRGB as the ICC profile of an input device. It differs from a monitor's only in its class."""
     monitor_profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     return monitor_profile.replace(b"mntr", b"scnr", 1)
 
@@ -116,10 +115,10 @@ def _drawings(report: Report) -> dict[_Layer, _Drawing]:
     view = report.source.view
     drawings: dict[_Layer, _Drawing] = defaultdict(_Drawing)
     for finding in report.findings:
-        if finding.field in _UNDRAWN_FIELDS:
+        if finding.term.derived:  # it describes findings that are drawn already
             continue
-        for outline in finding.lesions or [finding.outline]:
-            drawings[_layer_of(finding)].shapes.append(_polyline((*outline, outline[0]), view))
+        for outline in finding.outlines:
+            drawings[_layer_of(finding, drawings)].shapes.append(_polyline(closed(outline), view))
     for label in arrange_labels(report):
         drawings[_LABELS_LAYER].texts.extend(_label_text(line, label, view) for line in label.lines)
     drawings[_NOTICE_LAYER].texts.extend(_notice_texts(report))
@@ -127,8 +126,14 @@ def _drawings(report: Report) -> dict[_Layer, _Drawing]:
 
 
 def _notice_texts(report: Report) -> list[hd.pr.TextObject]:
-    """Viewers break no lines, so each line is a text of its own."""
-    lines = textwrap.wrap(" ".join(prose.notice(report)), _NOTICE_LINE_CHARS, max_lines=_MAX_NOTICE_LINES)
+    """Return the text at the foot of the display: each finding that has no outline, and then the notice.
+
+    Viewers break no lines, so each line is a text of its own.
+    """
+    not_outlined = "; ".join(label_text(finding, report.wording) for finding in report.findings if not finding.outlines)
+    lines = []
+    for paragraph in (not_outlined, " ".join(prose.notice(report))):
+        lines += textwrap.wrap(paragraph, _NOTICE_LINE_CHARS, max_lines=_MAX_NOTICE_LINES)
     texts = []
     for index, line in enumerate(lines):
         top = 1 - _NOTICE_MARGIN - (len(lines) - index) * _NOTICE_LINE_HEIGHT
@@ -137,14 +142,14 @@ def _notice_texts(report: Report) -> list[hd.pr.TextObject]:
     return texts
 
 
-def _layer_of(finding: Finding) -> _Layer:
-    """Each kind of finding has its own layer, since a layer has one colour."""
-    name = finding.value if finding.field in _FIELDS_WITH_A_LAYER_PER_VALUE else finding.field
-    return _Layer(name.upper()[:_MAX_LAYER_NAME_CHARS], finding.term.colour)
+def _layer_of(finding: Finding, known: Iterable[_Layer]) -> _Layer:
+    """Return the layer for a finding's kind. A layer's name is unique, so a known one keeps its colour."""
+    new = _Layer(finding.kind.upper()[:_MAX_LAYER_NAME_CHARS], finding.term.colour)
+    return next((layer for layer in known if layer.name == new.name), new)
 
 
 def _label_text(line: LabelLine, label: Label, view: View) -> hd.pr.TextObject:
-    """Viewers differ in where they put a text within its box, so the viewer itself draws the line to the anchor."""
+    """Return one line of a label. The viewer draws the line to its anchor, since viewers place text differently."""
     _, corner = label.leader
     x, y = np.clip(corner, 0, (view.columns, view.rows)).tolist()
     pixels = hd.pr.AnnotationUnitsValues.PIXEL

@@ -25,7 +25,7 @@ class Reference(NamedTuple):
 
 def build_rejection_note(report: Report, header: Dataset, uids: Uids, rejected: Sequence[Reference]) -> Dataset:
     """Build a Key Object Selection that rejects these objects for patient safety reasons."""
-    objects = [_stand_in(header, reference) for reference in rejected]
+    objects = [_referenced_object(header, reference) for reference in rejected]
     content = hd.ko.KeyObjectSelection(codes.DCM.RejectedForPatientSafetyReasons, objects)
     arguments = instance_arguments(report, uids, SeriesNumber.REJECTION_NOTE)
     note = hd.ko.KeyObjectSelectionDocument(objects, content, **arguments)
@@ -34,8 +34,8 @@ def build_rejection_note(report: Report, header: Dataset, uids: Uids, rejected: 
     return note
 
 
-def _stand_in(header: Dataset, reference: Reference) -> Dataset:
-    """highdicom wants the objects themselves, and tells an image by its having a size."""
+def _referenced_object(header: Dataset, reference: Reference) -> Dataset:
+    """Return the header of a rejected object, whose file may be purged. highdicom tells an image by its size."""
     dataset = without_names(header)
     dataset.SOPClassUID = reference.sop_class_uid
     dataset.SeriesInstanceUID = reference.series_instance_uid

@@ -51,7 +51,7 @@ def _seg_without_pixels(report: Report, header: Dataset, uids: Uids, segments: S
         source_images=[source],
         pixel_array=np.ones((1, source.Rows, source.Columns, len(segments)), np.uint8),
         segmentation_type="BINARY",
-        segment_descriptions=describe_segments(report, segments),
+        segment_descriptions=describe_segments(report, header, segments),
         content_label=CONTENT_LABEL,
         content_description=prose.standing(report),
         **instance_arguments(report, uids, SeriesNumber.SEG),
@@ -69,7 +69,7 @@ def _seg_without_pixels(report: Report, header: Dataset, uids: Uids, segments: S
 
 
 def _name_the_segment_in_each_frame(seg: Dataset) -> None:
-    """highdicom names a lone segment in the shared groups instead. Viewers get one layout, whatever the count."""
+    """Move a lone segment's number from the shared groups to its frame, so that viewers always get one layout."""
     (shared,) = seg.SharedFunctionalGroupsSequence
     if "SegmentIdentificationSequence" in shared:
         (frame,) = seg.PerFrameFunctionalGroupsSequence
@@ -84,7 +84,7 @@ def _patient_orientation(view: View) -> list[str]:
 
 
 def _add_nominal_plane(seg: Dataset) -> None:
-    """Viewers open no SEG without a position and an orientation. With no frame of reference, these measure nothing."""
+    """Add a position and an orientation, which viewers require. With no frame of reference, they measure nothing."""
     orientation = Dataset()
     orientation.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
     (shared,) = seg.SharedFunctionalGroupsSequence

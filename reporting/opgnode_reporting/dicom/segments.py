@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
@@ -12,8 +10,8 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from opgnode_reporting import prose
-from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code
-from opgnode_reporting.dicom.variants import variant
+from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code, site_laterality
+from opgnode_reporting.dicom.instance import long_string, tracking_uid
 from opgnode_reporting.report import Finding, Report, SeenTooth
 from opgnode_reporting.view import Outline
 from opgnode_reporting.vocabulary import TERMS, Colour, Priority
@@ -40,8 +38,11 @@ class Segment:
     type: Code
     colour: Colour
     outlines: Sequence[Outline]
-    site: Code | None = None
+    locations: Sequence[str] = ()
+    """The teeth or the region that it is at."""
     laterality: Code | None = None
+    id: str | None = None
+    """Of its tooth or its finding."""
 
 
 def segments_of(report: Report) -> list[Segment]:
@@ -60,63 +61,55 @@ def empty_segment(label: str) -> Segment:
     return Segment(label, _ANATOMY, JAW_REGION, _BLACK, outlines=())
 
 
-def describe_segments(report: Report, segments: Sequence[Segment]) -> list[Any]:
+def describe_segments(report: Report, header: Dataset, segments: Sequence[Segment]) -> list[hd.seg.SegmentDescription]:
     """Return the items of the Segment Sequence, numbered from 1."""
     algorithm = hd.AlgorithmIdentificationSequence(
         name=report.algorithm.name, family=codes.DCM.ArtificialIntelligence, version=report.algorithm.version
     )
-    pattern = hd.seg.SegmentDescription(
-        segment_number=1,
-        segment_label="pattern",
-        segmented_property_category=_ANATOMY,
-        segmented_property_type=JAW_REGION,
-        algorithm_type="SEMIAUTOMATIC" if report.review else "AUTOMATIC",
-        algorithm_identification=algorithm,
-    )
-    return [_describe(pattern, number, segment) for number, segment in enumerate(segments, 1)]
+    return [
+        hd.seg.SegmentDescription(
+            segment_number=number,
+            segment_label=long_string(segment.label),
+            segmented_property_category=segment.category,
+            segmented_property_type=_property_type(segment),
+            algorithm_type="SEMIAUTOMATIC" if report.review else "AUTOMATIC",
+            algorithm_identification=algorithm,
+            tracking_id=segment.id,
+            tracking_uid=tracking_uid(segment.id, header) if segment.id else None,
+            anatomic_regions=[_region(location) for location in segment.locations] or None,
+            display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
+        )
+        for number, segment in enumerate(segments, 1)
+    ]
 
 
-def _describe(pattern: Dataset, number: int, segment: Segment) -> Dataset:
-    type_code = _concept(segment.type)
+def _property_type(segment: Segment) -> hd.sr.CodedConcept:
+    concept = hd.sr.CodedConcept.from_code(segment.type)
     if segment.laterality:
-        type_code = variant(type_code, SegmentedPropertyTypeModifierCodeSequence=[_concept(segment.laterality)])
-    description = variant(
-        pattern,
-        SegmentNumber=number,
-        SegmentLabel=segment.label,
-        SegmentedPropertyCategoryCodeSequence=[_concept(segment.category)],
-        SegmentedPropertyTypeCodeSequence=[type_code],
-        RecommendedDisplayCIELabValue=list(_cielab(segment.colour)),
-    )
-    if segment.site:
-        description.AnatomicRegionSequence = [_concept(segment.site)]
-    return description
+        concept.SegmentedPropertyTypeModifierCodeSequence = [hd.sr.CodedConcept.from_code(segment.laterality)]
+    return concept
 
 
-def _concept(code: Code) -> Dataset:
-    """Two codes are equal whatever their meanings, so a code itself would not do as the key."""
-    return _coded_concept(code.value, code.scheme_designator, code.meaning)
-
-
-_coded_concept = cache(hd.sr.CodedConcept)
-
-
-@cache
-def _cielab(colour: Colour) -> tuple[int, int, int]:
-    return hd.color.CIELabColor.from_rgb(*colour).value
+def _region(location: str) -> hd.sr.CodedConcept:
+    """Return the code of a tooth or a region, with its side if the code does not say that."""
+    concept = hd.sr.CodedConcept.from_code(site_code(location))
+    side = site_laterality(location)
+    if side:
+        concept.AnatomicRegionModifierSequence = [hd.sr.CodedConcept.from_code(side)]
+    return concept
 
 
 def _tooth_segment(tooth: SeenTooth, wording: Wording) -> Segment:
     label = f"{tooth.kind.capitalize()} {wording.tooth(tooth.fdi)}"
-    site = site_code(tooth.fdi)
     if tooth.kind == "tooth":
-        return Segment(label, _ANATOMY, site, _TOOTH_COLOURS[tooth.fdi.column % 2], [tooth.outline])
+        colour = _TOOTH_COLOURS[tooth.fdi.column % 2]
+        return Segment(label, _ANATOMY, site_code(tooth.fdi), colour, [tooth.outline], id=tooth.id)
     term = TERMS["status", tooth.kind]
-    return Segment(label, _OBJECT, term.code, term.colour, [tooth.outline], site=site)
+    return Segment(label, _OBJECT, term.code, term.colour, [tooth.outline], [tooth.fdi], id=tooth.id)
 
 
 def _structure_segments(report: Report) -> list[Segment]:
-    """A structure that was outlined in several pieces is one segment."""
+    """Return one segment for each structure and side, even if it was outlined in several pieces."""
     pieces = defaultdict(list)
     for structure in report.structures:
         pieces[structure.name, structure.side].append(structure.outline)
@@ -132,4 +125,5 @@ def _lesion_segment(finding: Finding, wording: Wording) -> Segment:
     term = finding.term
     label = f"{prose.term_words(term, possible=finding.possible)} {wording.short_name(finding.location)}"
     category = _OBJECT if term.priority is Priority.TREATMENT else _LESION
-    return Segment(label, category, term.code, term.colour, finding.lesions, site=site_code(finding.location))
+    locations = finding.span or [finding.location]
+    return Segment(label, category, term.code, term.colour, finding.lesions, locations, id=finding.id)

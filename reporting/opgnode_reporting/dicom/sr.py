@@ -8,12 +8,11 @@ from pydicom.uid import generate_uid
 
 from opgnode_reporting import prose
 from opgnode_reporting.codes import PRIVATE_SCHEME
-from opgnode_reporting.dicom.groups import bare_group, measurement_groups
+from opgnode_reporting.dicom.groups import Group, measurement_groups
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import SeriesNumber, complete_header, instance_arguments
+from opgnode_reporting.dicom.ohif_drawing import ohif_drawing
 from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, PROFILES, Profile
-from opgnode_reporting.dicom.variants import variant
-from opgnode_reporting.dicom.viewer_labels import viewer_drawing
 from opgnode_reporting.report import Report, Review, Section, SectionId
 from opgnode_reporting.sections import footer, sections
 
@@ -52,34 +51,37 @@ def build_sr(
     profile: Profile = PROFILES[DEFAULT_PROFILE],
     predecessor: Dataset | None = None,
 ) -> Dataset:
-    """Build the SR: the report in words, a drawing for OHIF, and a measurement group for each finding.
+    """Build the SR: the report in words, a measurement group for each finding, and what the profile adds.
 
     `predecessor` is the previous revision's SR.
     """
-    # highdicom's constructor copies the content and searches it three times, which takes longer than building it.
-    # It needs only a bare group to list the source as the evidence, so the real content is put in afterwards.
-    document = _document(report, header, uids, predecessor)
-    *context, bare_measurements = document.ContentSequence
-    measurements = variant(bare_measurements, ContentSequence=measurement_groups(report, header, uids.instance))
+    # highdicom's constructor copies its content and searches it three times, which takes longer than building it.
+    # All groups cite the same image, so it gets the first, and the rest of the content is added to the document.
+    first_group, *other_groups = measurement_groups(report, header)
+    document = _document(report, header, uids, first_group, predecessor)
+    *context, measurements = document.ContentSequence
+    for group in other_groups:
+        measurements.ContentSequence.extend(group)
     content = [*context, _report_in_words(report)]
     if profile.sr_drawing and (report.findings or report.measurements):
-        content.append(viewer_drawing(report, header, uids.instance))
-    document.add_new("ContentSequence", "SQ", [*content, measurements])
+        content.append(ohif_drawing(report, header, uids.instance))
+    document.ContentSequence = [*content, measurements]
     complete_header(document, header, report, "dental report")
     return document
 
 
-def _document(report: Report, header: Dataset, uids: Uids, predecessor: Dataset | None) -> Dataset:
-    content = hd.sr.MeasurementReport(
+def _document(report: Report, header: Dataset, uids: Uids, group: Group, predecessor: Dataset | None) -> Dataset:
+    """Return a measurement report that has one group."""
+    (root,) = hd.sr.MeasurementReport(
         observation_context=_observation_context(report),
         procedure_reported=codes.SCT.ImagingProcedure,
-        imaging_measurements=[bare_group(header)],
+        imaging_measurements=[group],
         title=codes.DCM.ImagingMeasurementReport,
     )
     review = report.review
     document = hd.sr.ComprehensiveSR(
         evidence=[without_names(header)],
-        content=content[0],
+        content=root,
         is_complete=True,
         is_final=review is not None,
         is_verified=review is not None,
@@ -111,7 +113,7 @@ def _observation_context(report: Report) -> hd.sr.ObservationContext:
 
 
 def _person_name(review: Review) -> str:
-    """A reviewer's name is one piece of text. The caret makes that a well-formed person name."""
+    """Return a reviewer's name, which is one piece of text, as a person name with only a family name."""
     return f"{review.name}^"
 
 

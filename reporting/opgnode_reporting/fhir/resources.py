@@ -11,9 +11,10 @@ from pydicom.sr.coding import Code
 from opgnode_reporting import prose
 from opgnode_reporting.codes import PRIVATE_SCHEME, site_code, site_laterality, site_name
 from opgnode_reporting.dicom.character_sets import is_legible
-from opgnode_reporting.dicom.header import birth_date, exposure_time, has_time_of_day, text_of
+from opgnode_reporting.dicom.header import birth_date, exposure_time, has_time_of_day, name_parts, text_of
+from opgnode_reporting.dicom.qualifiers import UNITS, own_code, qualifiers
 from opgnode_reporting.fhir.transaction import Json
-from opgnode_reporting.report import Algorithm, Finding, Report, SectionId
+from opgnode_reporting.report import Finding, Report, SectionId, Unit
 from opgnode_reporting.sections import TITLE, footer, lines_of, plain_text, sections
 from opgnode_reporting.tooth import Tooth, is_tooth
 from opgnode_reporting.wording import Wording
@@ -56,15 +57,13 @@ def imaging_study(header: Dataset, zone: tzinfo | None) -> Json:
     }
 
 
-def device(algorithm: Algorithm) -> Json:
-    """Return a Device that names the software and its weights."""
-    return {
-        "deviceName": [{"name": algorithm.name, "type": "model-name"}],
-        "version": [
-            {"type": {"text": "software"}, "value": algorithm.version},
-            {"type": {"text": "weights"}, "value": f"{algorithm.weights} sha256:{algorithm.weights_sha256}"},
-        ],
-    }
+def device(report: Report) -> Json:
+    """Return a Device that names the software and each model pack."""
+    versions = [{"type": {"text": "software"}, "value": report.algorithm.version}]
+    for model in report.models:
+        digest = f" sha256:{model.sha256}" if model.sha256 else ""
+        versions.append({"type": {"text": "weights"}, "value": model.name + digest})
+    return {"deviceName": [{"name": report.algorithm.name, "type": "model-name"}], "version": versions}
 
 
 def observation(finding: Finding, wording: Wording) -> Json:
@@ -75,13 +74,13 @@ def observation(finding: Finding, wording: Wording) -> Json:
             _concept(f"{_HL7}/observation-category", "imaging", "Imaging"),
             _concept(_DENTAL_CATEGORY, "dental", "Dental"),
         ],
-        "code": _concept(_OUR_CODES, finding.field, finding.field.replace("_", " ")),
+        "code": _own_concept(own_code(finding.field)),
         "valueCodeableConcept": {
             "coding": [_coding(code) for code in distinct_codes],
             "text": prose.describe(finding, wording),
         },
         "bodySite": _body_site(finding.location, wording),
-        "component": _components(finding) or None,
+        "component": _components(finding, wording) or None,
     }
 
 
@@ -137,8 +136,7 @@ def exposure_date_time(header: Dataset, zone: tzinfo | None) -> str | None:
 def _human_names(header: Dataset) -> list[Json] | None:
     if not is_legible(header, "PatientName"):
         return None
-    first_script = text_of(header, "PatientName").strip("=").partition("=")[0]
-    family, *given_and_middle = (_CONTROL_CHARACTERS.sub("", part).strip() for part in first_script.split("^")[:3])
+    family, *given_and_middle = (_CONTROL_CHARACTERS.sub("", part).strip() for part in name_parts(header))
     given = [name for name in given_and_middle if name]
     if not family and not given:
         return None
@@ -153,18 +151,24 @@ def _coding(code: Code) -> Json:
     return {"system": _SYSTEM_OF_SCHEME[code.scheme_designator], "code": code.value, "display": code.meaning}
 
 
-def _components(finding: Finding) -> list[Json]:
-    components = []
-    if not finding.by_reviewer:
-        components.append(_quantity_component("confidence", round(finding.confidence * 100), "%"))
-    if finding.distance and finding.distance.mm is not None:
-        components.append(_quantity_component("distance", finding.distance.mm, "mm"))
+def _own_concept(code: Code) -> Json:
+    return _concept(_OUR_CODES, code.value, code.meaning)
+
+
+def _components(finding: Finding, wording: Wording) -> list[Json]:
+    """Return a finding's confidence, measurements and qualifiers, and each tooth of its span."""
+    components = [] if finding.by_reviewer else [_quantity("confidence", round(finding.confidence * 100), "%")]
+    components += [_quantity(measured.name, measured.value, measured.unit) for measured in finding.measurements]
+    for name, value in qualifiers(finding):
+        components.append({"code": _own_concept(name), "valueCodeableConcept": _own_concept(value)})
+    for tooth in finding.span:
+        components.append({"code": _own_concept(own_code("span")), "valueCodeableConcept": _body_site(tooth, wording)})
     return components
 
 
-def _quantity_component(name: str, value: float, unit: str) -> Json:
-    quantity = {"value": value, "unit": unit, "system": "http://unitsofmeasure.org", "code": unit}
-    return {"code": _concept(_OUR_CODES, name, name), "valueQuantity": quantity}
+def _quantity(name: str, value: float, unit: Unit) -> Json:
+    quantity = {"value": value, "unit": unit, "system": "http://unitsofmeasure.org", "code": UNITS[unit].value}
+    return {"code": _own_concept(own_code(name)), "valueQuantity": quantity}
 
 
 def _body_site(location: str, wording: Wording) -> Json:

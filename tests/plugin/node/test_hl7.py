@@ -11,6 +11,7 @@ from hl7apy.consts import VALIDATION_LEVEL
 from hl7apy.mllp import AbstractHandler, MLLPRequestHandler, MLLPServer
 from hl7apy.parser import parse_message
 
+from opgnode.errors import in_english
 from opgnode.jobs.retry import withdraw_job
 from opgnode.storage.ledger.schema import DeliveryState, State
 from tests.support.certificates import authority
@@ -83,10 +84,11 @@ def test_a_result_is_preliminary_final_corrected_and_then_cancelled(clinic, rece
     _, signed, _, cancelled = receiver.messages
     text, *coded, pdf = segments(signed, "OBX")
     assert "IMPRESSION" in text[5]
-    found = {
-        (site[5].split("^")[3], value[5].split("^")[3]) for value, site in zip(coded[::2], coded[1::2], strict=True)
-    }
-    assert found == {(one.location, f"{one.field}.{one.value}") for one in clinic.report().findings}
+    findings = clinic.report().findings
+    sites = {(fields[4], fields[5].split("^")[3]) for fields in coded if "Finding site" in fields[3]}
+    assert sites == {(one.id, place) for one in findings for place in one.span or [one.location]}
+    values = {(fields[4], fields[5].split("^")[3]) for fields in coded if fields[5].count("^") > 2} - sites
+    assert values == {(one.id, f"{one.field}.{one.value}") for one in findings}
     assert base64.b64decode(pdf[5].split("^")[4]).startswith(b"%PDF")
     assert [fields[11] for fields in segments(cancelled, "OBX")] == ["W"]
     assert parse_message(cancelled, VALIDATION_LEVEL.STRICT).validate()
@@ -115,7 +117,7 @@ def test_anything_but_its_own_acceptance_is_sent_again_unchanged(clinic, receive
     receiver.answer = answer
     clinic.read()
     delivery = clinic.deliveries()["hl7", 1]
-    assert (delivery.state, words in delivery.reason) == (state, True), delivery.reason
+    assert (delivery.state, words in in_english(*delivery.reasons)) == (state, True), delivery.reasons
 
     receiver.answer = "MSA|CA|{id}"
     clinic.pass_time(600)

@@ -15,7 +15,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, 
 from opgnode_reporting.codes import LATERALITY, site_code
 from opgnode_reporting.dicom.frames import binary_frames
 from opgnode_reporting.dicom.header import Uids, clean_header
-from opgnode_reporting.dicom.profiles import Profile
+from opgnode_reporting.dicom.profiles import PROFILES, Profile
 from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.segments import describe_segments, segments_of
 from opgnode_reporting.dicom.streaming import write_in_pieces
@@ -70,7 +70,7 @@ def highdicoms_seg(report):
         source_images=[source],
         pixel_array=np.stack([whole_mask(segment, view) for segment in segments], axis=-1)[None],
         segmentation_type="BINARY",
-        segment_descriptions=describe_segments(report, segments),
+        segment_descriptions=describe_segments(report, HEADER, segments),
         series_instance_uid=generate_uid(),
         series_number=1,
         sop_instance_uid=generate_uid(),
@@ -155,6 +155,17 @@ def test_an_implant_names_its_tooth_and_a_canal_its_side(tmp_path):
     assert segments["Implant 16"].anatomic_regions == [site_code("16")]
     canal = segments["Mandibular canal, left"].SegmentedPropertyTypeCodeSequence[0]
     assert canal.SegmentedPropertyTypeModifierCodeSequence[0].CodeValue == LATERALITY["left"].value
+
+
+@pytest.mark.parametrize(("profile", "frames", "has_measures"), [("ohif", 2, True), ("standard", 1, False)])
+def test_only_the_profile_for_ohif_has_an_empty_segment_and_nominal_measures(tmp_path, profile, frames, has_measures):
+    report = report_of(view=View(rows=5, columns=8))
+
+    write_seg(tmp_path / "a", report, HEADER, Uids(generate_uid(), generate_uid()), PROFILES[profile], deflate=False)
+
+    seg = dcmread(tmp_path / "a")
+    assert seg.pixel_array.size == frames * 5 * 8
+    assert ("PixelMeasuresSequence" in seg.SharedFunctionalGroupsSequence[0]) is has_measures
 
 
 def test_a_lone_segment_is_named_in_its_frame(tmp_path):

@@ -11,7 +11,9 @@ from pydicom.uid import generate_uid
 from opgnode_reporting.codes import LATERALITY, site_code
 from opgnode_reporting.dicom import sr
 from opgnode_reporting.dicom.header import Uids, clean_header
-from opgnode_reporting.report import REVIEWER, Distance, Finding, Review, Section, SectionId
+from opgnode_reporting.dicom.profiles import PROFILES
+from opgnode_reporting.ids import finding_id
+from opgnode_reporting.report import REVIEWER, Finding, Quantity, Review, Section, SectionId
 from opgnode_reporting.vocabulary import REGIONS, TERMS
 from tests.reporting.results import BUSY, SIMPLE
 from tests.support.evidence import report_of
@@ -37,7 +39,12 @@ def report_with(*findings):
 
 
 def finding_of(location, field, value, **further):
-    facts = {"confidence": 0.87, "evidence": ("d1",), "outline": OUTLINE} | further
+    facts = {
+        "id": finding_id((location, field, value)),
+        "confidence": 0.87,
+        "evidence": ("d1",),
+        "outline": OUTLINE,
+    } | further
     return Finding(location=location, field=field, value=value, **facts)
 
 
@@ -58,12 +65,12 @@ def test_each_finding_has_a_group_with_its_site_and_region():
 
 
 def test_a_group_has_its_side_measurements_term_and_algorithm():
-    distance = Distance(start=(0, 0), end=(1, 1), px=1, mm=1.3)
-    finding = finding_of("sinus_left", "finding", "opacification", distance=distance)
+    distance = Quantity(name="distance", value=1.3, unit="mm")
+    finding = finding_of("sinus_left", "finding", "opacification", measurements=(distance,))
 
     (group,) = groups_of(report_with(finding))
 
-    assert group.tracking_identifier == "sinus_left finding opacification"
+    assert group.tracking_identifier == finding.id
     assert group.finding_sites[0].laterality == LATERALITY["left"]
     assert [(item.name, item.value, item.unit) for item in group.get_measurements()] == [
         (codes.DCM.CertaintyOfFinding, 87, codes.UCUM.Percent),
@@ -79,6 +86,30 @@ def test_a_finding_that_the_reviewer_added_has_no_certainty_and_no_algorithm():
 
     assert group.get_measurements() == []
     assert hd.sr.utils.find_content_items(group[0], name=codes.DCM.AlgorithmName) == []
+
+
+def drawn_labels(document):
+    numbers = hd.sr.utils.find_content_items(document, value_type="NUM", recursive=True)
+    return [number.name.meaning for number in numbers if number.name.value == "label"]
+
+
+@pytest.mark.parametrize(("profile", "labels"), [("ohif", ["36 caries"]), ("standard", [])])
+def test_only_the_profile_for_ohif_has_its_drawing(profile, labels):
+    document = sr_of(report_with(finding_of("36", "caries", "present")), profile=PROFILES[profile])
+
+    assert drawn_labels(document) == labels
+    assert len(document.content.get_planar_roi_measurement_groups()) == 1
+
+
+def test_a_finding_without_an_outline_is_stated_and_gets_no_region():
+    finding = finding_of("36", "caries", "present", outline=())
+
+    document = sr_of(report_with(finding))
+
+    (group,) = document.content.get_image_measurement_groups()
+    assert (group.finding_type, group.finding_sites[0].value) == (finding.term.code, site_code("36"))
+    assert hd.sr.utils.find_content_items(group[0], value_type="SCOORD", recursive=True) == []
+    assert drawn_labels(document) == ["36 caries"]
 
 
 def test_the_longest_labels_fit_a_code_meaning():

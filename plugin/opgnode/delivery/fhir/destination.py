@@ -8,7 +8,7 @@ from opgnode.config.destinations import Fhir
 from opgnode.delivery.fhir import causes
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.documents import file_document, retract_documents
-from opgnode.delivery.fhir.filing import file_report, retract
+from opgnode.delivery.fhir.filing import file_report, leave_out_unfiled_retractions, retract
 from opgnode.delivery.fhir.server import FhirServer
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.http_client import WebPeer
@@ -59,7 +59,10 @@ class FhirDestination(Destination):
         if _takes_documents_only(server):
             send = retract_documents if file.kind == RETRACTION else file_document
             send(server, bundle, file)
-        elif file.kind == RETRACTION:
+            return
+        if self._settings.release != "all":
+            leave_out_unfiled_retractions(server, bundle)
+        if file.kind == RETRACTION:
             retract(server, bundle)
         else:
             file_report(server, bundle, file)

@@ -88,6 +88,17 @@ def retract(server: FhirServer, bundle: SealedBundle) -> None:
     server.transact(bundle.entries)
 
 
+def leave_out_unfiled_retractions(server: FhirServer, bundle: SealedBundle) -> None:
+    """Take out each retracted Observation that the EHR does not hold. It would show what a withheld draft said."""
+    for entry in list(bundle.entries):
+        resource = entry["resource"]
+        if resource["resourceType"] == "Observation" and resource["status"] == ENTERED_IN_ERROR:
+            identifier = Identifier(**resource["identifier"][0])
+            found = server.search("Observation", identifier.search)
+            if found is not None and not _with_identifier(found, identifier):
+                bundle.entries.remove(entry)
+
+
 def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: OutgoingFile) -> None:
     """Raise NotNeeded if the EHR's report is newer or is signed, and mark a changed signed report as amended.
 
