@@ -11,12 +11,12 @@ from http import HTTPStatus
 from typing import Any
 
 import httpx2
-from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 from opgnode.config.connections import OAuth, Remote, Tls
 from opgnode.config.tls import client_context
 from opgnode.version import __version__
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 _UNAUTHENTICATED = {HTTPStatus.UNAUTHORIZED, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED}
 _DOWN = {HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE}

@@ -84,7 +84,7 @@ def _coded(finding: Finding, wording: Wording) -> list[dict[int, str]]:
     """Return the OBX fields for a finding, its sites, its qualifiers and its measurements. The sub-ID is its ID."""
     value = _concept(finding.term.code, prose.describe(finding, wording), finding.term.private_code.value)
     observations = [{2: "CWE", 3: _code(own_code(finding.field)), 5: value}]
-    for location in finding.span or [finding.location]:
+    for location in finding.locations:
         site = _concept(site_code(location), wording.long_name(location), location)
         observations.append({2: "CWE", 3: _FINDING_SITE, 5: site})
     for name, qualifier in qualifiers(finding):

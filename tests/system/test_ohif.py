@@ -7,10 +7,14 @@ import cv2
 import numpy as np
 import pytest
 
+from opgnode.pipeline.results import new_uids
 from opgnode.storage.results import load_report
+from opgnode_reporting.dicom.header import clean_header
+from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.overlay.panels import heading
 from opgnode_reporting.view import bounds
 from tests.support import browser, servers
+from tests.support.evidence import dentition, report_of, seen
 from tests.support.images import CASES, case_labels, case_pixels, dicom, needs_cases, save, synthetic
 from tests.support.nodes import Bench
 from tests.support.peers import store
@@ -195,3 +199,19 @@ def test_outlines_lie_on_the_right_teeth_and_labels_can_be_read(tmp_path, viewer
             check_overlay(screen, results["OT"])
         finally:
             screen.page.screenshot(path=tmp_path / "last.png")
+
+
+def test_a_finding_without_an_outline_is_listed_and_hides_no_other(tmp_path, viewer):
+    archive, url, chromium = viewer
+    source = dicom()
+    report = report_of(*dentition(), seen("crown", "36"), seen("filling", "16"))
+    filling, crown = report.findings
+    report = report.model_copy(update={"findings": (filling.model_copy(update={"outline": ()}), crown)})
+    archive.upload(save(source, tmp_path / "source.dcm"))
+    archive.upload(save(build_sr(report, clean_header(source), new_uids()), tmp_path / "sr.dcm"))
+
+    with chromium.new_context(viewport={"width": 1600, "height": 900}, service_workers="block") as context:
+        screen = Screen(context, url, source)
+        screen.open_sr()
+        wait_for(lambda: sorted(label.text[:8] for label in screen.labels()) == ["16 filli", "36 crown"], what="labels")
+        screen.page.screenshot(path=tmp_path / "sr.png")

@@ -11,7 +11,7 @@ from pydicom.uid import CTImageStorage, JPEGLSLossless
 
 from opgnode.intake.backfill import catch_up
 from opgnode.jobs.retry import retry_job
-from opgnode.storage.ledger.queries import destination_errors
+from opgnode.storage.ledger.queries import destination_problems
 from opgnode.storage.ledger.schema import State
 from opgnode_dicom.errors import PeerError
 from opgnode_dicom.peer import Peer, Route
@@ -70,13 +70,13 @@ def test_a_real_orthanc_rejects_refuses_recovers_and_gets_an_amendment(tmp_path)
     with servers.orthanc(tmp_path / "pacs", DicomCheckCalledAet=True, LuaScripts=[str(script)]) as archive:
         clinic = Bench(tmp_path, pacs={"address": archive.address.replace("ORTHANC", "MISTYPED")})
         clinic.read(source)
-        assert "rejected the association" in destination_errors(clinic.ledger)["default/pacs"]
+        assert destination_problems(clinic.ledger)["default/pacs"].code == "dicom.association_rejected"
         clinic.configure(pacs={"address": archive.address})
         clinic.pass_time(60)
         clinic.work()
-        refused = {kind: one.reason for (kind, _), one in clinic.deliveries().items() if one.sent_at is None}
+        refused = {kind: one.reasons for (kind, _), one in clinic.deliveries().items() if one.sent_at is None}
         assert list(refused) == ["seg"]
-        assert "A700" in refused["seg"]
+        assert refused["seg"][0].parameters["status"] == "A700"
         mended.touch()
         retry_job(clinic.node, 1)
         clinic.work()

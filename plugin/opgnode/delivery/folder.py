@@ -6,13 +6,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from opgnode_reporting.reasons import Cause, Fault, Remedy
-
 from opgnode.config.destinations import Folder
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.pipeline.results import kinds_in_profile
 from opgnode.storage.ledger.outbox import NOTICE
 from opgnode_dicom.errors import Unreachable
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 _FOR_OWNER_AND_GROUP = 0o660
 _NOT_WRITABLE = Cause(

@@ -7,7 +7,6 @@ from typing import Any
 
 import hl7
 from hl7.mllp import InvalidBlockError, open_hl7_connection
-from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 from opgnode.config.destinations import Hl7
 from opgnode.config.tls import client_context
@@ -17,6 +16,7 @@ from opgnode_dicom import problems
 from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.peer import Peer
 from opgnode_reporting.hl7 import addressed
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 _ACCEPTED = ("AA", "CA")
 _IN_ERROR = ("AE", "CE")

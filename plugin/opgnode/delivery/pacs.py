@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
-from opgnode_reporting.reasons import Cause, Fault, Remedy
 from pydicom import Dataset
 
 from opgnode.config.destinations import Pacs
@@ -20,6 +19,7 @@ from opgnode_dicom import forwarding, stow
 from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.files import read_header
 from opgnode_dicom.store import StoreSender
+from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
 _NO_QUERY = Cause(

@@ -68,7 +68,7 @@ class _GroupBuilder:
             finding.id,
             closed(finding.outline),
             finding_type=finding.term.code,
-            finding_sites=[_finding_site(location) for location in finding.span or [finding.location]],
+            finding_sites=[_finding_site(location) for location in finding.locations],
             algorithm_id=None if finding.by_reviewer else self._algorithm,
             measurements=_measurements(finding),
             qualitative_evaluations=_evaluations(finding),

@@ -18,10 +18,10 @@ from opgnode_reporting import prose
 from opgnode_reporting.dicom.groups import closed
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import CONTENT_LABEL, SeriesNumber, complete_header, instance_arguments
+from opgnode_reporting.kinds import Colour
 from opgnode_reporting.labels import Label, LabelLine, arrange_labels, label_text
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, View
-from opgnode_reporting.vocabulary import Colour
 
 _WINDOW = ("WindowCenter", "WindowWidth", "VOILUTFunction", "VOILUTSequence")
 _RESCALE = ("RescaleSlope", "RescaleIntercept", "RescaleType", "ModalityLUTSequence")

@@ -12,9 +12,10 @@ from pydicom.sr.coding import Code
 from opgnode_reporting import prose
 from opgnode_reporting.codes import JAW_REGION, LATERALITY, PRIVATE_SCHEME, STRUCTURES, site_code, site_laterality
 from opgnode_reporting.dicom.instance import long_string, tracking_uid
+from opgnode_reporting.kinds import Colour, Priority
 from opgnode_reporting.report import Finding, Report, SeenTooth
 from opgnode_reporting.view import Outline
-from opgnode_reporting.vocabulary import TERMS, Colour, Priority
+from opgnode_reporting.vocabulary import TERMS
 from opgnode_reporting.wording import Wording
 
 _ANATOMY = codes.SCT.AnatomicalStructure
@@ -125,5 +126,4 @@ def _lesion_segment(finding: Finding, wording: Wording) -> Segment:
     term = finding.term
     label = f"{prose.term_words(term, possible=finding.possible)} {wording.short_name(finding.location)}"
     category = _OBJECT if term.priority is Priority.TREATMENT else _LESION
-    locations = finding.span or [finding.location]
-    return Segment(label, category, term.code, term.colour, finding.lesions, locations, id=finding.id)
+    return Segment(label, category, term.code, term.colour, finding.lesions, finding.locations, id=finding.id)

@@ -13,8 +13,9 @@ from opgnode_reporting.dicom import sr
 from opgnode_reporting.dicom.header import Uids, clean_header
 from opgnode_reporting.dicom.profiles import PROFILES
 from opgnode_reporting.ids import finding_id
+from opgnode_reporting.kinds import REGIONS
 from opgnode_reporting.report import REVIEWER, Finding, Quantity, Review, Section, SectionId
-from opgnode_reporting.vocabulary import REGIONS, TERMS
+from opgnode_reporting.vocabulary import TERMS
 from tests.reporting.results import BUSY, SIMPLE
 from tests.support.evidence import report_of
 from tests.support.images import dicom
