@@ -125,6 +125,8 @@ class Card(PackRecord):
     millimetres: bool = False
     """Whether outlines are good enough to state distances in millimetres."""
     limits: list[str] = ["These weights come without a card: what they miss is not known."]
+    translations: dict[Annotated[str, Field(pattern="^[a-z]{2}$")], dict[str, str]] = {}
+    """The terms and the limits in other languages: by language code, and then by the sentence."""
 
 
 @dataclass(frozen=True)
@@ -245,5 +247,8 @@ def _graph(folder: Path, name: str) -> Path:
 
 
 def _card(folder: Path) -> Card:
+    """Read a folder's card. One without translations gets the bundled card's, for the sentences that it inherited."""
     file = folder / CARD_FILE
-    return read_json(Card, file) if file.exists() else Card()
+    card = read_json(Card, file) if file.exists() else Card()
+    translations = card.translations or read_json(Card, BUNDLED / CARD_FILE).translations
+    return card.model_copy(update={"translations": translations})

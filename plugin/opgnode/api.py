@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pydicom import Dataset
 
+from opgnode import causes
+from opgnode.config.destinations import DicomObject
 from opgnode.config.loading import load_settings
-from opgnode.config.settings import Kind
 from opgnode.errors import OperatorError, UnreadableImage
 from opgnode.files.reading import read_into
 from opgnode.pipeline.results import OPTIONAL_KINDS
@@ -33,7 +34,12 @@ class Reader:
         self._pipeline.warm_up()
 
     def read(
-        self, image: AnyPath | Dataset, *, out: AnyPath | None = None, also: Sequence[Kind] = (), force: bool = False
+        self,
+        image: AnyPath | Dataset,
+        *,
+        out: AnyPath | None = None,
+        also: Sequence[DicomObject] = (),
+        force: bool = False,
     ) -> Report:
         """Read a file or a pydicom data set, and return its report. Geometry is in the image's own pixels.
 
@@ -56,7 +62,7 @@ def read(
     image: AnyPath | Dataset,
     *,
     out: AnyPath | None = None,
-    also: Sequence[Kind] = (),
+    also: Sequence[DicomObject] = (),
     force: bool = False,
     config: AnyPath | None = None,
     weights: AnyPath | None = None,
@@ -70,7 +76,7 @@ def read(
 def _copy_of(dataset: Dataset) -> Dataset:
     """Copy the caller's data set, since decoding mends and drops elements. Raises UnreadableImage."""
     if not getattr(dataset, "file_meta", Dataset()).get("TransferSyntaxUID"):
-        raise UnreadableImage("its file_meta has no Transfer Syntax UID, which says how the pixels are encoded")
+        raise UnreadableImage(causes.NO_TRANSFER_SYNTAX())
     return deepcopy(dataset)
 
 

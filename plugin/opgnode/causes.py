@@ -39,6 +39,36 @@ SIDECAR_DISAGREES = Cause(
 )
 SOURCE_DAMAGED = Cause("source_damaged", "its stored source is missing or damaged", Fault.IMAGE, _SEND_AGAIN)
 
+# An image that is not read, and a model that fails
+
+WRONG_SHAPE = Cause(
+    "wrong_shape", "it is {columns}x{rows}, which is not the shape of a panoramic", Fault.IMAGE, _READ_ANYWAY
+)
+TOO_SMALL = Cause("too_small", "it is only {columns}x{rows}", Fault.IMAGE, _READ_ANYWAY)
+ON_ITS_SIDE = Cause(
+    "on_its_side", "it lies on its side, and needs a clockwise turn of {degrees} degrees", Fault.IMAGE, (Remedy.TURN,)
+)
+NOT_BOTH_SIDES = Cause(
+    "not_both_sides", "its pixels do not show both sides of the jaws, as a panoramic's do", Fault.IMAGE, _READ_ANYWAY
+)
+TWO_PICTURES = Cause(
+    "two_pictures", "it shows two pictures side by side; save the radiograph alone", Fault.IMAGE, _SEND_AGAIN
+)
+OWN_OVERLAY = Cause("own_overlay", "it is an overlay drawn by opgnode", Fault.IMAGE, _READ_ANYWAY)
+NO_TRANSFER_SYNTAX = Cause("no_transfer_syntax", "its file_meta has no Transfer Syntax UID", Fault.IMAGE)
+TEXT_NOT_FOUND = Cause(
+    "text_not_found", "its header says that it has burnt-in text, and none was found to blank", Fault.IMAGE, _SETTINGS
+)
+ENDPOINT_CUT_SHORT = Cause(
+    "endpoint_cut_short", "the {expert} expert's endpoint gave no complete answer", Fault.PASSING
+)
+ENDPOINT_INVALID = Cause(
+    "endpoint_invalid", "the {expert} expert's endpoint gave no valid predictions", Fault.PEER, _SETTINGS
+)
+ENDPOINT_FAILED = Cause("endpoint_failed", "the {expert} expert's endpoint failed: {detail}", Fault.PEER, _SETTINGS)
+FEEDER_SILENT = Cause("feeder_silent", "the process that feeds the GPU does not answer", Fault.PASSING)
+WEIGHTS_CHANGED = Cause("weights_changed", "the weights have changed on disk", Fault.PASSING)
+
 # An image that the node has seen before
 
 COPY = Cause("copy", "it is the image of job {other} again")

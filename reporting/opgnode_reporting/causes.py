@@ -8,7 +8,7 @@ UPSIDE_DOWN = Cause(
 )
 ROTATED_180 = Cause(
     "rotated_180",
-    "The image seems to be turned by 180 degrees.",
+    "The image seems to be upside down, most likely turned by {degrees} degrees.",
     Fault.IMAGE,
     (Remedy.TURN, Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY),
 )

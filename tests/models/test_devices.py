@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from opgnode.config.settings import ExpertSettings
+from opgnode.config.experts import ExpertSettings
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode_models import ExpertName
 from opgnode_models.errors import MissingExtra

@@ -94,6 +94,9 @@ def test_a_lesion_that_several_tiles_see_is_one_graded_finding_in_the_right_plac
         "disable_model_monitoring": ["true"],
     }
     assert "k&y" not in report.model_dump_json()
+    hosted_model = report.models[-1]
+    assert (hosted_model.name, hosted_model.sha256, hosted_model.hosted) == ("hosted model fhir/teeth/3", "", True)
+    assert "periapical" not in report.models[-2].classes
 
 
 def test_the_papers_history_classes_drop_in_and_what_they_lack_is_not_assessed(server, teeth):

@@ -73,6 +73,7 @@ def test_an_undeclared_flip_or_inversion_gets_a_warning_and_no_findings(detector
 def test_an_operator_can_force_a_reading_but_the_warning_stays(detector):
     report = read(detector, dicom(np.flipud(synthetic())), force=True)
     assert report.teeth
+    assert not report.is_trusted
     assert "upside down" in report.warnings[0]
 
 

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from opgnode.config.settings import ExpertSettings
+from opgnode.config.experts import ExpertSettings
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode_models import ExpertName, WeightsError, open_weights
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs import detr
 from opgnode_models.packs.detr import load_predictor
+from opgnode_models.weights import file_sha256
 from tests.support.images import dicom, save, synthetic
 from tests.support.labels import coco, picture, yolo
 from tests.support.programs import in_process
@@ -92,7 +93,8 @@ def test_an_rfdetr_expert_is_trained_and_read_with(tmp_path, kind):
     report = json.loads((tmp_path / "read" / "a" / "report.json").read_text())
     audited = {(entry["label"], entry["threshold"]) for entry in report["audit"] if entry["expert"] == "caries"}
     assert audited == {("caries_lesion", 0.001)}
-    assert report["algorithm"]["replaced"]["caries"] in report["limits"][-1]
+    assert report["algorithm"]["replaced"]["caries"] in " ".join(report["limits"])
+    assert report["models"][-1]["sha256"] == file_sha256(out / "checkpoint.pth")
 
     with pytest.raises(WeightsError, match="trained as the caries expert"):
         load_detector(None, {ExpertName.JAW: ExpertSettings(checkpoint=out)})

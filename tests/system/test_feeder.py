@@ -6,8 +6,8 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from opgnode.config.settings import Limits, Settings
-from opgnode.errors import GpuFailure
+from opgnode.config.settings import Settings
+from opgnode.errors import GpuFailure, in_english
 from opgnode.pipeline.run import Pipeline
 from opgnode.service import pools
 from opgnode.service.serve import running_node
@@ -15,6 +15,7 @@ from opgnode.storage.ledger.queries import latest_jobs
 from opgnode.storage.ledger.schema import State
 from opgnode.storage.results import load_report
 from opgnode.workers.feeder import fed_networks, feed, new_address
+from opgnode_dicom.conformance import Limits
 from opgnode_models import open_weights
 from opgnode_models.networks.devices import checked_device, running_on
 from tests.support.evidence import triples
@@ -64,7 +65,7 @@ def test_a_gpu_that_is_not_there_is_the_reason_why_a_job_waits(tmp_path):
         pytest.skip("there is a GPU")
     with running_node(settings_for(tmp_path, device="cuda")) as running:
         store(running.listener.port, dicom())
-        wait_for(lambda: "torch sees no such GPU" in jobs_of(running)[0].reason)
+        wait_for(lambda: "torch sees no such GPU" in in_english(*jobs_of(running)[0].reasons))
         assert jobs_of(running)[0].state is State.RECEIVED
 
 

@@ -10,7 +10,7 @@ from pydicom import dcmread
 from pydicom.uid import ComprehensiveSRStorage, SegmentationStorage
 
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, in_english
 from opgnode.files.folders import SOURCE_FILE
 from opgnode.pipeline.image.formats import read_image_file
 from opgnode.pipeline.image.radiograph import open_radiograph
@@ -63,5 +63,5 @@ def _wait_for_delivery(clinic: LoopbackNode) -> Job:
             return job
         clinic.check_jobs()
         if time.monotonic() > deadline:
-            raise OperatorError(f"the image was not read in time ({job.state}): {job.reason}")
+            raise OperatorError(f"the image was not read in time ({job.state}): {in_english(*job.reasons)}")
         time.sleep(_POLL_S)

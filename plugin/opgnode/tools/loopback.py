@@ -10,8 +10,10 @@ from tempfile import TemporaryDirectory
 from pydicom import Dataset
 from pynetdicom import build_context
 
-from opgnode.config.settings import Console, Pacs, Settings
-from opgnode.errors import OperatorError
+from opgnode.config.console import Console
+from opgnode.config.destinations import Pacs
+from opgnode.config.settings import Settings
+from opgnode.errors import OperatorError, in_english
 from opgnode.service.serve import running_node
 from opgnode.storage.ledger.queries import latest_jobs
 from opgnode.storage.ledger.schema import Job, State
@@ -41,7 +43,7 @@ class LoopbackNode:
         """Raise OperatorError, with the reason, if a recent job has stopped without results."""
         for job in latest_jobs(self.node.ledger):
             if job.state in _STOPPED_STATES:
-                raise OperatorError(f"the image was not read ({job.state}): {job.reason}")
+                raise OperatorError(f"the image was not read ({job.state}): {in_english(*job.reasons)}")
 
 
 def send(route: Route, images: Iterable[Dataset]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opgnode.config.settings import ExpertSettings
+from opgnode.config.experts import ExpertSettings
 from opgnode.pipeline.detection.detector import Detector
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode.tools.evaluation.detectors import evaluate_image
@@ -125,12 +125,12 @@ def _new_card(options: TrainingOptions, inherited: Card | None, unmeasured: set[
     terms = inherited.terms if inherited else ""
     if options.terms and options.terms != terms:
         terms = f"{terms} {options.terms}".lstrip()
-    return Card(name=options.name, terms=terms, limits=limits)
+    return Card(name=options.name, terms=terms, limits=limits, translations=inherited.translations if inherited else {})
 
 
 def _origin(options: TrainingOptions, inherited: Card | None) -> str:
     """Return one sentence on how the weights were made."""
-    if inherited and inherited != Card():
+    if inherited and inherited.name != Card().name:
         source = inherited.name
     elif options.starting_weights:
         source = options.starting_weights.name

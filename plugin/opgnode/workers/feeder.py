@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from opgnode import logs
+from opgnode import causes, logs
 from opgnode.config.settings import Settings
 from opgnode.errors import GpuFailure, OpgnodeError
 from opgnode.faults import translated_errors
@@ -52,7 +52,7 @@ def fed_networks(address: FeederAddress, weights: Weights) -> Networks:
                 connection.send((name, pixels, weights.sha256))
                 answer = connection.recv()
         except (OSError, EOFError) as error:
-            raise GpuFailure("the process that feeds the GPU does not answer") from error
+            raise GpuFailure(causes.FEEDER_SILENT()) from error
         if isinstance(answer, OpgnodeError):
             raise answer
         return answer
@@ -91,7 +91,7 @@ def _answer(load: _Load, name: str, pixels: Any, weights_sha256: str) -> object:
         with lifeline.time_limit(), translated_errors():
             networks = load().get(weights_sha256)
             if networks is None:  # failing replaces both processes
-                raise GpuFailure("the weights have changed on disk")
+                raise GpuFailure(causes.WEIGHTS_CHANGED())
             if name == _DESCRIBE:
                 return networks.device, networks.close_up is not None
             return getattr(networks, name)(pixels)

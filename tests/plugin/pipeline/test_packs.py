@@ -9,15 +9,20 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from opgnode.config.settings import ExpertSettings
+from opgnode.config.experts import ExpertSettings
 from opgnode.errors import UnsuitableImage
 from opgnode.pipeline.detection.loading import load_detector
+from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode_dicom.conformance import Limits
 from opgnode_models import ExpertName, WeightsError, open_weights
 from opgnode_models.networks.runtimes import load_networks
 from opgnode_models.packs import panoramic_check
-from opgnode_models.weights import BUNDLED
+from opgnode_models.packs.lettering import GRAPH_FILE
+from opgnode_models.weights import BUNDLED, file_sha256
+from opgnode_reporting import causes
+from opgnode_reporting.wording import Wording
+from tests.support.evidence import NOW
 from tests.support.images import dicom, synthetic
 
 
@@ -26,7 +31,8 @@ def radiograph_of(pixels=None):
 
 
 def copy_of_weights(folder, edit_classes=lambda text: text):
-    (folder / "weights.safetensors").symlink_to(BUNDLED / "weights.safetensors")
+    for file in (BUNDLED / "weights.safetensors", *BUNDLED.glob("*.onnx")):
+        (folder / file.name).symlink_to(file)
     (folder / "classes.json").write_text(edit_classes((BUNDLED / "classes.json").read_text()))
     return folder
 
@@ -118,9 +124,33 @@ def test_a_withheld_image_costs_one_pass_for_each_correction_and_no_close_ups():
     detector, passes = with_counted_passes()
     evidence = detector.detect(radiograph_of(np.flipud(synthetic())))
     assert (evidence.withheld, evidence.detections, passes) == (True, (), ["whole"] * 4)
+    assert [model.role for model in evidence.models] == ["check", "lettering"]
 
 
 def test_an_image_that_was_prepared_from_another_radiograph_is_refused(detector):
     (prepared,) = detector.prepare([radiograph_of()])
     with pytest.raises(ValueError, match="another radiograph"):
         detector.detect(radiograph_of(synthetic()[:, ::-1]), prepared=prepared)
+
+
+def test_a_report_names_each_pack_with_its_digest(detector):
+    check, lettering, weights = ground(detector.detect(radiograph_of()), NOW).models
+    assert (check.role, check.sha256) == ("check", file_sha256(panoramic_check.FOLDER / "card.json"))
+    assert (lettering.role, lettering.sha256) == ("lettering", file_sha256(GRAPH_FILE))
+    assert (weights.name, weights.sha256) == (open_weights().card.name, file_sha256(BUNDLED / "weights.safetensors"))
+    assert {"36", "caries"} <= set(weights.classes)
+
+
+def test_a_cards_sentences_are_given_in_the_readers_language_also_where_they_were_inherited(tmp_path):
+    card = {"name": "north-1", "terms": open_weights().card.terms, "limits": ["It is new."]}
+    (copy_of_weights(tmp_path) / "card.json").write_text(json.dumps(card))
+    evidence = load_detector(tmp_path).detect(radiograph_of())
+    sentences = [evidence.models[-1].terms_reason, *evidence.limits]
+    assert list(map(Wording("de").reason, sentences)) == ["Nur für Forschung und Erprobung.", "It is new."]
+
+
+def test_a_class_of_the_weights_that_the_vocabulary_lacks_is_detected_and_warned_of(tmp_path):
+    folder = copy_of_weights(tmp_path, lambda text: text.replace('"crown', '"veneer'))
+    evidence = load_detector(folder).detect(radiograph_of())
+    assert "veneer" in {detection.label for detection in evidence.detections if not detection.weak}
+    assert ground(evidence, NOW).warning_reasons == (causes.UNKNOWN_CLASSES(classes=("veneer",)),)

@@ -9,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opgnode.config.settings import Settings
+from opgnode.errors import UnsuitableImage
 from opgnode.pipeline.image.blanking import TextNotFound, anonymous_picture, blanked_area
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.run import Pipeline
 from opgnode.pipeline.vlm.toolbox import Pictures
 from opgnode_dicom.conformance import Limits
 from opgnode_reporting import prose
+from opgnode_reporting.reasons import Remedy
 from opgnode_reporting.view import OrientationStep, View
 from tests.support.evidence import triples
 from tests.support.images import case_pixels, dicom, needs_cases, save, synthetic
@@ -83,6 +85,26 @@ def test_read_fails_on_a_wrongly_stored_image_and_reads_it_once_it_is_put_right(
     report = json.loads((tmp_path / "out" / "a" / "report.json").read_text())
     assert report["warnings"] == []
     assert [finding["location"] for finding in report["findings"] if finding["value"] == "crown"] == ["36"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("stored", "remedy", "degrees"),
+    [
+        (np.fliplr, Remedy.FLIP_LEFT_RIGHT, None),
+        (np.flipud, Remedy.FLIP_TOP_BOTTOM, None),
+        (lambda pixels: np.rot90(pixels, 2), Remedy.TURN, 180),
+        (np.rot90, Remedy.TURN, 90),
+        (lambda pixels: np.rot90(pixels, -1), Remedy.TURN, 270),
+        (np.invert, Remedy.SEND_AGAIN, None),
+    ],
+)
+def test_the_first_remedy_is_the_one_that_undoes_the_fault(pipeline, stored, remedy, degrees):
+    try:
+        reason = pipeline.read(dicom(stored(marked()))).report.warning_reasons[0]
+    except UnsuitableImage as error:
+        reason = error.reason
+    assert (reason.cause.remedies[0], reason.parameters.get("degrees")) == (remedy, degrees)
 
 
 @pytest.mark.slow

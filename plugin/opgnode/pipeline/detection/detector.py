@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from opgnode.pipeline.detection.screening import screen
 from opgnode.pipeline.evidence import Evidence
@@ -15,7 +16,10 @@ from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs.lettering import Lettering
 from opgnode_models.packs.pack import Pack
 from opgnode_models.packs.panoramic_check import PanoramicCheck
-from opgnode_reporting.report import Algorithm
+from opgnode_models.weights import Card
+from opgnode_reporting import causes
+from opgnode_reporting.reasons import Reason
+from opgnode_reporting.report import Algorithm, ModelRecord
 
 _SAME_TOOTH_IOU = 0.5
 
@@ -34,7 +38,7 @@ class Detector:
     """Outlines the teeth, whichever pack numbers them and whatever is switched off."""
     algorithm: Algorithm
     switched_off: frozenset[ExpertName]
-    limits: tuple[str, ...]
+    limits: tuple[Reason, ...]
     millimetres: bool
     """Whether the packs' outlines are good enough to state distances in millimetres."""
 
@@ -68,13 +72,12 @@ class Detector:
         withheld = screening.doubt is not None and not force
         padding = None if withheld else screening.padding
         detections = [] if withheld else self.detect_pixels(screening.centred, declares_text=radiograph.declares_text)
-        outcome = (
-            "No findings are given." if withheld else "It was read at an operator's request: trust no side or number."
-        )
+        outcome = causes.NO_FINDINGS() if withheld else causes.FORCED()
         return Evidence(
             source=radiograph.source,
             frame=radiograph.frame,
             algorithm=self.algorithm,
+            models=self._records(withheld=withheld),
             detections=tuple(padding.take_from(detections, image.pixels) if padding else detections),
             labels=frozenset(self.labels),
             switched_off=self.switched_off,
@@ -82,7 +85,7 @@ class Detector:
             millimetres=self.millimetres and radiograph.frame is None,
             age_years=radiograph.age_years,
             pixel_measures=measure_pixels(radiograph.film),
-            warnings=(f"{screening.doubt} {outcome}",) if screening.doubt else (),
+            warnings=(screening.doubt, outcome) if screening.doubt else (),
             withheld=withheld,
             sides=screening.sides,
             cut_side=padding.side if padding else None,
@@ -102,6 +105,23 @@ class Detector:
             teeth = self.find_teeth(image)
             return [_with_outline(one, teeth) if _is_boxed_tooth(one) else one for one in detections]
         return detections
+
+    def _records(self, *, withheld: bool) -> tuple[ModelRecord, ...]:
+        """Return what a report says of each pack that has taken part."""
+        checks = [_record(self.check, role="check"), _record(self.lettering, role="lettering")]
+        detecting = [_record(pack, classes=pack.labels, hosted=pack.remote) for pack in self.packs]
+        return tuple(checks if withheld else checks + detecting)
+
+
+def card_sentence(card: Card, text: str) -> Reason:
+    """Return one of a card's sentences, with its translations."""
+    translations = {language: texts[text] for language, texts in card.translations.items() if text in texts}
+    return Reason.verbatim(text, **translations)
+
+
+def _record(pack: Pack | PanoramicCheck | Lettering, **facts: Any) -> ModelRecord:
+    terms = card_sentence(pack.card, pack.card.terms) if pack.card.terms else None
+    return ModelRecord(name=pack.card.name, sha256=pack.sha256, terms_reason=terms, **facts)
 
 
 def _is_boxed_tooth(detection: Detection) -> bool:

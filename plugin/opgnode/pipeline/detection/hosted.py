@@ -9,7 +9,8 @@ from urllib.parse import urlencode
 import cv2
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from opgnode.config.settings import Endpoint
+from opgnode import causes
+from opgnode.config.experts import Endpoint
 from opgnode.errors import ImageError, OperatorError, OpgnodeError, TransientError
 from opgnode.http_client import HttpRefused, Misconfigured, WebPeer
 from opgnode_dicom.errors import PeerError
@@ -68,11 +69,11 @@ class HostedPredictor:
             with WebPeer(self.endpoint) as peer:
                 return [_predict(peer, url, picture) for picture in pictures]
         except PeerError as error:
-            raise _error_class(error)(self._failure(str(error))) from None
+            raise _error_class(error)(causes.ENDPOINT_FAILED(expert=self.expert, detail=str(error))) from None
         except ValidationError as error:
             if _is_cut_short(error):
-                raise TransientError(self._failure("it gave no complete answer")) from None
-            raise OperatorError(self._failure("its answer holds no valid predictions")) from None
+                raise TransientError(causes.ENDPOINT_CUT_SHORT(expert=self.expert)) from None
+            raise OperatorError(causes.ENDPOINT_INVALID(expert=self.expert)) from None
 
     def _url(self, floor: float) -> str:
         query = {
@@ -83,9 +84,6 @@ class HostedPredictor:
         if self.endpoint.api_key:
             query["api_key"] = self.endpoint.api_key.get_secret_value().strip()
         return f"{self.endpoint.url}?{urlencode(query)}"
-
-    def _failure(self, cause: str) -> str:
-        return f"the {self.expert} expert's endpoint failed: {cause}"
 
 
 def _error_class(error: PeerError) -> type[OpgnodeError]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from opgnode.config.settings import ExpertSettings
-from opgnode.pipeline.detection.detector import Detector
+from opgnode.config.experts import ExpertSettings
+from opgnode.pipeline.detection.detector import Detector, card_sentence
 from opgnode.pipeline.detection.hosted import HostedPredictor
 from opgnode.version import __version__
 from opgnode_dicom.admission import PRODUCER
@@ -21,6 +21,8 @@ from opgnode_models.packs.objects import ObjectsPack, class_map
 from opgnode_models.packs.pack import Pack
 from opgnode_models.packs.panoramic_check import PanoramicCheck, open_check
 from opgnode_models.weights import Card, DetectorInput, Precision, open_checkpoint
+from opgnode_reporting import causes
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm
 from opgnode_reporting.vocabulary import TERM_OF_LABEL
 
@@ -73,7 +75,7 @@ def load_detector(
             replaced={name: _identity(pack) for name, pack in replacements.items()},
         ),
         switched_off=switched_off,
-        limits=(*weights.card.limits, *(_caveat(name, pack) for name, pack in replacements.items())),
+        limits=_limits(weights.card, replacements),
         millimetres=weights.card.millimetres and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements),
     )
 
@@ -140,7 +142,10 @@ def _identity(pack: Pack) -> str:
     return f"{pack.card.name} ({pack.sha256[:12]})" if pack.sha256 else pack.card.name
 
 
-def _caveat(name: ExpertName, pack: Pack) -> str:
-    """Return the sentences about a replaced expert among a report's limits."""
-    own_limits = " ".join([*pack.card.limits, pack.card.terms]).strip()
-    return f"The {name.replace('_', ' ')} expert is {_identity(pack)}, with limits of its own. {own_limits}"
+def _limits(card: Card, replacements: Mapping[ExpertName, Pack]) -> tuple[Reason, ...]:
+    """Return the weights' limits, and then each replacement's name and limits."""
+    limits = [card_sentence(card, limit) for limit in card.limits]
+    for name, pack in replacements.items():
+        limits.append(causes.REPLACED_EXPERT(expert=name.replace("_", " "), model=_identity(pack)))
+        limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
+    return tuple(limits)

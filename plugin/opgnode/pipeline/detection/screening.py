@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from opgnode import causes
 from opgnode.errors import UnsuitableImage
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import Grey
@@ -9,24 +12,24 @@ from opgnode_models.geometry.padding import Padding
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs.lettering import Lettering
 from opgnode_models.packs.panoramic_check import Defect, PanoramicCheck
+from opgnode_reporting import causes as warnings
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Sides
-from opgnode_reporting.wording import to_translate
 
 _DOUBTS = {
-    Defect.UPSIDE_DOWN: to_translate("The image seems to be upside down."),
-    Defect.INVERTED: to_translate("The image seems to be inverted, with bone dark."),
-    Defect.UPSIDE_DOWN_AND_INVERTED: to_translate("The image seems to be upside down and inverted."),
-    Defect.NOT_PANORAMIC: to_translate("The image does not look like a whole panoramic."),
-    Defect.IMPLAUSIBLE_ARCH: to_translate("The teeth do not form a plausible arch."),
+    Defect.UPSIDE_DOWN: warnings.ROTATED_180(degrees=180),
+    Defect.INVERTED: warnings.INVERTED(),
+    Defect.UPSIDE_DOWN_AND_INVERTED: warnings.UPSIDE_DOWN_AND_INVERTED(),
+    Defect.NOT_PANORAMIC: warnings.NOT_A_WHOLE_PANORAMIC(),
+    Defect.IMPLAUSIBLE_ARCH: warnings.IMPLAUSIBLE_ARCH(),
 }
-MIRRORED = to_translate("The image seems to be mirrored: its R or L is reversed or on the wrong side.")
 
 
 @dataclass(frozen=True)
 class Screening:
     """What the checks make of a radiograph that is not skipped."""
 
-    doubt: str | None
+    doubt: Reason | None
     """Why its reading is withheld, unless a person insists."""
     sides: Sides
     padding: Padding | None
@@ -43,12 +46,19 @@ def screen(
         _check_shape(image.pixels, check)
     verdict = check.judge(image)
     if verdict.defect is Defect.NOT_PANORAMIC and not force:
-        raise UnsuitableImage("its pixels do not show both sides of the jaws, as a panoramic's do")
-    if verdict.defect:
-        return Screening(_DOUBTS[verdict.defect], radiograph.sides, verdict.padding, verdict.centred)
-    agrees = marker_agrees(image.pixels, lettering, is_reflected=radiograph.source.view.is_reflected)
-    doubt = MIRRORED if agrees is False else None
-    return Screening(doubt, "marker" if agrees else radiograph.sides, verdict.padding, verdict.centred)
+        raise UnsuitableImage(causes.NOT_BOTH_SIDES())
+    doubt = _DOUBTS[verdict.defect] if verdict.defect else None
+    sides = radiograph.sides
+    is_reflected = radiograph.source.view.is_reflected
+    if verdict.defect is None:
+        agrees = marker_agrees(image.pixels, lettering, is_reflected=is_reflected)
+        doubt = warnings.MIRRORED() if agrees is False else None
+        sides = "marker" if agrees else sides
+    elif verdict.defect is Defect.UPSIDE_DOWN:
+        # Flipping an image that was turned would swap its sides, so that comes first only if the marker vouches for it.
+        is_only_flipped = marker_agrees(np.flipud(image.pixels), lettering, is_reflected=is_reflected)
+        doubt = warnings.UPSIDE_DOWN() if is_only_flipped else doubt
+    return Screening(doubt, sides, verdict.padding, verdict.centred)
 
 
 def marker_agrees(image: Grey, lettering: Lettering, *, is_reflected: bool = False) -> bool | None:
@@ -69,6 +79,9 @@ def _check_shape(image: Grey, check: PanoramicCheck) -> None:
     """Raise UnsuitableImage unless the image has the proportions and the size of a panoramic."""
     rows, columns = image.shape
     if not check.has_panoramic_shape(rows, columns):
-        raise UnsuitableImage(f"it is {columns}x{rows}, which is not the shape of a panoramic")
+        degrees = check.upright_turn(image) if check.has_panoramic_shape(columns, rows) else None
+        if degrees:
+            raise UnsuitableImage(causes.ON_ITS_SIDE(degrees=degrees))
+        raise UnsuitableImage(causes.WRONG_SHAPE(columns=columns, rows=rows))
     if rows < check.card.input.least_rows:
-        raise UnsuitableImage(f"it is only {columns}x{rows}")
+        raise UnsuitableImage(causes.TOO_SMALL(columns=columns, rows=rows))

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from opgnode import causes
 from opgnode.errors import ImageError
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import Grey
@@ -31,7 +32,7 @@ def blanked_area(image: Grey, *, declared: bool = False) -> NDArray[np.bool_]:
 
     area = load_lettering().find_text(image)
     if declared and not area.any():
-        raise TextNotFound("its header says that it has burnt-in text, and none was found to blank")
+        raise TextNotFound(causes.TEXT_NOT_FOUND())
     rows, columns = image.shape
     for margin in _MARGINS.values():
         x0, y0, x1, y1 = map(round, part_of((0, 0, columns, rows), margin))

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from pydicom import Dataset
 
 from opgnode.faults import translated_errors
+from opgnode_dicom import problems
 from opgnode_dicom.admission import admit
 from opgnode_dicom.conformance import Limits
-from opgnode_dicom.errors import NotPanoramic, Unreadable
+from opgnode_dicom.errors import NotPanoramic
 from opgnode_dicom.files import read_dicom
 from opgnode_dicom.media import images_in_zip, is_zip, unpacked
 from opgnode_dicom.pictures import is_picture, read_picture
@@ -34,9 +35,9 @@ def _read_zip(path: Path, limits: Limits) -> Dataset:
             admit(dataset, limits)
             candidates.append(dataset)
         if len(candidates) > 1:
-            raise Unreadable("the zip holds several radiographs; unpack it, or give it to `opgnode read`")
+            raise problems.ZIP_SEVERAL_IMAGES()
     if not candidates:
-        raise NotPanoramic("the zip holds no panoramic radiograph")
+        raise problems.ZIP_NO_PANORAMIC()
     return candidates[0]
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from opgnode.errors import OwnResult, UnreadableImage
+from opgnode import causes
+from opgnode.errors import OwnResult
 from opgnode.faults import translated_errors
 from opgnode.pipeline.image.formats import read_image_file
 from opgnode.pipeline.image.surround import find_frame
-from opgnode_dicom import geometry
-from opgnode_dicom.admission import PRODUCER, admit
+from opgnode_dicom import geometry, problems
+from opgnode_dicom.admission import admit
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.display import grey_scale
 from opgnode_dicom.pixels import decode
@@ -103,10 +104,10 @@ def _decode(dataset: Dataset, force: bool, steps: Sequence[OrientationStep]) -> 
         sides: Sides = "header" if geometry.states_sides(dataset) else "assumed"
         declares_text = text_of(dataset, "BurnedInAnnotation").upper() == "YES"
     except Exception as error:  # pydicom parses a value when it is first used
-        raise UnreadableImage("its header is malformed") from error
+        raise problems.HEADER_MALFORMED() from error
     decoded = decode(dataset)
     if not force and is_overlay(decoded.grey):
-        raise OwnResult(f"it is an overlay drawn by {PRODUCER}")
+        raise OwnResult(causes.OWN_OVERLAY())
     header_view = View(rows=dataset.Rows, columns=dataset.Columns, **asdict(orientation))
     spacing = Spacing(**asdict(pixel_size)) if pixel_size else None
     sha256 = _content_hash(decoded.sha256, header_view, header)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from opgnode import causes
 from opgnode.errors import UnsuitableImage
 from opgnode_models import Grey
 from opgnode_reporting.frame import Frame
@@ -55,7 +56,7 @@ def find_frame(picture: Grey) -> Frame | None:
     if not quads or _is_units_margin(grey, quads[0]):
         return None
     if len(quads) > 1 and _area(quads[1]) > _RIVAL_AREA * _area(quads[0]):
-        raise UnsuitableImage("it shows two pictures side by side; save the radiograph alone")
+        raise UnsuitableImage(causes.TWO_PICTURES())
     return Frame(corners=quads[0].round(1).tolist())
 
 

@@ -19,7 +19,9 @@ from typing import Any
 import psutil
 
 from opgnode import logs
-from opgnode.config.settings import Console, Fhir, Settings
+from opgnode.config.console import Console
+from opgnode.config.destinations import Fhir
+from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
 from opgnode.service.serve import run_node
 from opgnode.storage.node import Node

@@ -15,7 +15,8 @@ from typing import Any, TypeVar
 
 from pydicom import dcmread
 
-from opgnode.config.settings import Settings, Vlm
+from opgnode.config.language_models import Vlm
+from opgnode.config.settings import Settings
 from opgnode.logs import silence_libraries
 from opgnode.pipeline.run import Pipeline
 from opgnode.tools.bench.radiographs import endless_radiographs
