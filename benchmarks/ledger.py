@@ -18,6 +18,7 @@ from opgnode.access.audit import Principal
 from opgnode.console import worklist as console
 from opgnode.storage.ledger import clock, jobs, outbox, queries
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, DestinationStatus, Job, SearchWord, State
+from opgnode_reporting.wording import ENGLISH
 from tests.support import servers
 from tests.support.images import dicom
 from tests.support.nodes import Bench
@@ -61,7 +62,7 @@ def worklist(clinic, **query):
     """Ask for the first page, as an open tab does every five seconds."""
     poll = SimpleNamespace(headers={"X-Requested-With": "poll"})
     reader = Principal("reader", "Reader", may_sign=True, address="")
-    assert console.worklist(console.Query(**query), reader, poll, clinic.node).entries
+    assert console.worklist(console.Query(**query), reader, poll, clinic.node, ENGLISH).entries
 
 
 def sweep(clinic):

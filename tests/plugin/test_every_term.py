@@ -7,12 +7,11 @@ import pytest
 from pydicom.uid import generate_uid
 
 from opgnode.config.settings import Site
-from opgnode.console.sheet import lay_out
+from opgnode.console.display import display_report
 from opgnode.pipeline.questions.answer import look_up
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.vlm import guard
 from opgnode.review.contradictions import contradictions
-from opgnode.review.edits import Edits
 from opgnode.review.labels import training_labels
 from opgnode_models.detection import FURTHER_LABELS, LABELS, ExpertName
 from opgnode_reporting import rules
@@ -66,7 +65,7 @@ def report_with(term):
 def test_a_reader_can_add_it_and_sees_it_in_the_console_the_text_and_the_chart(term):
     report = report_with(term)
     assert list(contradictions(report)) == []
-    assert [row.words for row in lay_out(report, Edits(revision=1), Site()).rows] == [term.words]
+    assert [row.words for row in display_report(report, Site()).rows] == [term.words]
     assert term.words.lower() in plain_text(report).lower()
     charted = [(cell.tooth, cell.marks) for row in chart_rows(report) for cell in row if cell.marks]
     assert charted == ([("36", (term,))] if term.symbol and TEETH in term.places else [])

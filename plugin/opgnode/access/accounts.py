@@ -86,7 +86,7 @@ def all_users(ledger: Ledger) -> list[User]:
 
 
 def find_enabled(ledger: Ledger, name: str) -> User | None:
-    """As `find`, and None also for a user who is disabled."""
+    """Return the user of a name, or None if there is none or they are disabled."""
     user = find(ledger, name)
     return user if user and user.enabled else None
 

@@ -26,7 +26,7 @@ class Principal:
     administers: bool = False
 
     def sees(self, site: str) -> bool:
-        """Whether they may see that site's jobs."""
+        """Return whether they may see that site's jobs."""
         return self.sites is None or site in self.sites
 
 
@@ -48,7 +48,7 @@ def note(ledger: Ledger, user: Principal, action: str, job_id: int | None = None
 
 
 def note_repeated(ledger: Ledger, user: Principal, action: str, job_id: int | None = None) -> None:
-    """As `note`, for what a page repeats every few seconds: the same event is stored once in five minutes."""
+    """Store an event that a page repeats every few seconds, at most once in five minutes."""
     recent = select(Event.id).where(Event.at > ledger.now() - _REPEAT_S).filter_by(user=user.name, action=action)
     with ledger.read() as session:
         is_noted = session.scalar(recent.filter_by(job_id=job_id, address=user.address).limit(1))

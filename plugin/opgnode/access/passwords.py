@@ -38,7 +38,7 @@ def verify_password(password: str, stored_hash: str | None) -> bool:
 
 
 def _normalised(password: str) -> str:
-    """Keyboards differ in how they encode an accented letter."""
+    """Return the password in one Unicode form, since keyboards differ in how they encode an accented letter."""
     return unicodedata.normalize("NFKC", password)
 
 

@@ -10,7 +10,8 @@ from joserfc import jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 
-from opgnode.config.settings import Oidc, Remote
+from opgnode.config.connections import Remote
+from opgnode.config.console import Oidc
 from opgnode.errors import OperatorError
 from opgnode.http_client import WebPeer, json_object
 
@@ -32,7 +33,7 @@ class Attempt:
 
 
 class Provider:
-    """Every method, and the constructor, raises PeerError or OperatorError."""
+    """A client of the provider. Every method, and the constructor, raises PeerError or OperatorError."""
 
     def __init__(self, settings: Oidc) -> None:
         self._settings = settings
@@ -45,7 +46,7 @@ class Provider:
             raise OperatorError("the provider names an endpoint without TLS, or none")
 
     def login_url(self, attempt: Attempt) -> str:
-        """Where to send the browser."""
+        """Return the address of the provider's login page."""
         query = {
             "response_type": "code",
             "client_id": self._settings.client_id,

@@ -160,7 +160,7 @@ def _note(node: "Node", action: str) -> None:
 
 
 def _rights(role: str | None, sign: bool | None) -> tuple[bool | None, bool | None]:
-    """Whether they may sign, and whether they administer. None leaves it as it is."""
+    """Return whether a role signs, and whether it administers. None leaves a right as it is."""
     if role not in (None, "viewer", "reader", "administrator"):
         raise OperatorError("--role takes viewer, reader or administrator")
     if role is None:
@@ -176,7 +176,7 @@ def _check_sites(node: "Node", sites: list[str] | None, *, all_sites: bool) -> N
 
 
 def _read_password() -> str:
-    """Ask twice at a terminal. Otherwise take the first line of standard input, which may be a file from Windows."""
+    """Read a password: twice at a terminal, or else from standard input, which may be a file from Windows."""
     if sys.stdin.isatty():
         return str(prompt("Password", hide_input=True, confirmation_prompt=True))
     return sys.stdin.readline().removeprefix(_BYTE_ORDER_MARK).rstrip("\r\n")

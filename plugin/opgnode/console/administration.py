@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from itertools import chain
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
@@ -10,15 +11,17 @@ from sqlalchemy import func, select
 from opgnode.access import accounts, audit
 from opgnode.access.audit import Principal
 from opgnode.config.settings import DEFAULT_SITE
-from opgnode.console.login import Administrator, TheNode
+from opgnode.console.login import Administrator, CurrentNode
+from opgnode.console.page_language import PageWording
 from opgnode.delivery.destinations import destinations_of
 from opgnode.errors import NotFound, OperatorError
+from opgnode.faults import reason_of
 from opgnode.intake.origin import FOLDER_PREFIX
-from opgnode.logs import describe
 from opgnode.storage.ledger.queries import JobCounts, count_jobs
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, DestinationStatus, Job, User
 from opgnode.storage.node import Node
 from opgnode_dicom.errors import PeerError
+from opgnode_reporting.wording import Wording
 
 router = APIRouter(prefix="/administration", tags=["administration"])
 
@@ -73,13 +76,13 @@ class Overview(BaseModel):
     users: list[Account]
 
 
-class Named(BaseModel):
+class DestinationName(BaseModel):
     """A destination, such as `north/pacs`."""
 
     name: str
 
 
-class Switch(BaseModel):
+class UserEnabled(BaseModel):
     """Whether a user is let in."""
 
     name: str = Field(max_length=100)
@@ -103,20 +106,20 @@ class AuditEvent(BaseModel):
 
 
 @router.get("")
-def overview(user: Administrator, node: TheNode) -> Overview:
-    """Each site's senders and destinations, and the users."""
+def overview(user: Administrator, node: CurrentNode, wording: PageWording) -> Overview:
+    """List each site's senders and destinations, and the users."""
     counts = count_jobs(node.ledger)
     sites = []
     for site in filter(user.sees, node.settings.all_sites):
         addresses = {name: destination.address for name, destination in destinations_of(node.settings, site).items()}
-        states = [_destination_state(node, name, address, counts) for name, address in addresses.items()]
+        states = [_destination_state(node, name, address, counts, wording) for name, address in addresses.items()]
         sites.append(SiteState(name=site, senders=_senders(node, site), destinations=states))
     users = [one for one in accounts.all_users(node.ledger) if _is_in_charge_of(user, one)]
     return Overview(sites=sites, users=[Account.model_validate(one, from_attributes=True) for one in users])
 
 
 @router.post("/test")
-def test_destination(body: Named, user: Administrator, node: TheNode) -> str:
+def test_destination(body: DestinationName, user: Administrator, node: CurrentNode, wording: PageWording) -> str:
     """Try a destination as `opgnode doctor` does. Empty if it answers, and otherwise what is wrong."""
     site = body.name.partition("/")[0]
     known = destinations_of(node.settings, site) if site in node.settings.all_sites and user.sees(site) else {}
@@ -125,25 +128,25 @@ def test_destination(body: Named, user: Administrator, node: TheNode) -> str:
     try:
         known[body.name].probe()
     except (PeerError, OperatorError) as error:
-        return describe(error)
+        return wording.reason(reason_of(error))
     return ""
 
 
 @router.post("/users")
-def switch_user(body: Switch, user: Administrator, node: TheNode) -> None:
+def enable_user(body: UserEnabled, user: Administrator, node: CurrentNode, wording: PageWording) -> None:
     """Enable or disable another user, and log them out."""
     account = accounts.find(node.ledger, body.name)
     if account is None or not _is_in_charge_of(user, account):
         raise NotFound("there is no such user")
     if account.name == user.name:
-        raise OperatorError("you would lock yourself out")
+        raise OperatorError(wording.say("you would lock yourself out"))
     accounts.change(node.ledger, account.name, enabled=body.enabled)
     audit.note(node.ledger, user, f"{'enabled' if body.enabled else 'disabled'} the user {account.name}")
 
 
 @router.post("/audit")
-def search_audit(query: AuditQuery, user: Administrator, node: TheNode) -> list[AuditEvent]:
-    """The latest events that match. An administrator of some sites sees only the events of their jobs."""
+def search_audit(query: AuditQuery, user: Administrator, node: CurrentNode) -> list[AuditEvent]:
+    """List the latest events that match. An administrator of some sites sees only the events of their jobs."""
     text = query.search.strip()
     job_id = int(text) if re.fullmatch("[0-9]{1,9}", text) else None
     words = "" if job_id else text
@@ -159,7 +162,7 @@ def _is_in_charge_of(administrator: Principal, user: User) -> bool:
 
 
 def _senders(node: Node, site: str) -> list[Sender]:
-    """Those that the settings list stand there even if they have never sent anything."""
+    """Return all who have sent the site an image, and those that its settings list."""
     named = node.settings.sites.get(site)
     listed = named.calling_ae_titles if named else ()
     senders = {title: Sender(name=title, jobs=0, last_at=None, unclaimed=False) for title in listed}
@@ -172,18 +175,19 @@ def _senders(node: Node, site: str) -> list[Sender]:
     return sorted(senders.values(), key=lambda sender: sender.name)
 
 
-def _destination_state(node: Node, name: str, address: str, counts: JobCounts) -> DestinationState:
-    refusals = select(Delivery.reason).where(Delivery.state == DeliveryState.BLOCKED, Delivery.destination == name)
+def _destination_state(node: Node, name: str, address: str, counts: JobCounts, wording: Wording) -> DestinationState:
+    refusals = select(Delivery.reasons).where(Delivery.state == DeliveryState.BLOCKED, Delivery.destination == name)
     with node.ledger.read() as session:
-        status = session.get(DestinationStatus, name) or DestinationStatus(accepted_at=0, last_error="")
-        problems = [status.last_error, *session.scalars(refusals.distinct().limit(_MOST_REFUSALS))]
+        status = session.get(DestinationStatus, name) or DestinationStatus(accepted_at=0)
+        refused = session.scalars(refusals.distinct().limit(_MOST_REFUSALS))
+        problems = [status.problem, *chain.from_iterable(refused)]
     return DestinationState(
         name=name,
         address=address,
         last_success_at=_local(node, status.accepted_at),
         waiting=counts.open_deliveries.get((name, DeliveryState.PENDING), 0),
         refused=counts.open_deliveries.get((name, DeliveryState.BLOCKED), 0),
-        problems=list(filter(None, problems)),
+        problems=[wording.reason(problem) for problem in dict.fromkeys(problems) if problem],
     )
 
 

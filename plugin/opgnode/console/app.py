@@ -26,15 +26,18 @@ from opgnode.console import (
     worklist,
 )
 from opgnode.console.middleware import SecurityMiddleware, error_response
-from opgnode.errors import Conflict, ImageError, NotFound, OperatorError
+from opgnode.console.page_language import page_wording
+from opgnode.errors import Conflict, ImageError, NotFound, OperatorError, OpgnodeError
 from opgnode.storage.node import Node
 from opgnode.version import __version__
 
 _DESCRIPTION = """Every route but `login`, `sign-on` and `messages` needs the cookie, or a proxy's identity.
 Every POST needs an `X-Requested-With` header, of any value. An error is `{"detail": "..."}`: 401 not logged in,
-403 not allowed, 404 no such job, 409 overtaken by another reader or a reread, 413 too large, 422 invalid input."""
+403 not allowed, 404 no such job, 409 overtaken by another reader or a reread, 413 too large, 422 invalid input.
+A refusal also has the `code` of its reason. Words are English, unless `X-Page-Language` names another language."""
 _STATIC_FOLDER = Path(__file__).with_name("static")
 _MAX_VALIDATION_ERRORS_SHOWN = 5
+_STATUSES = {NotFound: HTTPStatus.NOT_FOUND, Conflict: HTTPStatus.CONFLICT}
 
 
 def console_app(node: Node, wake: Callable[[], None] = lambda: None) -> FastAPI:
@@ -88,12 +91,11 @@ def _api() -> FastAPI:
     return app
 
 
-async def _answer_refusal(_: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, NotFound):
-        return error_response(HTTPStatus.NOT_FOUND, str(error))
-    if isinstance(error, Conflict):
-        return error_response(HTTPStatus.CONFLICT, str(error))
-    return error_response(HTTPStatus.UNPROCESSABLE_ENTITY, str(error))
+async def _answer_refusal(request: Request, error: OpgnodeError) -> JSONResponse:
+    """Answer with the error's reason, as a code and in the page's words."""
+    statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    content = {"detail": page_wording(request).reason(error.reason), "code": error.reason.code}
+    return JSONResponse(content, next(statuses, HTTPStatus.UNPROCESSABLE_ENTITY))
 
 
 async def _answer_invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -4,15 +4,16 @@ from typing import Annotated
 
 from fastapi import Depends
 
-from opgnode.console.login import TheNode, Who
+from opgnode import causes
+from opgnode.console.login import CurrentNode, CurrentUser
 from opgnode.errors import NotFound
 from opgnode.storage.ledger.queries import JobRecord, job_record
 
 
-def _job_in_path(job_id: int, user: Who, node: TheNode) -> JobRecord:
+def _job_in_path(job_id: int, user: CurrentUser, node: CurrentNode) -> JobRecord:
     record = job_record(node.ledger, job_id)
     if not user.sees(record.job.site):
-        raise NotFound(f"there is no job {job_id}")
+        raise NotFound(causes.NO_SUCH_JOB(job=job_id))
     return record
 
 

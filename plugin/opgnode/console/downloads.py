@@ -9,8 +9,8 @@ from pydicom import Dataset
 
 from opgnode.access import audit
 from opgnode.console.current_job import CurrentJob
-from opgnode.console.login import TheNode, Who
-from opgnode.console.studies import binary_answer, decoding
+from opgnode.console.login import CurrentNode, CurrentUser
+from opgnode.console.studies import binary_response, decoding_slots
 from opgnode.errors import Conflict
 from opgnode.patients.identity import assigned_key
 from opgnode.pipeline.image.radiograph import Radiograph
@@ -34,24 +34,24 @@ _MEDIA_TYPES = {
 }
 
 
-@router.get("/report.pdf", response_class=Response, responses=binary_answer("application/pdf"))
-def report_as_pdf(user: Who, record: CurrentJob, node: TheNode) -> Response:
-    """The latest report as a PDF file. It has no picture if the job's `image` is `none`."""
+@router.get("/report.pdf", response_class=Response, responses=binary_response("application/pdf"))
+def report_as_pdf(user: CurrentUser, record: CurrentJob, node: CurrentNode) -> Response:
+    """Download the latest report as a PDF file. It has no picture if the job's `image` is `none`."""
     report = latest_report(node, record)
     pdf = _pdf(node, record, report)
     audit.note(node.ledger, user, "downloaded the PDF", record.job.id, report.revision)
     return _attachment(pdf, f"report-{record.job.id}-rev{report.revision}.pdf")
 
 
-@router.get("/patient.pdf", response_class=Response, responses=binary_answer("application/pdf"))
-def page_for_the_patient(user: Who, record: CurrentJob, node: TheNode) -> Response:
-    """The latest report in plain words. 409 unless it is signed."""
+@router.get("/patient.pdf", response_class=Response, responses=binary_response("application/pdf"))
+def page_for_the_patient(user: CurrentUser, record: CurrentJob, node: CurrentNode) -> Response:
+    """Download the latest report in plain words. 409 unless it is signed."""
     from opgnode_reporting.paper.patient import build_patient_page  # slow to import
 
     report = latest_report(node, record)
     if report.review is None:
         raise Conflict("only a signed report has a page for the patient")
-    with decoding:
+    with decoding_slots:
         header, radiograph = _header_and_radiograph(node, record)
         pixels = radiograph.pixels if radiograph else None
         pdf = build_patient_page(report, header, pixels, letterhead_of(site_of(node, record.job)))
@@ -60,10 +60,12 @@ def page_for_the_patient(user: Who, record: CurrentJob, node: TheNode) -> Respon
 
 
 @router.get(
-    "/revisions/{revision}/{name}", response_class=Response, responses=binary_answer("application/octet-stream")
+    "/revisions/{revision}/{name}", response_class=Response, responses=binary_response("application/octet-stream")
 )
-def file_of_revision(revision: int, name: FileName, user: Who, record: CurrentJob, node: TheNode) -> Response:
-    """One file of a sealed revision, as it was sent. 404 if that revision has no such file, or no longer."""
+def file_of_revision(
+    revision: int, name: FileName, user: CurrentUser, record: CurrentJob, node: CurrentNode
+) -> Response:
+    """Download one file of a sealed revision, as it was sent. 404 if that revision has no such file, or no longer."""
     outputs = {sealed.number: node.spool.folder(record.job.folder) / sealed.output for sealed in record.revisions}
     if revision not in outputs:
         raise HTTPException(HTTPStatus.NOT_FOUND, f"there is no sealed revision {revision}")
@@ -79,7 +81,7 @@ def file_of_revision(revision: int, name: FileName, user: Who, record: CurrentJo
 
 
 def _pdf(node: Node, record: JobRecord, report: Report) -> bytes:
-    with decoding:
+    with decoding_slots:
         header, radiograph = _header_and_radiograph(node, record)
         return pdf_of(report, header, radiograph, letterhead_of(site_of(node, record.job)))
 

@@ -1,6 +1,7 @@
 """Log in and out, and give every other route its node and its user."""
 
 import secrets
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ from pydantic import BaseModel, Field
 from opgnode.access import accounts, audit, logins
 from opgnode.access.audit import Principal
 from opgnode.access.passwords import MAX_PASSWORD_CHARS
+from opgnode.console.page_language import PageWording
 from opgnode.console.proxy import client_address, user_named_by_proxy
 from opgnode.storage.ledger.schema import User
 from opgnode.storage.node import Node
@@ -52,11 +54,20 @@ def _current_node(request: Request) -> Node:
     return node
 
 
-TheNode = Annotated[Node, Depends(_current_node)]
+CurrentNode = Annotated[Node, Depends(_current_node)]
 """A route's parameter of this type is the node that the console serves."""
 
 
-def _current_user(request: Request, node: TheNode, token: _Token) -> Principal:
+def _wake(request: Request) -> Callable[[], None]:
+    wake: Callable[[], None] = request.app.state.wake
+    return wake
+
+
+Wake = Annotated[Callable[[], None], Depends(_wake)]
+"""A route calls its parameter of this type to tell the workers that there is something to do."""
+
+
+def _current_user(request: Request, node: CurrentNode, token: _Token) -> Principal:
     settings = node.settings.console
     name = user_named_by_proxy(request, settings.proxy)
     if name is not None:
@@ -73,28 +84,28 @@ def _current_user(request: Request, node: TheNode, token: _Token) -> Principal:
     return principal(user, request, node)
 
 
-Who = Annotated[Principal, Depends(_current_user)]
+CurrentUser = Annotated[Principal, Depends(_current_user)]
 """A route's parameter of this type is the user who sent the request. Without one, the answer is 401."""
 
 
-def _current_signer(user: Who) -> Principal:
+def _current_signer(user: CurrentUser, wording: PageWording) -> Principal:
     if not user.may_sign:
-        raise HTTPException(HTTPStatus.FORBIDDEN, "you may look, but not change anything")
+        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("you may look, but not change anything"))
     return user
 
 
 Signer = Annotated[Principal, Depends(_current_signer)]
-"""The same for routes that change something. For a user who may not sign, the answer is 403."""
+"""The user of a route that changes something. For a user who may not sign, the answer is 403."""
 
 
-def _current_administrator(user: Who) -> Principal:
+def _current_administrator(user: CurrentUser, wording: PageWording) -> Principal:
     if not user.administers:
-        raise HTTPException(HTTPStatus.FORBIDDEN, "only an administrator may do this")
+        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("only an administrator may do this"))
     return user
 
 
 Administrator = Annotated[Principal, Depends(_current_administrator)]
-"""The same for the administrator's routes."""
+"""The user of an administrator's route. For anybody else, the answer is 403."""
 
 
 def is_poll(request: Request) -> bool:
@@ -103,7 +114,7 @@ def is_poll(request: Request) -> bool:
 
 
 def is_over_tls(request: Request) -> bool:
-    """Whether the browser uses HTTPS, to us or to a proxy."""
+    """Return whether the browser uses HTTPS, to us or to a proxy."""
     return "https" in (request.url.scheme, request.headers.get("X-Forwarded-Proto"))
 
 
@@ -113,7 +124,9 @@ def set_login_cookie(request: Request, response: Response, token: str) -> None:
 
 
 @router.post("/login")
-def log_in(credentials: Credentials, request: Request, response: Response, node: TheNode) -> None:
+def log_in(
+    credentials: Credentials, request: Request, response: Response, node: CurrentNode, wording: PageWording
+) -> None:
     """Check the password, and set the cookie that the other routes need."""
     user = accounts.find_enabled(node.ledger, credentials.name)
     browser = request.cookies.get(_BROWSER_COOKIE) or secrets.token_urlsafe()
@@ -123,7 +136,7 @@ def log_in(credentials: Credentials, request: Request, response: Response, node:
     if known:
         audit.note(node.ledger, principal(known, request, node), "logged in" if token else "failed to log in")
     if token is None:
-        detail = "the name or the password is wrong; after five failures, wait a minute"
+        detail = wording.say("the name or the password is wrong; after five failures, wait a minute")
         raise HTTPException(HTTPStatus.UNAUTHORIZED, detail)
     set_login_cookie(request, response, token)
     over_tls = is_over_tls(request)
@@ -131,7 +144,7 @@ def log_in(credentials: Credentials, request: Request, response: Response, node:
 
 
 @router.post("/logout")
-def log_out(user: Who, response: Response, node: TheNode, token: _Token) -> None:
+def log_out(user: CurrentUser, response: Response, node: CurrentNode, token: _Token) -> None:
     """End this login, and delete its cookie."""
     logins.log_out(node.ledger, token or "")
     audit.note(node.ledger, user, "logged out")
@@ -139,7 +152,7 @@ def log_out(user: Who, response: Response, node: TheNode, token: _Token) -> None
 
 
 @router.get("/me")
-def me(user: Who, request: Request, node: TheNode) -> Identity:
+def me(user: CurrentUser, request: Request, node: CurrentNode) -> Identity:
     """Say who is logged in. The pages also call this to learn that a login has ended."""
     settings = node.settings.console
     site = node.settings.all_sites.get(user.sites[0], node.settings) if user.sites else node.settings
@@ -156,7 +169,7 @@ def me(user: Who, request: Request, node: TheNode) -> Identity:
 
 
 def principal(user: User, request: Request, node: Node) -> Principal:
-    """The user as the sender of this request."""
+    """Return the user as the sender of this request."""
     address = client_address(request, node.settings.console.proxy)
     sites = None if user.sites is None else tuple(user.sites)
     return Principal(

@@ -5,12 +5,15 @@ from http import HTTPStatus
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from opgnode.config.settings import Proxy
+from opgnode.config.console import Proxy
+from opgnode.console.page_language import page_wording
 from opgnode.storage.ledger.database import LedgerUnavailable
 from opgnode_dicom.conformance import MB
+from opgnode_reporting.wording import Wording
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +49,7 @@ class SecurityMiddleware:
             await responder(scope, receive, send_with_headers)
         except Exception as error:
             _log.exception("console request failed")
-            await _failure_response(error)(scope, receive, send_with_headers)
+            await _failure_response(error, page_wording(HTTPConnection(scope)))(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         """Return the answer to a request that must not reach a route, or None."""
@@ -64,11 +67,12 @@ class SecurityMiddleware:
         if scope["path"] == _UPLOAD_PATH:
             limit_mb = self._upload_limit_mb
         if int(headers.get("Content-Length", 0)) > limit_mb * MB:
-            return error_response(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the limit is {limit_mb} MB")
+            wording = page_wording(HTTPConnection(scope))
+            return error_response(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, wording.say("the limit is {mb} MB", mb=limit_mb))
         return None
 
     def _bypasses_the_proxy(self, scope: Scope) -> bool:
-        """Without TLS of its own, the console would talk to another machine in clear text."""
+        """Return whether a request comes in clear text from another machine that is not the proxy."""
         if self._proxy is None or scope["scheme"] == "https":
             return False
         address = ip_address(scope["client"][0])
@@ -81,11 +85,11 @@ def error_response(status: HTTPStatus, detail: str) -> JSONResponse:
 
 
 def _may_be_cross_site(headers: Headers) -> bool:
-    """Another site's page cannot set a header of its own, since no CORS preflight is ever granted."""
+    """Return whether another site's page may have sent this. It cannot set a header, as no CORS preflight passes."""
     return "X-Requested-With" not in headers or headers.get("Sec-Fetch-Site", "same-origin") != "same-origin"
 
 
-def _failure_response(error: Exception) -> JSONResponse:
+def _failure_response(error: Exception, wording: Wording) -> JSONResponse:
     if isinstance(error, LedgerUnavailable):
-        return error_response(HTTPStatus.SERVICE_UNAVAILABLE, "the ledger does not answer")
-    return error_response(HTTPStatus.INTERNAL_SERVER_ERROR, "it failed; see the node's log")
+        return error_response(HTTPStatus.SERVICE_UNAVAILABLE, wording.say("the ledger does not answer"))
+    return error_response(HTTPStatus.INTERNAL_SERVER_ERROR, wording.say("it failed; see the node's log"))

@@ -1,13 +1,14 @@
-"""A patient's rights, for an administrator: as `opgnode patients`."""
+"""Find, export, reassign and erase a patient's jobs, as `opgnode patients` does."""
 
 import io
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, Response
 from pydantic import BaseModel
 
-from opgnode.console.login import Administrator, TheNode
-from opgnode.console.studies import binary_answer
+from opgnode.console.login import Administrator, CurrentNode, Wake
+from opgnode.console.page_language import PageWording
+from opgnode.console.studies import binary_response
 from opgnode.intake.stated_patient import StatedPatient
 from opgnode.jobs import erasure, rights
 
@@ -16,7 +17,7 @@ router = APIRouter(prefix="/administration/patients", tags=["administration"])
 _JobIds = Annotated[list[int], Body(embed=True, min_length=1, max_length=50)]
 
 
-class Holding(BaseModel):
+class PatientJob(BaseModel):
     """One job that may be the patient's."""
 
     job: int
@@ -31,15 +32,15 @@ class Holding(BaseModel):
 
 @router.post("")
 def find_patient(
-    search: Annotated[str, Body(embed=True, max_length=200)], user: Administrator, node: TheNode
-) -> list[Holding]:
-    """Every job with these whole words in its name or its IDs."""
-    return [Holding(**rights.facts_of(record)) for record in rights.find(node, user, search)]
+    search: Annotated[str, Body(embed=True, max_length=200)], user: Administrator, node: CurrentNode
+) -> list[PatientJob]:
+    """List every job with these whole words in its name or its IDs."""
+    return [PatientJob(**rights.facts_of(record)) for record in rights.find(node, user, search)]
 
 
-@router.post("/export", response_class=Response, responses=binary_answer("application/zip"))
-def export_jobs(job_ids: _JobIds, user: Administrator, node: TheNode) -> Response:
-    """A zip with every file and record of these jobs."""
+@router.post("/export", response_class=Response, responses=binary_response("application/zip"))
+def export_jobs(job_ids: _JobIds, user: Administrator, node: CurrentNode) -> Response:
+    """Download a zip with every file and record of these jobs."""
     content = io.BytesIO()
     rights.export(node, user, rights.records_for(node, user, job_ids), content)
     return Response(content.getvalue(), media_type="application/zip")
@@ -47,18 +48,23 @@ def export_jobs(job_ids: _JobIds, user: Administrator, node: TheNode) -> Respons
 
 @router.post("/reassignment")
 def reassign_job(
-    job_id: Annotated[int, Body()], patient: StatedPatient, user: Administrator, request: Request, node: TheNode
+    job_id: Annotated[int, Body()],
+    patient: StatedPatient,
+    user: Administrator,
+    node: CurrentNode,
+    wake: Wake,
+    wording: PageWording,
 ) -> str:
     """Take a study's results back, and have its image read for another patient."""
     (record,) = rights.records_for(node, user, [job_id])
-    outcome = rights.reassign(node, user, record, patient)
-    request.app.state.wake()
-    return outcome
+    outcome = rights.reassign_job(node, user, record, patient)
+    wake()
+    return wording.reason(outcome)
 
 
 @router.post("/erasure")
-def erase_jobs(job_ids: _JobIds, user: Administrator, node: TheNode) -> str:
+def erase_jobs(job_ids: _JobIds, user: Administrator, node: CurrentNode, wording: PageWording) -> str:
     """Erase these jobs for good, and say where copies remain."""
     records = rights.records_for(node, user, job_ids)
     erasure.erase(node, user, records)
-    return rights.what_remains(records)
+    return wording.reason(rights.remaining_copies(records))

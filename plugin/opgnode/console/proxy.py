@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 from fastapi import Request
 
-from opgnode.config.settings import Proxy
+from opgnode.config.console import Proxy
 
 _MAX_ADDRESS_CHARS = 64
 
@@ -32,7 +32,7 @@ def client_address(request: Request, proxy: Proxy | None) -> str:
 
 
 def _comes_from(proxy: Proxy, request: Request) -> bool:
-    """Check the address and the secret. Any page in a browser on the proxy's machine has the address too."""
+    """Return whether a request has the proxy's address and its secret. Any browser on its machine has the address."""
     if request.client is None:
         return False
     if not any(ip_address(request.client.host) in network for network in proxy.addresses):

@@ -7,13 +7,12 @@ from opgnode.access import audit
 from opgnode.access.audit import Principal
 from opgnode.config.exposure import check_models
 from opgnode.console.current_job import CurrentJob
-from opgnode.console.login import TheNode, Who
-from opgnode.console.studies import decoding
+from opgnode.console.login import CurrentNode, CurrentUser
+from opgnode.console.studies import decoding_slots
 from opgnode.errors import OperatorError
 from opgnode.jobs import history
 from opgnode.pipeline.questions.answer import NOT_UNDERSTOOD, Answer, look_up
 from opgnode.pipeline.questions.question import Question
-from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode.review.preview import preview
 from opgnode.review.signing import check_revision
@@ -50,7 +49,7 @@ class AnswerResponse(BaseModel):
 
 
 @router.post("/jobs/{job_id}/question")
-def ask(body: QuestionRequest, user: Who, record: CurrentJob, node: TheNode) -> AnswerResponse:
+def ask(body: QuestionRequest, user: CurrentUser, record: CurrentJob, node: CurrentNode) -> AnswerResponse:
     """Answer from the report where it can, and otherwise ask the lead model, if there is one."""
     question = Question.parse(body.question)
     report = _readers_report(node, record, user, body.edits).worded(Wording(notation=body.notation))
@@ -66,19 +65,16 @@ def ask(body: QuestionRequest, user: Who, record: CurrentJob, node: TheNode) -> 
 
 
 def _readers_report(node: Node, record: JobRecord, user: Principal, edits: Edits | None) -> Report:
-    """Findings that the reader has not marked stay as doubtful as they were."""
+    """Return the report with the reader's edits. Findings that they have not marked stay as doubtful as they were."""
     latest = latest_report(node, record)
     if edits:
         check_revision(record, latest, edits)
-        signed = preview(node, record, latest, user, edits).report
-        return apply(latest, edits).model_copy(update=dict(signed) if latest.review else _text_of(signed))
+        signed = preview(node, record, latest, user, edits)
+        text = {key: getattr(signed.report, key) for key in ("sections", "called_normal", "comparison")}
+        return signed.report if latest.review else signed.edited.result().model_copy(update=text)
     if latest.review or record.study is None:
         return latest
     return with_comparison(latest, history.comparison(node, record.job, record.study, latest))
-
-
-def _text_of(signed: Report) -> dict[str, object]:
-    return {"sections": signed.sections, "called_normal": signed.called_normal, "comparison": signed.comparison}
 
 
 def _ask_model(node: Node, record: JobRecord, question: Question, report: Report) -> Answer:
@@ -91,7 +87,7 @@ def _ask_model(node: Node, record: JobRecord, question: Question, report: Report
     from opgnode.pipeline.vlm.toolbox import Toolbox
 
     check_models(node.settings)
-    with decoding:
+    with decoding_slots:
         toolbox = Toolbox(read_radiograph(node, record), report, list(ExpertName))
     try:
         return with_tools(question, toolbox, report, models_of(settings)[0], Budget(1, settings.time_s))

@@ -9,8 +9,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from opgnode.access import audit, logins
-from opgnode.config.settings import Oidc
-from opgnode.console.login import TheNode, is_over_tls, principal, set_login_cookie
+from opgnode.config.console import Oidc
+from opgnode.console.login import CurrentNode, is_over_tls, principal, set_login_cookie
 from opgnode.errors import OperatorError
 from opgnode.storage.node import Node
 from opgnode_dicom.errors import PeerError
@@ -23,13 +23,13 @@ _ATTEMPT_S = 600
 
 
 @router.get("")
-def is_offered(node: TheNode) -> bool:
-    """Whether a provider is set."""
+def is_offered(node: CurrentNode) -> bool:
+    """Return whether a provider is set."""
     return node.settings.console.oidc is not None
 
 
 @router.get("/start", response_class=RedirectResponse)
-def start_sign_on(request: Request, node: TheNode) -> Response:
+def start_sign_on(request: Request, node: CurrentNode) -> Response:
     """Send the browser to the provider."""
     from opgnode.access.provider import Attempt, Provider  # slow to import
 
@@ -44,10 +44,10 @@ def start_sign_on(request: Request, node: TheNode) -> Response:
 
 
 @router.get("/return", response_class=RedirectResponse)
-def finish_sign_on(request: Request, node: TheNode, code: str = "", state: str = "") -> Response:
+def finish_sign_on(request: Request, node: CurrentNode, code: str = "", state: str = "") -> Response:
     """Take the provider's answer, log the user in, and open the console."""
-    from opgnode.access.members import user_of_claims
     from opgnode.access.provider import Attempt, Provider
+    from opgnode.access.provider_users import user_of_claims
 
     settings = _settings(node)
     try:
@@ -71,6 +71,6 @@ def _settings(node: Node) -> Oidc:
 
 
 def _failure(error: Exception) -> Response:
-    """A person reads this, in the browser's own window."""
+    """Log a failed sign-on, and return it as plain text for the browser's window."""
     _log.warning("single sign-on failed", extra={"reason": str(error)})
     return PlainTextResponse(f"The login failed: {error}.", HTTPStatus.FORBIDDEN)

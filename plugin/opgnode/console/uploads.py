@@ -10,9 +10,10 @@ from starlette.concurrency import run_in_threadpool
 
 from opgnode.access import audit
 from opgnode.config.settings import DEFAULT_SITE
-from opgnode.console.login import Signer, TheNode
-from opgnode.console.studies import decoding
-from opgnode.console.worklist import Entry, entry_of
+from opgnode.console.login import CurrentNode, Signer, Wake
+from opgnode.console.page_language import PageWording
+from opgnode.console.studies import decoding_slots
+from opgnode.console.worklist import WorklistEntry, worklist_entry
 from opgnode.faults import translated_errors
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
@@ -29,12 +30,12 @@ _FILE_BODY = {"content": {"application/octet-stream": {"schema": {"type": "strin
 
 
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": _FILE_BODY})
-async def upload(user: Signer, request: Request, node: TheNode) -> Entry:
-    """The body is a DICOM file, a picture or a zip. Its results stay in the console, and it is never purged.
+async def upload(user: Signer, request: Request, node: CurrentNode, wake: Wake, wording: PageWording) -> WorklistEntry:
+    """Take a file of any format that `read` takes. Its results stay in the console, and it is never purged.
 
     The header `X-File-Name` may give its name, percent-encoded.
     """
-    intake = Intake(node, request.app.state.wake)
+    intake = Intake(node, wake)
     file_name = unquote(request.headers.get("X-File-Name", ""))
     origin = Origin.of_upload(user.sites[0] if user.sites else DEFAULT_SITE, file_name)
     try:
@@ -45,14 +46,14 @@ async def upload(user: Signer, request: Request, node: TheNode) -> Entry:
                     await run_in_threadpool(file.write, chunk)
             job = await run_in_threadpool(_submit, intake, path, node.settings.limits, origin)
     except OSError as error:
-        raise HTTPException(507, f"it cannot be stored: {error.strerror}") from error
+        raise HTTPException(507, wording.say("it cannot be stored: {reason}", reason=error.strerror)) from error
     await run_in_threadpool(audit.note, node.ledger, user, "uploaded", job.id)
-    return await run_in_threadpool(entry_of, node, job.id)
+    return await run_in_threadpool(worklist_entry, node, job.id, wording)
 
 
 def _submit(intake: Intake, path: Path, limits: Limits, origin: Origin) -> Job:
-    """No pixel is decoded here. Raises ImageError for a damaged file or no image, which then makes no job."""
-    with decoding, translated_errors():
+    """Make a job of a file, without decoding it. Raises ImageError for a damaged file, or one that is no image."""
+    with decoding_slots, translated_errors():
         if not needs_conversion(path):
             with suppress(NotPanoramic):  # which a reader may still have read
                 admit(read_dicom(path, limits), limits)

@@ -4,25 +4,31 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from opgnode.config.values import Language
-from opgnode.console.login import TheNode, Who
+from opgnode.console.login import CurrentNode, CurrentUser
+from opgnode_reporting.kinds import REGIONS, Priority
 from opgnode_reporting.tooth import ALL_TEETH, Tooth
-from opgnode_reporting.vocabulary import REGIONS, TERMS, Priority, Term
+from opgnode_reporting.vocabulary import BRIDGE, TERMS, Term
 from opgnode_reporting.wording import Wording, messages
 
 router = APIRouter(tags=["vocabulary"])
 
 
 class TermEntry(BaseModel):
-    """One kind of finding."""
+    """One kind of finding, at one of its grades or without a grade."""
 
     field: str
     value: str
     words: str
+    kind: str
+    kind_words: str
     colour: str
     symbol: str
     urgent: bool
     needs_attention: bool
     is_treatment: bool
+    qualifies: bool
+    """It only describes another finding, as an angulation does."""
+    can_be_added: bool
     places: list[str]
     """`teeth`, and the regions, where it can be."""
 
@@ -55,7 +61,7 @@ class Catalogue(BaseModel):
 
 
 @router.get("/vocabulary")
-def vocabulary(_: Who, language: Language = "en") -> Vocabulary:
+def vocabulary(_: CurrentUser, language: Language = "en") -> Vocabulary:
     """List every kind of finding, every tooth and every region."""
     wording = Wording(language)
     return Vocabulary(
@@ -66,8 +72,8 @@ def vocabulary(_: Who, language: Language = "en") -> Vocabulary:
 
 
 @router.get("/messages")
-def translations(node: TheNode, language: Language | None = None) -> Catalogue:
-    """The pages' words in a language, by default the node's. This needs no login."""
+def translations(node: CurrentNode, language: Language | None = None) -> Catalogue:
+    """Give the pages' words in a language, by default the node's. This needs no login."""
     language = language or node.settings.language
     return Catalogue(language=language, messages=messages(language))
 
@@ -78,11 +84,15 @@ def _term_entry(term: Term, wording: Wording) -> TermEntry:
         field=term.field,
         value=term.value,
         words=wording.say(term.words),
+        kind=term.kind.name,
+        kind_words=wording.say(term.kind.words),
         colour=f"#{red:02x}{green:02x}{blue:02x}",
         symbol=term.symbol,
         urgent=term.urgent,
         needs_attention=term.priority is Priority.ATTENTION,
         is_treatment=term.priority is Priority.TREATMENT,
+        qualifies=term.derived and term is not BRIDGE,
+        can_be_added=term is not BRIDGE,
         places=list(term.places),
     )
 

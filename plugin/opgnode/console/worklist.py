@@ -9,13 +9,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, and_, exists, or_, select, true
 
 from opgnode.access import audit
-from opgnode.console.login import TheNode, Who, is_poll
+from opgnode.console.login import CurrentNode, CurrentUser, is_poll
+from opgnode.console.page_language import PageWording
+from opgnode.console.remedies import Note, delivery_notes, job_notes, possible_remedies
 from opgnode.review import drafts
 from opgnode.storage.images import StoredImage, stored_image
 from opgnode.storage.ledger import search
-from opgnode.storage.ledger.jobs import HAS_REPORT, IS_SIGNED
-from opgnode.storage.ledger.outbox import CHART_KINDS
-from opgnode.storage.ledger.queries import destination_errors, has_delivery_in, open_deliveries, waits_for_its_site
+from opgnode.storage.ledger.lifecycle import HAS_REPORT, IS_SIGNED
+from opgnode.storage.ledger.queries import destination_problems, has_delivery_in, open_deliveries, waits_for_its_site
 from opgnode.storage.ledger.schema import (
     UNDER_WAY,
     Attention,
@@ -29,13 +30,15 @@ from opgnode.storage.ledger.schema import (
     Study,
 )
 from opgnode.storage.node import Node
+from opgnode_reporting.reasons import Remedy
+from opgnode_reporting.wording import Wording
 
 router = APIRouter(tags=["worklist"])
 
 _PAGE_SIZE = 50
 _STUCK_AFTER_S = 600
 _QUARANTINE_ON_TOP_S = 7 * 24 * 3600
-"""A damaged file cannot be mended here, so it does not head the list for ever."""
+"""A quarantined file often cannot be mended here, so it does not head the list for ever."""
 
 _Rows = Select[Job, Study, bool, str, bool]
 """A job, its study, whether it is stuck, who signed it last, and whether it has a report."""
@@ -52,7 +55,7 @@ class Query(BaseModel):
 
 
 class Patient(BaseModel):
-    """As the image's header has it."""
+    """The patient, as the image's header names them."""
 
     name: str
     id: str
@@ -60,7 +63,7 @@ class Patient(BaseModel):
     born: str
 
 
-class Entry(BaseModel):
+class WorklistEntry(BaseModel):
     """One job. `withheld` and what follows are filled in once it has a report."""
 
     id: int
@@ -74,7 +77,11 @@ class Entry(BaseModel):
     has_pixels: bool
     image: StoredImage
     stuck: bool
+    reasons: list[Note]
     notes: list[str]
+    """The words of `reasons`."""
+    remedies: list[Remedy]
+    """What the reasons name, and the job allows."""
     signed_by: str | None
     has_report: bool
     identity_doubt: str
@@ -91,15 +98,18 @@ class Entry(BaseModel):
 class Worklist(BaseModel):
     """One page, and whether another follows."""
 
-    entries: list[Entry]
+    entries: list[WorklistEntry]
     more: bool
     elsewhere: bool
     """The search finds nothing here, and something among all the jobs."""
 
 
 @router.post("/worklist")
-def worklist(query: Query, user: Who, request: Request, node: TheNode) -> Worklist:
-    """Exact matches, stuck jobs and urgent findings come first, then the newest. A POST keeps names out of URLs."""
+def worklist(query: Query, user: CurrentUser, request: Request, node: CurrentNode, wording: PageWording) -> Worklist:
+    """List jobs: exact matches, stuck jobs and urgent findings first, then the newest.
+
+    It is a POST, to keep names out of URLs.
+    """
     visible = true() if user.sites is None else Job.site.in_(user.sites)
     wanted = and_(visible, search.matches(node.ledger, query.search))
     first = query.page * _PAGE_SIZE
@@ -111,20 +121,20 @@ def worklist(query: Query, user: Who, request: Request, node: TheNode) -> Workli
         job_ids = list(dict.fromkeys([*exact, *job_ids]))
     elsewhere = bool(query.search.strip() and not job_ids and _in_order(node, "all", wanted, 1))
     job_ids = job_ids[first:count]
-    entries = _entries(node, _rows(node).where(Job.id.in_(job_ids)))
+    entries = _entries(node, _rows(node).where(Job.id.in_(job_ids)), wording)
     entries.sort(key=lambda entry: job_ids.index(entry.id))
     record_event = audit.note_repeated if is_poll(request) else audit.note
     record_event(node.ledger, user, "viewed the worklist")
     return Worklist(entries=entries[:_PAGE_SIZE], more=len(entries) > _PAGE_SIZE, elsewhere=elsewhere)
 
 
-def entry_of(node: Node, job_id: int) -> Entry:
-    """The worklist's line for a job that exists."""
-    return _entries(node, _rows(node).where(Job.id == job_id))[0]
+def worklist_entry(node: Node, job_id: int, wording: Wording) -> WorklistEntry:
+    """Return the worklist's line for a job that exists."""
+    return _entries(node, _rows(node).where(Job.id == job_id), wording)[0]
 
 
 def _in_order(node: Node, show: str, wanted: ColumnElement[bool], count: int) -> list[int]:
-    """The IDs of the first jobs. Each condition is asked for alone, so that an index answers it at any size."""
+    """Return the IDs of the first jobs. Each condition is asked for alone, so that an index answers it at any size."""
     needs_operator = _stuck_conditions(node, quarantined_since=node.ledger.now() - _QUARANTINE_ON_TOP_S)
     on_top = [*needs_operator, Job.attention == Attention.URGENT.value]
     if show == "stuck":
@@ -149,11 +159,11 @@ def _in_order(node: Node, show: str, wanted: ColumnElement[bool], count: int) ->
 
 
 def _stuck_conditions(node: Node, quarantined_since: float = 0) -> list[ColumnElement[bool]]:
-    """A job is stuck if it meets any of these."""
+    """Return the conditions, any one of which makes a job stuck."""
     is_late = and_(Job.updated_at < node.ledger.now() - _STUCK_AFTER_S, ~Job.background)
     has_sound_copy = exists().where(Image.sop_instance_uid == Job.sop_instance_uid, Image.job_id > Job.id)
-    failing = select(DestinationStatus.destination).where(DestinationStatus.last_error != "")
-    is_failing = or_(Delivery.destination.in_(failing), Delivery.reason != "")
+    failing = select(DestinationStatus.destination).where(DestinationStatus.problem.is_not(None))
+    is_failing = or_(Delivery.destination.in_(failing), Delivery.reasons != ())
     held_up = select(Delivery.job_id).where(Delivery.state == DeliveryState.PENDING, ~Delivery.background, is_failing)
     return [
         and_(Job.state == State.FAILED, ~Job.uploaded),
@@ -171,15 +181,20 @@ def _rows(node: Node) -> _Rows:
     return select(Job, Study, or_(*_stuck_conditions(node)), signer.scalar_subquery(), HAS_REPORT).outerjoin(Study)
 
 
-def _entries(node: Node, query: _Rows) -> list[Entry]:
+def _entries(node: Node, query: _Rows, wording: Wording) -> list[WorklistEntry]:
     with node.ledger.read() as session:
         rows = session.execute(query).all()
     owed = open_deliveries(node.ledger, [job for job, *_ in rows])
-    errors = destination_errors(node.ledger)
+    problems = destination_problems(node.ledger)
     authors = drafts.authors(node.ledger, [job.id for job, *_ in rows])
     entries = []
     for job, study, stuck, signer, has_report in rows:
-        entry = Entry(
+        own_reasons = dict.fromkeys(filter(None, [job.doubt, *node.reasons_of(job)]))
+        notes = job_notes(job, own_reasons, wording, withheld=bool(study and study.withheld))
+        for delivery in owed.get(job.id, []):
+            notes += delivery_notes(delivery, problems.get(delivery.destination), wording)
+        notes = list({note.words: note for note in notes}.values())
+        entry = WorklistEntry(
             id=job.id,
             state=job.state,
             revision=job.revision,
@@ -191,10 +206,12 @@ def _entries(node: Node, query: _Rows) -> list[Entry]:
             has_pixels=job.has_pixels,
             image=stored_image(node, job),
             stuck=stuck,
-            notes=_notes(node, job, owed.get(job.id, []), errors),
+            reasons=notes,
+            notes=[note.words for note in notes],
+            remedies=possible_remedies(job, notes, signed=signer is not None),
             signed_by=signer,
             has_report=has_report,
-            identity_doubt=job.identity_doubt,
+            identity_doubt=wording.reason(job.doubt) if job.doubt else "",
             drafts_by=authors.get(job.id, []),
         )
         if study:
@@ -203,16 +220,7 @@ def _entries(node: Node, query: _Rows) -> list[Entry]:
     return entries
 
 
-def _notes(node: Node, job: Job, owed: list[Delivery], errors: dict[str, str]) -> list[str]:
-    notes = [node.site_problem(job), job.reason]
-    for delivery in owed:
-        reason = delivery.reason or errors.get(delivery.destination) or "on its way"
-        what = f" ({delivery.kind})" if delivery.reason and delivery.kind not in CHART_KINDS else ""
-        notes.append(f"{delivery.destination}{what}: {reason}")
-    return [note for note in dict.fromkeys(notes) if note]
-
-
-def _add_study(entry: Entry, study: Study) -> None:
+def _add_study(entry: WorklistEntry, study: Study) -> None:
     entry.patient = Patient(name=study.patient_name, id=study.patient_id, issuer=study.issuer, born=study.born)
     entry.taken = study.taken_on or None
     entry.accession = study.accession

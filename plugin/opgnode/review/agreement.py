@@ -19,7 +19,6 @@ from opgnode_reporting.vocabulary import TERMS
 TOOTH_NUMBER = ("tooth", "number")
 """Stands beside the vocabulary's fields and values."""
 
-_ORDER = (TOOTH_NUMBER, *TERMS)
 _MONTH = "%Y-%m"
 
 
@@ -62,7 +61,7 @@ def agreement(
                 tallies[group][kind][outcome] += 1
     rows = []
     for group in sorted(studies):
-        for kind in sorted(tallies[group], key=_ORDER.index):
+        for kind in sorted(tallies[group], key=[TOOTH_NUMBER, *TERMS].index):
             tally = tallies[group][kind]
             rows.append(Agreement(*group, studies[group], *kind, tally["accepted"], tally["rejected"], tally["added"]))
     return sorted(rows, key=lambda row: row.month, reverse=True)
@@ -71,7 +70,7 @@ def agreement(
 def _signed_studies(
     node: Node, since: date | None, until: date | None, sites: Collection[str] | None
 ) -> Iterator[tuple[Job, Report, Report]]:
-    """Each job with its automatic and its signed report. One whose files are lost is passed over."""
+    """Yield each job with its automatic and its signed report. One whose files are lost is passed over."""
     query = select(Job.id).where(Job.id.in_(select(Signature.job_id)), Job.state != State.WITHDRAWN)
     if since:
         query = query.where(Job.received_at >= _start_of_month(node, since))
@@ -93,7 +92,8 @@ def _start_of_month(node: Node, day: date) -> float:
 
 
 def _statements(report: Report) -> set[tuple[tuple[str, str], Hashable]]:
-    """Each kind, with what it is said of: a finding of its location, and a number of its outline."""
-    findings = [((finding.field, finding.value), finding.location) for finding in report.findings]
+    """Return each finding's kind with its location and its ordinal there, and each tooth's number with its box."""
+    counts = Counter(finding.triple for finding in report.findings)
+    findings = [((field, value), (place, n)) for (place, field, value), count in counts.items() for n in range(count)]
     numbers = [(TOOTH_NUMBER, (tooth.fdi, tooth.box)) for tooth in report.teeth]
     return {*findings, *numbers}

@@ -94,7 +94,7 @@ def _save(picture: Image.Image, file: Path) -> None:
 
 
 def _is_blanked(file: Path) -> bool:
-    """Version 0.1.0 blanked only the margins of what it exported."""
+    """Return whether an exported picture has its text blanked. Version 0.1.0 blanked only the margins."""
     keyword, text = _BLANKED
     with Image.open(file) as picture:
         return bool(picture.info.get(keyword) == text)
@@ -106,7 +106,7 @@ def _blanked_anew(file: Path) -> Image.Image:
 
 
 def _patient_group(node: Node, record: JobRecord) -> str:
-    """What is the same for all of a patient's studies: the key of the one that came first."""
+    """Return a key that all of a patient's studies share: that of the one that came first."""
     if record.study is None or record.study.patient_key is None:
         return record.job.folder
     studies = [record.study, *studies_of_same_patient(node, record.job, record.study)]
@@ -120,7 +120,7 @@ def _remove_withdrawn(node: Node, images: Path, key: bytes) -> None:
 
 
 def _secret_key(node: Node) -> bytes:
-    """The key stays with the node, so nobody else can tell which patient a picture is of."""
+    """Return the key of the pseudonyms, made at first use. It stays with the node, so nobody else can undo them."""
     path = node.settings.data_dir / "export.key"
     if not path.exists():
         replace_file(path, secrets.token_hex())

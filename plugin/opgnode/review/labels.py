@@ -5,19 +5,11 @@ from typing import Any
 import numpy as np
 
 from opgnode_reporting import Report, rules
+from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.score import only_assessed
 from opgnode_reporting.tooth import ALL_TEETH, PERMANENT_TEETH
 from opgnode_reporting.view import Outline, View, bounds, corners
-from opgnode_reporting.vocabulary import (
-    LESION_FIELDS,
-    MISSING,
-    REGIONAL_TERMS,
-    TEETH,
-    TERM_OF_LABEL,
-    TERMS,
-    TERMS_OF_CLASS,
-    Term,
-)
+from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, TERMS, TERMS_OF_CLASS, Term
 
 _SHARE_DIGITS = 4
 
@@ -37,8 +29,8 @@ def truth_row(report: Report) -> dict[str, Any]:
 
 
 def _is_settled(report: Report, term: Term) -> bool:
-    """Whether the report has every instance of a term. A lesion's grade never counts, as readers need not give one."""
-    if term.field in LESION_FIELDS and term.grade:
+    """Return whether the report has every instance of a term. It never has for a lesion's grade, which is optional."""
+    if term.has_lesions and term.grade:
         return False
     kinds_of_it = [other for other in TERMS.values() if other.counts_as(term)]
     if TEETH in term.places:
@@ -54,10 +46,10 @@ def training_labels(report: Report) -> dict[str, Any]:
     """
     objects = [_tooth_object(report, fdi, outline) for fdi, outline in _outlines(report).items()]
     for finding in report.findings:
-        if finding.field in LESION_FIELDS:
+        if finding.term.has_lesions:
             objects += [_object(f"{finding.field}_lesion", lesion, report.source.view) for lesion in finding.lesions]
-        elif finding.term in REGIONAL_TERMS.values():
-            (label,) = finding.term.labels
+        elif finding.term.is_regional and finding.term.labels:
+            label = finding.term.labels[0]
             objects += [_object(label, lesion, report.source.view) for lesion in finding.lesions]
     return {"known": _known_classes(report) + _known_regional_classes(report), "objects": objects}
 
@@ -69,7 +61,7 @@ def _tooth_object(report: Report, fdi: str, outline: Outline) -> dict[str, Any]:
 
 
 def _outlines(report: Report) -> dict[str, Outline]:
-    """The teeth, and what a reader has drawn where none was outlined, such as a root remnant."""
+    """Return the outlines of the teeth, and of what a reader has drawn in a gap, such as a root remnant."""
     drawn = {one.location: one.outline for one in report.findings if one.drawn and rules.fills_gap(one.term)}
     return drawn | {tooth.fdi: tooth.outline for tooth in report.teeth}
 
@@ -87,17 +79,17 @@ def _known_classes(report: Report) -> list[str]:
         if _is_in_doubt(report, terms) or not all(finding.location in _outlines(report) for finding in found):
             continue
         known.append(name)
-        if name in LESION_FIELDS and all(finding.lesions for finding in found):
+        if any(term.has_lesions for term in terms) and all(finding.lesions for finding in found):
             known.append(f"{name}_lesion")
     return known
 
 
 def _known_regional_classes(report: Report) -> list[str]:
     known = []
-    for label, term in REGIONAL_TERMS.items():
+    for term in TERMS.values():
         are_outlined = all(finding.lesions for finding in report.findings if finding.term is term)
-        if are_outlined and _is_settled(report, term):
-            known.append(label)
+        if term.is_regional and are_outlined and _is_settled(report, term):
+            known += term.labels[:1]
     return known
 
 
@@ -110,7 +102,7 @@ def _every_tooth_is_accounted_for(report: Report) -> bool:
 
 
 def _is_in_doubt(report: Report, terms: list[Term]) -> bool:
-    """Whether the image may hold one of these terms that is not among the findings."""
+    """Return whether the image may hold one of these terms that is not among the findings."""
     if rules.unassessed_terms(report, terms, ALL_TEETH):
         return True
     if any(finding.term in terms for finding in report.uncertain):

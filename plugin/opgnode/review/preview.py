@@ -8,17 +8,19 @@ from sqlalchemy import select
 from opgnode.access.audit import Principal
 from opgnode.config.settings import Site
 from opgnode.jobs import history
-from opgnode.review.applying import apply, with_emptied_places
+from opgnode.review.applying import working_copy
 from opgnode.review.contradictions import contradictions
 from opgnode.review.edits import Edits
+from opgnode.review.working_copy import WorkingCopy
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Job, Organisation
 from opgnode.storage.node import Node
 from opgnode_reporting import Report, causes
 from opgnode_reporting.changes import with_comparison
+from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.report import NotAssessed, Review, SectionId
 from opgnode_reporting.sections import REGIONS_OF, compose, drafted_lines
-from opgnode_reporting.vocabulary import MISSING, TEETH, TERM_OF_LABEL
+from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Preview:
     """The report that signing would make, and what stands in the way."""
 
     report: Report
+    edited: WorkingCopy
     problems: list[tuple[str, str]]
     """Each contradiction, after its location."""
     outdated: list[SectionId]
@@ -46,21 +49,21 @@ def content_digest(report: Report) -> str:
 
 
 def preview(node: Node, record: JobRecord, latest: Report, reader: Principal, edits: Edits) -> Preview:
-    """What signing would make of `latest`, with the unmarked findings accepted. Raises OperatorError."""
+    """Return what signing would make of `latest`, with the unmarked findings accepted. Raises OperatorError."""
     site = site_of(node, record.job)
+    edited = working_copy(latest, edits)
     review = Review(
         user=reader.name,
         name=reader.full_name,
         organisation=organisation_of(node, record.job) or edits.organisation or reader.full_name,
         amends=latest.review is not None,
         comment=edits.comment.strip(),
-        decisions=edits.decisions,
-        renumbered=edits.renumbered,
+        decisions=edited.decisions(),
+        renumbered=edited.renumbered(),
         rejected_changes=edits.rejected_changes,
     )
-    edited = apply(latest, edits.accepting_the_rest(with_emptied_places(latest, edits)))
     signed = {"review": review, "revision": latest.revision + 1, "created": node.local_time(record.job)}
-    report = _without_loose_ends(edited).model_copy(update=signed)
+    report = _undecided_as_not_assessed(edited.result(accept_unmarked=True)).model_copy(update=signed)
     if latest.review is None:  # an amendment keeps the wording of what it amends
         report = report.worded(site.wording)
     comparison = history.comparison(node, record.job, record.study, report) if record.study else None
@@ -68,29 +71,29 @@ def preview(node: Node, record: JobRecord, latest: Report, reader: Principal, ed
     outdated = _outdated_sections(report, edits)
     sections = compose(report, {section: written.text for section, written in edits.written.items()})
     report = _with_normal_regions(report, edits, site).model_copy(update={"sections": tuple(sections)})
-    return Preview(report, list(contradictions(report)), outdated)
+    return Preview(report, edited, list(contradictions(report)), outdated)
 
 
 def site_of(node: Node, job: Job) -> Site:
-    """The job's site, or the top level if that is no longer in the settings."""
+    """Return the job's site, or the top level if that is no longer in the settings."""
     return node.settings.all_sites.get(job.site, node.settings)
 
 
 def organisation_of(node: Node, job: Job) -> str | None:
-    """The name under which the job's site signs: from the settings, or as its first signer gave it."""
+    """Return the name under which the job's site signs: from the settings, or as its first signer gave it."""
     site = node.settings.all_sites.get(job.site)
     configured = (site.organisation if site else None) or node.settings.console.organisation
     with node.ledger.read() as session:
         return configured or session.scalar(select(Organisation.name).where(Organisation.site == job.site))
 
 
-def _without_loose_ends(report: Report) -> Report:
-    """What is uncertain or bound to no tooth is not signed. It is not denied either, so it counts as not assessed."""
-    loose_ends = [(finding.location, finding.term) for finding in report.uncertain]
-    loose_ends += [(TEETH, TERM_OF_LABEL.get(item.label, MISSING)) for item in report.unbound]
+def _undecided_as_not_assessed(report: Report) -> Report:
+    """Return the report with what is uncertain or bound to no tooth as not assessed: neither signed nor denied."""
+    left_open = [(finding.location, finding.term) for finding in report.uncertain]
+    left_open += [(TEETH, TERM_OF_LABEL.get(item.label, MISSING)) for item in report.unbound]
     undecided = [
         NotAssessed(location=location, field=term.field, values=(term.value,), why=causes.UNDECIDED())
-        for location, term in dict.fromkeys(loose_ends)
+        for location, term in dict.fromkeys(left_open)
     ]
     return report.model_copy(
         update={"uncertain": (), "unbound": (), "not_assessed": (*report.not_assessed, *undecided)}
@@ -98,7 +101,7 @@ def _without_loose_ends(report: Report) -> Report:
 
 
 def _outdated_sections(report: Report, edits: Edits) -> list[SectionId]:
-    """The line on assumed sides goes at the signature itself, so image quality is never outdated."""
+    """Return the written sections whose draft has changed. That of image quality changes by signing, so it is none."""
     drafted = drafted_lines(report)
     return [
         section
@@ -110,7 +113,7 @@ def _outdated_sections(report: Report, edits: Edits) -> list[SectionId]:
 
 
 def _with_normal_regions(report: Report, edits: Edits, site: Site) -> Report:
-    """The normal phrase says that a region was looked at and has no finding. Other words may describe one."""
+    """Return the report with the regions that have the normal phrase. Any other words may describe a finding."""
     normal: list[str] = []
     for section, regions in REGIONS_OF.items():
         written = edits.written.get(section)

@@ -8,6 +8,7 @@ from sqlalchemy import delete
 from opgnode.access.audit import Principal, event
 from opgnode.errors import Conflict, OperatorError
 from opgnode.pipeline.results import REPORT_FILE
+from opgnode.review import refusals
 from opgnode.review.edits import Edits
 from opgnode.review.preview import Preview, content_digest, preview
 from opgnode.storage.ledger import jobs
@@ -36,9 +37,7 @@ def sign(node: Node, record: JobRecord, reader: Principal, edits: Edits, *, seen
     latest = latest_report(node, record)
     check_revision(record, latest, edits)
     signed = preview(node, record, latest, reader, edits)
-    if seen_digest not in (None, signed.digest):
-        raise Conflict("the report has changed since it was shown, perhaps by an earlier radiograph; look at it again")
-    _require_sound(latest, signed, edits)
+    check_signable(latest, signed, edits, seen_digest)
     folder = _store(node, record.job, signed.report)
     if _commit(node, record.job, reader, edits, folder):
         return signed.report
@@ -46,8 +45,11 @@ def sign(node: Node, record: JobRecord, reader: Principal, edits: Edits, *, seen
     raise _overtaken(job_record(node.ledger, record.job.id), edits.revision)
 
 
-def _require_sound(latest: Report, signed: Preview, edits: Edits) -> None:
-    undecided = [finding for finding in latest.findings if edits.decision_on(finding) is None]
+def check_signable(latest: Report, signed: Preview, edits: Edits, seen_digest: str | None) -> None:
+    """Raise OperatorError unless the preview is the one that was seen, is decided and sound, and changes something."""
+    if seen_digest not in (None, signed.digest):
+        raise Conflict(refusals.CHANGED_SINCE_SHOWN())
+    undecided = [one for one in signed.edited.included() if one.origin == "stated" and one.verdict is None]
     if undecided:
         raise OperatorError(f"{len(undecided)} findings are neither accepted nor rejected")
     problems = [f"{site_name(location)}: {words}" for location, words in signed.problems]
@@ -55,7 +57,7 @@ def _require_sound(latest: Report, signed: Preview, edits: Edits) -> None:
     if problems:
         raise OperatorError("; ".join(problems))
     if latest.review and latest.review.comment == edits.comment.strip() and signed.digest == content_digest(latest):
-        raise OperatorError("nothing has changed since it was signed")
+        raise OperatorError(refusals.NOTHING_CHANGED())
 
 
 def _store(node: Node, job: Job, report: Report) -> Path:
@@ -67,7 +69,7 @@ def _store(node: Node, job: Job, report: Report) -> Path:
 
 
 def _commit(node: Node, job: Job, reader: Principal, edits: Edits, folder: Path) -> bool:
-    """False if the job is no longer at the revision that the reader saw."""
+    """Record the signature in the ledger. Return False if the job is no longer at the revision that the reader saw."""
     revision = edits.revision + 1
     with node.ledger.write() as session:
         if not jobs.record_signature(
@@ -82,10 +84,10 @@ def _commit(node: Node, job: Job, reader: Principal, edits: Edits, folder: Path)
 
 
 def _overtaken(record: JobRecord, seen_revision: int) -> Conflict:
+    """Return the error that says what has happened to the job since the reader opened it."""
     job = record.job
     if job.state is State.WITHDRAWN:
-        return Conflict(f"the job cannot be signed, since it is withdrawn: {job.reason}")
+        return Conflict(refusals.WITHDRAWN())
     if record.signatures and job.revision != seen_revision:
-        signer = record.signatures[-1].name
-        return Conflict(f"{signer} has signed revision {job.revision} meanwhile; look at that first")
-    return Conflict(f"the job is at revision {job.revision} and {job.state}; look at it again in a moment")
+        return Conflict(refusals.SIGNED_MEANWHILE(signer=record.signatures[-1].name, revision=job.revision))
+    return Conflict(refusals.NOT_READY(revision=job.revision))

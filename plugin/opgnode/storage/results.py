@@ -38,12 +38,12 @@ def latest_report(node: Node, record: JobRecord) -> Report:
     if not record.revisions:
         raise Conflict(causes.NO_REPORT(job=record.job.id))
     output = record.signatures[-1].output if record.signatures else record.revisions[-1].output
-    return _stored_report(node, record, output)
+    return stored_report(node, record, output)
 
 
 def automatic_report(node: Node, record: JobRecord) -> Report:
     """The newest reading that nobody edited, of a job that has a report. Raises ReportGone."""
-    return _stored_report(node, record, _automatic_output(record))
+    return stored_report(node, record, _automatic_output(record))
 
 
 def latest_evidence(node: Node, record: JobRecord) -> Evidence:
@@ -81,7 +81,8 @@ def _automatic_output(record: JobRecord) -> str:
     return automatic[-1].output
 
 
-def _stored_report(node: Node, record: JobRecord, output: str) -> Report:
+def stored_report(node: Node, record: JobRecord, output: str) -> Report:
+    """Return the report in one of a job's folders of results. Raises ReportGone."""
     try:
         return load_report(node.spool.folder(record.job.folder) / output)
     except (FileNotFoundError, ValidationError) as error:

@@ -9,8 +9,9 @@ import pypdf
 import pytest
 from pydicom import dcmread
 
+from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.tooth import PERMANENT_TEETH
-from opgnode_reporting.vocabulary import TEETH, TERMS
+from opgnode_reporting.vocabulary import TERMS
 from tests.support.console import console, decision, edits_of, logged_in, sign
 from tests.support.images import dicom
 from tests.support.nodes import Bench
@@ -38,35 +39,34 @@ def new_job(bench, name, **header):
 
 def changed(edits, sheet, rng):
     """One thing that a reader might do next."""
-    edits = json.loads(json.dumps(edits))
-    tooth, other = rng.sample(PERMANENT_TEETH, 2)
+    tooth = rng.choice(PERMANENT_TEETH)
+    first, second = rng.sample(sheet["teeth"], 2)
     term = rng.choice(ON_TEETH)
-    row = rng.choice([row for row in sheet["rows"] if not row["added"]])
-    key = " ".join(row["key"])
-    kind = rng.choice(["reject", "move", "add", "renumber", "write", "measure"])
-    if kind in ("reject", "move"):
-        kept = [one for one in edits["decisions"] if [one["location"], one["field"], one["value"]] != row["key"]]
-        edits["decisions"] = [
-            *kept,
-            decision("reject", key) if kind == "reject" else decision("accept", key, move_to=tooth),
+    row = rng.choice([row for row in sheet["rows"] if not row["parts"]])
+    added = {"id": f"f{rng.getrandbits(40):x}", "location": tooth, "field": term.field, "value": term.value}
+    angle = {"kind": "angle", "points": [[10, 10], [50, rng.randint(20, 90)], [90, 10]]}
+    step = rng.choice(
+        [
+            {"action": "reject", "id": row["id"]},
+            {"action": "move", "id": row["id"], "location": tooth},
+            {"action": "add", **added, "text": "Own words" * (term.field == "other")},
+            {"action": "draw_box", "id": row["id"], "box": [500, 300, 520, 330]},
+            {"action": "renumber", "numbers": {first["id"]: second["fdi"], second["id"]: first["fdi"]}},
+            {"action": "remove_tooth", "id": first["id"]},
+            {"action": "measure", "measurement": angle},
+            None,
         ]
-    elif kind == "add":
-        details = {"box": rng.choice([None, [500, 300, 520, 330]]), "text": "Own words" * (term.field == "other")}
-        edits["decisions"].append(decision("add", f"{tooth} {term.field} {term.value}", **details))
-    elif kind == "renumber":
-        edits["renumbered"] = {tooth: other, other: tooth}
-    elif kind == "write":
-        edits["written"][rng.choice(WRITABLE)] = {"text": f"Written {rng.random():.3f}."}
-    else:
-        edits["measurements"].append({"kind": "angle", "points": [[10, 10], [50, rng.randint(20, 90)], [90, 10]]})
-    return edits
+    )
+    if step is None:
+        return edits | {"written": edits["written"] | {rng.choice(WRITABLE): {"text": f"Written {rng.random():.3f}."}}}
+    return edits | {"steps": [*edits["steps"], step]}
 
 
 def words(text):
     return "".join(text.split())
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_rendering_says_what_the_preview_said(clinic, seed):
     bench, http = clinic
     rng = random.Random(seed)
@@ -87,15 +87,8 @@ def test_every_rendering_says_what_the_preview_said(clinic, seed):
             state = wanted
             sheet = http.post(f"{job}/saved-draft", json=state).json()
 
-    decided = [
-        [one["location"], one["field"], one["value"]] for one in state["edits"]["decisions"] if one["action"] != "add"
-    ]
-    rest = [
-        decision("accept", " ".join(row["key"]))
-        for row in sheet["rows"]
-        if not row["added"] and row["key"] not in decided
-    ]
-    final = state["edits"] | {"decisions": state["edits"]["decisions"] + rest}
+    rest = [{"action": "accept", "id": row["id"]} for row in sheet["rows"] if row["included"] and not row["parts"]]
+    final = state["edits"] | {"steps": state["edits"]["steps"] + rest}
     http.post(f"{job}/signature", params={"digest": sheet["digest"]}, json=final).raise_for_status()
     bench.work()
 

@@ -3,11 +3,11 @@
 import pytest
 from pydantic import ValidationError
 
+from opgnode.errors import OperatorError
+from opgnode.review import refusals
 from opgnode.review.applying import apply
-from opgnode.review.carrying import carry_over
 from opgnode.review.edits import Edits
 from opgnode.review.labels import training_labels
-from opgnode_reporting.report import Review
 from tests.support.console import decision
 from tests.support.evidence import dentition, report_of, seen, triples
 
@@ -56,26 +56,50 @@ def test_an_amendment_brings_back_a_tooth_that_was_called_missing():
     assert edited(without, decision("reject", "44 status missing")).tooth("44")
 
 
+def test_a_real_tooth_takes_the_number_of_a_removed_one_without_its_findings():
+    report = report_of(*dentition(), seen("filling", "44"), seen("crown", "45"))
+    false, real = report.tooth("44"), report.tooth("45")
+    steps = [{"action": "remove_tooth", "id": false.id}, {"action": "renumber", "numbers": {real.id: "44"}}]
+
+    after = edited(report, steps=steps)
+
+    assert (after.tooth("44").id, after.tooth("44").outline) == (real.id, real.outline)
+    assert triples(after) == {("44", "restoration", "crown"), ("45", "status", "missing")}
+    with pytest.raises(OperatorError) as refusal:
+        edited(report, steps=[*steps, {"action": "restore_tooth", "id": false.id}])
+    assert refusal.value.reason == refusals.NUMBER_TAKEN(tooth="44")
+
+
+@pytest.mark.parametrize("added", ["36 status root_remnant", "mandible finding lucent_lesion", "55 caries present"])
+def test_no_outline_is_invented_where_no_tooth_is_outlined(added):
+    after = edited(report_of(*dentition("36")), decision("add", added))
+
+    assert [finding.outlines for finding in after.findings if finding.by_reviewer] == [()]
+
+
+def test_one_of_two_cysts_is_rejected_by_its_id_and_both_by_their_triple():
+    boxes = (300, 480, 340, 520), (800, 480, 840, 520)
+    report = report_of(*dentition(), *(seen("jaw_lucency", box) for box in boxes))
+    first, second = report.findings
+
+    assert edited(report, steps=[{"action": "reject", "id": first.id}]).findings == (second,)
+    assert edited(report, decision("reject", "mandible finding lucent_lesion")).findings == ()
+
+
+def test_a_bridge_keeps_its_id_follows_its_teeth_and_is_rejected_with_its_parts():
+    report = report_of(*dentition("38"), seen("bridge", (725, 335, 835, 380)), seen("pontic", "35"))
+    (bridge,) = (finding for finding in report.findings if finding.span)
+
+    shifted = edited(report, renumbered={"34": "35", "35": "36", "36": "37", "37": "38"})
+
+    assert [(one.id, one.span) for one in shifted.findings if one.span] == [(bridge.id, ("35", "36", "37"))]
+    assert triples(edited(report, decision("reject", " ".join(bridge.triple)))) == {("38", "status", "missing")}
+
+
 def test_a_word_processors_line_break_is_one_and_a_control_character_is_named():
     assert Edits(revision=1, comment="a\vb\r\nc").comment == "a\nb\nc"
     with pytest.raises(ValidationError, match="control character"):
         Edits(revision=1, comment="a\x07")
-
-
-def test_edits_are_carried_to_another_readers_revision_or_else_listed():
-    report = report_of(*dentition(), seen("crown", "36"), seen("filling", "16"))
-    review = Review(user="b", name="B", organisation="C", amends=False)
-    theirs = edited(report, decision("reject", "16 restoration filling")).model_copy(
-        update={"review": review, "revision": 2}
-    )
-    mine = [decision("reject", "36 restoration crown"), decision("add", "11 caries present")]
-    mine.append(decision("accept", "16 restoration filling", move_to="17"))
-
-    draft, left_behind = carry_over(Edits(revision=1, decisions=mine, comment="Mine."), theirs)
-
-    assert triples(apply(theirs, draft.edits)) == {("11", "caries", "present")}
-    assert draft.edits.comment == "Mine."
-    assert left_behind == ["Moved: 16 Filling → 17"]
 
 
 def test_an_export_holds_what_was_drawn_in_a_gap_and_denies_nothing_generalised():

@@ -1,5 +1,8 @@
 // Requests to the node. Paths, bodies and answers are typed from its OpenAPI document.
 
+import { t } from "./language.js";
+import { notation } from "./vocabulary.js";
+
 /** @import { GetAnswer, GetPath, PostAnswer, PostBody, PostPath } from "./types.js" */
 
 /**
@@ -123,6 +126,8 @@ async function send(method, path, body, options) {
  */
 async function request(method, path, body, { jobId, poll, signal, query, headers: ownHeaders }) {
   const headers = new Headers({ "X-Requested-With": poll ? "poll" : "console", ...ownHeaders });
+  headers.set("X-Page-Language", document.documentElement.lang);
+  headers.set("X-Page-Notation", notation());
   if (pageUser) headers.set("X-Page-User", encodeURIComponent(pageUser));
   if (body) headers.set("Content-Type", body instanceof Blob ? "application/octet-stream" : "application/json");
   const url = urlOf(path, jobId) + (query ? `?${new URLSearchParams(query)}` : "");
@@ -132,12 +137,14 @@ async function request(method, path, body, { jobId, poll, signal, query, headers
     response = await fetch(url, { method, headers, body, signal });
   } catch (error) {
     if (signal?.aborted) throw error;
-    throw new ApiError(NO_ANSWER, "the node does not answer");
+    throw new ApiError(NO_ANSWER, t("The node does not answer"));
   }
 
   if (response.ok) return response;
   if (response.status === UNAUTHORIZED && path !== "/api/login") dispatchEvent(new Event("loggedout"));
-  const detail = isJson(response) ? (await response.json()).detail : `the answer was ${response.status}`;
+  const detail = isJson(response)
+    ? (await response.json()).detail
+    : t("The node answered with status {status}", { status: response.status });
   throw new ApiError(response.status, detail);
 }
 

@@ -140,7 +140,7 @@ function onFailure(event) {
   const isLogout = error instanceof ApiError && error.status === UNAUTHORIZED;
   // Anything else is a fault of ours, and belongs in the browser's log too.
   if (isAbort || error instanceof ApiError) event.preventDefault();
-  if (!isAbort && !isLogout) showAlert(t(error.message));
+  if (!isAbort && !isLogout) showAlert(error.message);
 }
 
 addEventListener("loggedout", onLoggedOut);

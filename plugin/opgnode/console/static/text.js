@@ -7,7 +7,7 @@ import { t, toTranslate } from "./language.js";
 /** @type {Partial<Record<Job["state"], string>>} */
 const STATES = {
   SKIPPED: toTranslate("Not read"),
-  QUARANTINED: toTranslate("Damaged"),
+  QUARANTINED: toTranslate("Quarantined"),
   FAILED: toTranslate("Failed"),
 };
 

@@ -38,26 +38,25 @@ export type Study = GetAnswer<"/api/jobs/{job_id}">;
 export type Progress = Study["job"];
 export type Report = NonNullable<Study["report"]>;
 /** A report laid out for the page. Its outlines are in pixels of the standard view. */
-export type Sheet = NonNullable<Study["sheet"]>;
+export type Display = NonNullable<Study["sheet"]>;
 /** A study that has been read. */
-export type ReportedStudy = Study & { report: Report; sheet: Sheet; edits: Edits };
-export type Section = Sheet["sections"][number];
-export type Row = Sheet["rows"][number];
-/** Location, field and value. */
-export type Triple = Row["key"];
+export type ReportedStudy = Study & { report: Report; sheet: Display; edits: Edits };
+export type Section = Display["sections"][number];
+export type Row = Display["rows"][number];
 export type Outline = Row["outlines"][number];
-export type Change = NonNullable<Sheet["comparison"]>["changes"][number];
+export type Change = NonNullable<Display["comparison"]>["changes"][number];
 
 export type Edits = PostBody<"/api/jobs/{job_id}/draft">;
 export type Measurement = Edits["measurements"][number];
-export type Writable = Sheet["writable"][number];
-export type Decision = Edits["decisions"][number];
+export type Writable = Display["writable"][number];
+/** One thing that a reader does to a tooth, a finding or a measurement. */
+export type Step = Edits["steps"][number];
 
 export type Agreement = GetAnswer<"/api/agreement">[number];
 
 export type Overview = GetAnswer<"/api/administration">;
 export type SiteState = Overview["sites"][number];
-export type Holding = PostAnswer<"/api/administration/patients">[number];
+export type PatientJob = PostAnswer<"/api/administration/patients">[number];
 
 /** What every page is given. `signal` aborts when the reader leaves the page, and `reload` opens it anew. */
 export type PageContext = {

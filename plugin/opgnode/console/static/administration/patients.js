@@ -6,14 +6,14 @@ import { t } from "../language.js";
 import { button, checkbox, field, list, note, openDialog, showNews } from "../widgets.js";
 import { createSearch, table } from "./parts.js";
 
-/** @import { Holding } from "../types.js" */
+/** @import { PatientJob } from "../types.js" */
 
 /** Make the section. No job is ticked at first, since a search also finds namesakes. */
 export function createPatientsSection() {
   const results = create("div");
-  /** @type {Set<Holding>} */
+  /** @type {Set<PatientJob>} */
   const ticked = new Set();
-  /** @type {Holding[]} */
+  /** @type {PatientJob[]} */
   let found = [];
   let search = "";
 
@@ -25,17 +25,20 @@ export function createPatientsSection() {
     draw();
   }
 
-  /** @param {Holding} holding */
-  function row(holding) {
+  /** @param {PatientJob} patientJob */
+  function row(patientJob) {
     function toggle() {
-      if (!ticked.delete(holding)) ticked.add(holding);
+      if (!ticked.delete(patientJob)) ticked.add(patientJob);
       draw();
     }
     return [
-      checkbox(String(holding.job), h("input", { type: "checkbox", on: { change: toggle } })),
-      [h("bdi", {}, holding.name), h("small", {}, `${holding.patient_id} · ${holding.born} · ${holding.site}`)],
-      [holding.taken, h("small", {}, holding.state)],
-      holding.sent_to.join(", "),
+      checkbox(String(patientJob.job), h("input", { type: "checkbox", on: { change: toggle } })),
+      [
+        h("bdi", {}, patientJob.name),
+        h("small", {}, `${patientJob.patient_id} · ${patientJob.born} · ${patientJob.site}`),
+      ],
+      [patientJob.taken, h("small", {}, patientJob.state)],
+      patientJob.sent_to.join(", "),
     ];
   }
 
@@ -54,23 +57,23 @@ export function createPatientsSection() {
   return create("section", {}, h("h2", {}, t("Patients' rights")), form, results);
 }
 
-/** @param {Holding[]} holdings */
-async function exportJobs(holdings) {
-  const content = await post("/api/administration/patients/export", { job_ids: holdings.map(({ job }) => job) });
+/** @param {PatientJob[]} patientJobs */
+async function exportJobs(patientJobs) {
+  const content = await post("/api/administration/patients/export", { job_ids: patientJobs.map(({ job }) => job) });
   saveFile(new Blob([content]), "export.zip");
 }
 
 /**
- * @param {Holding} holding
+ * @param {PatientJob} patientJob
  * @param {() => Promise<void>} refresh
  */
-function openReassignDialog(holding, refresh) {
+function openReassignDialog(patientJob, refresh) {
   const id = create("input", { required: true });
   const family = create("input", { required: true });
   const given = create("input");
   const born = create("input", { type: "date", required: true });
   const body = [
-    h("p", {}, describe(holding)),
+    h("p", {}, describe(patientJob)),
     field(t("The right patient's ID"), id),
     field(t("Family name"), family),
     field(t("Given name"), given),
@@ -81,7 +84,7 @@ function openReassignDialog(holding, refresh) {
   async function run() {
     const names = { id: id.value, family: family.value, given: given.value };
     const patient = { ...names, born: born.value, sex: /** @type {const} */ (""), accession: "" };
-    showNews(await post("/api/administration/patients/reassignment", { job_id: holding.job, patient }));
+    showNews(await post("/api/administration/patients/reassignment", { job_id: patientJob.job, patient }));
     await refresh();
   }
 
@@ -89,22 +92,22 @@ function openReassignDialog(holding, refresh) {
 }
 
 /**
- * @param {Holding[]} holdings
+ * @param {PatientJob[]} patientJobs
  * @param {() => Promise<void>} refresh
  */
-function openEraseDialog(holdings, refresh) {
+function openEraseDialog(patientJobs, refresh) {
   const warning = t("I know that this cannot be undone, and may remove the only copy of an image.");
-  const body = [list(holdings.map(describe)), checkbox(warning, h("input", { type: "checkbox", required: true }))];
+  const body = [list(patientJobs.map(describe)), checkbox(warning, h("input", { type: "checkbox", required: true }))];
 
   async function run() {
-    showNews(await post("/api/administration/patients/erasure", { job_ids: holdings.map(({ job }) => job) }));
+    showNews(await post("/api/administration/patients/erasure", { job_ids: patientJobs.map(({ job }) => job) }));
     await refresh();
   }
 
   openDialog(t("Erase"), body, { label: t("Erase"), run });
 }
 
-/** @param {Holding} holding */
+/** @param {PatientJob} patientJob */
 function describe({ job, name, patient_id, born }) {
   return [`${t("Job")} ${job}: `, h("bdi", {}, name), ` · ${patient_id} · ${born}`];
 }

@@ -1,4 +1,4 @@
-// What a reader can do to a job besides signing it: have it read again, say whose it is, or withdraw it.
+// What a reader can do to a job besides signing it: have it read again, assign its patient, or withdraw it.
 
 import { post } from "../api.js";
 import { create, h } from "../dom.js";
@@ -7,27 +7,33 @@ import { isBeingRead, patientDetails, patientName } from "../text.js";
 import { button, checkbox, field, note, openDialog } from "../widgets.js";
 
 /** @import { Job, PageContext, Progress } from "../types.js" */
+/** @typedef {Job["remedies"][number]} Remedy */
 
-/** @type {{ label: string, steps: ("flip" | "turn")[] }[]} */
+/** @type {{ label: string, steps: ("flip" | "turn")[], remedy: Remedy, degrees?: number }[]} */
 const ORIENTATIONS = [
-  { label: toTranslate("Swap left and right"), steps: ["flip"] },
-  { label: toTranslate("Swap top and bottom"), steps: ["flip", "turn", "turn"] },
-  { label: toTranslate("Turn it half round"), steps: ["turn", "turn"] },
-  { label: toTranslate("Turn it a quarter clockwise"), steps: ["turn"] },
-  { label: toTranslate("Turn it a quarter anticlockwise"), steps: ["turn", "turn", "turn"] },
+  { label: toTranslate("Swap left and right"), steps: ["flip"], remedy: "flip_left_right" },
+  { label: toTranslate("Swap top and bottom"), steps: ["flip", "turn", "turn"], remedy: "flip_top_bottom" },
+  { label: toTranslate("Turn it half round"), steps: ["turn", "turn"], remedy: "turn", degrees: 180 },
+  { label: toTranslate("Turn it a quarter clockwise"), steps: ["turn"], remedy: "turn", degrees: 90 },
+  {
+    label: toTranslate("Turn it a quarter anticlockwise"),
+    steps: ["turn", "turn", "turn"],
+    remedy: "turn",
+    degrees: 270,
+  },
 ];
 
-/** @type {WeakSet<Job>} So that a double click asks once. */
-const retrying = new WeakSet();
+/** @type {Partial<Record<Remedy, string>>} The remedies that take more than a button. */
+const ADVICE = {
+  send_again: toTranslate("Send the image again."),
+  check_settings: toTranslate("Ask whoever runs the node to check its settings."),
+  move_to_site: toTranslate("They can also move the job to another site."),
+  amend: toTranslate("Amend the report."),
+  reassign: toTranslate("An administrator can reassign the study."),
+};
 
-/**
- * Say whether the node declined to read the image.
- * @param {Job} job
- */
-export function wasRefused(job) {
-  if (job.state === "WITHDRAWN") return false;
-  return job.state === "SKIPPED" || job.state === "QUARANTINED" || (job.withheld && !isBeingRead(job));
-}
+/** @type {WeakSet<Job>} So that a double click asks once. */
+const asked = new WeakSet();
 
 /**
  * Say whether the job has a report that one of its site's destinations was never offered.
@@ -38,48 +44,61 @@ export function canBeSent(job) {
 }
 
 /**
- * Describe the buttons that put right what a notice tells of.
+ * Describe a button or a sentence for each remedy that the job's reasons name.
  * @param {Progress} job
  * @param {PageContext} context
  */
-export function remedyButtons(job, { user, reload }) {
-  if (!user.may_sign) return null;
-  if (job.identity_doubt) return button(t("Say whose it is…"), () => openPatientDialog(job, reload));
+export function remedies(job, { user, reload }) {
+  const advice = job.remedies.map((remedy) => ADVICE[remedy] && `${t(ADVICE[remedy])} `);
+  if (!user.may_sign) return advice;
 
-  /** @param {{ force: boolean }} body */
-  async function retry({ force }) {
-    if (retrying.has(job)) return;
-    retrying.add(job);
-    await post("/api/jobs/{job_id}/retry", { force }, { jobId: job.id });
+  /** @param {() => Promise<unknown>} request */
+  async function once(request) {
+    if (asked.has(job)) return;
+    asked.add(job);
+    await request().finally(() => asked.delete(job));
     reload();
   }
 
-  const owesResults = job.stuck && (job.state === "SEALED" || job.state === "WITHDRAWN");
+  const offers = (/** @type {Remedy} */ remedy) => job.remedies.includes(remedy);
+  const retry = (force = false) => once(() => post("/api/jobs/{job_id}/retry", { force }, { jobId: job.id }));
+  const reread = () => once(() => post("/api/jobs/{job_id}/orientation", { steps: [] }, { jobId: job.id }));
+  const isWithdrawn = job.state === "WITHDRAWN";
   return [
-    canBeSent(job) && !owesResults && button(t("Send it"), () => retry({ force: false })),
-    (job.state === "FAILED" || owesResults) && button(t("Try again"), () => retry({ force: false })),
-    job.has_pixels &&
-      wasRefused(job) &&
-      job.state !== "QUARANTINED" &&
-      button(t("Read it anyway"), () => retry({ force: true })),
-    job.has_pixels &&
-      job.state === "WITHDRAWN" &&
-      button(t("Read it again, as a new job"), () => retry({ force: true })),
+    advice,
+    offers("assign_patient") && button(t("Assign patient…"), () => openPatientDialog(job, reload)),
+    likelyOrientation(job) && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
+    offers("retry") ? button(t("Try again"), retry) : canBeSent(job) && button(t("Send it"), retry),
+    offers("read_anyway") && !isWithdrawn && button(t("Read it anyway"), () => retry(true)),
+    offers("read_again") && button(t("Read it again"), reread),
+    offers("withdraw") && button(t("Withdraw…"), () => openWithdrawalDialog(job, reload)),
+    isWithdrawn && job.has_pixels && button(t("Read it again, as a new job"), () => retry(true)),
   ];
 }
 
 /**
- * Describe the buttons that every job has.
+ * Describe the buttons that a job has whatever its reasons, unless they stand among its remedies already.
  * @param {Job} job
  * @param {PageContext} context
  */
 export function jobButtons(job, { user, reload }) {
   if (!user.may_sign || job.state === "WITHDRAWN") return null;
-  const mayOrient = job.has_pixels && !job.signed_by && !isBeingRead(job);
+  const wasDecoded = job.has_report || job.state === "SKIPPED";
+  const mayOrient = wasDecoded && job.has_pixels && !job.signed_by && !isBeingRead(job) && !likelyOrientation(job);
   return [
     mayOrient && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
-    button(t("Set aside…"), () => openWithdrawalDialog(job, reload)),
+    !job.remedies.includes("withdraw") && button(t("Withdraw…"), () => openWithdrawalDialog(job, reload)),
   ];
+}
+
+/**
+ * Return the correction that the job's reasons name first, if they name one.
+ * @param {Job} job
+ */
+function likelyOrientation(job) {
+  const degrees = job.reasons.find((reason) => reason.remedies.includes("turn"))?.parameters.degrees;
+  const fitting = ORIENTATIONS.filter((one) => one.remedy !== "turn" || one.degrees === degrees);
+  return job.remedies.flatMap((remedy) => fitting.filter((one) => one.remedy === remedy)).at(0);
 }
 
 /**
@@ -87,10 +106,11 @@ export function jobButtons(job, { user, reload }) {
  * @param {() => void} reload
  */
 function openOrientationDialog(job, reload) {
-  const choices = ORIENTATIONS.map(({ label, steps }, index) => {
-    const input = create("input", { type: "radio", name: "orientation", checked: index === 0 });
-    return { label, steps, input };
-  });
+  const likely = likelyOrientation(job) ?? ORIENTATIONS[0];
+  const choices = ORIENTATIONS.map((one) => ({
+    ...one,
+    input: create("input", { type: "radio", name: "orientation", checked: one === likely }),
+  }));
 
   async function orient() {
     const steps = choices.find(({ input }) => input.checked)?.steps ?? [];
@@ -114,21 +134,25 @@ function openPatientDialog(job, reload) {
   const issuer = create("input", { autocomplete: "off" });
   const confirm = create("input", { type: "checkbox" });
 
-  async function settle() {
+  async function assign() {
     if (!patientId.value.trim() && !confirm.checked) throw new Error(t("Give the right ID, or confirm the image's."));
-    const settlement = { patient_id: patientId.value, issuer: issuer.value, confirm: confirm.checked };
-    await post("/api/jobs/{job_id}/patient", settlement, { jobId: job.id });
+    const assignment = { patient_id: patientId.value, issuer: issuer.value, confirm: confirm.checked };
+    await post("/api/jobs/{job_id}/patient", assignment, { jobId: job.id });
     reload();
   }
 
   const body = [
     patientLine(job),
-    h("p", { class: "alarm" }, t("Nothing is filed in the EHR: {reason}.", { reason: job.identity_doubt })),
+    h(
+      "p",
+      { class: "alarm" },
+      t("Nothing is sent until the patient is certain: {reason}.", { reason: job.identity_doubt }),
+    ),
     field(t("The right patient ID, if the image's is wrong"), patientId),
     field(t("Its issuer, if it is not this site's"), issuer),
     checkbox(t("I have checked in the EHR that this ID is this patient's, whatever else differs"), confirm),
   ];
-  openDialog(t("Whose image is it?"), body, { label: t("File it"), run: settle });
+  openDialog(t("Assign the patient"), body, { label: t("Assign"), run: assign });
 }
 
 /**
@@ -150,7 +174,7 @@ function openWithdrawalDialog(job, reload) {
       h("p", { class: "alarm" }, t("That includes the report that {name} signed.", { name: job.signed_by })),
     field(t("Reason"), reason),
   ];
-  openDialog(t("Set this study aside"), body, { label: t("Set it aside"), run: withdraw });
+  openDialog(t("Withdraw this study"), body, { label: t("Withdraw"), run: withdraw });
 }
 
 /** @param {Job} job */

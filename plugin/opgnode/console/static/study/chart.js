@@ -24,8 +24,8 @@ export const ARROWS = {
  * @param {Workspace} workspace
  */
 export function chart(workspace) {
-  const rows = workspace.draft.includedRows;
-  const outlined = new Set(workspace.draft.sheet.teeth.map((tooth) => tooth.fdi));
+  const rows = workspace.draft.drawnRows;
+  const outlined = new Set(workspace.draft.display.teeth.map((tooth) => tooth.fdi));
   const locations = [...outlined, ...rows.map((row) => row.location)];
   const hasPrimaryTeeth = locations.some((location) => toothAt(location)?.primary);
   const teeth = vocabulary.teeth.filter((tooth) => hasPrimaryTeeth || !tooth.primary);

@@ -5,7 +5,7 @@ import { t } from "../language.js";
 import { locationTyped, longName, shortName, vocabulary } from "../vocabulary.js";
 import { checkbox, field, note, openDialog, option } from "../widgets.js";
 
-/** @import { Row } from "../types.js" */
+/** @import { Display, Row } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
 const FREE_TEXT = "other present";
@@ -27,13 +27,13 @@ export function openMoveDialog(workspace, row) {
 /**
  * Ask for a tooth's right number, and renumber it.
  * @param {Workspace} workspace
- * @param {string} fdi
+ * @param {Display["teeth"][number]} tooth
  */
-export function openRenumberDialog(workspace, fdi) {
-  const place = createLocationField(t("It really is"), fdi);
+export function openRenumberDialog(workspace, tooth) {
+  const place = createLocationField(t("It really is"), tooth.fdi);
   const hint = note(t("Its outline and findings go with it. If the number is taken, the teeth swap."));
-  const action = { label: t("Renumber"), run: () => workspace.renumber(fdi, place.value()) };
-  openDialog(`${t("Renumber")} ${longName(fdi)}`, [place.content, hint], action);
+  const action = { label: t("Renumber"), run: () => workspace.renumber(tooth, place.value()) };
+  openDialog(`${t("Renumber")} ${longName(tooth.fdi)}`, [place.content, hint], action);
 }
 
 /**
@@ -51,7 +51,7 @@ export function openAddDialog(workspace) {
   /** @param {string | undefined} chosenLocation The chosen term stays, if it can be there. */
   function offerTerms(chosenLocation) {
     const kind = chosenLocation && chosenLocation in vocabulary.regions ? chosenLocation : "teeth";
-    const terms = vocabulary.terms.filter((term) => term.places.includes(kind));
+    const terms = vocabulary.terms.filter((term) => term.can_be_added && term.places.includes(kind));
     const chosen = termSelect.value;
     render(
       termSelect,
@@ -70,7 +70,7 @@ export function openAddDialog(workspace) {
   function add() {
     const [termField, termValue] = termSelect.value.split(" ");
     const text = words.required ? words.value : "";
-    return workspace.add([place.value(), termField, termValue], { text, drawBox: drawBox.checked });
+    return workspace.add({ location: place.value(), field: termField, value: termValue, text }, drawBox.checked);
   }
 
   termSelect.addEventListener("change", askForWords);

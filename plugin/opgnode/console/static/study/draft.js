@@ -2,9 +2,9 @@
 
 import { post } from "../api.js";
 import { clearAlert } from "../widgets.js";
-import { decide, decisionsOn } from "./changes.js";
+import { verdictSteps, withoutParts } from "./rows.js";
 
-/** @import { Edits, ReportedStudy, Row, Writable } from "../types.js" */
+/** @import { Edits, ReportedStudy, Row, Step, Writable } from "../types.js" */
 /** @typedef {{ edits: Edits, history: Edits[], undone: Edits[] }} State */
 /** @typedef {{ text: string, basis: string }} Typed */
 
@@ -26,12 +26,12 @@ export class Draft {
   /**
    * Start from the revision as it is. The sign dialog has the reader confirm the sides.
    * @param {ReportedStudy} study
-   * @param {() => void} onChange Called when the edits and the sheet have changed.
+   * @param {() => void} onChange Called when the edits have changed.
    */
   constructor(study, onChange) {
     this.#state = study.draft ?? { edits: study.edits, history: [], undone: [] };
     /** The report with the edits applied. */
-    this.sheet = study.sheet;
+    this.display = study.sheet;
     this.comment = this.#state.edits.comment;
     this.#study = study;
     this.#onChange = onChange;
@@ -41,7 +41,7 @@ export class Draft {
   open() {
     const edits = { ...this.edits, sides_confirmed: true };
     return this.enqueue(async () => {
-      this.sheet = await post("/api/jobs/{job_id}/draft", edits, { jobId: this.#study.job.id });
+      this.display = await post("/api/jobs/{job_id}/draft", edits, { jobId: this.#study.job.id });
     });
   }
 
@@ -65,20 +65,12 @@ export class Draft {
 
   /** The findings that still need to be accepted or rejected. */
   get undecidedRows() {
-    return this.sheet.rows.filter((row) => !row.uncertain && !this.actionOn(row));
+    return withoutParts(this.display.rows).filter((row) => row.included && !row.verdict);
   }
 
-  /** The rows that would be findings of the signed report. */
-  get includedRows() {
-    return this.sheet.rows.filter((row) => row.included);
-  }
-
-  /**
-   * Return "accept", "reject" or "add", or undefined if the reader has not decided.
-   * @param {Row} row
-   */
-  actionOn(row) {
-    return decisionsOn(this.edits, row).at(0)?.action;
+  /** The rows that the image and the chart show: the findings of the signed report, with a bridge as its parts. */
+  get drawnRows() {
+    return this.display.rows.filter((row) => row.included && row.parts.length === 0);
   }
 
   /**
@@ -90,7 +82,7 @@ export class Draft {
   }
 
   /**
-   * Change the edits as one step. They are adopted only if the node keeps them. Throws ApiError.
+   * Change the edits, so that one Undo takes it back. They are adopted only if the node keeps them. Throws ApiError.
    * @param {(edits: Edits) => void} modify It is given a copy.
    */
   change(modify) {
@@ -100,6 +92,26 @@ export class Draft {
       if (JSON.stringify(edits) === JSON.stringify(this.edits)) return;
       await this.#save({ edits, history: [...this.#state.history, this.edits], undone: [] });
       this.#lastTypedIn = undefined;
+    });
+  }
+
+  /**
+   * Take steps on teeth and findings, which one Undo takes back. Throws ApiError.
+   * @param {Step[]} steps
+   */
+  take(...steps) {
+    return this.change((edits) => edits.steps.push(...steps));
+  }
+
+  /**
+   * Accept or reject a row. A verdict that it has already is no change.
+   * @param {Row} row
+   * @param {"accept" | "reject"} action
+   */
+  decide({ id }, action) {
+    return this.change((edits) => {
+      const row = this.display.rows.find((one) => one.id === id);
+      if (row && row.verdict !== action) edits.steps.push(...verdictSteps(row, action));
     });
   }
 
@@ -160,8 +172,8 @@ export class Draft {
    */
   async sign(shownDigest, organisation) {
     await this.saveText();
-    const edits = { ...structuredClone(this.edits), sides_confirmed: true, organisation };
-    for (const row of this.undecidedRows) decide(edits, row, "accept");
+    const accepted = this.undecidedRows.flatMap((row) => verdictSteps(row, "accept"));
+    const edits = { ...this.edits, steps: [...this.edits.steps, ...accepted], sides_confirmed: true, organisation };
     await post("/api/jobs/{job_id}/signature", edits, { jobId: this.#study.job.id, query: { digest: shownDigest } });
   }
 
@@ -184,7 +196,7 @@ export class Draft {
       history: history.slice(-MAX_SAVED_STEPS),
       undone,
     };
-    this.sheet = await post("/api/jobs/{job_id}/saved-draft", state, { jobId: this.#study.job.id });
+    this.display = await post("/api/jobs/{job_id}/saved-draft", state, { jobId: this.#study.job.id });
     this.#state = state;
     if (this.#hasFailed) clearAlert();
     this.#hasFailed = false;

@@ -2,13 +2,12 @@
 
 import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
-import { shortName, toothAt } from "../vocabulary.js";
+import { longName, shortName } from "../vocabulary.js";
 import { button, list } from "../widgets.js";
-import { decide, toggleDismissed } from "./changes.js";
-import { GROUPS, groupOf, hasMoved, inListOrder, rowId, termOfRow, tripleOf } from "./rows.js";
+import { GROUPS, canMove, groupOf, hasMoved, isAt, placeName, termOfRow } from "./rows.js";
 
 /** @import { View } from "../dom.js" */
-/** @import { Row, Sheet } from "../types.js" */
+/** @import { Row, Display } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
 const GROUP_TITLES = {
@@ -26,14 +25,15 @@ const FOLDED_GROUPS = ["missing", "treatment"];
  * @param {Workspace} workspace
  */
 export function findingsPanel(workspace) {
-  const { sheet } = workspace.draft;
-  const rows = inListOrder(sheet.rows);
-  const quality = sheet.caveats.find(({ id }) => id === "quality");
+  const { display } = workspace.draft;
+  const rows = workspace.listedRows;
+  const quality = display.caveats.find(({ id }) => id === "quality");
   const hasFaults = Boolean(workspace.study.report.quality?.faults.length);
-  const unboundItems = sheet.unbound.map((detection, index) => unboundItem(workspace, detection, index));
-  const measurementItems = sheet.measurements.map((measurement, index) =>
+  const unboundItems = display.unbound.map((detection, index) => unboundItem(workspace, detection, index));
+  const measurementItems = display.measurements.map((measurement, index) =>
     measurementItem(workspace, measurement, index),
   );
+  const removedItems = display.removed_teeth.map((tooth) => removedToothItem(workspace, tooth));
   return [
     quality && hasFaults && list(quality.lines, { class: "alarm" }),
     rows.length === 0 && h("p", {}, t("No disease was detected, which does not rule it out.")),
@@ -45,8 +45,9 @@ export function findingsPanel(workspace) {
       ),
     ),
     titledList(t("Not bound to a tooth: left out of the report"), unboundItems),
+    titledList(t("Removed teeth"), removedItems),
     titledList(t("Measurements"), measurementItems),
-    sheet.caveats.map(
+    display.caveats.map(
       ({ id, title, lines }) =>
         id !== "quality" && h("section", { key: id }, h("h2", {}, title), list(lines, { class: "quiet" })),
     ),
@@ -63,7 +64,7 @@ function groupList(workspace, group, rows) {
   const items = rows.map((row) => findingItem(workspace, row));
   if (!FOLDED_GROUPS.includes(group) || rows.length === 0) return titledList(title, items);
   const isEdited = (/** @type {Row} */ row) => row.added || !row.included || hasMoved(row);
-  const isOpen = workspace.unfolded.has(group) || rows.some((row) => row.location === workspace.selection.location);
+  const isOpen = workspace.unfolded.has(group) || rows.some((row) => isAt(row, workspace.selection.location));
   const toggle = button(`${title} (${rows.length})`, () => workspace.toggleGroup(group), {
     class: "fold",
     "aria-expanded": isOpen,
@@ -92,21 +93,21 @@ function titledList(title, items) {
  */
 function findingItem(workspace, row) {
   const { draft, selection, editable } = workspace;
-  const isOpen = rowId(row) === selection.rowId;
-  const isOut = !row.included && (!row.uncertain || draft.actionOn(row));
+  const isOpen = row.id === selection.rowId;
+  const isOut = !row.included && (!row.uncertain || row.verdict);
   const attributes = {
-    key: rowId(row),
+    key: row.id,
     class: [
       isOpen && "open",
-      row.location === selection.location && "same-location",
-      isOut ? "reject" : draft.actionOn(row),
+      isAt(row, selection.location) && "same-location",
+      isOut ? "reject" : !row.added && row.verdict,
     ],
     style: { "--colour": termOfRow(row).colour },
   };
   return h(
     "li",
     attributes,
-    button(heading(draft.sheet, row), () => workspace.selectRow(row), { class: "heading", "aria-expanded": isOpen }),
+    button(heading(draft.display, row), () => workspace.selectRow(row), { class: "heading", "aria-expanded": isOpen }),
     editable && !row.added && decisionButton(workspace, row, "accept", t("Accept")),
     editable && decisionButton(workspace, row, "reject", row.added ? t("Remove") : t("Reject")),
     isOpen && evidence(workspace, row),
@@ -114,27 +115,27 @@ function findingItem(workspace, row) {
 }
 
 /**
- * @param {Sheet} sheet
+ * @param {Display} display
  * @param {Row} row
  */
-function heading(sheet, row) {
+function heading(display, row) {
   const tags = [];
-  if (isNewSinceLastStudy(sheet, row)) tags.push(h("em", {}, t("new")));
+  if (isNewSinceLastStudy(display, row)) tags.push(h("em", {}, t("new")));
   if (row.added) tags.push(h("em", {}, t("added")));
-  if (hasMoved(row)) tags.push(h("em", {}, t("was {tooth}", { tooth: shortName(tripleOf(row).location) })));
+  if (hasMoved(row)) tags.push(h("em", {}, t("was {tooth}", { tooth: shortName(row.key[0]) })));
   return [
-    h("b", {}, shortName(row.location)),
+    h("b", {}, placeName(row)),
     h("span", {}, h("bdi", {}, row.words), tags),
     row.confidence !== null && h("small", { title: t("Confidence") }, percent(row.confidence)),
   ];
 }
 
 /**
- * @param {Sheet} sheet
+ * @param {Display} display
  * @param {Row} row
  */
 function isNewSinceLastStudy({ comparison }, row) {
-  const { field, value } = tripleOf(row);
+  const { field, value } = termOfRow(row);
   const newFindings = comparison?.changes.filter((change) => change.kind === "new") ?? [];
   return newFindings.some(
     (change) => change.location === row.location && change.field === field && change.value === value,
@@ -148,12 +149,12 @@ function isNewSinceLastStudy({ comparison }, row) {
  * @param {string} verb
  */
 function decisionButton({ draft, selection }, row, action, verb) {
-  return button(action === "accept" ? "✓" : "✕", () => draft.change((edits) => decide(edits, row, action)), {
+  return button(action === "accept" ? "✓" : "✕", () => draft.decide(row, action), {
     class: action,
     title: verb,
-    "aria-label": `${verb} ${shortName(row.location)} ${row.words}`,
-    "aria-pressed": draft.actionOn(row) === action,
-    tabindex: rowId(row) === selection.rowId ? 0 : -1,
+    "aria-label": `${verb} ${placeName(row)} ${row.words}`,
+    "aria-pressed": row.verdict === action,
+    tabindex: row.id === selection.rowId ? 0 : -1,
   });
 }
 
@@ -167,20 +168,20 @@ function evidence(workspace, row) {
     "div",
     { class: "evidence" },
     list([...row.evidence, ...row.votes]),
-    editable && toothAt(row.location) && button(t("Move to another tooth"), () => workspace.moveFinding()),
+    editable && canMove(row) && button(t("Move to another tooth"), () => workspace.moveFinding()),
     editable && row.added && button(t("Draw a box"), () => workspace.drawBox()),
   );
 }
 
 /**
  * @param {Workspace} workspace
- * @param {Sheet["unbound"][number]} detection
+ * @param {Display["unbound"][number]} detection
  * @param {number} index
  */
 function unboundItem(workspace, { label, outline }, index) {
   const { draft, selection, editable } = workspace;
   const isDismissed = draft.edits.dismissed.includes(index);
-  const dismissButton = button("✕", () => draft.change((edits) => toggleDismissed(edits, index)), {
+  const dismissButton = button("✕", () => workspace.dismiss(index, !isDismissed), {
     class: "reject",
     "aria-label": `${t("Reject")} ${label}`,
     "aria-pressed": isDismissed,
@@ -195,12 +196,26 @@ function unboundItem(workspace, { label, outline }, index) {
 
 /**
  * @param {Workspace} workspace
- * @param {Sheet["measurements"][number]} measurement
+ * @param {Display["removed_teeth"][number]} tooth
+ */
+function removedToothItem({ draft, editable }, { id, fdi }) {
+  const restore = () => draft.take({ action: "restore_tooth", id });
+  return h(
+    "li",
+    { key: id, class: "removed" },
+    h("span", {}, longName(fdi)),
+    editable && button(t("Restore"), restore, { "aria-label": `${t("Restore")} ${shortName(fdi)}` }),
+  );
+}
+
+/**
+ * @param {Workspace} workspace
+ * @param {Display["measurements"][number]} measurement
  * @param {number} index
  */
-function measurementItem(workspace, { label, outline }, index) {
+function measurementItem(workspace, { label, outline, measurement }, index) {
   const name = `M${index + 1}`;
-  const remove = () => workspace.draft.change((edits) => edits.measurements.splice(index, 1));
+  const remove = () => workspace.draft.take({ action: "remove_measurement", measurement });
   return h(
     "li",
     { style: { "--colour": "var(--alarm)" } },

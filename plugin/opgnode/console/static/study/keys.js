@@ -43,6 +43,11 @@ const SHORTCUTS = [
     actions: { t: (workspace) => workspace.focusChart() },
   },
   { keys: "N", help: toTranslate("Renumber the tooth"), actions: { n: (workspace) => workspace.renumberTooth() } },
+  {
+    keys: "Del",
+    help: toTranslate("Remove an outline that is no tooth"),
+    actions: { Delete: (workspace) => workspace.removeTooth() },
+  },
   { keys: "F", help: toTranslate("Add a finding"), actions: { f: (workspace) => workspace.addFinding() } },
   { keys: "G", help: toTranslate("Draw a box"), actions: { g: (workspace) => workspace.drawBox() } },
   {

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
+import { termOf } from "../vocabulary.js";
 import { button } from "../widgets.js";
 import { byImportance, termOfRow } from "./rows.js";
 
@@ -14,26 +15,16 @@ export const TEETH = { id: "teeth", label: toTranslate("Teeth") };
 export const STRUCTURES = { id: "structures", label: toTranslate("Sinus and canal") };
 
 const NEUTRAL_COLOUR = "#c9d1dc";
-const IMPACTED = { id: "status impacted", label: toTranslate("Impacted") };
-
-/** @type {Record<string, Layer | undefined>} Fields whose values share a layer. Any other term has its own. */
-const LAYER_OF_FIELD = {
-  caries: { id: "caries", label: toTranslate("Caries") },
-  periapical: { id: "periapical", label: toTranslate("Periapical lesion") },
-  bone_loss: { id: "bone_loss", label: toTranslate("Bone loss") },
-  angulation: IMPACTED,
-  proximity: IMPACTED,
-};
 
 /**
- * Return the layer that a row is drawn in.
+ * Return the layer that a row is drawn in: that of its kind, whatever its grade. A qualifier is in the impaction's.
  * @param {Row} row
  * @returns {Layer}
  */
 export function layerOf(row) {
-  const { field, value, words, colour, symbol } = termOfRow(row);
-  const layer = LAYER_OF_FIELD[field] ?? { id: `${field} ${value}`, label: words };
-  return { ...layer, colour, symbol };
+  const term = termOfRow(row);
+  const { kind, kind_words: label, colour, symbol } = term.qualifies ? termOf("status", "impacted") : term;
+  return { id: `kind ${kind}`, label, colour, symbol };
 }
 
 /**
@@ -41,7 +32,7 @@ export function layerOf(row) {
  * @param {Workspace} workspace
  */
 export function layerSwitches(workspace) {
-  const findingLayers = workspace.draft.includedRows.sort(byImportance).map(layerOf);
+  const findingLayers = workspace.draft.drawnRows.sort(byImportance).map(layerOf);
   const layersById = new Map([...findingLayers, NUMBERS, TEETH, STRUCTURES].map((layer) => [layer.id, layer]));
   return h(
     "div",

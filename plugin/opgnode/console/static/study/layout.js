@@ -49,6 +49,7 @@ function toolbar(workspace) {
   const editingTools = editable && [
     button(t("Add a finding"), () => workspace.addFinding()),
     button(t("Renumber"), () => workspace.renumberTooth(), { disabled: !selectedTooth }),
+    button(t("Remove tooth"), () => workspace.removeTooth(), { disabled: !selectedTooth }),
     kinds.map((kind) => button(t(MEASURING_TOOLS[kind].label), () => workspace.measure(kind))),
   ];
   const showsEarlier = Boolean(workspace.earlierView);
@@ -84,7 +85,7 @@ function tabs(workspace) {
     return button(label, () => workspace.showTab(id), { "aria-pressed": id === workspace.tab });
   }
 
-  const changeCount = workspace.draft.sheet.comparison?.changes.length;
+  const changeCount = workspace.draft.display.comparison?.changes.length;
   return h(
     "div",
     { class: "tabs" },

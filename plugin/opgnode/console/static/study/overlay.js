@@ -3,10 +3,10 @@
 import { svg } from "../dom.js";
 import { shortName, toothAt } from "../vocabulary.js";
 import { NUMBERS, STRUCTURES, TEETH, layerOf } from "./layers.js";
-import { byImportance, isMissingTooth, rowId, termOfRow } from "./rows.js";
+import { byImportance, isMissingTooth, termOfRow } from "./rows.js";
 
 /** @import { Attributes } from "../dom.js" */
-/** @import { Outline, Row, Sheet } from "../types.js" */
+/** @import { Outline, Row, Display } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
 /** A number stands on the root, where it hides neither crown nor apex: this share of the tooth's height from the apex. */
@@ -19,14 +19,14 @@ const CROWDED_COLUMNS = { first: 3, last: 12 };
  * @param {Workspace} workspace
  */
 export function overlay(workspace) {
-  const { structures } = workspace.draft.sheet;
+  const { structures } = workspace.draft.display;
   return [
     workspace.showsLayer(STRUCTURES) && structures.map(({ outline }) => polygon(outline, { class: "structure" })),
     toothOutlines(workspace),
     unboundOutlines(workspace),
     findingOutlines(workspace),
     workspace.showsLayer(NUMBERS) && toothNumbers(workspace),
-    workspace.draft.sheet.measurements.map(measurementLine),
+    workspace.draft.display.measurements.map(measurementLine),
   ];
 }
 
@@ -39,7 +39,7 @@ function polygon(outline, attributes) {
 }
 
 /**
- * @param {Sheet["measurements"][number]} measurement
+ * @param {Display["measurements"][number]} measurement
  * @param {number} index
  */
 function measurementLine({ label, outline }, index) {
@@ -57,7 +57,7 @@ function measurementLine({ label, outline }, index) {
  * @param {Workspace} workspace
  */
 function toothOutlines(workspace) {
-  return workspace.draft.sheet.teeth.map(({ fdi, outline }) =>
+  return workspace.draft.display.teeth.map(({ fdi, outline }) =>
     polygon(outline, {
       key: fdi,
       class: [
@@ -73,7 +73,7 @@ function toothOutlines(workspace) {
 
 /** @param {Workspace} workspace */
 function unboundOutlines({ draft, selection }) {
-  return draft.sheet.unbound.map(({ outline }, index) => {
+  return draft.display.unbound.map(({ outline }, index) => {
     if (draft.edits.dismissed.includes(index)) return null;
     return polygon(outline, {
       class: ["unbound", index === selection.unboundIndex && "selected"],
@@ -88,7 +88,7 @@ function unboundOutlines({ draft, selection }) {
  */
 function findingOutlines(workspace) {
   const { draft, selectedRow } = workspace;
-  const rows = draft.includedRows.filter((row) => row !== selectedRow && workspace.showsLayer(layerOf(row)));
+  const rows = draft.drawnRows.filter((row) => row !== selectedRow && workspace.showsLayer(layerOf(row)));
   rows.sort((first, second) => byImportance(second, first));
   if (selectedRow) rows.push(selectedRow);
 
@@ -104,24 +104,24 @@ function findingOutlines(workspace) {
         termOfRow(row).is_treatment && "treatment",
       ],
       style: { "--colour": termOfRow(row).colour },
-      "data-row": rowId(row),
+      "data-row": row.id,
     };
     const polygons = row.outlines.map((outline) => polygon(outline, attributes));
-    return svg("g", { key: rowId(row) }, polygons);
+    return svg("g", { key: row.id }, polygons);
   }
 
   return rows.map(outlinesOf);
 }
 
 /**
- * Every tooth has a number, and so has every gap.
+ * Every tooth has a number, and so has every gap whose place is known.
  * @param {Workspace} workspace
  */
 function toothNumbers({ draft, selection }) {
-  const gaps = draft.includedRows
-    .filter(isMissingTooth)
+  const gaps = draft.drawnRows
+    .filter((row) => isMissingTooth(row) && row.outlines.length > 0)
     .map((row) => ({ fdi: row.location, outline: row.outlines[0] }));
-  return [...draft.sheet.teeth, ...gaps].map(({ fdi, outline }) => {
+  return [...draft.display.teeth, ...gaps].map(({ fdi, outline }) => {
     const tooth = toothAt(fdi);
     if (!tooth) return null;
     const y = heightAt(outline, tooth.upper ? NUMBER_DEPTH : 1 - NUMBER_DEPTH);

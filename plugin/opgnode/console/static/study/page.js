@@ -5,7 +5,7 @@ import { h, render } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { isBeingRead, patientDetails, patientName, statusText } from "../text.js";
 import { button } from "../widgets.js";
-import { canBeSent, jobButtons, remedyButtons, wasRefused } from "./actions.js";
+import { canBeSent, jobButtons, remedies } from "./actions.js";
 import { Workspace } from "./workspace.js";
 
 /** @import { Content } from "../dom.js" */
@@ -23,7 +23,7 @@ const IMAGE_NOTICES = {
 const DELIVERY_STATES = {
   delivered: toTranslate("delivered"),
   sending: toTranslate("being sent"),
-  failing: toTranslate("not reached"),
+  failing: toTranslate("not delivered"),
   not_sent: toTranslate("not sent"),
 };
 
@@ -93,21 +93,32 @@ function notices(study, job, context) {
   const imageNotice = IMAGE_NOTICES[study.job.image];
   const isReadAgain = isBeingRead(job) && !job.signed_by;
   const needsStatus =
-    job.stuck || isReadAgain || canBeSent(job) || wasRefused(job) || !report || job.state === "WITHDRAWN";
+    job.stuck ||
+    isReadAgain ||
+    canBeSent(job) ||
+    job.withheld ||
+    job.remedies.length > 0 ||
+    !report ||
+    job.state === "WITHDRAWN";
   const reportIsGone = study.job.has_report && !report;
-  const { notes } = reportIsGone ? study.job : job;
-  const otherNotes = notes.filter((text) => text !== report?.warnings.join(" "));
-  const status = needsStatus ? `${statusText(job)}. ${otherNotes.join("; ")}` : "";
+  const { reasons } = reportIsGone ? study.job : job;
+  const otherReasons = reasons.filter(({ code }) => !report?.warning_reasons.some((warning) => warning.code === code));
+  const status = [statusText(job), otherReasons.map(({ words }) => words).join("; ")].filter(Boolean).join(": ");
   const warnings = study.sheet?.sections.find(({ id }) => id === "warnings")?.lines ?? [];
   const isOutdated = report && job.revision > report.revision && !isBeingRead(job) && job.state !== "WITHDRAWN";
   return h(
     "div",
     { class: "notices", "aria-live": "polite" },
     !isReadAgain && warnings.map((warning) => notice(warning)),
-    status && notice(status, remedyButtons(job, context)),
+    needsStatus && notice(`${status}. `, remedies(job, context)),
     report && imageNotice && notice(t(imageNotice)),
     study.carried_over && notice(t("Your unsigned edits were carried over from the revision before.")),
-    study.left_behind.length > 0 && notice(t("These no longer fit:"), " ", study.left_behind.join("; ")),
+    study.left_behind.length > 0 &&
+      notice(
+        t("These of your edits conflict with this revision, and are left out:"),
+        " ",
+        study.left_behind.join("; "),
+      ),
     isOutdated && notice(t("There is a newer revision. Your edits go along."), button(t("Open it"), context.reload)),
   );
 }

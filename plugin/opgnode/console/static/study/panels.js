@@ -24,7 +24,7 @@ const NO_COMPARISON = {
  */
 export function changesPanel(workspace) {
   const { study, draft } = workspace;
-  const { comparison } = draft.sheet;
+  const { comparison } = draft.display;
   if (!comparison) return note(t(NO_COMPARISON[study.no_comparison ?? "none_known"]));
 
   const locations = [...new Set(comparison.changes.map((change) => change.location))];

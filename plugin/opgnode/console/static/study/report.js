@@ -20,12 +20,12 @@ const READERS_SECTIONS = ["sinuses", "joints", "jaws"];
 export function reportPanel(workspace) {
   const { draft, study, editable } = workspace;
   const showsSigned = study.report.review && !workspace.isAmending && !draft.isEdited;
-  const sections = showsSigned ? study.sheet.sections : draft.sheet.sections;
+  const sections = showsSigned ? study.sheet.sections : draft.display.sections;
   return [
     editable && showsSigned && button(t("Edit the text"), () => workspace.editText()),
     editable && !showsSigned && note(t("This is what will be signed. F2 inserts the normal phrase.")),
     sections.map((section) => {
-      const writable = draft.sheet.writable.find(({ id }) => id === section.id);
+      const writable = draft.display.writable.find(({ id }) => id === section.id);
       return editable && writable && !showsSigned ? editor(workspace, writable) : sectionText(section);
     }),
     study.signers_changes.length > 0 && [
@@ -54,7 +54,7 @@ export function sectionText({ id, title, lines }) {
 export function insertNormalPhrase({ draft }, wantedId) {
   const isOpen = (/** @type {Writable} */ section) =>
     READERS_SECTIONS.includes(section.id) && draft.writtenIn(section.id) === undefined && !section.has_findings;
-  const section = draft.sheet.writable.find((one) => (wantedId ? one.id === wantedId : isOpen(one)));
+  const section = draft.display.writable.find((one) => (wantedId ? one.id === wantedId : isOpen(one)));
   if (section) draft.type(section, section.normal);
   return section;
 }

@@ -1,35 +1,63 @@
-// A row is one finding of the sheet, or something uncertain. These name, group and order the rows.
+// A row is one finding of the display, or something uncertain. These name, group and order the rows.
 
-import { termOf, vocabulary } from "../vocabulary.js";
+import { shortName, termOf, toothAt, vocabulary } from "../vocabulary.js";
 
-/** @import { Row } from "../types.js" */
+/** @import { Row, Step } from "../types.js" */
 
 /** The groups of the findings list, from the top. */
 export const GROUPS = /** @type {const} */ (["attention", "note", "uncertain", "missing", "treatment"]);
 
 /**
- * Return an ID that stays the same while the reader edits the row. A finding that the reader added starts with "+".
- * @param {Pick<Row, "added" | "key">} row
- */
-export function rowId({ added, key }) {
-  return (added ? "+" : "") + key.join(" ");
-}
-
-/**
- * Return the row's location, field and value in the revision. Its own `location` is where the edits have put it.
- * @param {Pick<Row, "key">} row
- */
-export function tripleOf({ key: [location, field, value] }) {
-  return { location, field, value };
-}
-
-/**
  * Return the row's entry in the vocabulary.
  * @param {Row} row
  */
-export function termOfRow(row) {
-  const { field, value } = tripleOf(row);
+export function termOfRow({ key: [, field, value] }) {
   return termOf(field, value);
+}
+
+/**
+ * Return the row's tooth or region, or a bridge's span such as "35–37".
+ * @param {Row} row
+ */
+export function placeName({ location, span }) {
+  return span.length > 1 ? `${shortName(span[0])}–${shortName(span[span.length - 1])}` : shortName(location);
+}
+
+/**
+ * Say whether the row is at a location, or spans it.
+ * @param {Row} row
+ * @param {string | undefined} location
+ */
+export function isAt(row, location) {
+  return row.location === location || row.span.some((tooth) => tooth === location);
+}
+
+/**
+ * Say whether the row can be moved to another tooth. A bridge moves with its parts.
+ * @param {Row} row
+ */
+export function canMove(row) {
+  return Boolean(toothAt(row.location)) && row.parts.length === 0;
+}
+
+/**
+ * Return the steps that accept or reject a row. Those of a bridge are on its retainers and pontics.
+ * @param {Row} row
+ * @param {"accept" | "reject"} action
+ * @returns {Step[]}
+ */
+export function verdictSteps({ id, parts }, action) {
+  return (parts.length > 0 ? parts : [id]).map((one) => ({ action, id: one }));
+}
+
+/**
+ * Return the rows without the retainers and pontics that a bridge's row stands for.
+ * @param {Row[]} rows
+ */
+export function withoutParts(rows) {
+  const bridges = rows.filter((row) => row.included || row.verdict === "reject");
+  const parts = bridges.flatMap((row) => row.parts);
+  return rows.filter((row) => !parts.includes(row.id));
 }
 
 /**
@@ -37,7 +65,7 @@ export function termOfRow(row) {
  * @param {Row} row
  */
 export function isMissingTooth(row) {
-  return tripleOf(row).value === "missing";
+  return termOfRow(row).value === "missing";
 }
 
 /**
@@ -45,7 +73,7 @@ export function isMissingTooth(row) {
  * @param {Row} row
  */
 export function hasMoved(row) {
-  return row.location !== tripleOf(row).location;
+  return row.location !== row.key[0];
 }
 
 /**

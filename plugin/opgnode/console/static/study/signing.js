@@ -3,14 +3,13 @@
 import { create, h } from "../dom.js";
 import { t } from "../language.js";
 import { patientDetails, patientName } from "../text.js";
-import { longName, shortName } from "../vocabulary.js";
+import { longName } from "../vocabulary.js";
 import { checkbox, field, list, note, openDialog, openedDialog } from "../widgets.js";
 import { nextToRead } from "../worklist.js";
-import { decisionsOn } from "./changes.js";
 import { sectionText } from "./report.js";
-import { tripleOf } from "./rows.js";
+import { placeName } from "./rows.js";
 
-/** @import { Progress, Row } from "../types.js" */
+/** @import { Progress } from "../types.js" */
 /** @import { Draft } from "./draft.js" */
 /** @import { Workspace } from "./workspace.js" */
 
@@ -24,7 +23,7 @@ const MAX_ORGANISATION_CHARS = 64;
 export function openSignDialog(workspace) {
   const { draft, study, context } = workspace;
   const { job, report } = study;
-  const { sections, digest } = draft.sheet;
+  const { sections, digest } = draft.display;
   const problems = problemsOf(draft);
   if (problems.length > 0) {
     openDialog(t("Settle these first"), list(problems));
@@ -62,17 +61,17 @@ export function openSignDialog(workspace) {
  * Return what stands in the way of signing, in words.
  * @param {Draft} draft
  */
-export function problemsOf({ sheet }) {
-  const outdated = sheet.writable.filter((section) => section.outdated);
+export function problemsOf({ display }) {
+  const outdated = display.writable.filter((section) => section.outdated);
   return [
-    ...sheet.problems.map(([location, words]) => `${longName(location)}: ${words}.`),
+    ...display.problems.map(([location, words]) => `${longName(location)}: ${words}.`),
     ...outdated.map(({ title }) => `${title}: ${t("the findings have changed since this was written")}.`),
   ];
 }
 
 /** @param {Workspace} workspace */
 function confirmations({ draft, study }) {
-  const count = draft.undecidedRows.filter((row) => row.included).length;
+  const count = draft.undecidedRows.length;
   const statements = [];
   if (count > 0) statements.push(t("I accept the findings that I have not marked ({count}).", { count }));
   if (study.report.sides === "assumed")
@@ -93,36 +92,14 @@ function whereItGoes({ destinations }) {
 }
 
 /** @param {Draft} draft */
-function editSummary(draft) {
-  const { edits, sheet } = draft;
-  const rejected = sheet.rows.filter((row) => draft.actionOn(row) === "reject");
-  const renumberings = Object.entries(edits.renumbered).map(([from, to]) => `${shortName(from)} → ${shortName(to)}`);
-  const moved = draft.includedRows.filter((row) => decisionsOn(edits, row).some((decision) => decision.move_to));
-  const undecided = sheet.rows.filter((row) => row.uncertain && !draft.actionOn(row)).map(describe);
-  const unbound = sheet.unbound.filter((_, index) => !edits.dismissed.includes(index)).map(({ label }) => label);
+function editSummary({ edits, display }) {
+  const undecided = display.rows.filter((row) => row.uncertain && !row.verdict && !row.included);
+  const unbound = display.unbound.filter((_, index) => !edits.dismissed.includes(index));
+  const leftOut = [...undecided.map((row) => `${placeName(row)} ${row.words}`), ...unbound.map(({ label }) => label)];
   return [
-    summaryLine(t("Rejected"), rejected.map(describe)),
-    summaryLine(t("Added"), sheet.rows.filter((row) => row.added).map(describe)),
-    summaryLine(t("Renumbered"), renumberings),
-    summaryLine(
-      t("Moved"),
-      moved.map((row) => `${shortName(tripleOf(row).location)} → ${describe(row)}`),
-    ),
-    summaryLine(t("Left out"), [...undecided, ...unbound]),
+    display.edited.map((line) => note(line)),
+    leftOut.length > 0 && note(`${t("Left out")}: ${leftOut.join("; ")}`),
   ];
-}
-
-/** @param {Row} row */
-function describe(row) {
-  return `${shortName(row.location)} ${row.words}`;
-}
-
-/**
- * @param {string} title
- * @param {string[]} items
- */
-function summaryLine(title, items) {
-  return items.length > 0 && h("p", { class: "quiet" }, h("b", {}, `${title}: `), items.join("; "));
 }
 
 /** @param {Draft} draft */

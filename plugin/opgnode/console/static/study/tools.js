@@ -1,10 +1,8 @@
 // The tools that take points from the image: the box around a finding, the ruler, the angle and the bone level.
 
 import { t, toTranslate } from "../language.js";
-import { toothAt } from "../vocabulary.js";
-import { add } from "./changes.js";
 
-/** @import { Measurement, Sheet } from "../types.js" */
+/** @import { Display, Measurement, Row } from "../types.js" */
 /** @import { Point } from "./viewer.js" */
 /** @import { Workspace } from "./workspace.js" */
 
@@ -36,49 +34,45 @@ export function measure(workspace, kind) {
   /** @param {Point[]} picked */
   function onDone(picked) {
     const tooth = selectedTooth && isBeside(picked[0], selectedTooth.outline) ? selectedTooth.fdi : null;
-    const points = picked.map((point) => inSourcePixels(point, draft.sheet));
-    return draft.change((edits) => edits.measurements.push({ kind, points, tooth }));
+    const points = picked.map((point) => inSourcePixels(point, draft.display));
+    return draft.take({ action: "measure", measurement: { kind, points, tooth } });
   }
 
   viewer.pick({ prompts: MEASURING_TOOLS[kind].prompts.map((prompt) => t(prompt)), onDone }, selectedTooth?.outline);
 }
 
 /**
- * Ask for a box, and give it to the finding that `workspace.awaitsBox` names by then.
+ * Ask for a box, and give it to a finding that the reader added.
  * @param {Workspace} workspace
+ * @param {Row} row
  */
-export function askForBox(workspace) {
-  const { draft, viewer, selectedRow } = workspace;
-
+export function askForBox({ draft, viewer }, { id, outlines }) {
   /** @param {Point[]} picked */
   function onDone(picked) {
-    const key = workspace.awaitsBox;
-    const [[x0, y0], [x1, y1]] = picked.map((point) => inSourcePixels(point, draft.sheet));
+    const [[x0, y0], [x1, y1]] = picked.map((point) => inSourcePixels(point, draft.display));
     /** @type {[number, number, number, number]} */
     const box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
-    const isStillThere = draft.sheet.rows.some((row) => row.added && row.key.join() === key?.join());
-    if (key && isStillThere) draft.change((edits) => add(edits, key, { box }));
+    if (draft.display.rows.some((row) => row.id === id)) draft.take({ action: "draw_box", id, box });
   }
 
-  const near = toothAt(selectedRow?.location) ? workspace.selectedTooth?.outline : undefined;
   const prompts = [t("Mark a corner of the box"), t("Mark the opposite corner")];
-  viewer.pick({ prompts, isBox: true, onDone }, near ?? selectedRow?.outlines[0]);
+  viewer.pick({ prompts, isBox: true, onDone }, outlines[0]);
 }
 
 /**
  * @param {Point} point In pixels of the standard view.
- * @param {Sheet} sheet
+ * @param {Display} display
  * @returns {[number, number]}
  */
-function inSourcePixels(point, sheet) {
-  const { x, y } = new DOMMatrix(sheet.to_source).transformPoint(point);
+function inSourcePixels(point, display) {
+  const { x, y } = new DOMMatrix(display.to_source).transformPoint(point);
   return [Math.round(10 * x) / 10, Math.round(10 * y) / 10];
 }
 
 /**
  * Say whether a point lies within half a tooth's size of its box.
  * @param {Point} point
- * @param {Sheet["teeth"][number]["outline"]} outline
+ * @param {Display["teeth"][number]["outline"]} outline
  */
 function isBeside({ x, y }, outline) {
   return [x, y].every((coordinate, axis) => {

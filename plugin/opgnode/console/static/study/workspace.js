@@ -3,8 +3,6 @@
 
 import { get, repeat } from "../api.js";
 import { create, find, render } from "../dom.js";
-import { toothAt } from "../vocabulary.js";
-import * as changes from "./changes.js";
 import { openAddDialog, openMoveDialog, openRenumberDialog } from "./dialogs.js";
 import { Draft } from "./draft.js";
 import { createEarlierView } from "./earlier.js";
@@ -14,17 +12,24 @@ import { layout } from "./layout.js";
 import { overlay } from "./overlay.js";
 import { createQuestionPanel } from "./panels.js";
 import { insertNormalPhrase } from "./report.js";
-import { inListOrder, rowId } from "./rows.js";
+import { canMove, inListOrder, withoutParts } from "./rows.js";
 import { openSignDialog } from "./signing.js";
 import { askForBox, measure } from "./tools.js";
 import { Viewer, ZOOM_STEP } from "./viewer.js";
 
-/** @import { Measurement, Outline, PageContext, ReportedStudy, Row, Triple } from "../types.js" */
+/** @import { Display, Measurement, Outline, PageContext, ReportedStudy, Row } from "../types.js" */
 /** @import { Layer } from "./layers.js" */
 /** @import { TabId } from "./layout.js" */
-/** @typedef {{ rowId?: string, location?: string, unboundIndex?: number, named?: string[] }} Selection */
+/** @typedef {{ rowId?: string, location?: string, partsAt?: string, unboundIndex?: number, named?: string[] }} Selection */
 
 const RESEND_TEXT_S = 3;
+const ID_BYTES = 5;
+
+/** Return an ID for a new finding. `crypto.randomUUID` is missing on a page that is served without TLS. */
+function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(ID_BYTES));
+  return `f${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+}
 
 export class Workspace {
   /** @type {Selection} */
@@ -36,8 +41,6 @@ export class Workspace {
   isAmending = false;
   /** @type {Set<string>} Groups of the findings list that the reader has unfolded. */
   unfolded = new Set();
-  /** @type {Triple | undefined} The added finding whose box is being drawn. */
-  awaitsBox;
   /** @type {HTMLElement | undefined} */
   earlierView;
   #hiddenLayerIds = new Set([TEETH.id, STRUCTURES.id]);
@@ -85,6 +88,13 @@ export class Workspace {
     return this.#rowWithId(this.selection.rowId);
   }
 
+  /** The rows of the list, in order. A bridge's retainers and pontics have their own only while their tooth is selected. */
+  get listedRows() {
+    const { rows } = this.draft.display;
+    const whole = withoutParts(rows);
+    return inListOrder(rows.filter((row) => whole.includes(row) || row.location === this.selection.partsAt));
+  }
+
   /** The tooth at the selected location, if one is outlined there. */
   get selectedTooth() {
     return this.#outlinedTooth(this.selection.location);
@@ -107,7 +117,8 @@ export class Workspace {
    * @param {Row} row
    */
   selectRow(row) {
-    this.select({ rowId: rowId(row), location: row.location }, row.outlines[0]);
+    const partsAt = row.location === this.selection.partsAt ? row.location : undefined;
+    this.select({ rowId: row.id, location: row.location, partsAt }, row.outlines[0]);
   }
 
   /**
@@ -117,7 +128,7 @@ export class Workspace {
   selectLocation(location) {
     const row = this.#firstRowAt(location);
     const outline = this.#outlinedTooth(location)?.outline ?? row?.outlines[0];
-    this.select({ rowId: row && rowId(row), location }, outline);
+    this.select({ rowId: row?.id, location, partsAt: location }, outline);
   }
 
   /**
@@ -125,12 +136,12 @@ export class Workspace {
    * @param {1 | -1} step
    */
   stepSelection(step) {
-    const { sheet } = this.draft;
-    const rows = inListOrder(sheet.rows);
+    const { display } = this.draft;
+    const rows = this.listedRows;
     const { unboundIndex, rowId: selectedId } = this.selection;
-    const rowIndex = rows.findIndex((row) => rowId(row) === selectedId);
+    const rowIndex = rows.findIndex((row) => row.id === selectedId);
     const position = (unboundIndex === undefined ? rowIndex : rows.length + unboundIndex) + step;
-    const unbound = sheet.unbound[position - rows.length];
+    const unbound = display.unbound[position - rows.length];
     this.showTab("findings");
     if (rows[position]) this.selectRow(rows[position]);
     else if (unbound) this.select({ unboundIndex: position - rows.length }, unbound.outline);
@@ -208,16 +219,24 @@ export class Workspace {
     const { unboundIndex } = selection;
     this.stepSelection(1);
     try {
-      await this.draft.change((edits) => {
-        const isDismissed = edits.dismissed.includes(unboundIndex ?? -1);
-        if (selectedRow) changes.decide(edits, selectedRow, action);
-        else if (unboundIndex !== undefined && isDismissed !== (action === "reject"))
-          changes.toggleDismissed(edits, unboundIndex);
-      });
+      if (selectedRow) await this.draft.decide(selectedRow, action);
+      else if (unboundIndex !== undefined) await this.dismiss(unboundIndex, action === "reject");
     } catch (error) {
       this.select(selection);
       throw error;
     }
+  }
+
+  /**
+   * Dismiss a detection that is bound to no tooth, or take that back.
+   * @param {number} index Its position in the display's `unbound`.
+   * @param {boolean} isDismissed
+   */
+  dismiss(index, isDismissed) {
+    return this.draft.change((edits) => {
+      edits.dismissed = edits.dismissed.filter((other) => other !== index);
+      if (isDismissed) edits.dismissed.push(index);
+    });
   }
 
   undo() {
@@ -232,7 +251,7 @@ export class Workspace {
   /** Ask where the selected finding belongs, if it is on a tooth. */
   moveFinding() {
     const row = this.selectedRow;
-    if (this.editable && row && toothAt(row.location)) openMoveDialog(this, row);
+    if (this.editable && row && canMove(row)) openMoveDialog(this, row);
   }
 
   /**
@@ -241,39 +260,43 @@ export class Workspace {
    */
   async moveRow(row, location) {
     if (location === row.location) return;
-    await this.draft.change((edits) => changes.move(edits, row, location));
-    /** @type {Triple} */
-    const key = row.added ? [location, row.key[1], row.key[2]] : row.key;
-    if (row.added && this.awaitsBox?.join() === row.key.join()) this.awaitsBox = key;
-    this.select({ rowId: rowId({ added: row.added, key }), location });
+    await this.draft.take({ action: "move", id: row.id, location });
+    this.select({ rowId: row.id, location, partsAt: location });
   }
 
   /**
-   * @param {string} from
-   * @param {string} to
+   * Give a tooth another number. If that is taken, the two teeth swap.
+   * @param {Display["teeth"][number]} tooth
+   * @param {string} fdi
    */
-  async renumber(from, to) {
+  async renumber(tooth, fdi) {
     this.viewer.picker.stop();
-    await this.draft.change((edits) => changes.renumber(edits, this.study.report, from, to));
-    this.selectLocation(to);
+    const other = this.#outlinedTooth(fdi);
+    const numbers = { [tooth.id]: fdi, ...(other && { [other.id]: tooth.fdi }) };
+    if (fdi !== tooth.fdi) await this.draft.take({ action: "renumber", numbers });
+    this.selectLocation(fdi);
   }
 
   /**
-   * @param {Triple} key
-   * @param {{ text: string, drawBox: boolean }} details
+   * Add a finding. To call an outlined tooth missing removes it.
+   * @param {{ location: string, field: string, value: string, text: string }} finding
+   * @param {boolean} drawBox Whether to ask for its box next.
    */
-  async add(key, { text, drawBox }) {
-    await this.draft.change((edits) => changes.add(edits, key, { text }));
+  async add(finding, drawBox) {
+    const { location } = finding;
+    const falseTooth = finding.value === "missing" && this.#outlinedTooth(location);
+    const id = newId();
+    await this.draft.take(
+      falseTooth ? { action: "remove_tooth", id: falseTooth.id } : { action: "add", id, ...finding },
+    );
     this.tab = "findings";
-    this.select({ rowId: rowId({ added: true, key }), location: key[0] });
+    this.select({ rowId: id, location, partsAt: location });
     if (drawBox) this.drawBox();
   }
 
   /** Ask for a box around the selected finding, if the reader added it. */
   drawBox() {
-    if (!this.editable || !this.selectedRow?.added) return;
-    this.awaitsBox = this.selectedRow.key;
-    askForBox(this);
+    if (this.editable && this.selectedRow?.added) askForBox(this, this.selectedRow);
   }
 
   /** @param {Measurement["kind"]} kind */
@@ -298,7 +321,7 @@ export class Workspace {
     const focused = document.activeElement;
     const focusedId = focused instanceof HTMLElement ? focused.dataset.section : undefined;
     const section = insertNormalPhrase(this, focusedId);
-    const ids = this.draft.sheet.writable.map(({ id }) => id);
+    const ids = this.draft.display.writable.map(({ id }) => id);
     this.showTab("report");
     if (section && focusedId) this.editText(ids[ids.indexOf(section.id) + 1] ?? section.id);
     else this.element.querySelector(`[data-section="${section?.id}"]`)?.scrollIntoView({ block: "nearest" });
@@ -307,7 +330,16 @@ export class Workspace {
   /** Ask for the selected tooth's right number. */
   renumberTooth() {
     const tooth = this.selectedTooth;
-    if (this.editable && tooth) openRenumberDialog(this, tooth.fdi);
+    if (this.editable && tooth) openRenumberDialog(this, tooth);
+  }
+
+  /** Say that the selected outline is no tooth. */
+  async removeTooth() {
+    const tooth = this.selectedTooth;
+    if (!this.editable || !tooth) return;
+    await this.draft.take({ action: "remove_tooth", id: tooth.id });
+    this.tab = "findings";
+    this.select({ location: tooth.fdi });
   }
 
   /** Ask what to add, starting from the selected location. */
@@ -325,7 +357,7 @@ export class Workspace {
   /** After a change, the image and the chart show the tooth on which the open finding now is. */
   #followSelectedRow() {
     const row = this.selectedRow;
-    if (row) this.selection = { rowId: rowId(row), location: row.location };
+    if (row) this.selection = { ...this.selection, rowId: row.id, location: row.location };
     this.draw();
   }
 
@@ -340,21 +372,22 @@ export class Workspace {
       return;
     }
     const row = shape.row ? this.#rowWithId(shape.row) : this.#firstRowAt(shape.location);
-    this.select({ rowId: row && rowId(row), location: row?.location ?? shape.location });
+    const location = row?.location ?? shape.location;
+    this.select({ rowId: row?.id, location, partsAt: location });
   }
 
   /** @param {string | undefined} id */
   #rowWithId(id) {
-    return this.draft.sheet.rows.find((row) => rowId(row) === id);
+    return this.draft.display.rows.find((row) => row.id === id);
   }
 
   /** @param {string | undefined} location */
   #firstRowAt(location) {
-    return inListOrder(this.draft.sheet.rows).find((row) => row.location === location);
+    return inListOrder(this.draft.display.rows).find((row) => row.location === location && row.parts.length === 0);
   }
 
   /** @param {string | undefined} location */
   #outlinedTooth(location) {
-    return this.draft.sheet.teeth.find((tooth) => tooth.fdi === location);
+    return this.draft.display.teeth.find((tooth) => tooth.fdi === location);
   }
 }

@@ -1,4 +1,4 @@
-"""Where a job's results really are."""
+"""How a job's deliveries stand, for each destination of its site."""
 
 from typing import Literal
 
@@ -6,32 +6,32 @@ from pydantic import BaseModel
 
 from opgnode.jobs.routing import destinations_for
 from opgnode.storage.ledger.outbox import OPEN
-from opgnode.storage.ledger.queries import JobRecord, destination_errors
+from opgnode.storage.ledger.queries import JobRecord, destination_problems
 from opgnode.storage.ledger.schema import UNDER_WAY, DeliveryState
 from opgnode.storage.node import Node
 
 _State = Literal["delivered", "sending", "failing", "not_sent"]
 
 
-class Whereabouts(BaseModel):
+class DeliveryStatus(BaseModel):
     """How the latest revision stands with one destination of the job's site."""
 
     name: str
     state: _State
 
 
-def whereabouts(node: Node, record: JobRecord) -> list[Whereabouts]:
-    """Empty for an upload, and for a site that has no destination."""
+def delivery_statuses(node: Node, record: JobRecord) -> list[DeliveryStatus]:
+    """Return the status of each of the job's destinations. An upload has none."""
     names = destinations_for(node, record.job) if node.has_site_of(record.job) else {}
-    errors = destination_errors(node.ledger)
-    return [Whereabouts(name=name, state=_state(record, name, is_failing=name in errors)) for name in names]
+    problems = destination_problems(node.ledger)
+    return [DeliveryStatus(name=name, state=_state(record, name, is_failing=name in problems)) for name in names]
 
 
 def _state(record: JobRecord, destination: str, *, is_failing: bool) -> _State:
     job = record.job
     deliveries = [one for one in record.deliveries if one.destination == destination and one.revision == job.revision]
     owed = [delivery for delivery in deliveries if delivery.state in OPEN]
-    if any(is_failing or delivery.reason for delivery in owed):
+    if any(is_failing or delivery.reasons for delivery in owed):
         return "failing"
     if owed or job.state in UNDER_WAY:
         return "sending"

@@ -1,4 +1,4 @@
-"""The user that a provider's claims stand for. Their groups set their rights anew at every login."""
+"""Turn a sign-on provider's claims into a user. Their groups set their rights anew at every login."""
 
 import hashlib
 import re
@@ -6,7 +6,7 @@ import re
 from sqlalchemy import delete, select
 
 from opgnode.access.provider import Claims
-from opgnode.config.settings import Group, Oidc
+from opgnode.config.console import Group, Oidc
 from opgnode.errors import OperatorError
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import Login, User
@@ -45,14 +45,14 @@ def user_of_claims(ledger: Ledger, settings: Oidc, claims: Claims) -> User:
 
 
 def _grant(user: User, groups: list[Group]) -> None:
-    """A role counts only if it holds at every site that the user sees, so that no site's right spreads to another."""
+    """Give a user the sites of their groups, and each role that holds at every one of those sites."""
     user.sites = _sites_of(groups)
     user.may_sign = _sites_of([group for group in groups if group.role == "reader"]) == user.sites
     user.administers = _sites_of([group for group in groups if group.role == "administrator"]) == user.sites
 
 
 def _sites_of(groups: list[Group]) -> list[str] | None:
-    """None means all."""
+    """Return the sites that the groups see, or None for all."""
     sites: set[str] = set()
     for group in groups:
         if not isinstance(group.sites, tuple):
@@ -67,6 +67,6 @@ def _name(claims: Claims) -> str:
 
 
 def _full_name(claims: Claims) -> str:
-    """It goes into DICOM, which has no place for these characters."""
+    """Return the claimed name, without the characters that a DICOM person name cannot hold."""
     printable = "".join(filter(str.isprintable, str(claims.get("name") or "")))
     return re.sub(r"[\\^=]", " ", printable)[:_MAX_FULL_NAME_CHARS].strip()

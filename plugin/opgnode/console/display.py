@@ -1,0 +1,230 @@
+"""A report laid out for the study page. Everything that is drawn is in the standard view, so pages know no sides."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from opgnode.config.settings import Site
+from opgnode.review.differences import describe_differences
+from opgnode.review.preview import Preview
+from opgnode.review.working_copy import TrackedFinding, Verdict, WorkingCopy
+from opgnode_reporting import Finding, Report, SeenTooth, prose
+from opgnode_reporting.caveats import unbound_words
+from opgnode_reporting.measuring import value_in_words
+from opgnode_reporting.report import Comparison, Measurement, Section, SectionId
+from opgnode_reporting.sections import NORMAL_PHRASES, REGIONS_OF, TITLES, drafted_lines, sections
+from opgnode_reporting.view import Outline, View
+from opgnode_reporting.vocabulary import MISSING
+
+_CAVEATS = (SectionId.QUALITY, SectionId.NOT_ASSESSED, SectionId.LIMITS)
+
+
+class LabelledOutline(BaseModel):
+    """A structure, or a detection that belongs to no tooth."""
+
+    label: str
+    outline: Outline
+
+
+class MeasurementLine(LabelledOutline):
+    """A measurement's value and points, and the record by which a step removes it."""
+
+    measurement: Measurement
+
+
+class ToothOutline(BaseModel):
+    """A tooth under the number that it has after the edits."""
+
+    id: str
+    fdi: str
+    outline: Outline
+
+
+class FindingRow(BaseModel):
+    """A finding, or something uncertain, of the revision or of the edits."""
+
+    id: str
+    key: tuple[str, str, str]
+    """Its triple in the revision."""
+    location: str
+    """Where it lies after the edits."""
+    span: tuple[str, ...]
+    parts: tuple[str, ...]
+    """The IDs of a bridge's retainers and pontics. A verdict on the bridge is one on each of them."""
+    added: bool
+    uncertain: bool
+    verdict: Verdict | None
+    included: bool
+    """Whether it would be a finding of the signed report."""
+    confidence: float | None
+    words: str
+    outlines: list[Outline]
+    """Empty if nobody has outlined it."""
+    evidence: list[str]
+    votes: list[str]
+
+
+class WritableSection(BaseModel):
+    """A section as code drafts it for the edited findings, and the site's normal phrase for it."""
+
+    id: SectionId
+    title: str
+    draft: str
+    normal: str
+    has_findings: bool
+    outdated: bool
+
+
+class ReportDisplay(BaseModel):
+    """All that the study page shows of a report. Sizes and outlines are in pixels of the standard view."""
+
+    width: int
+    height: int
+    to_source: tuple[float, ...]
+    """An SVG matrix from here to the source's pixels, which boxes and measurements are in."""
+    teeth: list[ToothOutline]
+    removed_teeth: list[ToothOutline]
+    structures: list[LabelledOutline]
+    unbound: list[LabelledOutline]
+    rows: list[FindingRow]
+    edited: list[str]
+    """What the edits change, in words."""
+    problems: list[tuple[str, str]]
+    """The contradictions that stand in the way of signing, each after its location."""
+    comparison: Comparison | None
+    status: str
+    sections: list[Section]
+    """The text that signing would give. Without a preview, that of the revision."""
+    writable: list[WritableSection]
+    measurements: list[MeasurementLine]
+    caveats: list[Section]
+    """What the reader should know of the detectors."""
+    digest: str | None
+    """Of the preview. Send it with the signature."""
+
+
+def display_report(base: Report, site: Site, signed: Preview | None = None) -> ReportDisplay:
+    """Lay out a revision, with what signing the edits would make of it. What they reject keeps its row."""
+    view = base.source.view
+    width, height = view.standard_size_px
+    copy = signed.edited if signed else WorkingCopy(base)
+    edited = copy.result() if signed else base
+    shown = signed.report if signed else base
+    return ReportDisplay(
+        width=width,
+        height=height,
+        to_source=_matrix_to_source(view),
+        teeth=_tooth_outlines(edited.teeth, view),
+        removed_teeth=_tooth_outlines(edited.removed_teeth, view),
+        structures=[_labelled(structure.name, structure.outline, view) for structure in base.structures],
+        unbound=[_labelled(unbound_words(item, base.wording), item.outline, view) for item in base.unbound],
+        rows=_rows(copy, edited),
+        edited=describe_differences(base, edited) if signed else [],
+        problems=signed.problems if signed else [],
+        comparison=shown.comparison,
+        status=prose.status(base),
+        sections=sections(shown),
+        writable=_writable(signed, site) if signed else [],
+        measurements=[
+            MeasurementLine(label=value_in_words(one, shown), outline=view.to_standard(one.points), measurement=one)
+            for one in shown.measurements
+        ],
+        caveats=[section for section in sections(base) if section.id in _CAVEATS and not base.review],
+        digest=signed.digest if signed else None,
+    )
+
+
+def _writable(signed: Preview, site: Site) -> list[WritableSection]:
+    drafted = drafted_lines(signed.report.model_copy(update={"called_normal": ()}))
+    return [
+        WritableSection(
+            id=section,
+            title=signed.report.wording.say(TITLES[section]),
+            draft="\n".join(drafted[section]),
+            normal=site.normal_phrase(section),
+            has_findings=any(signed.report.findings_at(region) for region in REGIONS_OF.get(section, ())),
+            outdated=section in signed.outdated,
+        )
+        for section in NORMAL_PHRASES
+    ]
+
+
+def _matrix_to_source(view: View) -> tuple[float, ...]:
+    (x, y), (across_x, across_y), (down_x, down_y) = view.to_source([(0, 0), (1, 0), (0, 1)])
+    return across_x - x, across_y - y, down_x - x, down_y - y, x, y
+
+
+def _labelled(label: str, outline: Outline, view: View) -> LabelledOutline:
+    return LabelledOutline(label=label, outline=view.to_standard(outline))
+
+
+def _tooth_outlines(teeth: Iterable[SeenTooth], view: View) -> list[ToothOutline]:
+    return [ToothOutline(id=tooth.id, fdi=tooth.fdi, outline=view.to_standard(tooth.outline)) for tooth in teeth]
+
+
+def _rows(copy: WorkingCopy, edited: Report) -> list[FindingRow]:
+    """Return a row for each finding and each bridge, with those that the edits leave out."""
+    included = {finding.id: finding for finding in edited.findings}
+    bridges = {finding.id: finding for finding in (*copy.report.findings, *edited.findings) if finding.parts}
+    tracked_bridges = [
+        TrackedFinding(bridge, bridge, "stated", copy.common_verdict(bridge.parts)) for bridge in bridges.values()
+    ]
+    return [
+        _row(copy.report, tracked, included.get(tracked.finding.id))
+        for tracked in (*copy.findings.values(), *tracked_bridges)
+    ]
+
+
+def _row(base: Report, tracked: TrackedFinding, included: Finding | None) -> FindingRow:
+    """Return a finding's row. `included` is the finding as the edited report has it, if that has it."""
+    finding = included or tracked.finding
+    is_added = tracked.origin == "added"
+    return FindingRow(
+        id=finding.id,
+        key=finding.triple if is_added else tracked.original.triple,
+        location=finding.location,
+        span=finding.span,
+        parts=finding.parts,
+        added=is_added,
+        uncertain=tracked.origin == "uncertain",
+        verdict=tracked.verdict,
+        included=included is not None,
+        confidence=None if finding.by_reviewer else finding.confidence,
+        words=prose.describe(finding.model_copy(update={"span": ()}), base.wording),
+        outlines=[base.source.view.to_standard(outline) for outline in finding.outlines],
+        evidence=_evidence_lines(base, tracked.original),
+        votes=_vote_lines(base, tracked.original),
+    )
+
+
+def _evidence_lines(report: Report, finding: Finding) -> list[str]:
+    """Return what a finding rests on: a reader, a note on it, and each of its detections."""
+    wording = report.wording
+    lines = []
+    if finding.by_reviewer:
+        lines.append(wording.say("Added by a reader."))
+    elif finding.term is MISSING:
+        lines.append(wording.say("No tooth was numbered at this place; its outline is an estimate."))
+    if finding.why:
+        note = wording.reason(finding.why)
+        lines.append(f"{note[0].upper()}{note[1:]}.")
+    for entry in report.audit:
+        if entry.id in finding.evidence:
+            line = wording.say(
+                "Detected at {confidence:.2f}, threshold {threshold:.2f}: {reason}.",
+                confidence=entry.confidence,
+                threshold=entry.threshold,
+                reason=wording.reason(entry.why),
+            )
+            lines.append(line)
+    return lines
+
+
+def _vote_lines(report: Report, finding: Finding) -> list[str]:
+    """Return what each language model made of a finding."""
+    wording = report.wording
+    votes = [vote for vote in report.votes if vote.id in finding.evidence]
+    lines = [
+        wording.say("{model} saw it: {reason}.", model=one.source, reason=wording.reason(one.why)) for one in votes
+    ]
+    return lines + [wording.say("{model} looked closely and did not see it.", model=one) for one in finding.disputed_by]

@@ -1,0 +1,59 @@
+"""Why a job stands as it does, in the page's words, and what a person can do about it."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from opgnode.storage.ledger.outbox import CHART_KINDS
+from opgnode.storage.ledger.schema import HAS_RESULTS, Delivery, Job, State
+from opgnode_reporting.reasons import VERBATIM, Cause, Parameter, Reason, Remedy
+from opgnode_reporting.wording import Wording
+
+_ON_ITS_WAY = Cause("on_its_way", "on its way")
+_READINGS = (Remedy.FLIP_LEFT_RIGHT, Remedy.FLIP_TOP_BOTTOM, Remedy.TURN, Remedy.READ_ANYWAY, Remedy.READ_AGAIN)
+
+
+class Note(BaseModel):
+    """One reason of a job or of a delivery."""
+
+    code: str
+    parameters: dict[str, Parameter]
+    words: str
+    remedies: tuple[Remedy, ...]
+
+
+def job_notes(job: Job, reasons: Iterable[Reason], wording: Wording, *, withheld: bool) -> list[Note]:
+    """Return a note for each of a job's own reasons."""
+    usual: tuple[Remedy, ...] = (Remedy.READ_ANYWAY,) if withheld or job.state is State.SKIPPED else ()
+    if job.state is State.FAILED:
+        usual = (Remedy.RETRY,)
+    elif job.doubt:
+        usual = (Remedy.ASSIGN_PATIENT,)
+    return [_note(reason, wording.reason(reason), usual) for reason in reasons]
+
+
+def delivery_notes(delivery: Delivery, problem: Reason | None, wording: Wording) -> list[Note]:
+    """Return why a delivery is still owed. `problem` is that of its destination."""
+    reasons = delivery.reasons or (problem or _ON_ITS_WAY(),)
+    names_kind = delivery.reasons and delivery.kind not in CHART_KINDS
+    subject = f"{delivery.destination} ({delivery.kind})" if names_kind else delivery.destination
+    return [_note(reason, f"{subject}: {wording.reason(reason)}", (Remedy.RETRY,)) for reason in reasons]
+
+
+def possible_remedies(job: Job, notes: Iterable[Note], *, signed: bool) -> list[Remedy]:
+    """Return the remedies of these notes that the job allows, the most likely to help first."""
+    impossible: set[Remedy] = set()
+    if signed or not job.has_pixels:
+        impossible.update(_READINGS)
+    if job.forced and job.state in HAS_RESULTS:
+        impossible.add(Remedy.READ_ANYWAY)
+    if job.doubt is None:
+        impossible.update((Remedy.ASSIGN_PATIENT, Remedy.CONFIRM_PATIENT))
+    named = dict.fromkeys(remedy for note in notes for remedy in note.remedies)
+    return [remedy for remedy in named if remedy not in impossible]
+
+
+def _note(reason: Reason, words: str, usual: tuple[Remedy, ...]) -> Note:
+    """Return a reason's note. A sentence that an earlier release stored names no remedy, and gets the `usual`."""
+    remedies = usual if VERBATIM.matches(reason) else reason.cause.remedies
+    return Note(code=reason.code, parameters=reason.parameters, words=words, remedies=remedies)

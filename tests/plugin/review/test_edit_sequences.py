@@ -1,0 +1,254 @@
+"""Any run of a reader's edits, undos and signatures keeps the rules of the design."""
+
+from contextlib import suppress
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+
+from opgnode.access.audit import Principal
+from opgnode.console.display import display_report
+from opgnode.errors import OperatorError
+from opgnode.review.edits import Edits
+from opgnode.review.merging import carry_over
+from opgnode.review.preview import preview
+from opgnode.review.signing import check_signable
+from opgnode.storage.ledger.queries import job_record
+from opgnode_reporting import Report
+from opgnode_reporting.view import corners
+from opgnode_reporting.vocabulary import MISSING, TERMS
+from tests.support.evidence import dentition, report_of, seen
+from tests.support.images import dicom
+from tests.support.nodes import Bench
+
+LEANING = ((885, 345), (915, 335), (925, 450), (895, 460))
+READING = report_of(
+    *dentition("32", "37", "38"),
+    seen("tooth", "32"),
+    seen("38", LEANING),
+    seen("impacted", LEANING),
+    seen("mandibular_canal", (700, 440, 1000, 490)),
+    seen("bridge", (685, 335, 795, 380)),
+    seen("pontic", "34"),
+    seen("filling", "36"),
+    seen("caries_lesion", (805, 345, 820, 360)),
+    seen("jaw_lucency", (300, 480, 340, 520)),
+    seen("jaw_lucency", (800, 500, 840, 540)),
+)
+BOX = (500, 300, 520, 330)
+KNOWN_OUTLINES = {
+    corners(BOX),
+    *(tooth.outline for tooth in READING.teeth),
+    *(outline for finding in (*READING.findings, *READING.uncertain) for outline in finding.outlines),
+}
+READER = Principal("reader", "Test Reader", may_sign=True, address="127.0.0.1")
+NUMBERS = ["32", "33", "34", "35", "36", "37", "38", "75"]
+"""A few neighbours, so that edits meet."""
+KINDS = ["caries present", "status missing", "status pontic", "restoration bridge", "finding lucent_lesion"]
+
+numbers = st.sampled_from(NUMBERS)
+positions = st.integers(0, 50)
+
+
+def one_of(things, position):
+    return things[position % len(things)]
+
+
+class Reading(RuleBasedStateMachine):
+    """A reader who acts only on what the page shows. Any error but a refusal fails the test."""
+
+    def __init__(self, bench):
+        super().__init__()
+        self.node = bench.node
+        self.record = job_record(bench.ledger, 1)
+        self.kind_of_id = {}
+        self.dropped_ids = set()
+        self.added = 0
+        self.open(READING)
+
+    def open(self, report, edits=None):
+        self.latest = report
+        self.history = []
+        self.show(edits or Edits.of(report))
+
+    def show(self, edits):
+        """Adopt edits as the page does: through JSON, and only if the node takes them."""
+        edits = Edits.model_validate_json(edits.model_dump_json())
+        self.preview = preview(self.node, self.record, self.latest, READER, edits)
+        self.page = display_report(self.latest, self.node.settings, self.preview)
+        self.edits = edits
+
+    def with_steps(self, *steps, **changes):
+        return Edits.model_validate(self.edits.model_dump() | {"steps": [*self.edits.steps, *steps]} | changes)
+
+    def stated(self):
+        """Each finding that a reader decides on, with the tooth that it is on, or else its location."""
+        teeth = {tooth.fdi: tooth.id for tooth in self.page.teeth}
+        rows = [row for row in self.page.rows if row.included and not TERMS[row.key[1:]].derived]
+        return {row.id: teeth.get(row.location, row.location) for row in rows if row.key[2] != MISSING.value}
+
+    def numbering(self):
+        return {tooth.id: tooth.fdi for tooth in self.page.teeth}
+
+    def take(self, *steps, findings=(), teeth=None, **changes):
+        """Edit, and check that only these `findings` have left their teeth, and that the numbers are now `teeth`."""
+        before = (self.edits, self.page)
+        stated = self.stated()
+        numbering = self.numbering()
+        try:
+            self.show(self.with_steps(*steps, **changes))
+        except OperatorError:
+            return False
+        self.history.append(before)
+        assert self.numbering() == (numbering if teeth is None else teeth)
+        now = self.stated()
+        for finding_id, place in stated.items():
+            if finding_id not in findings:
+                assert finding_id in now
+                assert now[finding_id] == place or place not in numbering
+        return True
+
+    def tooth(self, position):
+        return one_of([tooth for tooth in self.page.teeth if tooth.fdi in NUMBERS] or self.page.teeth, position)
+
+    @precondition(lambda self: self.page.rows)
+    @rule(position=positions, action=st.sampled_from(["accept", "reject"]))
+    def decide(self, position, action):
+        row = one_of(self.page.rows, position)
+        ids = row.parts or [row.id]
+        if self.take(*({"action": action, "id": one} for one in ids), findings=ids) and action == "reject":
+            assert not any(other.included for other in self.page.rows if other.id in (row.id, *ids))
+
+    @rule(location=st.sampled_from([*NUMBERS, "mandible"]), kind=st.sampled_from(KINDS), has_box=st.booleans())
+    def add(self, location, kind, has_box):
+        self.added += 1
+        new_id = f"added-{self.added}"
+        field, value = kind.split()
+        steps = [{"action": "add", "id": new_id, "location": location, "field": field, "value": value}]
+        if self.take(*steps, *[{"action": "draw_box", "id": new_id, "box": BOX}] * has_box):
+            assert [row.location for row in self.page.rows if row.id == new_id and row.included] == [location]
+
+    @precondition(lambda self: self.page.rows)
+    @rule(position=positions, location=numbers)
+    def move(self, position, location):
+        row = one_of(self.page.rows, position)
+        if self.take({"action": "move", "id": row.id, "location": location}, findings=[row.id]):
+            assert [other.location for other in self.page.rows if other.id == row.id] == [location]
+
+    @rule(position=positions, number=numbers)
+    def renumber(self, position, number):
+        tooth = self.tooth(position)
+        swap = {other.id: tooth.fdi for other in self.page.teeth if other.fdi == number} | {tooth.id: number}
+        assert self.take({"action": "renumber", "numbers": swap}, teeth=self.numbering() | swap)
+
+    @rule(position=positions)
+    def remove_tooth(self, position):
+        tooth = self.tooth(position)
+        on_it = [finding_id for finding_id, place in self.stated().items() if place == tooth.id]
+        others = {other: number for other, number in self.numbering().items() if other != tooth.id}
+        assert self.take({"action": "remove_tooth", "id": tooth.id}, findings=on_it, teeth=others)
+        assert self.stated().keys().isdisjoint(on_it)
+
+    @precondition(lambda self: self.page.removed_teeth)
+    @rule(position=positions)
+    def restore_tooth(self, position):
+        tooth = one_of(self.page.removed_teeth, position)
+        is_free = tooth.fdi not in self.numbering().values()
+        teeth = self.numbering() | {tooth.id: tooth.fdi}
+        assert self.take({"action": "restore_tooth", "id": tooth.id}, teeth=teeth) == is_free
+
+    @rule(position=positions, action=st.sampled_from(["measure", "remove_measurement"]))
+    def measure(self, position, action):
+        tooth = self.tooth(position)
+        assert self.take(
+            {"action": action, "measurement": {"kind": "length", "points": tooth.outline[:2], "tooth": tooth.fdi}}
+        )
+
+    @rule(section=st.sampled_from(["teeth", "jaws"]), text=st.sampled_from(["Seen.", "Seen again.", ""]))
+    def write(self, section, text):
+        (draft,) = (one.draft for one in self.page.writable if one.id == section)
+        assert self.take(written=self.edits.written | {section: {"text": text, "basis": draft}})
+
+    @precondition(lambda self: self.history)
+    @rule()
+    def undo(self):
+        edits, page = self.history.pop()
+        self.show(edits)
+        assert self.page == page
+
+    def signature(self, edits, digest):
+        """The report that signing stores, read back."""
+        signed = preview(self.node, self.record, self.latest, READER, edits)
+        check_signable(self.latest, signed, edits, digest)
+        return Report.model_validate_json(signed.report.model_dump_json())
+
+    def accepting_the_rest(self):
+        unmarked = [row for row in self.page.rows if row.included and not row.verdict and not row.parts]
+        return [{"action": "accept", "id": row.id} for row in unmarked]
+
+    @rule()
+    def sign_or_amend(self):
+        page = self.page
+        is_blocked = bool(page.problems or any(section.outdated for section in page.writable))
+        edits = self.with_steps(*self.accepting_the_rest(), comment=f"Of revision {self.latest.revision}.")
+        try:
+            signed = self.signature(edits, page.digest)
+        except OperatorError:
+            assert is_blocked
+            return
+        assert not is_blocked
+        shown = {row.id: (row.location, tuple(row.outlines)) for row in page.rows if row.included}
+        assert {finding.id: (finding.location, finding.outlines) for finding in signed.findings} == shown
+        assert {tooth.id: tooth.fdi for tooth in signed.teeth} == self.numbering()
+        texts = [[one for one in sections if one.id != "comment"] for sections in (signed.sections, page.sections)]
+        assert texts[0] == texts[1]
+        self.dropped_ids |= {finding.id for finding in self.latest.findings} - shown.keys()
+        self.open(signed)
+        assert self.page.digest == page.digest
+
+    @rule(position=positions)
+    def another_reader_signs_first(self, position):
+        """They reject one finding, which must not come back, and keep the rest."""
+        findings = [finding for finding in self.latest.findings if not finding.parts]
+        rejected = findings and one_of(findings, position)
+        steps = [{"action": "reject" if one is rejected else "accept", "id": one.id} for one in findings]
+        edits = Edits.model_validate(Edits.of(self.latest).model_dump() | {"steps": steps})
+        theirs = None
+        with suppress(OperatorError):
+            theirs = self.signature(edits, None)
+        if theirs is None:
+            return
+        numbering = self.numbering()
+        draft, conflicts = carry_over(self.edits, self.latest, theirs, same_reading=True)
+        self.dropped_ids |= {one.id for one in self.latest.findings} - {one.id for one in theirs.findings}
+        self.open(theirs, draft.edits)
+        assert conflicts or self.numbering() == numbering
+
+    @invariant()
+    def no_tooth_vanishes_or_changes_its_outline(self):
+        teeth = [*self.page.teeth, *self.page.removed_teeth]
+        assert sorted((one.id, one.outline) for one in teeth) == sorted((one.id, one.outline) for one in READING.teeth)
+        assert len(set(self.numbering().values())) == len(self.page.teeth)
+
+    @invariant()
+    def an_id_stands_for_one_finding_for_good(self):
+        ids = [row.id for row in self.page.rows]
+        assert len(set(ids)) == len(ids)
+        assert self.dropped_ids.isdisjoint(ids)
+        for row in self.page.rows:
+            assert self.kind_of_id.setdefault(row.id, row.key[1:]) == row.key[1:]
+
+    @invariant()
+    def every_finding_has_evidence_and_no_invented_outline(self):
+        detections = {entry.id for entry in READING.audit} | {"reviewer"}
+        for finding in self.preview.report.findings:
+            assert set(finding.evidence) <= detections
+            assert finding.evidence or finding.term is MISSING
+            assert finding.parts or set(finding.outlines) <= KNOWN_OUTLINES
+
+
+def test_any_run_of_edits_keeps_the_rules(tmp_path):
+    bench = Bench(tmp_path, organisation="Example Dental")
+    bench.receive(dicom())
+
+    run_state_machine_as_test(lambda: Reading(bench), settings=settings(max_examples=25, stateful_step_count=25))

@@ -1,0 +1,74 @@
+"""Two readers start from one revision, and the second one's edits are carried over to what the first has signed."""
+
+import pytest
+
+from opgnode.review.applying import apply
+from opgnode.review.edits import Edits
+from opgnode.review.merging import carry_over
+from opgnode_reporting.report import Review, SectionId
+from opgnode_reporting.sections import compose
+from tests.support.console import decision
+from tests.support.evidence import dentition, report_of, seen, triples
+
+READING = report_of(*dentition(), seen("crown", "36"), seen("filling", "16"))
+RULER = {"kind": "length", "points": [[10, 10], [50, 50]]}
+
+
+def changed(report, **changes):
+    return Edits.model_validate(Edits.of(report).model_dump() | changes)
+
+
+def signed(report, **changes):
+    edits = changed(report, **changes)
+    review = Review(user="b", name="B", organisation="C", amends=False)
+    after = apply(report, edits).model_copy(update={"review": review, "revision": report.revision + 1})
+    written = {section: one.text for section, one in edits.written.items()}
+    return after.model_copy(update={"sections": tuple(compose(after, written))})
+
+
+def test_what_fits_is_carried_and_what_conflicts_is_listed():
+    theirs = signed(READING, decisions=[decision("reject", "16 restoration filling")])
+    mine = [decision("reject", "36 restoration crown"), decision("add", "11 caries present")]
+    mine.append(decision("accept", "16 restoration filling", move_to="17"))
+
+    draft, conflicts = carry_over(changed(READING, decisions=mine, comment="Mine."), READING, theirs, same_reading=True)
+
+    assert triples(apply(theirs, draft.edits)) == {("11", "caries", "present")}
+    assert (draft.edits.comment, conflicts) == ("Mine.", ["Moved: 16 Filling → 17 Filling"])
+
+
+def test_what_the_second_reader_left_alone_stays_as_the_first_made_it():
+    base = signed(READING, written={"jaws": {"text": "Old."}}, measurements=[RULER])
+    theirs = signed(base, written={"jaws": {"text": "New."}}, measurements=[])
+    mine = changed(base, steps=[{"action": "reject", "id": base.findings_at("36")[0].id}])
+
+    draft, conflicts = carry_over(mine, base, theirs, same_reading=True)
+
+    after = apply(theirs, draft.edits)
+    assert (draft.edits.written[SectionId.JAWS].text, after.measurements, conflicts) == ("New.", (), [])
+    assert triples(after) == {("16", "restoration", "filling")}
+
+
+def test_of_a_section_that_both_wrote_the_signed_text_stays_and_the_other_is_shown():
+    theirs = signed(READING, written={"jaws": {"text": "Theirs."}})
+    mine = changed(READING, written={"jaws": {"text": "Mine."}, "joints": {"text": "Only mine."}})
+
+    draft, conflicts = carry_over(mine, READING, theirs, same_reading=True)
+
+    assert {one.text for one in draft.edits.written.values()} == {"Theirs.", "Only mine."}
+    assert conflicts == ["Jaws: Mine."]
+
+
+@pytest.mark.parametrize(("same_reading", "conflicts"), [(True, 1), (False, 2)])
+def test_a_verdict_follows_a_renumbered_tooth_and_an_addition_never_lands_on_another(same_reading, conflicts):
+    theirs = signed(READING, renumbered={"36": "37", "37": "36"})
+    mine = changed(
+        READING, decisions=[decision("reject", "36 restoration crown"), decision("add", "36 caries present")]
+    )
+
+    draft, listed = carry_over(mine, READING, theirs, same_reading=same_reading)
+
+    after = triples(apply(theirs, draft.edits))
+    assert (("37", "restoration", "crown") in after, len(listed)) == (not same_reading, conflicts)
+    assert "Added: 36 Caries" in listed
+    assert ("36", "caries", "present") not in after
