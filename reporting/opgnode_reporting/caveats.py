@@ -59,7 +59,7 @@ def _unbound_lines(report: Report) -> list[str]:
 
 
 def _rough_place(item: Unbound, report: Report) -> str:
-    """The side is that of the dental midline, which need not be the picture's middle."""
+    """Say on which side of the dental midline something lies, and how far down the image."""
     view = report.source.view
     left, top, right, bottom = report.radiograph_box
     incisors = view.to_standard(centre(tooth.box) for tooth in report.teeth if tooth.fdi.position == 1)

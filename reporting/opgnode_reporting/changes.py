@@ -12,14 +12,13 @@ import shapely
 from opgnode_reporting import rules
 from opgnode_reporting.causes import OTHER_PATIENT
 from opgnode_reporting.report import Change, Comparison, Finding, Report
-from opgnode_reporting.tooth import Tooth, is_tooth
+from opgnode_reporting.tooth import THIRD_MOLAR, Tooth, is_tooth
 from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, TERM_OF_LABEL, TERMS, Term
 
 _SURE_CONFIDENCE = 0.85
 _SURE_NUMBER_CONFIDENCE = 0.7
 _LEAST_ROOM_IN_WIDTHS = 0.2
 _TEETH_TO_DOUBT_PATIENT = 2
-_THIRD_MOLAR = 8
 
 
 def compare(earlier: Report, taken: date, report: Report) -> Comparison:
@@ -71,12 +70,15 @@ def _is_one_more(finding: Finding, report: Report, other: Report) -> bool:
 
 
 def _alike(term: Term) -> tuple[Term, ...]:
-    """A tooth that is first called unerupted and then impacted has not moved."""
+    """Return the terms that count as the same in a comparison: a tooth called unerupted and then impacted is."""
     return NOT_ERUPTED if term in NOT_ERUPTED else (term,)
 
 
 def _is_clear(finding: Finding, report: Report, other: Report) -> bool:
-    """What a reader added, the detectors may well have missed on the other radiograph too."""
+    """Return whether a finding is sure, and the other reading has no trace of it.
+
+    What a reader added is never clear, since the detectors may have missed it on the other radiograph too.
+    """
     if not is_tooth(finding.location) or finding.by_reviewer or finding.possible:
         return False
     tooth = Tooth(finding.location)
@@ -88,7 +90,7 @@ def _is_clear(finding: Finding, report: Report, other: Report) -> bool:
 
 
 def _is_clear_gap(tooth: Tooth, report: Report, other: Report) -> bool:
-    """A tooth that has only been given its neighbour's number leaves as many teeth in its quadrant."""
+    """Return whether a tooth is surely gone, and has not only been given its neighbour's number."""
 
     def count(reading: Report) -> int:
         return sum(seen.fdi.quadrant == tooth.quadrant for seen in reading.teeth)
@@ -99,7 +101,7 @@ def _is_clear_gap(tooth: Tooth, report: Report, other: Report) -> bool:
 
 
 def _has_room_for(tooth: Tooth, report: Report) -> bool:
-    """Where its neighbours touch, it is likelier that two teeth were outlined as one, and the numbers moved up."""
+    """Return whether a gap's neighbours stand apart. If they touch, two teeth were likely outlined as one."""
     beside = [shapely.Polygon(seen.outline) for seen in report.teeth if seen.fdi.columns_from(tooth) == 1]
     if len(beside) != 2:
         return True
@@ -119,7 +121,7 @@ def _is_surely_known(tooth: Tooth, report: Report) -> bool:
 
 
 def _with_neighbours(tooth: Tooth, report: Report) -> list[Tooth]:
-    """The tooth, and those beside it whose numbers are not sure, so that they may really be this one."""
+    """Return the tooth, and those beside it whose numbers are not sure, so that they may really be this one."""
     beside = [seen.fdi for seen in report.teeth if seen.fdi.columns_from(tooth) in (0, 1)]
     if report.tooth(tooth) is None:
         return [tooth, *beside]
@@ -127,7 +129,7 @@ def _with_neighbours(tooth: Tooth, report: Report) -> list[Tooth]:
 
 
 def _has_trace(report: Report, tooth: Tooth, finding: Finding) -> bool:
-    """The audit has every candidate down to half its threshold. One of another grade is a trace too."""
+    """Return whether the audit has any candidate for a finding at a tooth, however weak and of whatever grade."""
     for entry in report.audit:
         term = TERM_OF_LABEL.get(entry.label)
         if term is None or entry.location != tooth:
@@ -138,13 +140,13 @@ def _has_trace(report: Report, tooth: Tooth, finding: Finding) -> bool:
 
 
 def _is_impossible(change: Change, report: Report) -> bool:
-    """Whether a natural tooth stands where it was lost, or a tooth that was treated is whole again."""
+    """Return whether a natural tooth stands where it was lost, or a tooth that was treated is whole again."""
     seen = report.tooth(change.location)
     if change.kind == "new" or seen is None or seen.kind != "tooth":
         return False
     term = TERMS[change.field, change.value]
     if term is MISSING:
-        return seen.fdi.position != _THIRD_MOLAR  # which may have formed since
+        return seen.fdi.position != THIRD_MOLAR  # which may have formed since
     if term in (IMPLANT, PONTIC):
         return True
     is_treatment = term.field in ("restoration", "endodontic")

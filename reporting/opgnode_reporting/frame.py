@@ -6,15 +6,13 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
+from opgnode_reporting.records import Record
 from opgnode_reporting.view import Outline, Point, corners
 
 
-class Frame(BaseModel):
+class Frame(Record):
     """The radiograph's corners in pixels of the standard view, clockwise from its top left."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     corners: tuple[Point, Point, Point, Point]
 

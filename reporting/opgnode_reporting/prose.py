@@ -114,7 +114,8 @@ def places(findings: Sequence[Finding], wording: Wording) -> str:
 
 
 def _range(teeth: Sequence[str], wording: Wording) -> str:
-    return wording.say("{first} to {last}", first=wording.tooth(teeth[0]), last=wording.tooth(teeth[-1]))
+    first, last = map(wording.tooth, sorted((teeth[0], teeth[-1])))
+    return wording.say("{first} to {last}", first=first, last=last)
 
 
 def describe(finding: Finding, wording: Wording = ENGLISH, *, within: bool = False) -> str:
@@ -234,7 +235,7 @@ def missing_teeth(report: Report) -> list[str]:
 
 
 def _is_edentulous(arch: tuple[Tooth, ...], report: Report) -> bool:
-    """Whether nothing natural is in a jaw, and nothing is in doubt there. It may have implants."""
+    """Return whether nothing natural is in a jaw, and nothing is in doubt there. It may have implants."""
     has_teeth = any(tooth.maxillary == arch[0].maxillary for tooth in report.natural_teeth)
     in_doubt = any(one.location in arch for one in report.uncertain) or any(
         one.location in arch for one in report.not_assessed

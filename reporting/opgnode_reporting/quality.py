@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import computed_field
 
+from opgnode_reporting.records import Record, RecordWithViews
 from opgnode_reporting.wording import Wording, to_translate
 
 FaultCode = Literal[
@@ -26,30 +27,25 @@ _FAULTS: dict[FaultCode, tuple[str, str]] = {
 """Each fault in words, and what it makes doubtful."""
 
 
-class Fault(BaseModel):
+class ImageFault(RecordWithViews):
     """One fault of an image."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     code: FaultCode
     severe: bool = False
-    doubtful: str
-    """The regions that it puts in doubt, in English."""
 
-    @classmethod
-    def of(cls, code: FaultCode, *, severe: bool) -> "Fault":
-        """The fault with its doubtful regions."""
-        return cls(code=code, severe=severe, doubtful=_FAULTS[code][1])
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def doubtful(self) -> str:
+        """The regions that it puts in doubt, in English."""
+        return _FAULTS[self.code][1]
 
 
-class Quality(BaseModel):
+class Quality(Record):
     """What was measured of an image, and the faults that follow."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     measures: dict[str, float]
     """docs/reports.md defines them. One that could not be taken is absent."""
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[ImageFault, ...] = ()
     consider_retake: bool = False
 
 
@@ -59,8 +55,8 @@ def quality_lines(quality: Quality | None, wording: Wording) -> list[str]:
         return [wording.say("Not assessed.")]
     lines = []
     for fault in quality.faults:
-        words = wording.say(_FAULTS[fault.code][0])
-        lines.append(wording.say("{fault}. In doubt: {regions}.", fault=words, regions=wording.say(fault.doubtful)))
+        words, regions = map(wording.say, _FAULTS[fault.code])
+        lines.append(wording.say("{fault}. In doubt: {regions}.", fault=words, regions=regions))
     if not lines:
         lines.append(wording.say("No fault of exposure, contrast or sharpness was measured."))
     if "tilt_degrees" not in quality.measures:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
+
+from opgnode_reporting.records import Record
 
 Parameter = int | str | tuple[str, ...]
 
@@ -42,13 +44,11 @@ class Remedy(StrEnum):
     CHECK_SETTINGS = "check_settings"
 
 
-class Reason(BaseModel):
+class Reason(Record):
     """One occurrence of a cause, as it is stored."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     code: str
-    parameters: dict[str, Parameter] = {}
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
     """`teeth` and any name that begins with `tooth` hold FDI numbers, which are worded in the reader's notation.
 
     `details` holds words that the catalogues translate, such as "birth date".

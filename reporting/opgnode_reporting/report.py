@@ -4,7 +4,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, computed_field, model_validator
+from pydantic import AwareDatetime, Field, computed_field, model_validator
 
 from opgnode_reporting import causes
 from opgnode_reporting.frame import Frame
@@ -12,6 +12,7 @@ from opgnode_reporting.ids import finding_id
 from opgnode_reporting.kinds import Triple
 from opgnode_reporting.quality import Quality
 from opgnode_reporting.reasons import Reason
+from opgnode_reporting.records import Record, RecordWithViews
 from opgnode_reporting.tooth import Side, Tooth
 from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.upgrade import upgraded_report
@@ -34,7 +35,6 @@ Sides = Literal["marker", "header", "reader", "assumed"]
 Surface = Literal["mesial", "occlusal", "distal", "root"]
 Depth = Literal["superficial", "deep", "A", "B", "C"]
 """Of caries, by its outline. The letters are Pell and Gregory's levels of an impacted third molar."""
-UNTRUSTED = causes.FORCED.words  # TRANSITION
 Unit = Literal["mm", "px", "deg", "%"]
 StructureName = Literal["maxillary_sinus", "mandibular_canal"]
 
@@ -62,22 +62,7 @@ class SectionId(StrEnum):
     LIMITS = "limits"
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class _RecordWithViews(_Record):
-    """A record with keys that follow from its others, such as English sentences. They are written, and never read."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_views(cls, stored: Any) -> Any:
-        if not isinstance(stored, dict):
-            return stored
-        return {key: value for key, value in stored.items() if key not in cls.model_computed_fields}
-
-
-class _Explained(_RecordWithViews):
+class _Explained(RecordWithViews):
     """A record that has a reason."""
 
     why: Reason
@@ -89,7 +74,7 @@ class _Explained(_RecordWithViews):
         return ENGLISH.reason(self.why)
 
 
-class Spacing(_Record):
+class Spacing(Record):
     """The size of the source's pixels."""
 
     between_rows_mm: float
@@ -98,7 +83,7 @@ class Spacing(_Record):
     """The DICOM attribute that it came from."""
 
 
-class Source(_Record):
+class Source(Record):
     """The image that was read."""
 
     sop_instance_uid: str
@@ -108,7 +93,7 @@ class Source(_Record):
     """A hash of the pixels, their orientation, the patient and the study. Empty in a report from 0.1."""
 
 
-class Algorithm(_Record):
+class Algorithm(Record):
     """The software and the weights that read the image."""
 
     name: str
@@ -117,11 +102,11 @@ class Algorithm(_Record):
     weights_sha256: str
     terms: str = ""
     """The weights' terms of use."""
-    replaced: dict[str, str] = {}
+    replaced: dict[str, str] = Field(default_factory=dict)
     """The experts that these weights do not provide, each with what replaces it."""
 
 
-class ModelRecord(_RecordWithViews):
+class ModelRecord(RecordWithViews):
     """One model pack that took part in the reading."""
 
     name: str
@@ -140,7 +125,7 @@ class ModelRecord(_RecordWithViews):
         return ENGLISH.reason(self.terms_reason) if self.terms_reason else ""
 
 
-class SeenTooth(_Record):
+class SeenTooth(Record):
     """A natural tooth, an implant or a pontic that was outlined and numbered."""
 
     id: str
@@ -153,7 +138,7 @@ class SeenTooth(_Record):
     evidence: tuple[str, ...] = ()
 
 
-class Structure(_Record):
+class Structure(Record):
     """The outline of a sinus or a canal. It is not judged."""
 
     name: StructureName
@@ -163,7 +148,7 @@ class Structure(_Record):
     evidence: tuple[str, ...] = ()
 
 
-class Distance(_Record):
+class Distance(Record):
     """The least distance between two outlines, 0 where they cross."""
 
     start: Point
@@ -172,7 +157,7 @@ class Distance(_Record):
     mm: float | None = None
 
 
-class Quantity(_Record):
+class Quantity(Record):
     """Something that was measured of a finding, such as its distance from the canal."""
 
     name: str
@@ -180,7 +165,7 @@ class Quantity(_Record):
     unit: Unit
 
 
-class Finding(_RecordWithViews):
+class Finding(RecordWithViews):
     """One thing that was found: its kind, its place, its outlines, and what it rests on."""
 
     location: str
@@ -269,7 +254,7 @@ class Finding(_RecordWithViews):
         return TERMS[self.field, self.value]
 
 
-class Unbound(_Record):
+class Unbound(Record):
     """Something that was detected but belongs to no numbered tooth."""
 
     label: str
@@ -302,7 +287,7 @@ class AuditEntry(_Explained):
     location: str | None = None
 
 
-class Step(_Record):
+class Step(Record):
     """One action of the hierarchical read. It holds our words only, never a model's."""
 
     id: str
@@ -327,7 +312,7 @@ class Vote(_Explained):
     """Where the model said that it is, if the detector's map puts it on another tooth."""
 
 
-class Decision(_Record):
+class Decision(Record):
     """What a reader made of one finding."""
 
     action: Literal["accept", "reject", "add"]
@@ -349,7 +334,7 @@ class Decision(_Record):
         return self.location, self.field, self.value
 
 
-class Measurement(_Record):
+class Measurement(Record):
     """What a reader measured. `measuring` gives its value."""
 
     kind: Literal["length", "angle", "bone_level"]
@@ -364,7 +349,7 @@ class Measurement(_Record):
         return self
 
 
-class Section(_Record):
+class Section(Record):
     """One titled part of a report. The title and the lines are for people; the ID is for programs."""
 
     id: SectionId
@@ -373,7 +358,7 @@ class Section(_Record):
     author: Literal["software", "reader"] = "software"
 
 
-class Review(_Record):
+class Review(Record):
     """Who signed a revision, and what they decided."""
 
     user: str
@@ -384,11 +369,11 @@ class Review(_Record):
     comment: str = ""
     decisions: tuple[Decision, ...] = ()
     """They use the previous revision's tooth numbers, except for what was added."""
-    renumbered: dict[Tooth, Tooth] = {}
+    renumbered: dict[Tooth, Tooth] = Field(default_factory=dict)
     rejected_changes: tuple[Triple, ...] = ()
 
 
-class Change(_Record):
+class Change(Record):
     """A finding that only one of two radiographs has."""
 
     kind: Literal["new", "gone"]
@@ -397,7 +382,7 @@ class Change(_Record):
     value: str
 
 
-class Comparison(_Record):
+class Comparison(Record):
     """What has changed since the same patient's previous radiograph."""
 
     sop_instance_uid: str
@@ -408,7 +393,7 @@ class Comparison(_Record):
     """Teeth whose changes cannot happen in one mouth, if there are enough of them to doubt the patient."""
 
 
-class Report(_RecordWithViews):
+class Report(RecordWithViews):
     """One revision of the reading of one radiograph."""
 
     schema_version: Literal[1] = 1

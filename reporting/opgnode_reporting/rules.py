@@ -7,7 +7,7 @@ to one kind of finding stands in its entry in `vocabulary`.
 from collections.abc import Collection, Iterable
 
 from opgnode_reporting import causes
-from opgnode_reporting.kinds import PERIODONTIUM, PRESENT, REGIONS, TEETH
+from opgnode_reporting.kinds import PERIODONTIUM, PRESENT, REGIONS, TEETH, Binding
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Finding, NotAssessed, Report, StructureName, ToothKind
 from opgnode_reporting.tooth import ALL_TEETH, Tooth, is_tooth
@@ -26,10 +26,15 @@ def tooth_kind(terms: Collection[Term]) -> ToothKind:
 
 
 def can_have(kind: ToothKind, term: Term) -> bool:
-    """Whether a natural tooth, an implant or a pontic can have this finding."""
+    """Return whether a natural tooth, an implant or a pontic can have this finding."""
     if kind != "tooth":
-        return kind in term.also_on
+        return _can_be_on(kind, term)
     return term not in (MISSING, IMPLANT, PONTIC)
+
+
+def _can_be_on(host: str, term: Term) -> bool:
+    """Return whether an implant, a pontic or a gap can have a finding. A span may pass over any of them."""
+    return host in term.also_on or term.binding is Binding.SPAN
 
 
 def why_impossible(kind: ToothKind, term: Term) -> Reason | None:
@@ -39,12 +44,12 @@ def why_impossible(kind: ToothKind, term: Term) -> Reason | None:
 
 
 def fills_gap(term: Term) -> bool:
-    """Whether this finding says that something stands where no tooth was numbered, as a root remnant does."""
+    """Return whether this finding says that something stands where no tooth was numbered, as a root remnant does."""
     return term.field == "status" and term is not MISSING
 
 
 def is_normal_while_developing(term: Term) -> bool:
-    """Whether a developing dentition explains this finding: a child's unerupted teeth are not missing or impacted."""
+    """Return whether a developing dentition explains a finding, as it does a child's missing or impacted teeth."""
     return term in (MISSING, *NOT_ERUPTED)
 
 
@@ -76,7 +81,7 @@ def contradict(first: Term, second: Term) -> bool:
 
 def _excludes(term: Term, other: Term) -> bool:
     if term is MISSING:
-        return "gap" not in other.also_on
+        return not _can_be_on("gap", other)
     kind = tooth_kind([term])
     if kind != "tooth":
         return not can_have(kind, other)
@@ -86,7 +91,7 @@ def _excludes(term: Term, other: Term) -> bool:
 
 
 def was_assessed(report: Report, location: str, term: Term) -> bool:
-    """Whether the reading looked for this finding at this location, so that its silence means something."""
+    """Return whether the reading looked for this finding at this location, so that its silence means something."""
     if report.withheld or term.readers_only or term.field == "proximity":  # outlines that only touch rule out nothing
         return False
     if location in report.called_normal:
@@ -110,7 +115,7 @@ def _is_impacted_at_no_known_angle(report: Report, location: str) -> bool:
 
 
 def _has_ungraded(report: Report, location: str, field: str) -> bool:
-    """A lesion that was found but not graded may be of any grade."""
+    """Return whether a lesion was found there but not graded, so that it may be of any grade."""
     return any(finding.triple == (location, field, PRESENT) for finding in (*report.findings, *report.uncertain))
 
 
@@ -141,7 +146,7 @@ def unassessed_terms(report: Report, terms: Collection[Term], locations: Collect
 
 
 def rules_out(report: Report, terms: Collection[Term], locations: Collection[str]) -> bool:
-    """Whether the report says that none of these findings is at any of these locations.
+    """Return whether the report says that none of these findings is at any of these locations.
 
     That takes having looked for them, and having neither found nor suspected them.
     """

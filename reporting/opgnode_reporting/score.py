@@ -4,14 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Set
 from typing import Any, NamedTuple, Self
 
-Triple = tuple[str, str, str]
-"""A location, a field and a value."""
+from opgnode_reporting.kinds import PRESENT, Triple
+from opgnode_reporting.vocabulary import terms_of
+
 Kind = tuple[str, str]
 """A field and a value."""
-
-GRADED_FIELDS = ("caries", "periapical")
-UNGRADED = "present"
-"""The value of a finding in one of `GRADED_FIELDS` that has no grade."""
 
 STEP_WEIGHTS = {"exact match": 0.5, "presence": 0.2, "location": 0.2, "grade": 0.1}
 """The steps of the comparison, and their shares of the score."""
@@ -30,13 +27,18 @@ class Counts(NamedTuple):
         return cls(len(reported & labelled), len(reported), len(labelled))
 
 
+def has_optional_grade(field: str) -> bool:
+    """Return whether a field's findings may have a grade or be just `present`, as caries may."""
+    return any(term.grade and term.broader for term in terms_of(field))
+
+
 def only_assessed(triples: Iterable[Triple], assessed: Collection[Kind]) -> set[Triple]:
     """Keep the triples that the labels looked for. Where they give no grades, a graded finding counts as present."""
     kept = set()
     for location, field, value in triples:
         assessed_values = {kind_value for kind_field, kind_value in assessed if kind_field == field}
-        if field in GRADED_FIELDS and assessed_values:
-            kept.add((location, field, UNGRADED if assessed_values == {UNGRADED} else value))
+        if has_optional_grade(field) and assessed_values:
+            kept.add((location, field, PRESENT if assessed_values == {PRESENT} else value))
         elif value in assessed_values:
             kept.add((location, field, value))
     return kept
@@ -69,7 +71,7 @@ def score(exact_match: Any, presence: Any, location: Any, grade: Any) -> Any:
 
 
 def _values_by_place(triples: Iterable[Triple], fields: Set[str]) -> dict[tuple[str, str], set[str]]:
-    """The values at each location and field, for these fields only."""
+    """Return the values at each location and field, for these fields only."""
     values = defaultdict(set)
     for location, field, value in triples:
         if field in fields:

@@ -9,6 +9,8 @@ from pydantic_core import CoreSchema, core_schema
 Side = Literal["left", "right"]
 
 QUADRANTS = {1: "upper right", 2: "upper left", 3: "lower left", 4: "lower right"}
+THIRD_MOLAR = 8
+"""Its position."""
 COLUMNS = 16
 """The number of places along one arch."""
 
@@ -22,7 +24,7 @@ _FDI = re.compile("[1-4][1-8]|[5-8][1-5]")
 
 
 def is_tooth(location: str) -> bool:
-    """Whether a location is the FDI number of a permanent or primary tooth."""
+    """Return whether a location is the FDI number of a permanent or primary tooth."""
     return _FDI.fullmatch(location) is not None
 
 

@@ -9,7 +9,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
 
 
 def _printable(text: str) -> str:
-    """A word processor's line breaks become ordinary ones."""
+    """Return a text with ordinary line breaks. Raises ValueError if it has another control character."""
     text = "\n".join(text.splitlines())
     if _UNPRINTABLE.search(text):
         raise ValueError("it has a control character, which cannot be printed; type that part again")

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+
+from opgnode_reporting.records import Record
 
 Point = tuple[float, float]
 """(x, y) in pixels, where (0, 0) is the outer corner of the first pixel, as in DICOM's spatial coordinates."""
@@ -53,10 +54,8 @@ class OrientationStep(StrEnum):
     """Turn it a quarter clockwise."""
 
 
-class View(BaseModel):
+class View(Record):
     """The source's size, and the steps that bring it to the standard view, in this order."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     rows: int
     columns: int
@@ -75,7 +74,7 @@ class View(BaseModel):
         return self.transposed ^ self.mirrored ^ self.upside_down
 
     def after(self, step: OrientationStep) -> "View":
-        """The view whose standard image is this one's, flipped or turned."""
+        """Return the view whose standard image is this one's, flipped or turned."""
         if step is OrientationStep.FLIP:
             return self.model_copy(update={"mirrored": not self.mirrored})
         turned = {"transposed": not self.transposed, "mirrored": not self.upside_down, "upside_down": self.mirrored}

@@ -120,6 +120,7 @@ def _check(kind: Kind, terms: list[Term]) -> None:
     values = [term.value for term in terms]
     sharing_its_field = terms_of(kind.field)
     wants_own_field = kind.value in (PRESENT, "") or any(other.name == other.field for other in sharing_its_field)
+    known_values = [other.value for other in (*KIND_TABLE, *sharing_its_field) if other.field == kind.field]
     allowed_places = {Binding.JAW: [JAWS], Binding.SIDE: [SINUSES, JOINTS, SOFT_TISSUES]}.get(kind.binding)
     faults = {
         "its field and values must be words in lower case, joined by underscores": not all(
@@ -133,7 +134,7 @@ def _check(kind: Kind, terms: list[Term]) -> None:
             kind.places not in allowed_places if allowed_places else TEETH not in kind.places
         ),
         "one of its places is unknown": not {TEETH, *REGIONS}.issuperset(kind.places),
-        "its broader value is unknown": kind.is_a and (kind.field, kind.is_a) not in TERMS,
+        "its broader value is unknown": kind.is_a and kind.is_a not in known_values,
     }
     for fault, is_present in faults.items():
         if is_present:

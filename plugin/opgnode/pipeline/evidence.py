@@ -3,21 +3,20 @@
 from collections.abc import Collection, Iterable
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import Field, model_validator
 
 from opgnode_models import Detection, ExpertName
 from opgnode_reporting.frame import Frame
 from opgnode_reporting.reasons import Reason
+from opgnode_reporting.records import Record
 from opgnode_reporting.report import Algorithm, ModelRecord, Sides, Source
 from opgnode_reporting.tooth import Side
 from opgnode_reporting.upgrade import upgraded_evidence
 from opgnode_reporting.view import Box, Outline, Point, bounds, corners
 
 
-class Evidence(BaseModel):
+class Evidence(Record):
     """The result of detection, and the only input of grounding."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     source: Source
     algorithm: Algorithm
@@ -31,7 +30,7 @@ class Evidence(BaseModel):
     limits: tuple[Reason, ...] = ()
     millimetres: bool = False
     age_years: float | None = None
-    pixel_measures: dict[str, float] = {}
+    pixel_measures: dict[str, float] = Field(default_factory=dict)
     """Of exposure, contrast, sharpness and noise. Empty in evidence from 0.1."""
     warnings: tuple[Reason, ...] = ()
     withheld: bool = False
@@ -64,7 +63,7 @@ class Evidence(BaseModel):
         return [expert for expert in ExpertName if expert not in self.switched_off]
 
     def of_experts(self, experts: Collection[ExpertName]) -> Self:
-        """The evidence as it would be if only these experts had run."""
+        """Return the evidence as it would be if only these experts had run."""
         detections = tuple(detection for detection in self.detections if detection.expert in experts)
         switched_off = self.switched_off | (set(ExpertName) - set(experts))
         return self.model_copy(update={"detections": detections, "switched_off": switched_off})

@@ -37,7 +37,7 @@ def draw_overlay(report: Report, source_pixels: NDArray[np.float32], *, with_wor
 
 
 def is_overlay(pixels: NDArray[np.float32]) -> bool:
-    """Whether a grey picture begins with our heading, even after it was rescaled or lost its header."""
+    """Return whether a grey picture begins with our heading, even after it was rescaled or lost its header."""
     return any(_begins_with(pixels, grey_heading) for grey_heading in _grey_headings())
 
 

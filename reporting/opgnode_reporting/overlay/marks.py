@@ -88,7 +88,7 @@ def marked_radiograph(report: Report, source_pixels: NDArray[np.float32]) -> Ima
 
 
 def _draw_outlines(canvas: Canvas, report: Report) -> None:
-    """What matters more is drawn later, and so lies on top. A lesion is outlined in place of its tooth."""
+    """Draw the outlines, with what matters most on top. A lesion is outlined in place of its tooth."""
     for structure in report.structures:
         canvas.draw_outline(structure.outline, STRUCTURE, _STRUCTURE_STYLE)
     for tooth in report.teeth:
@@ -144,7 +144,7 @@ def _number_arch(
 
 
 def _badge_y(tooth: _PlacedTooth, x: float, lesions: Sequence[Points]) -> float:
-    """A badge lies beyond the root and any lesion there. That of a primary tooth lies on the tooth."""
+    """Return a badge's height: beyond the root and any lesion there, or on the tooth if that is primary."""
     if tooth.cell.tooth.primary:
         return float(tooth.centre[1])
     in_the_way = [lesion[np.abs(lesion[:, 0] - x) < _BADGE_WIDTH_PX] for lesion in lesions]

@@ -126,7 +126,7 @@ def small_print(report: Report) -> Image.Image:
 
 
 def _paragraph(text: str, colour: Colour) -> Image.Image:
-    """Only text beyond ASCII goes to the typesetter, which is slow to load."""
+    """Draw a paragraph of small print. Only text beyond ASCII goes to the typesetter, which is slow to load."""
     if not text.isascii():
         from opgnode_reporting.typesetting import text_picture
 

@@ -10,7 +10,7 @@ from opgnode_reporting import prose
 from opgnode_reporting.kinds import PERIODONTIUM, Priority
 from opgnode_reporting.overlay.marks import marked_radiograph
 from opgnode_reporting.paper import Letterhead
-from opgnode_reporting.paper.stationery import GAP, Stationery
+from opgnode_reporting.paper.document import GAP, PatientDocument
 from opgnode_reporting.report import Report, SectionId
 from opgnode_reporting.sections import NORMAL_PHRASES
 from opgnode_reporting.tooth import Tooth, is_tooth
@@ -34,26 +34,26 @@ def build_patient_page(
     if report.review is None:
         raise ValueError("only a signed report has a page for the patient")
     wording = report.wording
-    paper = Stationery(wording.say("Your dental X-ray"), report, header, letterhead)
+    document = PatientDocument(wording.say("Your dental X-ray"), report, header, letterhead)
     if source_pixels is not None:
-        paper.picture(marked_radiograph(report, source_pixels), paper.epw)
+        document.picture(marked_radiograph(report, source_pixels), document.epw)
         sides = wording.say("The picture shows you from the front: your right side (R) is on the left.")
-        paper.paragraph(f"{sides} {wording.notation_note}", 8)
+        document.paragraph(f"{sides} {wording.notation_note}", 8)
     for priority, heading in _HEADINGS.items():
         lines = _lines(report, priority)
         if lines:
-            paper.heading(wording.say(heading), _SIZE + 1)
+            document.heading(wording.say(heading), _SIZE + 1)
         for line in lines:
-            paper.paragraph(f"• {line}", _SIZE)
-    paper.ln(GAP)
+            document.paragraph(f"• {line}", _SIZE)
+    document.ln(GAP)
     if any(section.author == "reader" and section.id in _CLINICAL_SECTIONS for section in report.sections):
-        paper.paragraph(wording.say("The full report also has the reader's own notes, which may say more."), _SIZE)
-    paper.paragraph(
+        document.paragraph(wording.say("The full report also has the reader's own notes, which may say more."), _SIZE)
+    document.paragraph(
         wording.say("An X-ray does not show everything. Your dentist will talk it through with you."), _SIZE
     )
-    paper.rule()
-    paper.paragraph(prose.status(report), 9)
-    return bytes(paper.output())
+    document.rule()
+    document.paragraph(prose.status(report), 9)
+    return bytes(document.output())
 
 
 def _lines(report: Report, priority: Priority) -> list[str]:

@@ -8,7 +8,7 @@ from opgnode_reporting import prose
 from opgnode_reporting.overlay import draw_overlay
 from opgnode_reporting.overlay.key_images import KeyImage, key_images
 from opgnode_reporting.paper import Letterhead
-from opgnode_reporting.paper.stationery import BODY_SIZE, GAP, Stationery
+from opgnode_reporting.paper.document import BODY_SIZE, GAP, PatientDocument
 from opgnode_reporting.report import Report
 from opgnode_reporting.sections import TITLE, footer, sections
 
@@ -23,47 +23,47 @@ def build_pdf(
 ) -> bytes:
     """Return the report as a PDF file of A4 pages. `source_pixels` are None where the radiograph is gone."""
     wording = report.wording
-    paper = Stationery(wording.say(TITLE), report, header, letterhead)
+    document = PatientDocument(wording.say(TITLE), report, header, letterhead)
     if not report.review:
-        paper.paragraph(prose.status(report), BODY_SIZE, bold=True)
+        document.paragraph(prose.status(report), BODY_SIZE, bold=True)
     if source_pixels is None:
-        paper.paragraph(wording.say("The radiograph is no longer stored, so this report has no picture."), BODY_SIZE)
+        document.paragraph(wording.say("The radiograph is no longer stored, so this report has no picture."), BODY_SIZE)
     else:
-        paper.picture(draw_overlay(report, source_pixels, with_words=False), paper.epw)
+        document.picture(draw_overlay(report, source_pixels, with_words=False), document.epw)
     for section in sections(report):
-        paper.heading(section.title)
+        document.heading(section.title)
         for line in section.lines:
-            paper.paragraph(line, BODY_SIZE)
+            document.paragraph(line, BODY_SIZE)
     if source_pixels is not None:
-        _add_key_images(paper, wording.say("Key images"), key_images(report, source_pixels))
-    _add_signature(paper, report)
-    return bytes(paper.output())
+        _add_key_images(document, wording.say("Key images"), key_images(report, source_pixels))
+    _add_signature(document, report)
+    return bytes(document.output())
 
 
-def _add_key_images(paper: Stationery, title: str, images: list[KeyImage]) -> None:
-    pitch = (paper.epw + GAP) / _KEY_IMAGES_PER_ROW
+def _add_key_images(document: PatientDocument, title: str, images: list[KeyImage]) -> None:
+    pitch = (document.epw + GAP) / _KEY_IMAGES_PER_ROW
     side = pitch - GAP
     for first in range(0, len(images), _KEY_IMAGES_PER_ROW):
-        if paper.will_page_break(side + 2 * _CAPTION_ROOM):
-            paper.add_page()
+        if document.will_page_break(side + 2 * _CAPTION_ROOM):
+            document.add_page()
         if first == 0:
-            paper.heading(title)
-        top = paper.get_y()
+            document.heading(title)
+        top = document.get_y()
         bottom = top
         for column, image in enumerate(images[first : first + _KEY_IMAGES_PER_ROW]):
-            left = paper.l_margin + column * pitch
-            paper.picture(image.picture, side, x=left, y=top)
-            paper.set_xy(left, top + side + 2)
-            paper.paragraph(image.caption, _SMALL_SIZE, width=side)
-            bottom = max(bottom, paper.get_y())
-        paper.set_y(bottom + GAP)
+            left = document.l_margin + column * pitch
+            document.picture(image.picture, side, x=left, y=top)
+            document.set_xy(left, top + side + 2)
+            document.paragraph(image.caption, _SMALL_SIZE, width=side)
+            bottom = max(bottom, document.get_y())
+        document.set_y(bottom + GAP)
 
 
-def _add_signature(paper: Stationery, report: Report) -> None:
-    if paper.will_page_break(_SIGNATURE_ROOM):
-        paper.add_page()
-    paper.rule()
-    paper.paragraph(prose.status(report), BODY_SIZE, bold=True)
+def _add_signature(document: PatientDocument, report: Report) -> None:
+    if document.will_page_break(_SIGNATURE_ROOM):
+        document.add_page()
+    document.rule()
+    document.paragraph(prose.status(report), BODY_SIZE, bold=True)
     if report.review:
-        paper.paragraph(report.review.organisation, BODY_SIZE)
-    paper.paragraph(footer(report), _SMALL_SIZE)
+        document.paragraph(report.review.organisation, BODY_SIZE)
+    document.paragraph(footer(report), _SMALL_SIZE)

@@ -12,7 +12,7 @@ from opgnode_reporting import causes
 from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.places import usual_row
 from opgnode_reporting.reasons import Reason
-from opgnode_reporting.tooth import LOWER, UPPER, Tooth
+from opgnode_reporting.tooth import LOWER, THIRD_MOLAR, UPPER, Tooth
 from opgnode_reporting.view import Box, corners
 from opgnode_reporting.vocabulary import MISSING, fields_at
 
@@ -30,7 +30,6 @@ _MAX_SCALE = 2
 _NO_NEIGHBOUR_CONFIDENCE = 0.5
 _OCCUPYING_SHARE = 0.3
 """How much of a candidate's box must lie in a gap to put the gap in doubt."""
-_THIRD_MOLAR = 8
 
 
 def add_missing_teeth(draft: DraftReport) -> None:
@@ -84,7 +83,7 @@ def _other_doubt(draft: DraftReport, tooth: Tooth, landmarks: list[Candidate]) -
         if seen.detection.other_number == tooth:
             first, second = sorted((neighbour, tooth))
             return causes.EITHER_NUMBER(tooth_a=first, tooth_b=second)
-    if tooth.position == _THIRD_MOLAR and age_years is not None and age_years < ADOLESCENT_YEARS:
+    if tooth.position == THIRD_MOLAR and age_years is not None and age_years < ADOLESCENT_YEARS:
         return causes.NOT_FORMED_YET()
     return None
 
@@ -133,7 +132,7 @@ def _expected_place(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Tooth])
 
 
 def _place_in_empty_arch(draft: DraftReport, tooth: Tooth) -> Box:
-    """The other jaw's teeth give the midline, if there are any."""
+    """Estimate a tooth's box in a jaw without teeth. The other jaw's teeth give the midline, if there are any."""
     width, height = draft.evidence.size_px
     midlines_px = [seen.centre.x - _usual_x(other) * width for other, seen in draft.teeth.items() if not other.primary]
     midline_px = median(midlines_px) if midlines_px else width / 2
@@ -148,7 +147,7 @@ def _usual_box(tooth: Tooth, midline_px: float, scale_px: float, top: float, bot
 
 
 def _usual_x(tooth: Tooth) -> float:
-    """In image widths from the midline, and negative on the patient's right."""
+    """Return a tooth's usual distance from the midline, in image widths. It is negative on the patient's right."""
     centres = _UPPER_CENTRES_FROM_MIDLINE if tooth.maxillary else _LOWER_CENTRES_FROM_MIDLINE
     from_midline = centres[tooth.position - 1]
     return from_midline if tooth.side == "left" else -from_midline

@@ -34,7 +34,7 @@ def number_teeth(draft: DraftReport) -> None:
 
 
 def _is_sliver(candidate: Candidate, teeth: list[Candidate]) -> bool:
-    """Whether it is a small piece that touches a numbered tooth."""
+    """Return whether it is a small piece that touches a numbered tooth."""
     touching = [tooth for tooth in teeth if tooth.box.intersects(candidate.box)]
     if not touching:
         return False
@@ -54,12 +54,12 @@ def place_structures(draft: DraftReport) -> None:
 
 
 def side_of(candidate: Candidate, draft: DraftReport) -> Side:
-    """The patient's side on which a candidate's centre lies."""
+    """Return the patient's side on which a candidate's centre lies."""
     return "right" if candidate.centre.x < _midline_px(draft) else "left"
 
 
 def _midline_px(draft: DraftReport) -> float:
-    """The middle of the central incisors, or else of the image."""
+    """Return the middle of the central incisors, or else of the image."""
     incisors_x: list[float] = [seen.centre.x for tooth, seen in draft.teeth.items() if tooth.position == 1]
     if incisors_x:
         return sum(incisors_x) / len(incisors_x)

@@ -11,7 +11,7 @@ _TOUCHING = 0.01
 
 
 def is_at_a_side(box_px: Box, draft: DraftReport) -> bool:
-    """Whether a box touches or crosses the image's left or right edge."""
+    """Return whether a box touches or crosses the image's left or right edge."""
     width, _ = draft.evidence.size_px
     x0, _, x1, _ = box_px
     return x0 < _TOUCHING * width or x1 > (1 - _TOUCHING) * width

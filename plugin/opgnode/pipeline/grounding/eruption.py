@@ -13,11 +13,10 @@ from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftRepor
 from opgnode_reporting import causes
 from opgnode_reporting.reasons import Cause
 from opgnode_reporting.report import Depth, Quantity
-from opgnode_reporting.tooth import Tooth
+from opgnode_reporting.tooth import THIRD_MOLAR, Tooth
 from opgnode_reporting.view import Outline
 from opgnode_reporting.vocabulary import IMPACTED, TERMS, UNERUPTED
 
-_THIRD_MOLAR = 8
 _STILL_FORMING_YEARS = 17
 _FULLY_FORMED_YEARS = 23
 _GERM_LENGTH = 0.68
@@ -41,11 +40,11 @@ class _Tilt(NamedTuple):
 
 
 def separate_unerupted(draft: DraftReport) -> None:
-    """A third molar that is still forming belongs in the bone, and is not impacted."""
+    """Report third molars that are still forming as unerupted, and not as impacted."""
     if not _are_third_molars_forming(draft):
         return
     for tooth in draft.teeth_with(IMPACTED):
-        if _second_molar(draft, tooth) and _depth(draft, tooth) > 0 and not _is_locked(draft, tooth):
+        if _second_molar(draft, tooth) and _depth_below_neighbour(draft, tooth) > 0 and not _is_locked(draft, tooth):
             draft.findings[tooth, UNERUPTED] = draft.findings.pop((tooth, IMPACTED))
 
 
@@ -68,13 +67,16 @@ def add_impaction_levels(draft: DraftReport) -> None:
     """Grade impacted third molars after Pell and Gregory: A at the second molar's biting edge, C beyond its neck."""
     for tooth in draft.teeth_with(IMPACTED):
         if _second_molar(draft, tooth):
-            share = _depth(draft, tooth)
+            share = _depth_below_neighbour(draft, tooth)
             level: Depth = "B" if share < CROWN_SHARE else "C"
             draft.findings[tooth, IMPACTED].depth = "A" if share < _LEVEL_A_SHARE else level
 
 
 def _are_third_molars_forming(draft: DraftReport) -> bool:
-    """Go by the age, and else by their lengths. They form together, whereas one short tooth may just be tilted."""
+    """Return whether the third molars are still forming, by the age or else by their mean length.
+
+    They form together, whereas one short tooth may just be tilted.
+    """
     age_years = draft.evidence.age_years
     if age_years is not None and not _STILL_FORMING_YEARS <= age_years < _FULLY_FORMED_YEARS:
         return age_years < _STILL_FORMING_YEARS
@@ -83,15 +85,15 @@ def _are_third_molars_forming(draft: DraftReport) -> bool:
 
 
 def _is_locked(draft: DraftReport, tooth: Tooth) -> bool:
-    """Whether it has roots already, and leans so far that it will not come through."""
+    """Return whether it has roots already, and leans so far that it will not come through."""
     tilt = _tilt(draft, tooth)
     has_roots = _relative_length(draft, tooth) >= _ROOTED_LENGTH
     return has_roots and tilt is not None and abs(tilt.degrees) >= _LOCKED_DEGREES
 
 
 def _second_molar(draft: DraftReport, tooth: Tooth) -> Candidate | None:
-    """The neighbour of a third molar, if it was seen. None for any other tooth."""
-    return draft.teeth.get(Tooth(f"{tooth[0]}7")) if tooth.position == _THIRD_MOLAR else None
+    """Return the neighbour of a third molar, if it was seen. None for any other tooth."""
+    return draft.teeth.get(Tooth(f"{tooth[0]}7")) if tooth.position == THIRD_MOLAR else None
 
 
 def _relative_length(draft: DraftReport, tooth: Tooth) -> float:
@@ -101,8 +103,8 @@ def _relative_length(draft: DraftReport, tooth: Tooth) -> float:
     return float(own_px / max(neighbours_px, 1))
 
 
-def _depth(draft: DraftReport, tooth: Tooth) -> float:
-    """How far a third molar stays short of the second molar's biting edge, as a share of that tooth's height."""
+def _depth_below_neighbour(draft: DraftReport, tooth: Tooth) -> float:
+    """Return how far a third molar stays short of the second molar's biting edge, in that tooth's heights."""
     neighbour = _second_molar(draft, tooth)
     assert neighbour
     _, top, _, bottom = draft.teeth[tooth].detection.box_px
@@ -112,7 +114,7 @@ def _depth(draft: DraftReport, tooth: Tooth) -> float:
 
 
 def _tilt(draft: DraftReport, tooth: Tooth) -> _Tilt | None:
-    """Winter's angle is taken against a second molar that has erupted. None for a tooth without an axis."""
+    """Measure Winter's angle, against the second molar if that has erupted. None for a tooth without an axis."""
     own = _tilt_degrees(tooth, draft.teeth[tooth])
     if own is None:
         return None
@@ -128,7 +130,7 @@ def _tilt_degrees(tooth: Tooth, seen: Candidate) -> float | None:
 
 
 def _mesial_tilt_degrees(tooth: Tooth, outline: Outline) -> float | None:
-    """How far the crown leans towards the midline, from the outline's principal axis. None for a round outline."""
+    """Return how far the crown leans towards the midline, by the outline's long axis. None for a round outline."""
     moments = cv2.moments(np.array(outline, np.float32))
     covariance = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
     (across, along), axes = np.linalg.eigh(covariance)

@@ -131,7 +131,7 @@ def _finding(own_id: str, location: str, term: Term, draft: DraftFinding, eviden
 
 
 def _is_sure(draft: DraftFinding) -> bool:
-    """A finding may rest on several kinds of detection, as a bridge does on a crown and a pontic. Each must be sure."""
+    """Return whether each kind of detection behind a finding is sure, such as a retainer's crown and pontic."""
     by_term = defaultdict(list)
     for candidate in draft.evidence:
         if candidate.detection.label in TERM_OF_LABEL:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from opgnode.pipeline.grounding.draft import DraftReport
-from opgnode_reporting.quality import Fault, FaultCode, Quality
+from opgnode_reporting.quality import FaultCode, ImageFault, Quality
+from opgnode_reporting.tooth import THIRD_MOLAR
 from opgnode_reporting.vocabulary import IMPACTED
 
 _LEAST_TEETH_PER_SIDE = 5
 _FIRST_MOLAR = 6
-_THIRD_MOLAR = 8
 _LEAST_PAIRS = 2
 
 
@@ -40,7 +40,7 @@ _LIMITS = (
 
 
 def judge_quality(draft: DraftReport) -> Quality | None:
-    """None for a withheld image, and for evidence that has no measures of the pixels."""
+    """Return an image's measures and faults. None if it is withheld, or its pixels were not measured."""
     evidence = draft.evidence
     if evidence.withheld or not evidence.pixel_measures:
         return None
@@ -49,9 +49,9 @@ def judge_quality(draft: DraftReport) -> Quality | None:
     for limit in _LIMITS:
         beyond = (measures.get(limit.measure, limit.fault) - limit.fault) / (limit.severe - limit.fault)
         if beyond > 0:
-            faults.append(Fault.of(limit.code, severe=beyond >= 1))
+            faults.append(ImageFault(code=limit.code, severe=beyond >= 1))
     if evidence.cut_side or draft.cut_off:
-        faults.append(Fault.of("cut_off", severe=evidence.cut_side is not None))
+        faults.append(ImageFault(code="cut_off", severe=evidence.cut_side is not None))
     return Quality(measures=measures, faults=tuple(faults), consider_retake=any(fault.severe for fault in faults))
 
 
@@ -60,7 +60,7 @@ def _occlusal_plane(draft: DraftReport) -> dict[str, float]:
     edges: dict[str, list[tuple[float, float]]] = {"left": [], "right": []}
     has_molar = set()
     for tooth, seen in draft.teeth.items():
-        if tooth.position == _THIRD_MOLAR or (tooth, IMPACTED) in draft.findings:
+        if tooth.position == THIRD_MOLAR or (tooth, IMPACTED) in draft.findings:
             continue
         _, top, _, bottom = seen.detection.box_px
         edges[tooth.side].append((seen.centre.x, bottom if tooth.maxillary else top))
@@ -75,7 +75,7 @@ def _occlusal_plane(draft: DraftReport) -> dict[str, float]:
 
 
 def _asymmetry(draft: DraftReport) -> dict[str, float]:
-    """A rotated head magnifies one side, so its back teeth lie further from the midline than their counterparts."""
+    """Compare how far the back teeth of each side lie from the midline. A rotated head magnifies one side."""
     incisors = [seen.centre.x for tooth, seen in draft.teeth.items() if tooth.position == 1]
     if len(incisors) < len(("11", "21", "31", "41")):
         return {}
@@ -83,7 +83,7 @@ def _asymmetry(draft: DraftReport) -> dict[str, float]:
     differences = []
     for tooth, seen in draft.teeth.items():
         other = draft.teeth.get(tooth.contralateral)
-        if other and tooth.side == "left" and _FIRST_MOLAR - 1 <= tooth.position < _THIRD_MOLAR:
+        if other and tooth.side == "left" and _FIRST_MOLAR - 1 <= tooth.position < THIRD_MOLAR:
             left_px = abs(seen.centre.x - midline_px)
             right_px = abs(other.centre.x - midline_px)
             differences.append(2 * (left_px - right_px) / max(left_px + right_px, 1))

@@ -53,7 +53,7 @@ def _jaws_under(candidate: Candidate, draft: DraftReport) -> list[str]:
 
 
 def _nearest_jaw(candidate: Candidate, draft: DraftReport) -> str:
-    """Height alone would not do: the ramus of the mandible rises beside the maxilla, and its canal with it."""
+    """Return the jaw of the nearest tooth, sinus or canal. Height would not do: the ramus rises beside the maxilla."""
     jaws = _teeth_by_jaw(draft) | {one: _JAW_OF_STRUCTURE[one.detection.label] for one in draft.structures}
     if not jaws:
         _, height = draft.evidence.size_px

@@ -35,7 +35,7 @@ def add_retainers(draft: DraftReport) -> None:
 
 
 def _adjacent(draft: DraftReport, tooth: Tooth, pontic: Tooth) -> bool:
-    """Next in number, or next in the mouth: one pontic often spans the place of two teeth."""
+    """Return whether a tooth is next to a pontic, in number or in the mouth: one pontic often replaces two teeth."""
     if tooth.maxillary != pontic.maxillary or tooth.primary:
         return False
     if tooth.columns_from(pontic) == 1:
@@ -80,7 +80,7 @@ def _distance(tooth: Candidate, structure: Candidate, evidence: Evidence) -> Dis
 
 
 def _length_mm(start: Point, end: Point, evidence: Evidence) -> float | None:
-    """None unless the header has a pixel spacing and the weights allow millimetres."""
+    """Return a length in millimetres. None unless the header has a pixel spacing and the weights allow them."""
     spacing = evidence.source.spacing
     if spacing is None or not evidence.millimetres:
         return None

@@ -51,6 +51,6 @@ def look_up(question: Question, report: Report) -> Answer | None:
 
 
 def withheld_answer(report: Report) -> Answer:
-    """The answer to every question about an image whose reading was withheld: the reason."""
+    """Answer any question about a withheld reading with the reason why it was withheld."""
     text = " ".join(report.warnings)
     return Answer(text, text)

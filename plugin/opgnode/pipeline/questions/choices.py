@@ -43,7 +43,7 @@ def _found(query: Query, report: Report) -> set[str]:
 
 
 def _fits(stem: Query, option: str, report: Report) -> bool | None:
-    """Whether an option is true. None if it is not understood."""
+    """Return whether an option is true. None if it is not understood."""
     found = _found(stem, report)
     if "many" in stem.words:
         count = len(found) if stem.topics else len(stem.natural_teeth(report))
@@ -59,7 +59,7 @@ def _fits(stem: Query, option: str, report: Report) -> bool | None:
 
 
 def _names_what_was_found(stem: Query, option: Query, report: Report) -> bool | None:
-    """Whether each topic was found at a place that both name, and on every tooth that the option names."""
+    """Return whether each topic was found at a place that both name, and on every tooth that the option names."""
     topics = stem.topics + option.topics
     if not topics or not (option.topics or option.teeth or option.qualifiers):
         return None

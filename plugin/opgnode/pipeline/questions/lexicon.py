@@ -52,7 +52,7 @@ class Topic:
         return cls(term.words[:1].lower() + term.words[1:], terms)
 
     def covers(self, finding: Finding) -> bool:
-        """Whether the finding is of this topic."""
+        """Return whether the finding is of this topic."""
         return finding.term in self.terms
 
     def locations_in(self, findings: Iterable[Finding]) -> list[str]:

@@ -62,7 +62,7 @@ def describe_tooth(report: Report, tooth: Tooth) -> str:
 
 
 def _has_one_answer(request: Request, result: Result) -> bool:
-    """Asked of several things or several named teeth, a yes may be true of only some."""
+    """Return whether one yes or no covers the question. Of several topics or teeth, a yes may be true of only some."""
     named = request.place.by_number if request.place else ()
     return result.verdict == "no" or (len(named) <= 1 and (len(request.topics) <= 1 or request.together))
 
@@ -164,14 +164,14 @@ def _sections_on(terms: Iterable[Term]) -> list[SectionId]:
 
 
 def _readers_words(report: Report, wanted: list[SectionId]) -> list[str]:
-    """What a reader wrote may hold a finding that no triple has. A normal phrase on a region does not."""
+    """Quote what a reader wrote in these sections, apart from normal phrases. It may hold what no triple has."""
     normal = [section for section, regions in REGIONS_OF.items() if regions[0] in report.called_normal]
     own = [one for one in sections(report) if one.author == "reader" and one.id in wanted and one.id not in normal]
     return [f"The reader wrote under {section.title}: {' '.join(section.lines)}" for section in own]
 
 
 def _combination(request: Request, report: Report) -> Result:
-    """The teeth that have all of some findings, or any, and lack others."""
+    """List the teeth that have all or any of some findings, and lack others."""
     locations = request.locations
     having = [set(topic.locations_in(_found(topic, locations, report))) for topic in request.topics]
     teeth = set[str](report.natural_teeth).intersection(locations)

@@ -54,7 +54,7 @@ def place_of(words: Sequence[Word], notation: Notation) -> Place | None:
 
 
 def _phrases(words: Sequence[Word]) -> Iterator[list[Word]]:
-    """A phrase ends at "and" or "or"."""
+    """Split the words of place into phrases, at "and" and "or"."""
     phrase: list[Word] = []
     for word in [*words, Word(Role.LINK, "and")]:
         if word.role in (*PLACE_ROLES, Role.NOUN):
@@ -118,7 +118,7 @@ def _teeth(text: str, notation: Notation) -> list[Tooth]:
 
 
 def _tooth(text: str, notation: Notation) -> Tooth:
-    """A number that is none in the reader's notation is taken in the other one, if it is one there."""
+    """Return the tooth that a number means: in the reader's notation if it is one there, and else in another."""
     name = re.sub("[#. ]", "", text)
     as_fdi = Tooth(name) if is_tooth(name) else None
     as_universal = None if "." in text else _BY_UNIVERSAL.get(name)

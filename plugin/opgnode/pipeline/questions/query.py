@@ -25,7 +25,7 @@ class Query:
     """The texts of all its tokens."""
 
     def includes(self, location: str) -> bool:
-        """Whether a location is among those that are asked about."""
+        """Return whether a location is among those that are asked about."""
         if self.teeth and location not in self.teeth:
             return False
         return self.qualifiers <= qualifiers_of(location)

@@ -92,7 +92,7 @@ def understand(text: str, notation: Notation = "fdi") -> Request | None:
 
 
 def _split_at_exception(words: list[Word]) -> tuple[list[Word], list[Word]]:
-    """ "Not" before a place, as in "but not on 36", makes an exception too."""
+    """Split a question into what it asks about and what it excepts, as after "except" or in "but not on 36"."""
     for index, word in enumerate(words):
         rest = words[index + 1 :]
         is_exception = word.name == "except" or (word.name == "not" and not any(one.topic for one in rest))

@@ -7,6 +7,7 @@ from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.questions.answer import Answer, look_up
 from opgnode.pipeline.questions.choices import choose
 from opgnode.pipeline.questions.lexicon import teeth_in
+from opgnode.pipeline.questions.lookup import describe_tooth
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.vlm import guard, prompts
 from opgnode.pipeline.vlm.client import Budget, CaptionedImage, Model, ModelError, Reply, function_tool
@@ -90,7 +91,7 @@ def _evidence_in_words(question: Question, toolbox: Toolbox, teeth: list[Tooth],
     report = toolbox.report
     mentioned = teeth_in(" ; ".join([*question.teeth, *question.options.values()]))
     lines = [findings_in_words(report), *drafting.changes(report)]
-    lines += [toolbox.look_up(tooth) for tooth in mentioned]
+    lines += [describe_tooth(report, tooth) for tooth in mentioned]
     if ExpertName.JAW in toolbox.experts:
         lines += [toolbox.distance(tooth) for tooth in teeth]
     if region:
@@ -103,7 +104,7 @@ def _evidence_in_words(question: Question, toolbox: Toolbox, teeth: list[Tooth],
 
 
 def _checked_answer(question: Question, reply: Reply, report: Report, experts: tuple[str, ...]) -> Answer:
-    """Where the findings settle the question they are the answer, and the model's true sentences only follow."""
+    """Build the answer from a model's reply. Where the findings settle the question, their answer comes first."""
     notes = list(report.warnings)
     if reply.truncated:
         notes.append("The answer was cut short.")

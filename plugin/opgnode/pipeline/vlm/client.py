@@ -21,10 +21,11 @@ from openai.types.chat import (
 )
 from PIL.Image import Image
 
-from opgnode.config.settings import ModelSettings, Tls
+from opgnode.config.connections import Tls
+from opgnode.config.language_models import ModelSettings
 from opgnode.config.tls import client_context
 from opgnode.errors import TransientError
-from opgnode.pipeline.vlm.dialect import Dialect, Json, is_overflow
+from opgnode.pipeline.vlm.capabilities import Json, ServerCapabilities, is_overflow
 from opgnode.version import __version__
 
 CaptionedImage = tuple[str, Image]
@@ -108,7 +109,7 @@ class Model:
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self.name = name
         self.settings = settings
-        self.dialect = Dialect(settings)
+        self.capabilities = ServerCapabilities(settings)
         self._tls = client_context(settings.tls or Tls())
 
     def chat(
@@ -139,7 +140,7 @@ class Model:
             except openai.OpenAIError as error:
                 raise ModelError("it cannot be reached") from error
             except _NoRoomLeft as error:
-                self.dialect.thinks = True
+                self.capabilities.thinks = True
                 failure = error
             adapted = build_request()
             if adapted == request:
@@ -149,7 +150,7 @@ class Model:
     def _learn_from(self, refusal: openai.APIStatusError, request: Json, images: int) -> ModelError:
         """Return the error to raise if nothing could be learnt."""
         complaint = refusal.response.text if refusal.status_code in _TELLING_STATUSES else ""
-        self.dialect.learn_from(complaint, request, min(images, self.dialect.max_images))
+        self.capabilities.learn_from(complaint, request, min(images, self.capabilities.max_images))
         if is_overflow(complaint):
             return ModelError("its context is too small; enlarge it on the server, or lower image_px")
         return ModelError(f"it answered HTTP {refusal.status_code}")
@@ -186,14 +187,14 @@ class Model:
         max_tokens: int,
     ) -> Json:
         content: list[ChatCompletionContentPartParam] = []
-        for caption, image in images[: self.dialect.max_images]:
+        for caption, image in images[: self.capabilities.max_images]:
             content.append({"type": "text", "text": f"{caption}:"})
             content.append({"type": "image_url", "image_url": {"url": self._data_url(image)}})
         content.append({"type": "text", "text": prompt})
         request: Json = {"model": self.settings.model, "messages": [{"role": "user", "content": content}]}
         if tools:
             request["tools"] = list(tools)
-        return request | self.dialect.parameters(max_tokens, schema=schema, with_tools=bool(tools))
+        return request | self.capabilities.parameters(max_tokens, schema=schema, with_tools=bool(tools))
 
     def _data_url(self, image: Image) -> str:
         small = image.convert("RGB")
@@ -203,10 +204,15 @@ class Model:
         return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
+def strict_object(**properties: Json) -> Json:
+    """Return the schema of an object with just these keys, as strict servers demand it."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def function_tool(name: str, description: str, **parameters: Json) -> ChatCompletionFunctionToolParam:
     """Describe a tool to a model. Each keyword is a required parameter, with its JSON schema."""
-    schema = {"type": "object", "properties": parameters, "required": list(parameters), "additionalProperties": False}
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": dict(schema)}}
+    schema = strict_object(**parameters)
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
 
 
 def _reply(completion: ChatCompletion, budget: Budget) -> Reply:

@@ -77,7 +77,7 @@ def _objections(statement: Statement, report: Report) -> Iterator[str]:
 
 
 def _teeth_described_by(phrase: Phrase, statement: Statement) -> list[str]:
-    """A phrase's qualifiers apply to its own teeth, and to those of the phrases that have no qualifiers."""
+    """Return the teeth that a phrase's qualifiers apply to: its own, and those of phrases without qualifiers."""
     teeth = phrase.texts(TokenKind.TOOTH)
     for other in statement.phrases:
         if not other.texts(TokenKind.QUALIFIER):
@@ -119,7 +119,7 @@ def _false_claims(statement: Statement, places: list[_Place], report: Report) ->
 
 
 def _false_counts(statement: Statement, places: list[_Place], report: Report) -> Iterator[str]:
-    """A count is of the teeth with each claimed finding, or of the natural teeth if nothing is claimed."""
+    """Object to a wrong count of the teeth with a claimed finding, or of the natural teeth if none is claimed."""
     counted = [_locations_of(claim.topic, report) for claim in statement.claims] or [set(report.natural_teeth)]
     named_teeth = set(statement.texts(TokenKind.TOOTH))
     for count, place, locations in product(statement.texts(TokenKind.COUNT), places, counted):

@@ -11,6 +11,7 @@ from functools import partial
 
 from PIL.Image import Image
 
+from opgnode.pipeline.questions.lookup import describe_tooth
 from opgnode.pipeline.vlm import parser, prompts
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError, OutOfBudget, ToolCall, function_tool
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, ReadLog
@@ -91,7 +92,7 @@ class HierarchicalRead:
         self._show(_Look("look_again", str(quadrant), description, picture, partial(_in_quadrant, quadrant)))
 
     def _read_tooth(self, tooth: Tooth) -> None:
-        """The picture holds one tooth, so a model that names the contralateral one has only swapped the side."""
+        """Show the models one tooth. A model that names the contralateral one has only swapped the side."""
         description = prompts.TOOTH.format(tooth=tooth, name=tooth.name)
         picture = self._toolbox.crop(self._toolbox.tooth_boxes[tooth])
         meanings: dict[str, str] = {tooth: tooth, tooth.contralateral: tooth}
@@ -186,7 +187,7 @@ class HierarchicalRead:
         elif call.name == "compare_sides" and tooth and tooth.contralateral in known_teeth:
             self._compare_sides(tooth)
         elif call.name == "look_up" and tooth:
-            self.log.add_step(call.name, tooth, "toolbox", self._toolbox.look_up(tooth))
+            self.log.add_step(call.name, tooth, "toolbox", describe_tooth(self._toolbox.report, tooth))
         elif call.name == "distance" and tooth:
             self.log.add_step(call.name, tooth, "toolbox", self._toolbox.distance(tooth))
         elif call.name == "look_again" and named_quadrant in map(str, QUADRANTS):
@@ -196,7 +197,7 @@ class HierarchicalRead:
 
 
 def _in_quadrant(quadrant: int, location: str) -> str | None:
-    """We know which quadrant was shown, so a swapped side is put right. What cannot be in the picture is dropped."""
+    """Move a location to the side of the quadrant that was shown. None if it cannot be in that picture."""
     jaw, side = QUADRANTS[quadrant].split()
     if is_tooth(location):
         return _tooth_in_quadrant(quadrant, Tooth(location))

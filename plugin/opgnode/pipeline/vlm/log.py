@@ -56,7 +56,7 @@ class ReadLog:
         self.votes.append(CastVote(vote_id, step, TERMS[field, value], named_location, location))
 
     def has_step(self, tool: str, target: str) -> bool:
-        """Whether this tool has been tried on this target."""
+        """Return whether this tool has been tried on this target."""
         return any(step.tool == tool and step.target == target for step in self.steps)
 
     def models_that_answered(self, *tools: str, target: str | None = None) -> set[str]:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from opgnode.pipeline.vlm.client import ModelError, Reply
-from opgnode.pipeline.vlm.dialect import Json
+from opgnode.pipeline.vlm.capabilities import Json
+from opgnode.pipeline.vlm.client import ModelError, Reply, strict_object
 from opgnode_reporting.kinds import REGIONS, TEETH, Binding, Triple
 from opgnode_reporting.tooth import ALL_TEETH
 from opgnode_reporting.vocabulary import TERMS, Term, fields_at, is_triple, terms_of
@@ -19,7 +19,7 @@ _TOKENS_PER_FINDING = 50
 
 
 def _tidy(word: Any) -> str:
-    """Forgive a small model its spelling: 36, "#36" and "Root canal filling" are all understood."""
+    """Normalise a model's spelling, so that 36, "#36" and "Root canal filling" are all understood."""
     return re.sub(r"[ -]", "_", str(word).strip("# ").lower())
 
 
@@ -32,13 +32,8 @@ class _ReportedFinding(BaseModel):
     value: _Word
 
 
-def strict_object(**properties: Json) -> Json:
-    """The schema of an object with just these keys, as strict servers demand it. In a reply we ignore other keys."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 def findings_schema(max_tokens: int) -> Json:
-    """Allows only triples of the vocabulary, and no more than fit a reply: a small model repeats itself endlessly."""
+    """Return the schema of a list of triples. It allows no more than fit a reply, as small models repeat themselves."""
     kinds = [
         strict_object(location=_one_of(locations), field=_one_of([field]), value=_one_of(values))
         for locations, field, values in _voted_triples()

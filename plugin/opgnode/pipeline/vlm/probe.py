@@ -6,13 +6,13 @@ from contextlib import suppress
 from PIL.Image import Image
 
 from opgnode.pipeline.vlm import parser, prompts
-from opgnode.pipeline.vlm.client import Budget, Model, ModelError, function_tool
+from opgnode.pipeline.vlm.client import Budget, Model, ModelError, function_tool, strict_object
 
 _CALLS = 3
 _MAX_TOKENS = 64
 _PICTURE_PX = 224
 _ONLY_REPLY = {"word": "panoramic"}
-_SCHEMA = parser.strict_object(word={"type": "string", "enum": [_ONLY_REPLY["word"]]})
+_SCHEMA = strict_object(word={"type": "string", "enum": [_ONLY_REPLY["word"]]})
 _TOOL = function_tool("finish", "Ends the test.")
 
 
@@ -28,12 +28,12 @@ def probe(model: Model, picture: Image, time_s: float) -> str:
         "keeps to a JSON schema" if _keeps_to_a_schema(model, budget) else "keeps to no JSON schema",
         "calls tools" if _calls_tools(model, budget) else "calls no tools",
     ]
-    advice = [f"set {key} = {json.dumps(value)}" for key, value in model.dialect.learnt_settings().items()]
+    advice = [f"set {key} = {json.dumps(value)}" for key, value in model.capabilities.learnt_settings().items()]
     return "; ".join(abilities + advice)
 
 
 def _keeps_to_a_schema(model: Model, budget: Budget) -> bool:
-    """The prompt does not mention the reply, so only the server can have enforced it."""
+    """Return whether the server enforces a schema. The prompt does not mention it, so the model cannot."""
     with suppress(ModelError):
         reply = model.chat(budget, prompts.PROBE_SCHEMA, schema=_SCHEMA, max_tokens=_MAX_TOKENS)
         return parser.json_in(reply) == _ONLY_REPLY

@@ -1,6 +1,6 @@
 """The configured models, and what they add to the detectors' report."""
 
-from opgnode.config.settings import Vlm
+from opgnode.config.language_models import Vlm
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.coverage import is_cut_off
 from opgnode.pipeline.image.blanking import TextNotFound
@@ -56,7 +56,7 @@ def consult(report: Report, radiograph: Radiograph, evidence: Evidence, vlm: Vlm
 
 
 def _narrative(report: Report, model: Model, budget: Budget, log: ReadLog) -> str:
-    """Prose that fails the guard is sent back once. Then the report keeps only the text that code wrote."""
+    """Have a model summarise the findings. Returns nothing if the summary fails the guard twice."""
     task = prompts.WORDING.format(findings=findings_in_words(report, detailed=False))
     prompt = task
     for _ in range(_NARRATIVE_CALLS):

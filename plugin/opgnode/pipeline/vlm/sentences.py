@@ -119,7 +119,7 @@ def _is_understood(own: Statement, statements: list[Statement]) -> bool:
 
 
 def _is_sweeping(statement: Statement) -> bool:
-    """Statements like "the lower molars are missing" and "the left and right canine" speak of unnamed teeth."""
+    """Return whether a statement affirms something of unnamed teeth, as "the lower molars are missing" does."""
     if statement.texts(TokenKind.TOOTH, TokenKind.COUNT) or not statement.affirms:
         return False
     has_plural = any(token.plural for phrase in statement.phrases for token in phrase.tokens)
@@ -143,7 +143,7 @@ def _phrases(tokens: list[Token]) -> list[Phrase]:
 
 
 def _continues_list(remaining: list[Phrase]) -> bool:
-    """A denial runs on through a list that ends in "or", as in "no caries, fillings or crowns"."""
+    """Return whether a denial runs on into a phrase, as in "no caries, fillings or crowns"."""
     phrase = remaining[0]
     starts_anew = phrase.layout[:1] == ["place"] or phrase.tokens[0].text in _CLAUSE_OPENINGS
     return not starts_anew and not _LIST_ENDINGS.isdisjoint(Statement(remaining).texts(TokenKind.WORD))
@@ -175,7 +175,7 @@ def _read_claims(phrase: Phrase, denying: bool) -> bool:
 
 
 def _denial_may_have_ended(phrase: Phrase, index: int) -> bool:
-    """In "no crown on 36 with caries", the caries is not denied. In "has no crown or caries", it is."""
+    """Return whether a finding may be beyond an earlier denial, as in "no crown on 36 with caries"."""
     if not phrase.claims or phrase.claims[-1].affirmed:
         return False
     earlier = [token.text for token in phrase.tokens[:index]]

@@ -8,7 +8,6 @@ from PIL import Image, ImageOps
 
 from opgnode.pipeline.image.blanking import as_picture, blanked_area
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.questions.lookup import describe_tooth
 from opgnode_models import ExpertName
 from opgnode_reporting import Finding, Report, Tooth, caveats, prose, rules
 from opgnode_reporting.overlay.marks import marked_radiograph
@@ -43,7 +42,7 @@ class Pictures:
         self.whole = as_picture(self._pixels)
 
     def shows(self, region: str) -> bool:
-        """Whether next to nothing is blanked of the oval in which a region, such as a joint, usually lies."""
+        """Return whether next to nothing is blanked of the oval in which a region, such as a joint, usually lies."""
         x0, y0, x1, y1 = map(round, part_of(self._box, USUAL_REGIONS[region]))
         across, down = np.meshgrid(np.linspace(-1, 1, x1 - x0), np.linspace(-1, 1, y1 - y0))
         return bool(self._blanked[y0:y1, x0:x1][np.hypot(across, down) <= 1].mean() <= _MOST_BLANKED_SHARE)
@@ -106,10 +105,6 @@ class Toolbox(Pictures):
         picture.paste(own)
         picture.paste(ImageOps.mirror(other), (_MIN_CROP_PX + _PAIR_GAP_PX, 0))
         return picture
-
-    def look_up(self, tooth: Tooth) -> str:
-        """Say what the report has on a tooth."""
-        return describe_tooth(self.report, tooth)
 
     def distance(self, tooth: Tooth) -> str:
         """Say how far a tooth's outline is from that of the sinus or the canal, in shares of the tooth's length."""

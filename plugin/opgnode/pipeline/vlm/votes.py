@@ -67,7 +67,7 @@ def _confirmed_grade(detected: Term | None, opinions: list[Term]) -> Term | None
 
 
 def correct_miscounts(report: Report, votes: list[CastVote]) -> None:
-    """Models miscount by one tooth. Move such votes to where the detector, or most sources, have the finding."""
+    """Move votes that are one tooth off to where the detector, or most sources, have the finding."""
     detected = {subject_of(finding.location, finding.term) for finding in report.findings}
     for vote in votes:
         is_settled = vote.on_single_tooth or vote.term is MISSING or subject_of(vote.location, vote.term) in detected

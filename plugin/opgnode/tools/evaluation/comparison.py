@@ -20,7 +20,8 @@ from opgnode_models.evaluation.intervals import (
 )
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import Report
-from opgnode_reporting.score import STEP_WEIGHTS, Counts, Triple, count_steps, only_assessed, score
+from opgnode_reporting.kinds import Triple
+from opgnode_reporting.score import STEP_WEIGHTS, Counts, count_steps, only_assessed, score
 from opgnode_reporting.view import Box
 from opgnode_reporting.vocabulary import TERMS
 

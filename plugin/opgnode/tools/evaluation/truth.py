@@ -12,7 +12,8 @@ from opgnode.errors import OperatorError
 from opgnode.tools.evaluation.truth_rows import TRIPLE_KEYS, naming_line, read_rows
 from opgnode_models.datasets.samples import Split
 from opgnode_models.detection import plain_name
-from opgnode_reporting.score import GRADED_FIELDS, UNGRADED, Kind, Triple, only_assessed
+from opgnode_reporting.kinds import PRESENT, Triple
+from opgnode_reporting.score import Kind, has_optional_grade, only_assessed
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import Box
 from opgnode_reporting.vocabulary import TERMS, is_triple
@@ -97,7 +98,7 @@ def _check_findings_were_assessed(file: Path, case: Case) -> None:
 
 def _grades_in_use(assessed: set[Kind], kinds_in_file: set[Kind]) -> set[Kind]:
     """Return the grades that the file uses, of each graded disease that was looked for."""
-    return {(name, value) for name, value in kinds_in_file if name in GRADED_FIELDS and (name, UNGRADED) in assessed}
+    return {(name, value) for name, value in kinds_in_file if has_optional_grade(name) and (name, PRESENT) in assessed}
 
 
 def _parse_tooth(tooth: dict[str, Any]) -> LabelledTooth:
@@ -154,4 +155,4 @@ def _kinds_named(text: str) -> set[Kind]:
 
 
 def _implied_value(name: str) -> str:
-    return UNGRADED if name in GRADED_FIELDS else ""
+    return PRESENT if has_optional_grade(name) else ""

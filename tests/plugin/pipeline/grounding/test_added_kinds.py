@@ -88,7 +88,7 @@ def test_a_kind_with_a_span_is_one_finding_on_all_its_teeth():
         report = read(seen("wire", (left, top + 10, left + 160, top + 20)), labels=["wire"])
 
         assert [finding.span for finding in report.findings] == [("42", "41", "31", "32")]
-        assert answer("Is there a splint on 31?", report) == "Yes. Splint (1): 42 to 32."
+        assert answer("Is there a splint on 31?", report) == "Yes. Splint (1): 32 to 42."
         assert not rules.rules_out(report, [TERMS["splint", PRESENT]], ["32"])
         assert rules.rules_out(report, [TERMS["splint", PRESENT]], ["33"])
 

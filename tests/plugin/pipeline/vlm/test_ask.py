@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from opgnode.config.settings import ModelSettings, Settings
+from opgnode.config.language_models import ModelSettings
+from opgnode.config.settings import Settings
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.run import Pipeline
 from opgnode.pipeline.vlm import ask

@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from opgnode.config.settings import ModelSettings
+from opgnode.config.language_models import ModelSettings
 from opgnode.errors import TransientError
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError, Reply, ToolCall, function_tool
 from opgnode.pipeline.vlm.probe import probe

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from opgnode.config.settings import Vlm
+from opgnode.config.language_models import Vlm
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.results import ResultInputs, write_results
 from opgnode.pipeline.vlm.second_opinion import consult

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from opgnode.config.settings import ModelSettings
+from opgnode.config.language_models import ModelSettings
 
 Json = dict[str, Any]
 
@@ -20,8 +20,8 @@ _COMPLAINTS = {
 """The parameters that a request can do without, each with what a server that lacks it says."""
 
 
-class Dialect:
-    """What is known so far. Requests that run side by side share it."""
+class ServerCapabilities:
+    """What a server is known to accept so far. Requests that run side by side share it."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -33,7 +33,7 @@ class Dialect:
         """Set once a longer reply did not fit into the context."""
 
     def learnt_settings(self) -> Json:
-        """The settings that would have spared the refusals so far."""
+        """Return the settings that would have spared the refusals so far."""
         known = {
             "max_images": self.max_images,
             "thinks": self.thinks,
@@ -81,5 +81,5 @@ class Dialect:
 
 
 def is_overflow(complaint: str) -> bool:
-    """Whether a server says that the request and its reply do not fit into the model's context."""
+    """Return whether a server says that the request and its reply do not fit into the model's context."""
     return _OVERFLOW.search(complaint) is not None

@@ -1,4 +1,4 @@
-"""A site's A4 paper: its letterhead on the first page, and the patient at the foot of every page."""
+"""A PDF about one patient: the site's letterhead on the first page, and the patient at the foot of every page."""
 
 import io
 from pathlib import Path
@@ -21,7 +21,7 @@ _MAX_FOOTER_CHARS = 90
 _RULE_GREY = 170
 
 
-class Stationery(Typesetter):
+class PatientDocument(Typesetter):
     """A document about one report, opened below its heading."""
 
     def __init__(self, title: str, report: Report, header: Dataset, letterhead: Letterhead) -> None:
