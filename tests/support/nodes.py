@@ -154,7 +154,7 @@ class Bench:
         self.work()
         return status
 
-    def sign(self, job_id=1):
+    def sign(self, job_id=1, *, work=True):
         """Accept every finding of the job's latest report, and work."""
         record = job_record(self.ledger, job_id)
         report = latest_report(self.node, record)
@@ -165,7 +165,8 @@ class Bench:
         comment = f"Amends revision {report.revision}." if report.review else ""
         reader = Principal("reader", "Test Reader", may_sign=True, address="127.0.0.1")
         signing.sign(self.node, record, reader, Edits(revision=report.revision, decisions=accepted, comment=comment))
-        self.work()
+        if work:
+            self.work()
 
     def report(self, job_id=1):
         return latest_report(self.node, job_record(self.ledger, job_id))

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 
-import highdicom as hd
 import pytest
 from pydicom.sr.codedict import codes
 from pydicom.uid import DigitalXRayImageStorageForProcessing, generate_uid
@@ -18,6 +17,7 @@ from tests.support.console import console, listed, logged_in
 from tests.support.images import dicom, save
 from tests.support.peers import Pacs
 from tests.support.programs import validation_errors
+from tests.support.rejections import note_for
 
 pytestmark = pytest.mark.slow
 
@@ -29,11 +29,6 @@ def changed(image, **attributes):
     copy = deepcopy(image)
     copy.update(attributes)
     return copy
-
-
-def note_for(image, title=codes.DCM.IncorrectModalityWorklistEntry):
-    content = hd.ko.KeyObjectSelection(title, [image])
-    return hd.ko.KeyObjectSelectionDocument([image], content, generate_uid(), 9, generate_uid(), 1)
 
 
 def rejected_in(pacs):
