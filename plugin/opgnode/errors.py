@@ -20,7 +20,12 @@ def in_english(*reasons: "Reason") -> str:
     """Put reasons into English words, for a terminal or a JSON output."""
     from opgnode_reporting.wording import ENGLISH
 
-    return "; ".join(map(ENGLISH.reason, reasons))
+    text = ""
+    for reason in reasons:
+        if text:
+            text += " " if text.endswith(".") else "; "
+        text += ENGLISH.reason(reason)
+    return text
 
 
 class OpgnodeError(Exception):

@@ -7,10 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from opgnode import errors, extras
-from opgnode.faults import translated_errors
+from opgnode.cli.remedies import advice
+from opgnode.faults import reason_of, translated_errors
 from opgnode_dicom import problems
 from opgnode_models.errors import DataError, DeviceError, MissingExtra, WeightsError
 from opgnode_models.networks import devices
+from opgnode_reporting.reasons import CAUSES, Fault, Remedy
 
 
 @pytest.mark.parametrize(
@@ -73,3 +75,25 @@ def test_a_machine_with_a_gpu_but_without_the_extra_is_told(monkeypatch, device,
     monkeypatch.setattr(devices, "has_gpu_driver", lambda: driver)
     monkeypatch.setattr(extras, "find_spec", lambda _: torch)
     assert ("[gpu]" in (extras.unused_gpu_hint(device) or "")) == told
+
+
+def test_a_librarys_error_keeps_its_code_and_gains_a_fault_and_remedies():
+    with pytest.raises(errors.UnreadableImage) as caught, translated_errors():
+        raise problems.FILE_TOO_LARGE(size=600, limit=512)
+
+    reason = caught.value.reason
+    assert (reason.code, reason.parameters) == ("dicom.file_too_large", {"size": 600, "limit": 512})
+    assert (reason.cause.fault, reason.cause.remedies) == (Fault.IMAGE, (Remedy.SEND_AGAIN,))
+    assert str(caught.value) == "the file has 600 MB, and the limit is 512 MB"
+
+
+def test_a_plain_message_stays_as_it_is():
+    assert str(errors.OperatorError("no file {a} in 100%")) == "no file {a} in 100%"
+
+
+def test_the_terminal_has_advice_for_the_remedies_of_every_cause():
+    for cause in CAUSES.values():
+        assert bool(advice([cause(degrees=90)], 41)) == bool(cause.remedies)
+    unread = [reason_of(problems.BLANK())]
+    assert advice(unread, 41) == "`opgnode jobs retry 41 --force`"
+    assert advice(unread, 41, has_results=True) == "`opgnode jobs reread 41 --force`"

@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 
-from opgnode import logs
+from opgnode import causes, logs
 
 NAME = "Zzyzx"
 
@@ -21,7 +21,9 @@ def logged(capsys, monkeypatch):
         with warnings.catch_warnings():
             logs.configure(level)
         logging.getLogger("pydicom").error(NAME)
-        logging.getLogger("opgnode.stage").info("started")
+        logging.getLogger("opgnode.stage").info(
+            "started", extra={"reason": (causes.WITHDRAWN_BY_PERSON(comment=NAME),)}
+        )
         try:
             parse_header()
         except KeyError:
@@ -42,9 +44,10 @@ def parse_header():
         raise KeyError(NAME) from error
 
 
-def test_an_error_is_logged_by_its_type_and_place(logged):
+def test_a_reason_is_logged_by_its_code_and_an_error_by_its_type_and_place(logged):
     started, failed = logged("info")
     assert (started["event"], failed["job"]) == ("started", 7)
+    assert (started["reason"], failed["reason"]) == ("withdrawn_by_person", "unexpected_error")
     assert failed["error"].startswith("KeyError at test_logs.py:")
     assert "traceback" not in failed
 

@@ -168,7 +168,7 @@ def move(
 
 
 def _apply_to_each(job_ids: Iterable[int], action: Callable[[int], str]) -> None:
-    """A job that is refused stops no other, and makes the exit status 1."""
+    """Run an action on each job, and exit with 1 if any was refused. A refusal stops no other job."""
     any_refused = False
     for job_id in job_ids:
         try:
@@ -194,11 +194,13 @@ def _oldest_first(jobs: Iterable["Job"]) -> list[int]:
 
 
 def _job_row(node: "Node", job: "Job") -> _Row:
+    from opgnode.storage.ledger.schema import HAS_RESULTS
+
     received = datetime.fromtimestamp(job.received_at, node.settings.time_zone)
     return {
         "id": job.id,
         "state": job.state,
-        **_reason_keys(node.reasons_of(job), job.id),
+        **_reason_keys(node.reasons_of(job), job.id, has_results=job.state in HAS_RESULTS),
         "revision": job.revision,
         "calling_ae_title": job.calling_ae_title,
         "site": job.site,
@@ -224,12 +226,16 @@ def _delivery_row(delivery: "Delivery", problems: "dict[str, Reason]") -> _Row:
     }
 
 
-def _reason_keys(reasons: "Sequence[Reason]", job_id: int) -> _Row:
+def _reason_keys(reasons: "Sequence[Reason]", job_id: int, *, has_results: bool = False) -> _Row:
     """Return the words, the main code and the advice for a job's or a delivery's reasons."""
     import opgnode.delivery.destinations  # noqa: F401  # each kind of destination declares its own causes
 
     code = reasons[0].code if reasons else ""
-    return {"reason": in_english(*reasons), "reason_code": code, "remedy": advice(reasons, job_id)}
+    return {
+        "reason": in_english(*reasons),
+        "reason_code": code,
+        "remedy": advice(reasons, job_id, has_results=has_results),
+    }
 
 
 def _print_jobs(rows: list[_Row]) -> None:

@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from opgnode_reporting.reasons import Reason
 
 _ADVICE = {
-    "flip_left_right": "`opgnode jobs reread {job} --flip`",
-    "flip_top_bottom": "`opgnode jobs reread {job} --flip --turn 180`",
-    "turn": "`opgnode jobs reread {job} --turn DEGREES`",
-    "read_anyway": "`opgnode jobs retry {job} --force`",
+    "flip_left_right": "`opgnode jobs {read} {job} --flip`",
+    "flip_top_bottom": "`opgnode jobs {read} {job} --flip --turn 180`",
+    "turn": "`opgnode jobs {read} {job} --turn {degrees}`",
+    "read_anyway": "`opgnode jobs {read} {job} --force`",
     "read_again": "`opgnode jobs reread {job}`",
     "retry": "`opgnode jobs retry {job}`",
     "send_again": "send the image again",
@@ -25,7 +25,10 @@ _ADVICE = {
 """By the value of each `Remedy`, which is too slow to import for `--help`."""
 
 
-def advice(reasons: Iterable["Reason"], job_id: int) -> str:
+def advice(reasons: Iterable["Reason"], job_id: int, *, has_results: bool = False) -> str:
     """Return what an operator can do about a job's reasons, the most likely to help first."""
-    remedies = dict.fromkeys(remedy for reason in reasons for remedy in reason.cause.remedies)
-    return ", or ".join(_ADVICE[remedy].format(job=job_id) for remedy in remedies)
+    values = {"job": job_id, "read": "reread" if has_results else "retry"}
+    steps = [
+        _ADVICE[remedy].format_map({**one.parameters, **values}) for one in reasons for remedy in one.cause.remedies
+    ]
+    return ", or ".join(dict.fromkeys(steps))

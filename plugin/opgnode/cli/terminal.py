@@ -16,7 +16,7 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 
 def plain(text: object) -> str:
-    """The text with every character that a terminal would act on written as an escape."""
+    """Return the text with every character that a terminal would act on written as an escape."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 

@@ -41,16 +41,16 @@ def deliver_next(node: Node) -> bool:
     if status is None:
         return False
     problem: Reason | None = causes.INTERRUPTED()
-    asked_rest_s = 0.0
+    retry_after_s = 0.0
     with heartbeat(lambda: outbox.renew_destination(ledger, status)) as lease_lost:
         try:
             problem = _send_batch(node, status.destination, lease_lost)
         except (Unreachable, OperatorError) as error:
             problem = reason_of(error)
-            asked_rest_s = error.retry_after_s if isinstance(error, Unreachable) else 0
+            retry_after_s = error.retry_after_s if isinstance(error, Unreachable) else 0
             _log.warning("destination unreachable", exc_info=error, extra={"destination": status.destination})
         finally:
-            outbox.release_destination(ledger, status, problem, asked_rest_s)
+            outbox.release_destination(ledger, status, problem, retry_after_s)
     return True
 
 

@@ -1,5 +1,6 @@
 """Pull earlier panoramics from a PACS. They wait behind today's, and asking twice reads nothing twice."""
 
+import logging
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -17,12 +18,14 @@ from opgnode_dicom import query
 from opgnode_dicom.peer import Peer, Route
 from opgnode_dicom.search import find_series
 
+_log = logging.getLogger(__name__)
+
 MODALITIES = ("PX", "DX", "CR", "OT")
 """Those under which a panoramic is stored."""
 
 
 def archive_route(settings: Settings, site: str, source: str | None) -> Route:
-    """The route to the site's PACS, or to the archive `source` with the same TLS settings. Raises OperatorError."""
+    """Return the route to the site's PACS, or to the archive `source` with the same TLS. Raises OperatorError."""
     pacs = settings.require_site(site).archive
     if pacs and pacs.is_web:
         pacs = None
@@ -68,6 +71,8 @@ def catch_up(node: Node, site: str, days: int) -> int:
     missed = [series for series in found.series if _lacks_any(node, query.instance_uids(route, series))]
     for series in missed:
         fetch_series(node, route, series, site, by_move=False)
+    if missed:
+        _log.info("caught up", extra={"destination": site, "detail": f"{len(missed)} series"})
     return len(missed)
 
 

@@ -74,7 +74,7 @@ class WatchedFolder:
         self._sightings = waiting
 
     def _take_if_complete(self, file: Path, key: str) -> _Sighting | None:
-        """Returns the sighting of a file that must wait."""
+        """Submit a file that has stopped changing. Returns the sighting of one that must wait."""
         now = self._node.ledger.now()
         earlier = self._sightings.get(key)
         if earlier and 0 <= now - earlier.since < SETTLED_S:
@@ -114,14 +114,14 @@ class WatchedFolder:
             return replace(origin, stated_header={}, problem=error.reason)
 
     def _note_unreadable(self, key: str, error: OSError) -> None:
-        """Its writer may have locked it, so it is tried at every look. Its name may be a patient's."""
+        """Log once that a file cannot be read, without its name, which may be a patient's. It is tried again."""
         if key not in self._unreadable:
             self._unreadable.add(key)
             _log.warning("a watched file cannot be read", extra={"destination": self._site, "detail": error.strerror})
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
-    """Links are not followed. Raises OSError for the top folder alone."""
+    """Yield the finished files in a folder and below, without following links. Raises OSError for the top alone."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path = Path(entry.path)
         if entry.name.startswith((".", "~")) or path.suffix.lower() in _UNFINISHED_SUFFIXES:
@@ -136,7 +136,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _key_of(file: Path) -> str | None:
-    """It changes with the file and with its sidecar. None if either has gone meanwhile."""
+    """Return a key that changes with the file and with its sidecar. None if either has gone meanwhile."""
     try:
         states = [part.stat() for part in (file, sidecar_of(file)) if part]
     except OSError:

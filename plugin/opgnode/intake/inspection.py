@@ -79,7 +79,7 @@ def _described(dataset: Dataset) -> Inspection:
 
 
 def _unsuitable(dataset: Dataset, found: Inspection, reason: Reason) -> Inspection:
-    """Where the header rules the image out, nobody expects its report, whatever its modality."""
+    """Judge a file whose header rules out a panoramic. Nobody expects its report, whatever its modality."""
     found = replace(found, expects_report=False)
     try:
         if rejection_note(dataset):

@@ -38,7 +38,7 @@ class Origin:
 
     @classmethod
     def of_arrival(cls, settings: Settings, arrival: Arrival) -> Self:
-        """A C-STORE to the listener. Only the archives of the sender's own site count as holding what they send."""
+        """Describe a C-STORE. Only the archives of the sender's own site count as holding what they send."""
         sender = arrival.calling_ae_title
         site = settings.site_of(sender)
         archived = settings.all_sites[site].is_archive(sender)
@@ -46,24 +46,24 @@ class Origin:
 
     @classmethod
     def of_backfill(cls, archive_ae_title: str, site: str) -> Self:
-        """An image that we found in an archive, and fetched from it."""
+        """Describe an image that we found in an archive, and fetched from it."""
         return cls(archive_ae_title, site, archived=True, background=True)
 
     @classmethod
     def of_upload(cls, site: str, file_name: str = "") -> Self:
-        """A file from a reader's own disk."""
+        """Describe a file from a reader's own disk."""
         return cls("UPLOAD", site, uploaded=True, file_name=_printable(file_name))
 
     @classmethod
     def of_folder(cls, site: str, file_name: str) -> Self:
-        """A file in a site's watched folder. Each site's folder is a sender of its own, with its own patient IDs."""
+        """Describe a file in a watched folder. Each site's folder is a sender of its own, with its own IDs."""
         sender = f"{FOLDER_PREFIX}{site}"
         if len(sender) > _MAX_AE_TITLE_CHARS:
             sender = f"{FOLDER_PREFIX}{hashlib.sha256(site.encode()).hexdigest()}"[:_MAX_AE_TITLE_CHARS]
         return cls(sender, site, file_name=_printable(file_name))
 
     def fingerprint(self, content: bytes | memoryview) -> str:
-        """What makes a repeat the same job. Each upload is its own, and so is a picture under another name."""
+        """Return what makes a repeat the same job. Each upload is its own, as is a picture under another name."""
         if self.uploaded:
             return f"upload-{uuid.uuid4().hex}"
         digest = hashlib.sha256(content)

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR
+from pydicom.valuerep import PersonName
 
 from opgnode import causes
 from opgnode.config.file_names import compile_pattern
@@ -26,7 +27,7 @@ _MAX_SIDECAR_BYTES = 64 * 1024
 
 
 def _iso_date(text: Any) -> date | None:
-    """No other order is taken, since 03/04/1981 is two different days."""
+    """Parse a date in ISO order. No other is taken, since 03/04/1981 is two different days."""
     return date.fromisoformat(str(text)) if text else None
 
 
@@ -49,10 +50,10 @@ class StatedPatient(BaseModel):
     taken: _Date = None
 
     def attributes(self) -> dict[str, str]:
-        """What it states, by DICOM keyword."""
+        """Return what it states, by DICOM keyword."""
         attributes = {
             "PatientID": self.id,
-            "PatientName": f"{self.family}^{self.given}".rstrip("^"),
+            "PatientName": str(PersonName.from_named_components(self.family, self.given, encodings=[UTF8])),
             "PatientBirthDate": f"{self.born:%Y%m%d}" if self.born else "",
             "PatientSex": self.sex,
             "AccessionNumber": self.accession,
@@ -68,7 +69,7 @@ def sidecar_of(picture: Path) -> Path | None:
 
 
 def stated_header(picture: Path, pattern: str | None) -> dict[str, str]:
-    """The DICOM attributes of a picture. Empty if nothing states any. Raises UnreadableImage or OSError."""
+    """Return the DICOM attributes of a picture. Empty if nothing states any. Raises UnreadableImage or OSError."""
     named = _from_name(picture, pattern)
     sidecar = sidecar_of(picture)
     if sidecar is None:
@@ -105,7 +106,7 @@ def bad_fields(error: ValidationError) -> str:
 
 
 def dataset_of(attributes: Mapping[str, str]) -> Dataset:
-    """A data set with just these attributes."""
+    """Return a data set with just these attributes."""
     dataset = Dataset()
     dataset.SpecificCharacterSet = UTF8
     for keyword, text in attributes.items():

@@ -70,7 +70,7 @@ class Intake:
             raise OSError(errno.ENOSPC, "the disk is below its limit of free space")
 
     def _record(self, folder: str, fingerprint: str, origin: Origin) -> Job:
-        """If this raises, the row may still have been committed, so the folder is left to the housekeeping."""
+        """Commit the job of a stored file. After a failure the row may exist, so the sweeper judges the folder."""
         spool = self._node.spool
         inspection = self._inspect(spool.source(folder), origin)
         job = self._add_job(folder, fingerprint, inspection, origin)
@@ -83,7 +83,7 @@ class Intake:
         return job
 
     def _inspect(self, source: Path, origin: Origin) -> Inspection:
-        """A picture is stored as it came, so that only a worker decodes it."""
+        """Judge a stored file by its origin and its header. A picture is left for a worker to decode."""
         if origin.problem:
             return Inspection(JobEvent.QUARANTINE, (origin.problem,))
         if origin.stated_header is not None:
@@ -142,7 +142,7 @@ class Intake:
             return job
 
     def _recognise_backfill(self, origin: Origin, study_instance_uid: str) -> Origin:
-        """An image of a study that we have asked for is the backfill's, if it says so or comes soon enough."""
+        """Return a backfill's origin for an image of a study that we asked for, if it says so or comes in time."""
         if origin.uploaded or origin.background:
             return origin
         with self._node.ledger.read() as session:

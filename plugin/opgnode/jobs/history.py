@@ -13,7 +13,7 @@ from opgnode_reporting.report import Comparison
 
 
 def previous(node: Node, job: Job, study: Study) -> JobRecord | None:
-    """The same patient's latest earlier study that has findings. An upload, or a retake in the same study, is none."""
+    """Return the patient's latest earlier study that has findings. An upload or a retake does not count."""
     for other in reversed(studies_of_same_patient(node, job, study)):
         if other.withheld or (other.taken_at, other.job_id) > (study.taken_at, job.id):
             continue
@@ -24,7 +24,7 @@ def previous(node: Node, job: Job, study: Study) -> JobRecord | None:
 
 
 def comparison(node: Node, job: Job, study: Study, report: Report) -> Comparison | None:
-    """What has changed since the patient's previous study. None if there is nothing to compare."""
+    """Return what has changed since the patient's previous study. None if there is nothing to compare."""
     earlier = previous(node, job, study) if report.is_trusted else None
     if earlier is None or earlier.study is None:
         return None

@@ -81,7 +81,7 @@ class Notices:
         return path
 
     def _reference(self, delivery: Delivery) -> Reference | None:
-        """Version 0.1.0 did not note the UIDs, so there the file must tell."""
+        """Return the UIDs of a delivered object. Version 0.1.0 did not note them, so there the file must tell."""
         if delivery.reference:
             return Reference(*delivery.reference.split())
         return routing.reference_to(self.node.spool.folder(self.record.job.folder) / delivery.file)

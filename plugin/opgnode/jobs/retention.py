@@ -110,7 +110,7 @@ def clear_abandoned_arrivals(node: Node) -> None:
 
 
 def _is_expired(node: Node) -> ColumnElement[bool]:
-    """The one rule for what may be purged."""
+    """Return the condition that a job may be purged now."""
     retention = node.settings.retention
     now = node.ledger.now()
     conditions: list[ColumnElement[bool]] = [false()]

@@ -36,7 +36,7 @@ _MOST_FOUND = 500
 
 
 def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
-    """Every job with these whole words in its name or IDs, and every other file of their studies, oldest first."""
+    """Return each job with these whole words in its name or IDs, and the other files of its study, oldest first."""
     if not plain_words(text):
         raise OperatorError(causes.EMPTY_SEARCH())
     named = select(Job.id).where(search.matches(node.ledger, text, whole_words=True))
@@ -54,7 +54,7 @@ def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
 
 
 def records_for(node: Node, user: Principal, job_ids: Sequence[int]) -> list[JobRecord]:
-    """The jobs that a user has named. Raises NotFound for one that they may not see."""
+    """Return the jobs that a user has named. Raises NotFound for one that they may not see."""
     records = [job_record(node.ledger, job_id) for job_id in dict.fromkeys(job_ids)]
     for record in records:
         if not user.sees(record.job.site):
@@ -63,7 +63,7 @@ def records_for(node: Node, user: Principal, job_ids: Sequence[int]) -> list[Job
 
 
 def recipients(record: JobRecord) -> list[str]:
-    """The destinations that have had anything of a job."""
+    """Return the destinations that have had anything of a job."""
     sent = [one for one in record.deliveries if one.state is DeliveryState.SENT and not one.reasons]
     return sorted({delivery.destination for delivery in sent})
 
@@ -86,7 +86,7 @@ def remaining_copies(erased: Sequence[JobRecord]) -> Reason:
 
 
 def facts_of(record: JobRecord) -> dict[str, Any]:
-    """Whose a job is, and where it has gone."""
+    """Return whose a job is, and where it has gone."""
     job = record.job
     study = record.study or Study(patient_name="", patient_id="", born="", taken_on="")
     return {
@@ -146,7 +146,7 @@ def reassign_job(node: Node, user: Principal, record: JobRecord, patient: Stated
 
 
 def _give_to(image: Dataset, patient: StatedPatient) -> None:
-    """Private elements go too, since units repeat the name in them."""
+    """Give an image another patient and new UIDs. Private elements go, since units repeat the name in them."""
     image.remove_private_tags()
     image.decode()
     for tag in list(image.group_dataset(_PATIENT_GROUP).keys()):

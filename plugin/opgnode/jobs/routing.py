@@ -45,14 +45,14 @@ def plan_deliveries(node: Node, job: Job, output: Path) -> list[PlannedDelivery]
 
 
 def planned_delivery(destination: str, kind: str, path: Path, *, lacks_pixels: bool = False) -> PlannedDelivery:
-    """The delivery of a file in one of a job's folders, as that file is now."""
+    """Return the delivery of a file in one of a job's folders, as that file is now."""
     file = f"{path.parent.name}/{path.name}"
     reference = " ".join(reference_to(path) or ())
     return PlannedDelivery(destination, kind, file, spool.sha256_of(path), reference, lacks_pixels)
 
 
 def reference_to(path: Path) -> Reference | None:
-    """The UIDs of a stored result. None if it is no DICOM object, or cannot be read."""
+    """Return the UIDs of a stored result. None if it is no DICOM object, or cannot be read."""
     try:
         header = read_header(path)
     except (Unreadable, FileNotFoundError):

@@ -37,12 +37,12 @@ def record(settings: Settings) -> None:
 
 
 def routes_otherwise(settings: Settings) -> bool:
-    """Whether these settings would send any job elsewhere than the node that last started would."""
+    """Return whether these settings would send any job elsewhere than the node that last started would."""
     return _addresses(settings) != _addresses(recalled(settings))
 
 
 def recalled(settings: Settings) -> Settings:
-    """The settings with the routing that the node last started with, if it ever did."""
+    """Return the settings with the routing that the node last started with, if it ever did."""
     path = settings.data_dir / _FILE
     if not path.exists():
         return settings

@@ -24,7 +24,7 @@ class Chart:
     person: Person
 
     def systems_of(self, patient_id: str) -> set[str]:
-        """The systems in which this chart has exactly that ID."""
+        """Return the systems in which this chart has exactly that ID."""
         return {system for system, value in self.identifiers if value == patient_id}
 
     @property
@@ -72,7 +72,7 @@ def choose_chart(claim: Claim, charts: Sequence[Chart]) -> Chart | None:
 
 
 def needs_correction(chart: Chart, claim: Claim) -> bool:
-    """Whether we made this chart from the header that has since been corrected."""
+    """Return whether we made this chart from the header that has since been corrected."""
     if claim.corrected_from is None or not chart.is_ours:
         return False
     return bool(claim.person.disagreements(chart.person)) and not claim.corrected_from.disagreements(chart.person)
@@ -90,7 +90,7 @@ def _require_agreement(chart: Chart, claim: Claim) -> None:
 
 
 def _may_be_meant(chart: Chart, claim: Claim) -> bool:
-    """Whether the same ID in another system may be this patient's. Where both systems are known, it is chance."""
+    """Return whether the same ID in another system may be this patient's. If both are known, it is chance."""
     if not claim.person.disagreements(chart.person):
         return True
     systems = chart.systems_of(claim.key.value)
@@ -98,13 +98,13 @@ def _may_be_meant(chart: Chart, claim: Claim) -> bool:
 
 
 def _is_namesake(chart: Chart, claim: Claim) -> bool:
-    """Two IDs in one system are two patients, by the word of whoever issued them."""
+    """Return whether a chart has this name and birth date, and no other ID from the same issuer."""
     is_told_apart = any(system == claim.key.system for system, _ in chart.identifiers)
     return claim.person.is_surely(chart.person) and not is_told_apart
 
 
 def _best(charts: Sequence[Chart], claim: Claim) -> Chart:
-    """The EHR's own chart comes before one that we made, and then one with our very identifier."""
+    """Choose the EHR's own chart before one that we made, and then our very identifier. Raises IdentityInDoubt."""
 
     def rank(chart: Chart) -> tuple[bool, bool]:
         return not chart.is_ours, claim.key.system in chart.systems_of(claim.key.value)

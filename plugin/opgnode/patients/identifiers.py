@@ -24,7 +24,7 @@ _MADE_UP_ISSUER = re.compile(r"DCM4CHEE\.\w+\.\w+", re.IGNORECASE)
 
 
 def patient_key(header: Dataset, site: Site, sender: str) -> PatientKey | None:
-    """The identifier that a header gives, or None if it has no real patient ID. `sender` is the calling AE title."""
+    """Return the identifier in a header, or None if it has no real patient ID. `sender` is the calling AE title."""
     patient_id = text_of(header, "PatientID")
     if is_placeholder(patient_id):
         return None
@@ -35,33 +35,33 @@ def patient_key(header: Dataset, site: Site, sender: str) -> PatientKey | None:
 
 
 def is_placeholder(patient_id: str) -> bool:
-    """Whether an ID is empty, or is what units write when nobody has typed one, such as 0 or unknown."""
+    """Return whether an ID is empty, or is what units write when nobody has typed one, such as 0 or unknown."""
     return _PLACEHOLDER_ID.fullmatch("".join(plain_words(patient_id))) is not None
 
 
 def real_issuer(issuer: str) -> str:
-    """The issuer, or nothing if an archive made it up."""
+    """Return the issuer, or nothing if an archive made it up."""
     return "" if _MADE_UP_ISSUER.fullmatch(issuer) else issuer
 
 
 def is_our_system(system: str) -> bool:
-    """Whether we coined this system, for want of the one that the EHR uses."""
+    """Return whether we coined this system, for want of the one that the EHR uses."""
     return system.startswith(_OUR_SYSTEMS)
 
 
 def system_of_sender(sender: str) -> str:
-    """The system of an ID that has no issuer. It is the sender's own: patient 1 of two units may be two people."""
+    """Return the system of an ID without an issuer. It is the sender's: patient 1 of two units may be two people."""
     return f"{_OUR_SYSTEMS}sender:{quote(sender, safe='')}"
 
 
 def key_for(patient_id: str, issuer: str, site: Site, sender: str) -> PatientKey:
-    """The identifier for an ID and its issuer. An empty issuer means the site's."""
+    """Return the identifier for an ID and its issuer. An empty issuer means the site's."""
     system = _system_of(issuer or site.issuer, site, sender)
     return PatientKey(system, patient_id, create=site.creates_patients, issuer=issuer or site.issuer)
 
 
 def patient_hash(key: PatientKey | None) -> str | None:
-    """The value that joins a patient's studies in the ledger.
+    """Return the value that joins a patient's studies in the ledger.
 
     Ledgers store it, so it must never change: not the list, not its order, and not the type of a value, whose `repr`
     is hashed. A change would split every history without an error. tests/released pins it.

@@ -61,7 +61,7 @@ def identify(node: Node, job: Job, header: Dataset) -> Identity:
 
 
 def studies_of_same_patient(node: Node, job: Job, study: Study) -> list[Study]:
-    """The patient's other studies at the job's site, oldest first. A study that is in doubt has none.
+    """Return the patient's other studies at the job's site, oldest first. A study that is in doubt has none.
 
     Under one issuer, it is enough that nothing differs. Across issuers, name and birth date must both agree.
     """
@@ -91,7 +91,7 @@ def settle(job: Job, settlement: Settlement) -> None:
 
 
 def assigned_key(site: Site, job: Job) -> PatientKey | None:
-    """The identifier that a person has given a job in place of its image's, if anyone has."""
+    """Return the identifier that a person has given a job in place of its image's, if anyone has."""
     if not job.assigned_patient_id:
         return None
     return key_for(job.assigned_patient_id, job.assigned_issuer or "", site, job.calling_ae_title)
@@ -108,7 +108,7 @@ def claimed_key(node: Node, job: Job, header: Dataset) -> PatientKey | None:
 
 
 def _with_id(node: Node, job: Job, patient_id: str, key_hash: str | None) -> list[tuple[Study, bool]]:
-    """The site's other identified studies with this ID, each with whether its issuer is the same too.
+    """Return the site's other identified studies with this ID, each with whether its issuer is the same too.
 
     That is also judged by today's settings, so that giving a site an issuer splits no history.
     """

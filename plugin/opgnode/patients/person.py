@@ -27,12 +27,12 @@ class Person:
 
     @classmethod
     def of_header(cls, header: Dataset) -> Self:
-        """The patient of a cleaned header."""
+        """Return the patient of a cleaned header."""
         return cls.of([readable_name(header)], iso_date(birth_date(header)), header.PatientSex)
 
     @classmethod
     def of_study(cls, study: Study) -> Self:
-        """The patient of a row of the ledger."""
+        """Return the patient of a row of the ledger."""
         return cls.of([study.patient_name], study.born, study.sex)
 
     @classmethod
@@ -56,7 +56,7 @@ class Person:
         return tuple(differing)
 
     def is_surely(self, other: "Person") -> bool:
-        """Whether both have a name and a birth date, and nothing differs."""
+        """Return whether both have a name and a birth date, and nothing differs."""
         both_known = bool(self.names and other.names and self.born) and self.born == other.born
         return both_known and not self.disagreements(other)
 
@@ -67,7 +67,7 @@ class Person:
 
 
 def _is_part_of(shorter: list[str], longer: list[str]) -> bool:
-    """Whether each word of one name is in the other, whole or as its initial, or they differ only in their spaces."""
+    """Return whether each word of one name is in the other, whole or as its initial, or only their spaces differ."""
     if "".join(shorter) == "".join(longer):
         return True
     remaining = list(longer)

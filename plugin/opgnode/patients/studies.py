@@ -20,7 +20,7 @@ _MAX_TEXT_CHARS = 200
 def study_of(
     node: Node, job: Job, header: Dataset, key: PatientKey | None = None, report: Report | None = None
 ) -> Study:
-    """The row for a cleaned header. Without a study date, the image counts as taken on arrival."""
+    """Return the row for a cleaned header. Without a study date, the image counts as taken on arrival."""
     time_zone = node.site_of(job).time_zone
     exposed = exposure_time(header, time_zone)
     taken = exposed or datetime.fromtimestamp(job.received_at, time_zone)

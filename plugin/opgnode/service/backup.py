@@ -75,7 +75,7 @@ def _make_empty(folder: Path) -> None:
 
 
 def _copy_folder(source: Spool, target: Spool, name: str) -> None:
-    """A running node removes files meanwhile: those of a stage that is over, and those that it purges."""
+    """Copy and sync a job's folder, leaving out the files that a running node removes meanwhile."""
     target.make_folder(name)
     for path in sorted(source.folder(name).glob("*")):
         copy = target.folder(name) / path.name
@@ -92,7 +92,7 @@ def _copy_folder(source: Spool, target: Spool, name: str) -> None:
 
 
 def _follow_changed_source(live: Node, backup: Node, job: Job) -> None:
-    """Since the ledger was copied, a picture has become DICOM, or a source has been purged."""
+    """Copy a job again whose picture has become DICOM, or whose source was purged, since the ledger was copied."""
     with live.ledger.read() as session:
         current = session.get_one(Job, job.id)
     _copy_folder(live.spool, backup.spool, job.folder)
@@ -107,7 +107,7 @@ def _copy_loose_files(source: Path, target: Path) -> None:
 
 
 def _prepare_to_resume(ledger: Ledger) -> int:
-    """A job that was under way starts again, since what its last stage wrote may have been gone by the copying."""
+    """Restart the jobs that were under way, whose last stage's files may be missing, and count all jobs."""
     with ledger.write() as session:
         for job in session.scalars(select(Job).where(Job.state.in_(UNDER_WAY))):
             jobs.restart(ledger, session, job, Actor.PERSON)

@@ -68,7 +68,7 @@ def examine(settings: Settings) -> Iterator[tuple[Grade, str, str]]:
 
 
 def _check_sites(settings: Settings) -> _Result:
-    """Where there are named sites, the top level needs no destination."""
+    """Warn of a site without a destination. Where there are named sites, the top level needs none."""
     sites = settings.sites or settings.all_sites
     without = [site for site in sites if not destinations_of(settings, site)]
     if without:

@@ -16,7 +16,7 @@ _LOCK_FILE = "serve-{}.lock"
 
 
 @contextmanager
-def serving_alone(settings: Settings) -> Iterator[None]:
+def data_folder_lock(settings: Settings) -> Iterator[None]:
     """Hold the folder until the block is left or the process dies. Raises OperatorError if another node has it.
 
     A fleet on PostgreSQL may have several listeners, if they all route alike.

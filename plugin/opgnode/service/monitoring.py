@@ -22,7 +22,7 @@ HealthCheck = Callable[[], Mapping[str, bool]]
 
 
 def monitoring_app(node: Node, check_health: HealthCheck) -> FastAPI:
-    """The web application of the monitoring port."""
+    """Return the web application of the monitoring port."""
     registry = CollectorRegistry()
     registry.register(_NodeCollector(node, check_health))
     app = FastAPI(openapi_url=None)
@@ -71,7 +71,7 @@ class _NodeCollector(Collector):
         return gauge
 
     def _outbox(self, counts: JobCounts) -> Metric:
-        """Every configured destination has its series, even while nothing waits for it."""
+        """Count the open deliveries. Every destination in the settings has its series, even while it is idle."""
         gauge = GaugeMetricFamily("opgnode_outbox", "Objects not yet delivered", labels=["destination", "state"])
         zeros = {(name, state): 0 for name in destinations(self._node.settings) for state in OPEN}
         for labels, count in (zeros | counts.open_deliveries).items():

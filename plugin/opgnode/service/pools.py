@@ -42,12 +42,12 @@ def plan_pools(settings: Settings, queues: Collection[Queue]) -> list[Pool]:
 
 
 def needs_feeder(settings: Settings, queues: Collection[Queue]) -> bool:
-    """Whether the detecting processes share one more, which runs the networks on a GPU for them all."""
+    """Return whether the detecting processes share one more, which runs the networks on a GPU for them all."""
     return Queue.DETECT in queues and may_use_gpu(settings.device)
 
 
 def _process_counts(settings: Settings, *, detects: bool, writes: bool) -> tuple[int, int]:
-    """How many processes detect, and how many write. `workers` counts the slower kind."""
+    """Return how many processes detect, and how many write. `workers` counts the slower kind."""
     workers = max(settings.workers, 1)
     if not detects:
         return 0, workers

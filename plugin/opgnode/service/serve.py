@@ -17,10 +17,9 @@ from opgnode.faults import translated_errors
 from opgnode.http_server import listening_socket, serving_in_thread
 from opgnode.intake.submit import Intake
 from opgnode.jobs import routing_record
-from opgnode.service.catch_up import catching_up
-from opgnode.service.folder_lock import check_workers_route_as_the_node, serving_alone
+from opgnode.service.folder_lock import check_workers_route_as_the_node, data_folder_lock
+from opgnode.service.polling import Poller, archive_pollers, folder_pollers
 from opgnode.service.supervisor import Supervisor
-from opgnode.service.watching import watching
 from opgnode.storage.node import Node
 from opgnode.workers.broker import Queue, celery_app
 from opgnode.workers.sweeper import Sweeper
@@ -40,18 +39,18 @@ class RunningNode:
     listener: Listener
     supervisor: Supervisor
     sweeper: Sweeper
-    sites_with_failing_folders: set[str]
+    folders: list[Poller]
 
     def health(self) -> dict[str, bool]:
-        """For each part, whether it works."""
+        """Return for each part whether it works."""
         health = {
             "listener": self.listener.alive,
             "workers": self.supervisor.alive,
             "sweeper": self.sweeper.healthy,
             "disk": self._can_store(),
         }
-        if any(site.watch_folder for site in self.node.settings.all_sites.values()):
-            health["folders"] = not self.sites_with_failing_folders
+        if self.folders:
+            health["folders"] = not any(folder.failing for folder in self.folders)
         return health
 
     def _can_store(self) -> bool:
@@ -94,7 +93,7 @@ def running_node(settings: Settings) -> Iterator[RunningNode]:
     intake = Intake(node, sweeper.nudge)
     with ExitStack() as stack:
         stack.callback(node.ledger.close)
-        stack.enter_context(serving_alone(settings))
+        stack.enter_context(data_folder_lock(settings))
         with _binding(settings.host, settings.port):
             address = (settings.host, settings.port)
             listener = Listener(address, settings.ae_title, intake.accept, settings.limits, access)
@@ -104,9 +103,11 @@ def running_node(settings: Settings) -> Iterator[RunningNode]:
         stack.callback(supervisor.stop)
         sweeper.start()
         stack.callback(sweeper.stop)
-        stack.enter_context(catching_up(node, sweeper.nudge))
-        failing_folders = stack.enter_context(watching(node, intake))
-        running = RunningNode(node, listener, supervisor, sweeper, failing_folders)
+        folders = folder_pollers(node, intake)
+        for poller in (*folders, *archive_pollers(node)):
+            poller.start()
+            stack.callback(poller.stopping.set)
+        running = RunningNode(node, listener, supervisor, sweeper, folders)
         _start_monitoring(stack, running)
         _start_console(stack, running)
         gc.freeze()  # pynetdicom collects every few seconds, which would stall the listener to scan all our modules
@@ -116,7 +117,7 @@ def running_node(settings: Settings) -> Iterator[RunningNode]:
 
 
 def _check_before_start(settings: Settings) -> None:
-    """A mistake in the weights or a missing extra stops the start, rather than each worker in turn."""
+    """Check the settings, the weights and the extras, so that a mistake stops the start and not each worker."""
     exposure.check_destinations(settings)
     exposure.check_models(settings)
     with translated_errors():
@@ -145,7 +146,7 @@ def _start_monitoring(stack: ExitStack, running: RunningNode) -> None:
 
 
 def _start_console(stack: ExitStack, running: RunningNode) -> None:
-    """A port that nobody chose may be taken, and that must not stop the reading of images."""
+    """Start the console. If its default port is taken, the node runs without it."""
     console = running.node.settings.console
     if not console.enabled:
         return

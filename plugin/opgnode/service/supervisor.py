@@ -86,7 +86,7 @@ class _Worker:
         self.started_at = time.monotonic()
 
     def ask_to_stop(self) -> None:
-        """By closing its standard input, since Windows has no signal that lets a process finish its work."""
+        """Close its standard input, since Windows has no signal that lets a process finish its work."""
         assert self.process.stdin
         self.process.stdin.close()
 

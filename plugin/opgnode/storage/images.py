@@ -62,7 +62,7 @@ def open_source(node: Node, job: Job) -> Radiograph:
 
 
 def has_sound_source(node: Node, job: Job) -> bool:
-    """Whether the job's source is there, and is what was stored."""
+    """Return whether the job's source is there, and is what was stored."""
     path = node.spool.source(job.folder)
     if not job.has_pixels or not path.exists():
         return False
@@ -72,19 +72,19 @@ def has_sound_source(node: Node, job: Job) -> bool:
 
 
 def checked_source(node: Node, job: Job) -> Path:
-    """The path of the job's source. Raises UnreadableImage if it is gone or has changed."""
+    """Return the path of the job's source. Raises UnreadableImage if it is gone or has changed."""
     if not has_sound_source(node, job):
         raise UnreadableImage(causes.SOURCE_DAMAGED())
     return node.spool.source(job.folder)
 
 
 def orientation_steps(job: Job) -> tuple[OrientationStep, ...]:
-    """How a person has flipped and turned the job's image."""
+    """Return how a person has flipped and turned the job's image."""
     return tuple(map(OrientationStep, job.orientation_steps.split()))
 
 
 def with_kept_header(node: Node, job: Job, radiograph: Radiograph) -> Radiograph:
-    """The radiograph under the header that the job had before its purge, if it had one.
+    """Return the radiograph under the header that the job had before its purge, if it had one.
 
     A restored source may have passed through an archive that rewrote its header. That must not move an amendment to
     another chart than its report's.
@@ -96,7 +96,7 @@ def with_kept_header(node: Node, job: Job, radiograph: Radiograph) -> Radiograph
 
 
 def open_rendition(node: Node, job: Job, source: Source) -> Radiograph:
-    """The radiograph as `keep_rendition` left it. `source` is from the job's report."""
+    """Return the radiograph as `keep_rendition` left it. `source` is from the job's report."""
     with Image.open(_path(node, job, _RENDITION)) as picture:
         pixels = np.asarray(picture, np.float32) / np.float32(_WHITE)
     header = clean_header(_load(_path(node, job, _HEADER)))
@@ -105,7 +105,7 @@ def open_rendition(node: Node, job: Job, source: Source) -> Radiograph:
 
 
 def stored_header(node: Node, record: JobRecord) -> Dataset:
-    """The patient, study and UIDs of a job, whatever is left of its image. Decodes no pixels."""
+    """Return the patient, study and UIDs of a job, whatever is left of its image. Decodes no pixels."""
     job = record.job
     kept = _path(node, job, _HEADER)
     if kept.exists():
@@ -157,7 +157,7 @@ def replace_source(node: Node, job: Job, content: bytes) -> None:
 
 
 def _header_from_sr(path: Path) -> Dataset:
-    """An SR repeats its source's patient and study, and cites the source as its evidence."""
+    """Rebuild a source's header from its SR, which repeats the patient and the study, and cites the source."""
     sr = dcmread(path)
     series = sr.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0]
     image = series.ReferencedSOPSequence[0]

@@ -49,7 +49,7 @@ class Node:
         return cls(settings, ledger, Spool(folder / "spool"))
 
     def has_site_of(self, job: Job) -> bool:
-        """Whether the job's site is still in the settings."""
+        """Return whether the job's site is still in the settings."""
         return job.site in self.settings.all_sites
 
     def site_of(self, job: Job) -> Site:
@@ -93,7 +93,7 @@ def _refuse_network_file_system(folder: Path) -> None:
 
 
 def _check_ledger_belongs_to_spool(ledger: Ledger, spool: Path) -> None:
-    """Either one without the other means that studies have gone missing, which an empty node would hide."""
+    """Refuse a ledger without its spool, or a spool without its ledger: an empty node would hide that loss."""
     if ledger.is_new():
         if any(spool.glob("??/*/*")):
             raise OperatorError(

@@ -23,7 +23,7 @@ class ReportGone(Conflict):
 
 
 def load_report(output: Path) -> Report:
-    """The report in a folder of results."""
+    """Return the report in a folder of results."""
     return Report.model_validate_json((output / REPORT_FILE).read_bytes())
 
 
@@ -34,7 +34,7 @@ def sealed_outputs(node: Node, record: JobRecord, *, before: float = math.inf) -
 
 
 def latest_report(node: Node, record: JobRecord) -> Report:
-    """The job's newest report. A signature counts at once, before it is sealed. Raises Conflict if there is none."""
+    """Return the job's newest report. A signature counts before it is sealed. Raises Conflict if there is none."""
     if not record.revisions:
         raise Conflict(causes.NO_REPORT(job=record.job.id))
     output = record.signatures[-1].output if record.signatures else record.revisions[-1].output
@@ -42,18 +42,18 @@ def latest_report(node: Node, record: JobRecord) -> Report:
 
 
 def automatic_report(node: Node, record: JobRecord) -> Report:
-    """The newest reading that nobody edited, of a job that has a report. Raises ReportGone."""
+    """Return the newest reading that nobody edited, of a job that has a report. Raises ReportGone."""
     return stored_report(node, record, _automatic_output(record))
 
 
 def latest_evidence(node: Node, record: JobRecord) -> Evidence:
-    """The evidence behind the newest automatic reading of a job that has a report."""
+    """Return the evidence behind the newest automatic reading of a job that has a report."""
     path = node.spool.folder(record.job.folder) / _automatic_output(record) / EVIDENCE_FILE
     return Evidence.model_validate_json(path.read_bytes())
 
 
 def find_radiograph(node: Node, record: JobRecord) -> Radiograph | None:
-    """The job's source, or after a purge its rendition. None if no pixels are left.
+    """Return the job's source, or after a purge its rendition. None if no pixels are left.
 
     A job without a report gives None too, since no worker has yet decoded its image unharmed.
     """
@@ -68,7 +68,7 @@ def find_radiograph(node: Node, record: JobRecord) -> Radiograph | None:
 
 
 def read_radiograph(node: Node, record: JobRecord) -> Radiograph:
-    """As `find_radiograph`, but raises Conflict where that gives None."""
+    """Return the same as `find_radiograph`, but raise Conflict where that gives None."""
     radiograph = find_radiograph(node, record)
     if radiograph is None:
         raise Conflict(causes.NO_IMAGE(job=record.job.id))

@@ -32,11 +32,11 @@ class Spool:
         self.discard(self.store(b"probe"))
 
     def folder(self, name: str) -> Path:
-        """The job folder of that name."""
+        """Return the job folder of that name."""
         return self.root / name[:2] / name
 
     def source(self, name: str) -> Path:
-        """The image in that job folder, as it was received."""
+        """Return the image in that job folder, as it was received."""
         return self.folder(name) / SOURCE
 
     def make_folder(self, name: str) -> None:
@@ -94,7 +94,7 @@ def replace_file(path: Path, content: str | bytes) -> None:
 
 
 def sha256_of(path: Path) -> str | None:
-    """The digest of a file, or None if it is gone."""
+    """Return the digest of a file, or None if it is gone."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -108,7 +108,7 @@ def remove(folder: Path) -> None:
 
 
 def _sync(path: Path) -> None:
-    """Windows syncs only a file that is open for writing. It cannot open a folder, whose changes NTFS journals."""
+    """Flush a file or a folder to disk. Windows needs a file open for writing, and journals folders by itself."""
     on_windows = sys.platform == "win32"
     if on_windows and path.is_dir():
         return

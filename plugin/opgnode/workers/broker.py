@@ -35,7 +35,7 @@ NEXT = {Queue.DETECT: Queue.REPORT, Queue.REPORT: Queue.SEAL, Queue.SEAL: Queue.
 
 
 def celery_app(settings: Settings) -> Celery:
-    """A Celery application on the configured broker, or else the embedded one. It does not connect yet."""
+    """Return a Celery application on the configured broker, or else the embedded one. It does not connect yet."""
     app = Celery("opgnode", set_as_current=False)
     app.conf.update(
         accept_content=["json"],

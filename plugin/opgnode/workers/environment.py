@@ -20,22 +20,22 @@ class FeederAddress(NamedTuple):
 
 
 def for_worker(settings: Settings, queues: Iterable[str], feeder: FeederAddress | None = None) -> dict[str, str]:
-    """The environment of a new worker. Celery's own variables are left out, as they would override the settings."""
+    """Return a new worker's environment, without Celery's own variables, which would override the settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
     return inherited | {_SETTINGS: settings.model_dump_json(), _QUEUES: " ".join(queues), _FEEDER: json.dumps(feeder)}
 
 
 def worker_settings() -> Settings:
-    """The settings that this worker was started with."""
+    """Return the settings that this worker was started with."""
     return Settings.model_validate_json(os.environ[_SETTINGS])
 
 
 def worker_queues() -> list[str]:
-    """The queues that this worker serves."""
+    """Return the queues that this worker serves."""
     return os.environ[_QUEUES].split()
 
 
 def feeder_address() -> FeederAddress | None:
-    """None where each worker runs the networks itself."""
+    """Return where the GPU's feeder listens, or None if each worker runs the networks itself."""
     parts = json.loads(os.environ[_FEEDER])
     return FeederAddress(*parts) if parts else None

@@ -20,7 +20,7 @@ from opgnode import causes, logs
 from opgnode.config.settings import Settings
 from opgnode.errors import GpuFailure, OpgnodeError
 from opgnode.faults import translated_errors
-from opgnode.workers import environment, lifeline
+from opgnode.workers import environment, termination
 from opgnode.workers.environment import FeederAddress
 from opgnode_models.networks.runtimes import Networks, load_networks
 from opgnode_models.packs.panoramic_check import open_check
@@ -88,7 +88,7 @@ def feed(address: FeederAddress, load: _Load) -> None:
 def _answer(load: _Load, name: str, pixels: Any, weights_sha256: str) -> object:
     """Run one request. An error is an answer too, so that it becomes the reason of the job that waits."""
     try:
-        with lifeline.time_limit(), translated_errors():
+        with termination.time_limit(), translated_errors():
             networks = load().get(weights_sha256)
             if networks is None:  # failing replaces both processes
                 raise GpuFailure(causes.WEIGHTS_CHANGED())
@@ -109,7 +109,7 @@ def _load(settings: Settings) -> dict[str, Networks]:
 def main() -> None:
     """Feed the card until it fails, or the supervisor stops us or dies."""
     logs.silence_libraries()
-    lifeline.end_with_supervisor()
+    termination.end_with_supervisor()
     settings = environment.worker_settings()
     address = environment.feeder_address()
     assert address

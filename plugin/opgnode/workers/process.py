@@ -7,7 +7,7 @@ import sys
 from celery import signals
 
 from opgnode import logs
-from opgnode.workers import lifeline
+from opgnode.workers import termination
 from opgnode.workers.broker import Queue
 
 
@@ -15,10 +15,10 @@ def main() -> None:
     """Run the worker until its supervisor stops it or dies."""
     logs.silence_libraries()
     pool, concurrency, *queue_names = sys.argv[1:]
-    lifeline.end_with_supervisor()
+    termination.end_with_supervisor()
     if pool == "solo":
-        signals.task_prerun.connect(lifeline.start_timer)
-        signals.task_postrun.connect(lifeline.stop_timer)
+        signals.task_prerun.connect(termination.start_timer)
+        signals.task_postrun.connect(termination.stop_timer)
     from opgnode.workers.tasks import app  # only now, so that a worker whose supervisor dies meanwhile ends too
 
     # Celery's command line would load an interactive shell into every worker.

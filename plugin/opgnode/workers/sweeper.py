@@ -62,7 +62,7 @@ class Sweeper(threading.Thread):
             self._nudged.wait(_SWEEP_EVERY_S)
 
     def _sweep(self) -> None:
-        """Due work includes expired leases."""
+        """Wake a worker for each due job and destination. A job whose lease has run out is due."""
         ledger = self._node.ledger
         clock.pull_in_due_times(ledger)
         for queue, state in broker.WAITING_IN.items():
@@ -70,7 +70,7 @@ class Sweeper(threading.Thread):
         self._top_up(broker.Queue.DELIVER, len(outbox.due_destinations(ledger)) + outbox.has_damaged(ledger))
 
     def _top_up(self, queue: broker.Queue, due: int) -> None:
-        """Only what the queue lacks is sent, so it cannot grow while there are no workers."""
+        """Send the wake-up calls that a queue lacks, and no more, so that it cannot grow while there are no workers."""
         if not due:
             return
         for _ in range(due - broker.depth(self._app, queue)):

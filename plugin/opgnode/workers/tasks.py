@@ -52,7 +52,7 @@ def _deliver() -> None:
 
 
 def _run_stage(queue: Queue) -> None:
-    """A worker that serves the next stage too goes straight on, without waiting for the broker."""
+    """Run a stage and wake the next. A worker that serves the next one too goes straight on."""
     with _first_use:
         stages = _stages()
     job_count = stages.run_next(broker.WAITING_IN[queue])
@@ -74,7 +74,7 @@ def _wake(queue: Queue, times: int) -> None:
 
 @cache
 def _most_destinations_of_a_site() -> int:
-    """With a wake-up call for each, a job's destinations are served side by side."""
+    """Count the destinations of the site that has most. With that many wake-up calls, all are served at once."""
     from opgnode.delivery.destinations import destinations
 
     sites = [name.partition("/")[0] for name in destinations(_settings)]

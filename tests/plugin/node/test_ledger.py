@@ -4,18 +4,21 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, Table, text
 
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError, TransientError
-from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.errors import OperatorError, TransientError, in_english
+from opgnode.storage.ledger import jobs, lifecycle, outbox
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.lifecycle import JobEvent
-from opgnode.storage.ledger.queries import job_record, latest_jobs
+from opgnode.storage.ledger.queries import destination_problems, job_record, latest_jobs
 from opgnode.storage.ledger.schema import Base, DeliveryState, State
 from tests.support import servers
+from tests.support.first_schema import create_first_schema
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +51,15 @@ def add(ledger, number):
         return lifecycle.create(ledger, session, JobEvent.RECEIVE, **values)
 
 
+def make_old(ledger, settings=None, revision="0001"):
+    """Give an empty database the schema of an earlier release."""
+    with ledger.engine.begin() as connection:
+        create_first_schema(connection)
+        config = Config(attributes={"settings": settings, "connection": connection})
+        config.set_main_option("script_location", "opgnode.storage.ledger:migrations")
+        command.upgrade(config, revision)
+
+
 def add_as_first_schema(ledger, job_id, sender, *destinations, **values):
     """A job as 276ce0e stored it, with a waiting delivery to each destination."""
     job = {
@@ -72,12 +84,15 @@ def add_as_first_schema(ledger, job_id, sender, *destinations, **values):
     }
     with ledger.engine.begin() as connection:
         connection.execute(Table("jobs", MetaData(), autoload_with=connection).insert(), job | values)
-        outbox = Table("outbox", MetaData(), autoload_with=connection)
+        deliveries = Table("outbox", MetaData(), autoload_with=connection)
         for revision, destination in enumerate(destinations, 1):
-            connection.execute(outbox.insert(), delivery | {"revision": revision, "destination": destination})
+            connection.execute(deliveries.insert(), delivery | {"revision": revision, "destination": destination})
 
 
-def test_the_migrations_build_the_schema_and_refuse_a_newer_one(ledger, settings):
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_new_and_a_migrated_ledger_have_todays_schema_and_a_newer_one_is_refused(ledger, settings, is_old):
+    if is_old:
+        make_old(ledger)
     ledger.migrate(settings)
     add(ledger, 1)
     ledger.migrate(settings)
@@ -95,7 +110,7 @@ def test_old_jobs_get_their_site_and_archive_from_the_best_evidence(ledger, sett
     source = tmp_path / "spool" / "fo" / "folder1" / "source.dcm"
     source.parent.mkdir(parents=True)
     source.write_bytes(b"12345")
-    ledger.migrate(settings, "0001")
+    make_old(ledger)
     add_as_first_schema(ledger, 1, "NORTH_OPG", "east/pacs", "default/pacs")
     add_as_first_schema(ledger, 2, "NORTH_OPG")
     add_as_first_schema(ledger, 3, "NORTH_PACS")
@@ -114,8 +129,32 @@ def test_old_jobs_get_their_site_and_archive_from_the_best_evidence(ledger, sett
     assert (astray.state, astray.due_at) == (DeliveryState.BLOCKED, None)
 
 
+def test_old_sentences_stay_readable_and_a_damaged_result_and_an_ehrs_doubt_are_still_recognised(ledger, settings):
+    make_old(ledger, settings, "0003")
+    words = 'withdrawn by a person: "{Müller}" \\ 100%'
+    damaged = "its stored file is missing or damaged, and is being made again"
+    add_as_first_schema(ledger, 1, "UNIT", "default/pacs", site="default", reason=words, identity_doubt="the EHR's")
+    add_as_first_schema(ledger, 2, "UNIT", "default/pacs", site="default", identity_doubt="the node's")
+    with ledger.engine.begin() as connection:
+        connection.execute(text(f"UPDATE outbox SET state = 'BLOCKED', reason = '{damaged}' WHERE job_id = 1"))
+        connection.execute(text("INSERT INTO lanes VALUES ('default/pacs', 0, NULL, 1, 'it does not answer', 0)"))
+        study = dict.fromkeys(("patient_name", "patient_id", "issuer", "born", "taken_on", "urgent"), "")
+        study |= {"taken_at": 0, "findings": 0, "withheld": False}
+        studies = [study | {"job_id": 1, "patient_key": "known"}, study | {"job_id": 2, "patient_key": None}]
+        connection.execute(Table("studies", MetaData(), autoload_with=connection).insert(), studies)
+
+    ledger.migrate(settings)
+
+    first, second = job_record(ledger, 1), job_record(ledger, 2)
+    assert (in_english(*first.job.reasons), second.job.reasons, second.deliveries[0].reasons) == (words, (), ())
+    assert (in_english(first.job.doubt), first.job.doubted_by) == ("the EHR's", "default/fhir")
+    assert (in_english(second.job.doubt), second.job.doubted_by) == ("the node's", None)
+    assert in_english(destination_problems(ledger)["default/pacs"]) == "it does not answer"
+    assert outbox.has_damaged(ledger)
+
+
 def test_without_a_recorded_routing_the_settings_give_an_old_job_its_site(ledger, settings):
-    ledger.migrate(settings, "0001")
+    make_old(ledger)
     add_as_first_schema(ledger, 1, "NORTH_OPG")
     ledger.migrate(settings)
     assert job_record(ledger, 1).job.site == "south"

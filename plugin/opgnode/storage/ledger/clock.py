@@ -28,7 +28,7 @@ def pull_in_due_times(ledger: Ledger) -> None:
             Delivery,
             and_(Delivery.state == DeliveryState.BLOCKED, Delivery.due_at > latest + outbox.LONGEST_BLOCKED_WAIT_S),
         ),
-        (DestinationStatus, DestinationStatus.due_at > latest + outbox.LONGEST_REST_S),
+        (DestinationStatus, DestinationStatus.due_at > latest + outbox.LONGEST_BACKOFF_S),
     ]
     for table, condition in too_late:
         with ledger.read() as session:

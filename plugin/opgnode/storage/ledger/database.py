@@ -42,13 +42,13 @@ class Ledger:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A session that commits nothing. Raises LedgerUnavailable."""
+        """Open a session that commits nothing. Raises LedgerUnavailable."""
         with _translated_outage(), self._readers() as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """A transaction that is on disk once the block is left. Raises LedgerUnavailable."""
+        """Open a transaction that is on disk once the block is left. Raises LedgerUnavailable."""
         with _translated_outage(), self._writers.begin() as session:
             yield session
 
@@ -62,13 +62,13 @@ class Ledger:
             return changed(session, statement)
 
     def insert_new(self, table: type[Base], **values: Any) -> Any:
-        """A statement that inserts a row unless one of its unique keys is taken."""
+        """Return a statement that inserts a row unless one of its unique keys is taken."""
         insert = sqlite.insert if self.engine.name == "sqlite" else postgresql.insert
         return insert(table).values(**values).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
 
     @contextmanager
     def snapshot(self) -> Iterator[Session]:
-        """A session that sees the ledger as it is at its first query, and holds up no writer."""
+        """Open a session that sees the ledger as it is at its first query, and holds up no writer."""
         with self.read() as session:
             if self.engine.name == "postgresql":
                 session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
@@ -88,15 +88,15 @@ class Ledger:
                 driver.execute(statement)
 
     def is_new(self) -> bool:
-        """Whether the database has no ledger in it yet. Raises OperatorError for a file that is no database."""
+        """Return whether the database has no ledger in it yet. Raises OperatorError for a file that is no database."""
         try:
             with self.read() as session:
                 return not inspect(session.connection()).has_table("jobs")
         except DatabaseError as error:
             raise OperatorError("the ledger is damaged; restore it from a backup") from error
 
-    def migrate(self, settings: Settings, revision: str = "head") -> None:
-        """Bring the schema up to date. Safe to run from several processes at once.
+    def migrate(self, settings: Settings) -> None:
+        """Create the schema, or bring it up to date. Safe to run from several processes at once.
 
         A migration may need `settings` to fill in old rows. Raises OperatorError for a newer version's ledger.
         """
@@ -107,8 +107,11 @@ class Ledger:
             if self.engine.name == "postgresql":
                 session.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             config.attributes["connection"] = session.connection()
+            if not inspect(session.connection()).has_table("jobs"):
+                Base.metadata.create_all(session.connection())
+                command.stamp(config, "head")
             try:
-                command.upgrade(config, revision)
+                command.upgrade(config, "head")
             except CommandError as error:
                 raise OperatorError("the ledger was written by a newer opgnode; upgrade this one") from error
 
@@ -122,7 +125,7 @@ def changed(session: Session, statement: Executable) -> bool:
 
 @contextmanager
 def _translated_outage() -> Iterator[None]:
-    """The first line of the driver's message gives the cause. Later ones may quote a statement."""
+    """Raise a driver's outage as LedgerUnavailable, with its first line alone: later ones may quote a statement."""
     try:
         yield
     except OperationalError as error:

@@ -32,7 +32,7 @@ CHECKS_CHART = "fhir"
 """The destination of this kind checks the patient against its own chart, and may raise a doubt."""
 IS_DAMAGED = and_(Delivery.state == DeliveryState.BLOCKED, Delivery.reasons == (causes.RESULT_DAMAGED(),))
 LONGEST_BLOCKED_WAIT_S = 6 * 3600
-LONGEST_REST_S = 600
+LONGEST_BACKOFF_S = 600
 
 _MAX_DELIVERY_WAIT_S = 20
 _MAX_DESTINATION_WAIT_S = 10
@@ -123,10 +123,12 @@ def renew_destination(ledger: Ledger, status: DestinationStatus) -> bool:
     return ledger.change(update(DestinationStatus).where(_is_held(status)).values(due_at=ledger.now() + jobs.LEASE_S))
 
 
-def release_destination(ledger: Ledger, status: DestinationStatus, problem: Reason | None, asked_rest_s: float) -> None:
-    """End the lease. After a `problem`, the destination rests a second for each failure in a row, or as it asked."""
+def release_destination(
+    ledger: Ledger, status: DestinationStatus, problem: Reason | None, retry_after_s: float
+) -> None:
+    """End the lease. After a `problem`, back off a second for each failure in a row, or as long as it asked."""
     failures = status.failures + 1 if problem else 0
-    due_at = ledger.now() + max(min(failures, _MAX_DESTINATION_WAIT_S), min(asked_rest_s, LONGEST_REST_S))
+    due_at = ledger.now() + max(min(failures, _MAX_DESTINATION_WAIT_S), min(retry_after_s, LONGEST_BACKOFF_S))
     statement = update(DestinationStatus).where(_is_held(status))
     ledger.change(statement.values(lease=None, failures=failures, problem=problem, due_at=due_at))
 
@@ -202,15 +204,15 @@ def mark_failed(ledger: Ledger, delivery: Delivery, *reasons: Reason, refused: b
 
 
 def send_again(ledger: Ledger, session: Session, delivery: Delivery) -> None:
-    """Make a delivery of this session due at once, and end its destination's rest."""
+    """Make a delivery of this session due at once, and end its destination's backoff."""
     delivery.state = DeliveryState.PENDING
     delivery.reasons = ()
     delivery.blocked_at = None
     delivery.due_at = ledger.now()
-    resting = update(DestinationStatus).where(
+    backing_off = update(DestinationStatus).where(
         DestinationStatus.destination == delivery.destination, DestinationStatus.lease.is_(None)
     )
-    session.execute(resting.values(due_at=0))
+    session.execute(backing_off.values(due_at=0))
 
 
 def hold(delivery: Delivery, *reasons: Reason) -> None:

@@ -48,12 +48,12 @@ class JobCounts:
 
 
 def has_delivery_in(state: DeliveryState) -> ColumnElement[bool]:
-    """The condition that a job has a delivery in that state."""
+    """Return the condition that a job has a delivery in that state."""
     return Job.id.in_(select(Delivery.job_id).where(Delivery.state == state))
 
 
 def waits_for_its_site(sites: Collection[str]) -> ColumnElement[bool]:
-    """The condition that a job has work left, and belongs to none of `sites`."""
+    """Return the condition that a job has work left, and belongs to none of `sites`."""
     return and_(Job.state.in_([*UNDER_WAY, State.SEALED]), Job.site.not_in(list(sites)))
 
 
@@ -66,7 +66,7 @@ def latest_jobs(
     site: str | None = None,
     limit: int | None = 50,
 ) -> list[Job]:
-    """The jobs that match every filter given, newest first. `uid` is a Study or a SOP Instance UID."""
+    """Return the jobs that match every filter given, newest first. `uid` is a Study or a SOP Instance UID."""
     query = select(Job).order_by(Job.id.desc()).limit(limit)
     if state:
         query = query.where(Job.state == state)
@@ -81,7 +81,7 @@ def latest_jobs(
 
 
 def open_deliveries(ledger: Ledger, jobs: Iterable[Job]) -> dict[int, list[Delivery]]:
-    """What each of these jobs still owes, by job ID. Only sealed and withdrawn jobs that owe something are listed."""
+    """Return what each of these jobs still owes, by job ID. A job that owes nothing is left out."""
     sealed_ids = [job.id for job in jobs if job.state in (State.SEALED, State.WITHDRAWN)]
     owed = defaultdict(list)
     with ledger.read() as session:
@@ -119,7 +119,7 @@ def destination_errors(ledger: Ledger) -> dict[str, str]:  # SHIM
 
 
 def count_waiting_for_site(ledger: Ledger, sites: Collection[str]) -> dict[str, int]:
-    """How many jobs wait for each site that is not among `sites`."""
+    """Count the jobs that wait for each site that is not among `sites`."""
     counts = select(Job.site, func.count()).where(waits_for_its_site(sites)).group_by(Job.site)
     with ledger.read() as session:
         return dict(session.execute(counts).all())

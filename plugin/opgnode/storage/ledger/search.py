@@ -36,7 +36,7 @@ def index(session: Session, job_id: int, text: str) -> None:
 
 
 def matches(ledger: Ledger, search: str, *, whole_words: bool = False) -> ColumnElement[bool]:
-    """The condition that a job has a word that begins with each of the typed ones, or that is each."""
+    """Return the condition that a job has a word that begins with each of the typed ones, or that is each."""
     conditions = []
     for typed in plain_words(search):
         start = typed[:_MAX_WORD_CHARS]
@@ -46,7 +46,7 @@ def matches(ledger: Ledger, search: str, *, whole_words: bool = False) -> Column
 
 
 def _has_word(ledger: Ledger, fits: ColumnElement[bool]) -> ColumnElement[bool]:
-    """A rare word leads to its jobs. For a common one, SQLite is quicker to try the newest jobs in turn."""
+    """Return the condition that a job has such a word. For a common one, it is quicker to try each job in turn."""
     found = select(SearchWord.job_id).where(fits)
     with ledger.read() as session:
         is_common = session.scalar(found.offset(_COMMON_FROM_JOBS).limit(1)) is not None

@@ -12,7 +12,6 @@ from opgnode.storage.ledger.schema import Revision
 from opgnode.storage.results import EVIDENCE_FILE, find_radiograph, load_report
 from opgnode.storage.spool import remove
 from opgnode.workers.stages.attempt import Attempt
-from opgnode_reporting.reasons import Reason
 
 
 def seal(attempt: Attempt) -> None:
@@ -27,7 +26,7 @@ def seal(attempt: Attempt) -> None:
     inputs = result_inputs(node, record, report, header, radiograph)
     attempt.pipeline.write(attempt.folder, inputs)
 
-    notes = [Reason.verbatim(warning) for warning in report.warnings]
+    notes = list(report.warning_reasons)
     if radiograph is None:
         notes.append(causes.NO_OVERLAY())
     if not (attempt.job.uploaded or routing.destinations_for(node, attempt.job)):

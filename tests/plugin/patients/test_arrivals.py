@@ -1,0 +1,100 @@
+"""What a second file with a known SOP Instance UID is, and whose word takes a signed report back."""
+
+import io
+
+import pytest
+
+from opgnode import causes
+from opgnode.intake.origin import Origin
+from opgnode.intake.submit import Intake
+from opgnode.jobs.arrivals import classify
+from opgnode.jobs.retry import retry_job, withdraw_job
+from opgnode.storage.images import open_source
+from opgnode.storage.ledger.schema import State
+from tests.support.images import dicom, synthetic
+from tests.support.nodes import Bench
+from tests.support.rejections import note_for
+
+pytestmark = pytest.mark.slow
+
+UIDS = {"SOPInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.4", "StudyInstanceUID": "1.2.5"}
+OTHER_PATIENT = {"PatientID": "RIGHT", "PatientName": "Other^Person", "PatientBirthDate": "19510607"}
+SECOND_FILES = {
+    "another UID": {"SOPInstanceUID": "1.2.9"},
+    "another station": {"StationName": "B"},
+    "another spelling": {"PatientName": "ZZYZX^QUENTINA"},
+    "another birth date": {"PatientBirthDate": "19810403"},
+    "a merged ID": {"PatientID": "MERGED"},
+    "another patient": OTHER_PATIENT,
+    "another orientation": {"PatientOrientation": ["R", "F"]},
+    "other pixels": {"pixels": synthetic(1202)},
+}
+
+
+def with_one_report(folder, *, signed):
+    clinic = Bench(folder, archive_ae_titles=["PACS", "DIR:default"])
+    clinic.read(dicom(**UIDS))
+    if signed:
+        clinic.sign()
+    return clinic
+
+
+def submit(clinic, image, sender):
+    content = io.BytesIO()
+    image.save_as(content, enforce_file_format=True)
+    origin = Origin.of_folder("default", "copy.dcm") if sender == "folder" else Origin(sender, "default")
+    return Intake(clinic.node).submit(content.getvalue(), origin)
+
+
+@pytest.fixture(scope="module")
+def clinics(tmp_path_factory):
+    return {signed: with_one_report(tmp_path_factory.mktemp("clinic"), signed=signed) for signed in (False, True)}
+
+
+@pytest.mark.parametrize(
+    ("change", "beside_a_draft", "beside_a_signed_report", "from_the_archive"),
+    [
+        ("another UID", "new", "new", "new"),
+        ("another station", "copy", "copy", "copy"),
+        ("another spelling", "copy", "copy", "copy"),
+        ("another birth date", "correction", "conflict", "conflict"),
+        ("a merged ID", "correction", "conflict", "conflict"),
+        ("another orientation", "correction", "conflict", "conflict"),
+        ("another patient", "correction", "conflict", "correction"),
+        ("other pixels", "conflict", "conflict", "conflict"),
+    ],
+)
+def test_an_arrival_is_classified(clinics, change, beside_a_draft, beside_a_signed_report, from_the_archive):
+    def kind(signed, sender):
+        clinic = clinics[signed]
+        job = submit(clinic, dicom(**UIDS | SECOND_FILES[change], ImageComments=sender), sender)
+        return classify(clinic.node, job, open_source(clinic.node, job)).kind
+
+    assert kind(signed=False, sender="UNIT") == beside_a_draft
+    assert kind(signed=True, sender="UNIT") == kind(signed=True, sender="folder") == beside_a_signed_report
+    assert kind(signed=True, sender="PACS") == from_the_archive
+
+
+def test_a_file_under_another_patient_takes_a_signed_report_back_only_on_a_persons_word(tmp_path):
+    clinic = with_one_report(tmp_path, signed=True)
+
+    submit(clinic, dicom(**UIDS | OTHER_PATIENT), "folder")
+    clinic.work()
+    assert clinic.states() == [State.SEALED, State.QUARANTINED]
+    assert clinic.jobs()[1].reasons == (causes.CONTRADICTS_SIGNED(other=1),)
+
+    retry_job(clinic.node, 2, force=True)
+    clinic.work()
+    assert clinic.states() == [State.WITHDRAWN, State.SEALED]
+
+
+def test_a_rejection_note_takes_a_signed_report_back_only_if_the_archive_sends_it(tmp_path):
+    clinic = with_one_report(tmp_path, signed=True)
+
+    clinic.read(note_for(dicom(**UIDS)), calling="UNIT")
+    assert clinic.states() == [State.SEALED, State.QUARANTINED]
+    assert causes.REJECTS_SIGNED(other=1) in clinic.jobs()[1].reasons
+
+    withdraw_job(clinic.node, 2, "sent by mistake")
+    clinic.read(note_for(dicom(**UIDS)), calling="PACS")
+    assert clinic.states() == [State.WITHDRAWN, State.WITHDRAWN, State.SKIPPED]

@@ -1,0 +1,84 @@
+"""Where the patient is in doubt, nothing is filed anywhere."""
+
+import json
+
+import pytest
+from sqlalchemy import update
+
+from opgnode import causes
+from opgnode.jobs.retry import retry_job
+from opgnode.patients.identity import Settlement
+from opgnode.storage.ledger.schema import DeliveryState, Job, State
+from tests.support.charts import add_chart, statuses
+from tests.support.images import dicom
+from tests.support.programs import in_process
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def only_pacs(pacs):
+    return {"address": pacs.address, "objects": ["sr"]}
+
+
+def flags(pacs):
+    return [dataset.VerificationFlag for dataset in pacs.datasets]
+
+
+def test_a_site_with_only_a_pacs_holds_a_second_person_under_one_id_and_then_sends_the_latest(clinic, pacs, only_pacs):
+    clinic.configure(pacs=only_pacs)
+    clinic.read(dicom(PatientID="7"))
+    clinic.read(dicom(PatientID="7", PatientName="Other^Person", PatientSex="M"))
+    clinic.sign(2)
+    assert flags(pacs) == ["UNVERIFIED"]
+    listing = in_process("jobs", "list", "--json", "--data-dir", clinic.node.settings.data_dir).stdout
+    (waiting,) = json.loads(listing)[0]["waiting"]
+    assert waiting["reason"].endswith("job 1 has this patient ID with another name and sex")
+    assert (waiting["reason_code"], "retry 2 --confirm" in waiting["remedy"]) == ("patient_in_doubt", True)
+
+    retry_job(clinic.node, 2, settlement=Settlement(confirmed=True))
+    clinic.work()
+
+    assert (flags(pacs), clinic.states()) == (["UNVERIFIED", "VERIFIED"], [State.DELIVERED] * 2)
+
+
+def test_an_ehrs_doubt_holds_every_destination_until_the_chart_is_corrected(clinic, pacs, only_pacs, fhir, tmp_path):
+    chart = add_chart(fhir, "T1", given="Rosa")
+    (tmp_path / "out").mkdir()
+    clinic.configure(pacs=only_pacs, fhir={"url": fhir.url}, results_folder=tmp_path / "out")
+    clinic.read(dicom(PatientID="T1", IssuerOfPatientID=None))
+    retry_job(clinic.node, 1)
+    clinic.sign()
+    assert (pacs.datasets, list((tmp_path / "out").iterdir()), statuses(fhir)) == ([], [], {"T1": []})
+
+    corrected = fhir.http.get(f"/{chart}").json() | {"name": [{"family": "Zzyzx", "given": ["Quentina"]}]}
+    fhir.http.put(f"/{chart}", json=corrected).raise_for_status()
+    clinic.pass_time(60)
+    clinic.work()
+
+    assert (flags(pacs), statuses(fhir)) == (["VERIFIED"], {"T1": ["final"]})
+    assert (clinic.states(), clinic.jobs()[0].doubt) == ([State.DELIVERED], None)
+
+
+def test_what_was_queued_before_the_doubt_is_held_when_its_turn_comes(clinic, pacs, only_pacs):
+    """Such are the deliveries that a PACS is still owed in the ledger of an earlier release."""
+    clinic.configure(pacs=only_pacs)
+    pacs.down()
+    clinic.read()
+    clinic.ledger.change(update(Job).values(doubt=causes.NAMESAKE()))
+    pacs.up()
+    clinic.pass_time(60)
+    clinic.work()
+
+    assert (pacs.datasets, clinic.deliveries()["sr", 1].state) == ([], DeliveryState.BLOCKED)
+
+
+def test_a_destination_that_takes_only_signed_reports_gets_no_draft_and_no_note_that_rejects_one(
+    clinic, pacs, only_pacs
+):
+    clinic.configure(pacs=only_pacs | {"release": "signed"})
+    clinic.read()
+    retry_job(clinic.node, 1)
+    clinic.sign()
+
+    assert (flags(pacs), clinic.states()) == (["VERIFIED"], [State.DELIVERED])
