@@ -8,7 +8,6 @@ from pydantic import AwareDatetime, Field, computed_field, model_validator
 
 from opgnode_reporting import causes
 from opgnode_reporting.frame import Frame
-from opgnode_reporting.ids import finding_id
 from opgnode_reporting.kinds import Triple
 from opgnode_reporting.quality import Quality
 from opgnode_reporting.reasons import Reason
@@ -168,11 +167,11 @@ class Quantity(Record):
 class Finding(RecordWithViews):
     """One thing that was found: its kind, its place, its outlines, and what it rests on."""
 
+    id: str
+    """It stays the same in every revision that has the finding."""
     location: str
     field: str
     value: str
-    id: str = Field(default_factory=lambda one: finding_id((one["location"], one["field"], one["value"])))  # TRANSITION
-    """It stays the same in every revision that has the finding."""
     confidence: Confidence
     evidence: tuple[str, ...]
     """IDs of the report's detections and votes, or `reviewer`."""

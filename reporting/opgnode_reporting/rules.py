@@ -59,9 +59,7 @@ def structure_near(tooth: Tooth) -> StructureName:
 
 
 def can_qualify(measured: Term, tooth: Tooth, others: Collection[Term]) -> bool:
-    """Return whether a derived finding, such as an angulation, still holds of a tooth that has these other findings."""
-    if measured is BRIDGE:  # `with_bridges` judges it by all of its parts
-        return True
+    """Return whether an angulation or a proximity still holds of a tooth that has these other findings."""
     if measured.field == "angulation":
         return IMPACTED in others
     return measured.value == structure_near(tooth) and (IMPACTED in others or IMPLANT in others)

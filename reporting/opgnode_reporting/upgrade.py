@@ -38,7 +38,7 @@ _RELEASED_CARD = (
 
 def upgraded_evidence(stored: Json) -> Json:
     """Return evidence, or the part that a report shares with it, with reasons and models."""
-    algorithm = dict(stored["algorithm"])
+    algorithm = stored["algorithm"]
     terms = _reason(algorithm.get("terms", ""))
     weights = {"name": algorithm["weights"], "sha256": algorithm["weights_sha256"], "terms_reason": terms}
     return stored | {
@@ -111,8 +111,6 @@ def _warning_reasons(warning: str) -> list[Reason | None]:
 
 def _reason(sentence: str) -> Reason | None:
     """Return the reason that a sentence put into words, or None for an empty one."""
-    if not isinstance(sentence, str):  # TRANSITION
-        return sentence
     for cause, pattern in _patterns():
         if match := pattern.fullmatch(sentence):
             found = match.groupdict()

@@ -16,17 +16,13 @@ from opgnode_reporting.kind_table import KIND_TABLE
 from opgnode_reporting.kinds import (
     JAWS,
     JOINTS,
-    PERIODONTIUM,
     PRESENT,
     REGIONS,
     SINUSES,
     SOFT_TISSUES,
     TEETH,
     Binding,
-    Colour,
     Kind,
-    Priority,
-    Triple,
 )
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.wording import add_translations
@@ -180,9 +176,3 @@ BRIDGE = TERMS["prosthesis", "fixed_bridge"]
 """A whole bridge. Its retainers and pontics are findings too, since each says something of its own tooth."""
 FREE_TEXT = TERMS["other", PRESENT]
 """A finding that the reader describes in their own words."""
-
-# TRANSITION
-LESION_FIELDS = ("caries", "periapical")
-MEASURED_FIELDS = ("angulation", "proximity")
-REGIONAL_TERMS = {label: term for label, term in TERM_OF_LABEL.items() if term.is_regional}
-__all__ = ["PERIODONTIUM", "PRESENT", "REGIONS", "TEETH", "Colour", "Priority", "Triple"]

@@ -3,6 +3,7 @@
 import json
 
 import highdicom as hd
+import pypdfium2
 import pytest
 from pydicom.uid import generate_uid
 
@@ -20,10 +21,14 @@ from opgnode_reporting.dicom.header import Uids, clean_header
 from opgnode_reporting.dicom.sr import build_sr
 from opgnode_reporting.fhir import PatientKey, build_bundle
 from opgnode_reporting.kinds import TEETH
+from opgnode_reporting.labels import arrange_labels
+from opgnode_reporting.overlay.key_images import key_images
+from opgnode_reporting.paper import Letterhead
+from opgnode_reporting.paper.report import build_pdf
 from opgnode_reporting.sections import plain_text
 from opgnode_reporting.vocabulary import BRIDGE, FREE_TEXT, MISSING, TERM_OF_LABEL, TERMS, UNERUPTED
 from tests.support.evidence import dentition, report_of, seen, triples, with_added
-from tests.support.images import dicom
+from tests.support.images import dicom, synthetic
 
 SOUND = report_of(*dentition())
 EXPORTED = {
@@ -43,9 +48,8 @@ EXPORTED = {
     "endodontic.post": "post",
 }
 """The training classes of a tooth that has a finding, by its field or its term. Any other gives none."""
-every_term = pytest.mark.parametrize(
-    "term", [term for term in TERMS.values() if term is not FREE_TEXT], ids=lambda term: f"{term.field}.{term.value}"
-)
+ADDABLE = [term for term in TERMS.values() if term not in (FREE_TEXT, BRIDGE)]
+every_term = pytest.mark.parametrize("term", ADDABLE, ids=lambda term: f"{term.field}.{term.value}")
 
 
 @pytest.fixture(scope="module")
@@ -75,12 +79,24 @@ def test_a_reader_can_add_it_and_sees_it_in_the_console_the_text_and_the_chart(t
 def test_it_is_coded_in_the_sr_and_in_fhir(term, header):
     report = report_with(term)
     sr = build_sr(report, header, Uids(generate_uid(), generate_uid()))
-    (group,) = hd.sr.MeasurementReport.from_sequence([sr]).get_planar_roi_measurement_groups()
+    content = hd.sr.MeasurementReport.from_sequence([sr])
+    (group,) = [*content.get_planar_roi_measurement_groups(), *content.get_image_measurement_groups()]
     assert group.finding_type == term.code
     bundle = json.loads(build_bundle(report, header, PatientKey("urn:test", "1")))
     resources = [entry["resource"] for entry in bundle["entry"]]
     (observation,) = (resource for resource in resources if resource["resourceType"] == "Observation")
     assert f'"code": "{term.private_code.value}"' in json.dumps(observation)
+
+
+def test_findings_that_nobody_outlined_are_printed_and_not_drawn(header):
+    gap = report_of(*dentition("36"))
+    report = with_added(gap, "36 status root_remnant", "mandible finding lucent_lesion", "tmj_left fracture present")
+    report = report.model_copy(update={"findings": tuple(one for one in report.findings if not one.outline)})
+    pixels = synthetic().astype("float32") / 255
+
+    pages = pypdfium2.PdfDocument(build_pdf(report, header, pixels, Letterhead()))
+    assert "Mandible: lucent lesion." in "".join(page.get_textpage().get_text_bounded() for page in pages)
+    assert (arrange_labels(report), key_images(report, pixels)) == ([], [])
 
 
 @every_term
@@ -104,7 +120,7 @@ def test_it_is_exported_as_its_classes_and_as_no_other(term):
 def test_it_counts_as_assessed_only_if_something_looks_for_it(term):
     labels = (term.broader or term).labels
     detected = any(label in of_expert for of_expert in LABELS.values() for label in labels)
-    derived = term in (MISSING, UNERUPTED, BRIDGE) or term.field == "angulation"
+    derived = term in (MISSING, UNERUPTED) or term.field == "angulation"
     assert rules.was_assessed(SOUND, location_for(term), term) == (detected or derived)
 
 

@@ -12,7 +12,7 @@ from opgnode_reporting.changes import compare
 from opgnode_reporting.ids import finding_id
 from opgnode_reporting.report import Review
 from opgnode_reporting.vocabulary import BRIDGE
-from tests.support.evidence import EXPERT_OF, dentition, report_of, seen, triples
+from tests.support.evidence import EXPERT_OF, dentition, report_of, seen, triples, with_added
 
 RIGHT_CYST = seen("jaw_lucency", (400, 480, 460, 540), 0.8)
 LEFT_CYST = seen("jaw_lucency", (740, 480, 800, 540), 0.7)
@@ -92,6 +92,7 @@ def test_a_bridge_is_one_finding_with_a_span_and_its_parts_keep_their_triples(cr
 def test_a_bridge_keeps_its_id_while_it_has_parts_and_goes_with_them():
     report = read(*BRIDGED)
     assert "fixed bridge (35 to 37)" in prose.treatment(report)[0]
+    assert bridges(with_added(report, "11 caries present")) == bridges(report)
 
     def without(*teeth):
         kept = tuple(one for one in report.findings if one.parts or one.location not in teeth)

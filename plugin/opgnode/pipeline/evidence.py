@@ -20,7 +20,7 @@ class Evidence(Record):
 
     source: Source
     algorithm: Algorithm
-    models: tuple[ModelRecord, ...] = ()
+    models: tuple[ModelRecord, ...]
     detections: tuple[Detection, ...]
     """In pixels of the standard view, or of what `frame` cuts out of that."""
     frame: Frame | None = None

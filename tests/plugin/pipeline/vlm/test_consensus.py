@@ -10,7 +10,7 @@ from tests.support.evidence import dentition, report_of, seen, triples
 REPORT = report_of(*dentition("46"), seen("caries", "36"), seen("implant", "25"), seen("impacted", "38"))
 
 
-def decided(votes, policy="evidence", tool="read_whole", target=""):
+def decided(votes, policy="evidence", tool="read_whole", target="", report=REPORT):
     """`votes` has the triples of each model, as "36 caries present"."""
     log = ReadLog()
     for model, reported in votes.items():
@@ -18,7 +18,7 @@ def decided(votes, policy="evidence", tool="read_whole", target=""):
         for words in reported:
             location, field, value = words.split()
             log.add_vote(step, (location, field, value), location)
-    return decide(REPORT, log, policy)
+    return decide(report, log, policy)
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,17 @@ def test_under_consensus_an_unconfirmed_detection_becomes_uncertain():
     report = decided({"a": ["36 caries present"]}, "consensus")
     assert triples(report) == {("36", "caries", "present"), ("46", "status", "missing")}
     assert {finding.location for finding in report.uncertain} == {"25", "38"}
+
+
+def test_under_consensus_a_vote_confirms_each_lesion_of_a_jaw():
+    cysts = [seen("jaw_lucency", (x, 480, x + 60, 540)) for x in (400, 740)]
+    detected = report_of(*dentition(), *cysts)
+    report = decided({"a": ["mandible finding lucent_lesion"]}, "consensus", report=detected)
+    assert [finding.id for finding in report.findings] == [finding.id for finding in detected.findings]
+
+
+@pytest.mark.parametrize(("confirmed", "spans"), [(["35 restoration crown"], [("35", "36")]), ([], [])])
+def test_under_consensus_a_bridge_is_what_its_confirmed_parts_make(confirmed, spans):
+    detected = report_of(*dentition(), seen("crown", "35"), seen("pontic", "36"), seen("crown", "37"))
+    report = decided({"a": ["36 status pontic", *confirmed]}, "consensus", report=detected)
+    assert [finding.span for finding in report.findings if finding.span] == spans
