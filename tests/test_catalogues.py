@@ -2,15 +2,16 @@
 
 import ast
 import re
+from importlib import import_module
 from pathlib import Path
 
 import polib
 import pytest
 
-from opgnode_models import open_weights
 from opgnode_reporting.codes import site_name
+from opgnode_reporting.reasons import CAUSES, VERBATIM
 from opgnode_reporting.tooth import ALL_TEETH
-from opgnode_reporting.vocabulary import REGIONS, TERMS
+from opgnode_reporting.vocabulary import KINDS, REGIONS
 from opgnode_reporting.wording import CATALOGUES, LANGUAGES
 
 ROOT = Path(__file__).parents[1]
@@ -18,11 +19,19 @@ IN_SCRIPTS = re.compile(r"\b(?:t|toTranslate)\(\s*\"([^\"]+)\"")
 PLACE = re.compile(r"\{[^}]*\}")
 
 
+def causes():
+    """Every cause that a module of the product declares."""
+    for file in (ROOT / "plugin").rglob("*.py"):
+        if "Cause(" in file.read_text("utf-8"):
+            import_module(".".join(file.relative_to(ROOT / "plugin").with_suffix("").parts))
+    return [cause for cause in CAUSES.values() if cause is not VERBATIM]
+
+
 def marked_texts():
-    texts = [term.words for term in TERMS.values()] + [site_name(region) for region in REGIONS]
+    texts = [text for kind in KINDS.values() for text in kind.texts] + [site_name(region) for region in REGIONS]
     texts += [name for tooth in ALL_TEETH for name in (tooth.quadrant_name, tooth.kind_name)]
-    card = open_weights().card
-    texts += [*card.limits, card.terms, "The node does not answer"]
+    texts += [cause.words for cause in causes()]
+    texts.append("The node does not answer")
     for file in sorted([*(ROOT / "reporting").rglob("*.py"), *(ROOT / "plugin").rglob("*.py")]):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             is_marked = isinstance(node, ast.Call) and re.search(

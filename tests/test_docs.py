@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 import pytest
-from pydantic import BaseModel
 
-from opgnode.config import settings
+from opgnode import config
+from opgnode.config.section import Section
 from opgnode_dicom import conformance
 from opgnode_reporting import Report
 from opgnode_reporting.vocabulary import REGIONS, TERMS
@@ -44,7 +46,9 @@ def test_the_conformance_statement_lists_the_statuses_and_limits():
 
 
 def test_every_setting_is_documented():
-    models = [model for model in vars(settings).values() if isinstance(model, type) and issubclass(model, BaseModel)]
+    modules = [import_module(module.name) for module in iter_modules(config.__path__, "opgnode.config.")]
+    classes = [value for module in modules for value in vars(module).values() if isinstance(value, type)]
+    models = [model for model in classes if issubclass(model, Section)]
     assert {key for model in models for key in model.model_fields} - quoted("settings.md") == set()
 
 
