@@ -53,7 +53,7 @@ class StatedPatient(BaseModel):
         """Return what it states, by DICOM keyword."""
         attributes = {
             "PatientID": self.id,
-            "PatientName": str(PersonName.from_named_components(self.family, self.given, encodings=[UTF8])),
+            "PatientName": str(PersonName.from_named_components(self.family, self.given, encodings=["utf_8"])),
             "PatientBirthDate": f"{self.born:%Y%m%d}" if self.born else "",
             "PatientSex": self.sex,
             "AccessionNumber": self.accession,

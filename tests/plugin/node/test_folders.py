@@ -244,5 +244,5 @@ def test_another_id_is_refused_once_the_folder_has_the_results_under_this_one(tm
     ehr.down()
     practice.read()
 
-    with pytest.raises(OperatorError, match="the results folder has job 1 under its present ID"):
+    with pytest.raises(OperatorError, match="results_folder has job 1 under its present ID"):
         retry_job(practice.node, 1, settlement=Settlement("4711"))
