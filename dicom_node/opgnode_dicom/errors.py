@@ -18,12 +18,7 @@ class Described(Protocol):
 class DicomError(Exception):
     """The base of this package's errors. Each has a `code` and its `parameters`, and reads as an English message."""
 
-    def __init__(self, problem: Described | str, **parameters: int | str) -> None:
-        if isinstance(problem, str):
-            super().__init__(problem)
-            self.code = "verbatim"
-            self.parameters: dict[str, int | str] = {"text": problem}
-            return
+    def __init__(self, problem: Described, **parameters: int | str) -> None:
         super().__init__(problem.words.format(**parameters))
         self.code = problem.code
         self.parameters = parameters
@@ -45,7 +40,7 @@ class PeerError(DicomError):
     """Another system did not do what was asked."""
 
     def __init__(
-        self, problem: Described | str, *, peer_words: str = "", retry_after_s: float = 0, **parameters: int | str
+        self, problem: Described, *, peer_words: str = "", retry_after_s: float = 0, **parameters: int | str
     ) -> None:
         super().__init__(problem, **parameters)
         self.peer_words = peer_words

@@ -2,18 +2,15 @@
 
 from pathlib import Path
 
-from pydicom import Dataset, dcmread
 from pydicom.filereader import read_file_meta_info
-from pydicom.uid import ExplicitVRLittleEndian
 from pynetdicom import build_context
 
-from opgnode_dicom import problems
 from opgnode_dicom.conformance import SENT_SYNTAXES
 from opgnode_dicom.errors import PeerError
 from opgnode_dicom.files import read_header
 from opgnode_dicom.peer import Route
 from opgnode_dicom.query import Series, instance_uids
-from opgnode_dicom.store import accepted_syntaxes, store
+from opgnode_dicom.store import accepted_syntaxes, read_uncompressed, store
 
 
 def is_held(route: Route, path: Path) -> bool | None:
@@ -33,15 +30,3 @@ def forward(route: Route, path: Path) -> None:
     with route.associate(contexts) as association:
         takes_it = file_meta.TransferSyntaxUID in accepted_syntaxes(association, sop_class)
         store(association, path if takes_it else read_uncompressed(path))
-
-
-def read_uncompressed(path: Path) -> Dataset:
-    """Read an image, to be sent in Explicit VR Little Endian under its own UID. Raises Refused."""
-    image = dcmread(path)
-    syntax = image.file_meta.TransferSyntaxUID
-    if not syntax.is_little_endian:
-        raise problems.SYNTAX_REFUSED()
-    if syntax.is_compressed:
-        image.decompress(generate_instance_uid=False)
-    image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    return image

@@ -37,7 +37,7 @@ class StoreSender(ExitStack):
         syntaxes = accepted_syntaxes(association, file_meta.MediaStorageSOPClassUID)
         if not syntaxes:
             raise problems.CLASS_REFUSED()
-        store(association, path if file_meta.TransferSyntaxUID in syntaxes else read_as_explicit_vr(path))
+        store(association, path if file_meta.TransferSyntaxUID in syntaxes else read_uncompressed(path))
 
     def open_association(self) -> Association:
         """Return the association, after opening one if need be. Raises Unreachable or Refused."""
@@ -49,11 +49,16 @@ class StoreSender(ExitStack):
         return self._association
 
 
-def read_as_explicit_vr(path: Path) -> Dataset:
-    """Read a result, to be sent in Explicit VR Little Endian. A SEG is kept deflated, which not every system takes."""
-    dataset = dcmread(path)
-    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    return dataset
+def read_uncompressed(path: Path) -> Dataset:
+    """Read an image or a deflated result, to be sent in Explicit VR Little Endian under its own UID. Raises Refused."""
+    image = dcmread(path)
+    syntax = image.file_meta.TransferSyntaxUID
+    if not syntax.is_little_endian:
+        raise problems.SYNTAX_REFUSED()
+    if syntax.is_compressed:
+        image.decompress(generate_instance_uid=False)
+    image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    return image
 
 
 def store(association: Association, instance: Path | Dataset) -> None:

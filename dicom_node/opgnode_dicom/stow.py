@@ -28,7 +28,7 @@ def request(instance: Path | Dataset) -> tuple[dict[str, str], bytes]:
     return headers, b"".join([opening.encode(), _bytes_of(instance), closing.encode()])
 
 
-def rests_deflated(path: Path) -> bool:
+def is_deflated(path: Path) -> bool:
     """Whether a file's transfer syntax is the deflated one."""
     return bool(read_file_meta_info(path).TransferSyntaxUID.is_deflated)
 

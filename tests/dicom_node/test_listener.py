@@ -12,7 +12,7 @@ from pydicom.uid import JPEG2000Lossless
 from pynetdicom import build_context
 from pynetdicom.sop_class import Verification
 
-from opgnode.config.settings import Tls
+from opgnode.config.connections import Tls
 from opgnode.config.tls import client_context, server_context
 from opgnode_dicom.conformance import MB, Limits, Status
 from opgnode_dicom.errors import Unreachable

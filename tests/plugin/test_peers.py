@@ -14,8 +14,8 @@ from joserfc import jwk, jwt
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from opgnode import http_client
+from opgnode.config.connections import Remote
 from opgnode.config.loading import load_settings
-from opgnode.config.settings import Remote
 from opgnode.errors import OperatorError
 from opgnode.workers.broker import Queue, celery_app, depth
 from opgnode_dicom.errors import Deferred, Unreachable

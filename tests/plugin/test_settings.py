@@ -82,6 +82,16 @@ def test_a_site_has_any_number_of_each_kind_under_stable_names(load, monkeypatch
     assert Settings.model_validate_json(settings.model_dump_json()) == settings
 
 
+def test_variables_reach_into_a_sites_destination_and_an_empty_one_is_not_given(load, monkeypatch):
+    variables = {"SITES__NORTH__PACS__COMPRESS": "false", "SITES__NORTH__HL7": "ris:2575", "PORT": "", "FHIR": ""}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"OPGNODE_{name}", value)
+    settings = load()
+    north = settings.sites["north"]
+    assert (north.archive.address, north.archive.compress) == ("N@[::1]:104", False)
+    assert (north.destinations["hl7"].address, settings.port) == ("ris:2575", 104)
+
+
 def test_a_file_saved_on_windows_means_the_same(load):
     assert load(SAMPLE.replace("\n", "\r\n"), "utf-8-sig") == load()
     for encoding in ("utf-16", "cp1252"):

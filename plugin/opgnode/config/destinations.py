@@ -20,6 +20,7 @@ DicomObject = Literal["sr", "seg", "overlay", "gsps", "pdf"]
 """What a PACS can get."""
 ResultFile = Literal[DicomObject, "json", "picture", "paper", "fhir", "hl7"]
 """What a folder can get."""
+_ResultFiles = Annotated[tuple[ResultFile, ...], CommaSeparated, Field(min_length=1)]
 
 
 class DestinationSettings(Section):
@@ -100,13 +101,7 @@ class Folder(DestinationSettings):
 
     kind: Literal["results_folder"] = "results_folder"
     folder: Path
-    objects: Annotated[tuple[ResultFile, ...], CommaSeparated, Field(min_length=1)] = (
-        "json",
-        "sr",
-        "seg",
-        "picture",
-        "paper",
-    )
+    objects: _ResultFiles = ("json", "sr", "seg", "picture", "paper")
     """In the order of writing. By default the PDF comes last, so whoever sees it finds the rest."""
     profile: ProfileName = DEFAULT_PROFILE
 

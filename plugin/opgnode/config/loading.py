@@ -3,20 +3,14 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-)
 
 from opgnode.config.destinations import KINDS, spell_out_short_keys
 from opgnode.config.settings import Settings
@@ -26,8 +20,6 @@ Table = dict[str, Any]
 
 CONFIG_VARIABLE = "OPGNODE_CONFIG"
 _PREFIX = "OPGNODE_"
-_SHORT_VARIABLE = re.compile(rf"(opgnode_(?:sites__(?:(?!__).)+__)?)({'|'.join(KINDS)})(__.+)?")
-"""A variable that gives a destination by its short key: the site's part, that key, and any key below it."""
 _PATH_KEY = re.compile(r"weights|checkpoint|data_dir|folder|\w+_file|\w+_folder")
 _TOP_LEVEL_KEYS = (*Settings.model_fields, *KINDS)
 _INHERITED_KEYS = ("time_zone", "language", "notation")
@@ -40,12 +32,8 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     Raises OperatorError, which names the key and never repeats a value.
     """
     given_flags = {name: value for name, value in flags.items() if value is not None}
-    sources = (
-        InitSettingsSource(_Merged, _normalise(given_flags, Path.cwd())),
-        _EnvironmentSource(_Variables),
-        InitSettingsSource(_Merged, _read_file(file) if file else {}),
-    )
-    table = _Merged.of(sources)
+    sources = [_read_file(file) if file else {}, *_read_variables(), _normalise(given_flags, Path.cwd())]
+    table = reduce(_merge, sources)
     _inherit(table)
     try:
         return Settings.model_validate(table)
@@ -53,52 +41,28 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
         raise OperatorError("; ".join(map(_explain, error.errors()))) from None
 
 
-class _Merged(BaseSettings):
-    """Merges sources without validating them, so that `Settings` itself reads no environment."""
-
-    model_config = SettingsConfigDict(extra="allow")
-
-    @classmethod
-    def of(cls, sources: tuple[PydanticBaseSettingsSource, ...]) -> Table:
-        class WithSources(_Merged):
-            @classmethod
-            def settings_customise_sources(cls, *_: Any, **__: Any) -> tuple[PydanticBaseSettingsSource, ...]:
-                return sources
-
-        return WithSources().model_extra or {}
+def _merge(base: Table, override: Table) -> Table:
+    """Return both tables as one, key by key at every depth."""
+    merged = base | override
+    for key in base.keys() & override.keys():
+        if isinstance(base[key], dict) and isinstance(override[key], dict):
+            merged[key] = _merge(base[key], override[key])
+    return merged
 
 
-class _Variables(BaseSettings, Settings):
-    """Tells the environment's source which keys there are."""
-
-    model_config = SettingsConfigDict(
-        env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False, defer_build=True
-    )
-
-
-class _EnvironmentSource(EnvSettingsSource):
-    def __call__(self) -> Table:
-        _refuse_unknown_variables()
-        self.env_vars = {_spelled_out(name): value for name, value in self.env_vars.items()}
-        return _normalise(super().__call__(), Path.cwd())
-
-
-def _refuse_unknown_variables() -> None:
-    for name in os.environ:
+def _read_variables() -> Iterator[Table]:
+    """Yield a table for each of our environment variables that is not empty. Raises OperatorError for unknown ones."""
+    for name, value in os.environ.items():
         if not name.upper().startswith(_PREFIX) or name == CONFIG_VARIABLE:
             continue
-        top_level_key = name[len(_PREFIX) :].partition("__")[0].lower()
-        if top_level_key not in _TOP_LEVEL_KEYS:
+        keys = name[len(_PREFIX) :].lower().split("__")
+        if keys[0] not in _TOP_LEVEL_KEYS:
             raise OperatorError(f"unknown environment variable {name}")
-
-
-def _spelled_out(variable: str) -> str:
-    """Return a variable's full name: `opgnode_pacs` is short for `opgnode_destinations__pacs__address`."""
-    short = _SHORT_VARIABLE.fullmatch(variable)
-    if short is None:
-        return variable
-    site, name, key = short.groups()
-    return f"{site}destinations__{name}{key or '__' + KINDS[name].address_key}"
+        table: Table = {keys.pop(): value}
+        while keys:
+            table = {keys.pop(): table}
+        if value:
+            yield _normalise(table, Path.cwd())
 
 
 def _read_file(file: Path) -> Table:

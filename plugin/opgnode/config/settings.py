@@ -8,32 +8,14 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    FilePath,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, field_validator, model_validator
 from tzlocal import get_localzone
 
-from opgnode.config.connections import Connection as Connection
-from opgnode.config.connections import OAuth as OAuth
-from opgnode.config.connections import Remote as Remote
-from opgnode.config.connections import ServerTls
-from opgnode.config.connections import Tls as Tls
-from opgnode.config.console import Console as Console
-from opgnode.config.console import Group as Group
-from opgnode.config.console import Oidc as Oidc
-from opgnode.config.console import Proxy as Proxy
-from opgnode.config.destinations import Destinations, DicomObject, Folder, of_kind, spell_out_short_keys
-from opgnode.config.destinations import Fhir as Fhir
-from opgnode.config.destinations import Pacs as Pacs
-from opgnode.config.experts import Endpoint as Endpoint
-from opgnode.config.experts import ExpertSettings as ExpertSettings
-from opgnode.config.language_models import ModelSettings as ModelSettings
-from opgnode.config.language_models import Vlm as Vlm
+from opgnode.config.connections import ServerTls, Tls
+from opgnode.config.console import Console
+from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, of_kind, spell_out_short_keys
+from opgnode.config.experts import ExpertSettings
+from opgnode.config.language_models import Vlm
 from opgnode.config.section import Section
 from opgnode.config.values import (
     AeTitle,
@@ -60,7 +42,7 @@ from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.wording import Notation, Wording
 
 DEFAULT_SITE = "default"
-Kind = DicomObject
+_Phrase = Annotated[TypedText, Field(min_length=1, max_length=2000)]
 
 
 def _local_time_zone() -> ZoneInfo:
@@ -79,9 +61,7 @@ class Site(Section):
     notation: Annotated[Notation, BeforeValidator(lambda name: str(name).lower())] = "fdi"
     letterhead: Annotated[tuple[TypedText, ...], Lines, Field(max_length=8)] = ()
     logo_file: FilePath | None = None
-    normal_phrases: dict[SectionId, Annotated[TypedText, Field(min_length=1, max_length=2000)]] = Field(
-        default_factory=dict
-    )
+    normal_phrases: dict[SectionId, _Phrase] = Field(default_factory=dict)
     catch_up_days: int = Field(0, ge=0, le=365)
     time_zone: ZoneInfo = Field(default_factory=_local_time_zone)
     archive_ae_titles: AeTitles | None = None

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -18,7 +18,8 @@ from opgnode.storage.ledger.outbox import REJECTION, SOURCE
 from opgnode_dicom import forwarding, stow
 from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.files import read_header
-from opgnode_dicom.store import StoreSender
+from opgnode_dicom.peer import Route
+from opgnode_dicom.store import StoreSender, read_uncompressed
 from opgnode_reporting.reasons import Cause, Fault, Remedy
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
@@ -60,9 +61,7 @@ class PacsDestination(Destination):
             with WebPeer(self._settings) as peer:
                 yield partial(self._stow, peer)
         else:
-            with StoreSender(
-                dicom_route(self._node_settings, self._settings), compress=self._settings.compress
-            ) as sender:
+            with StoreSender(self._route, compress=self._settings.compress) as sender:
                 yield partial(self._store, sender)
 
     def probe(self) -> None:
@@ -71,29 +70,32 @@ class PacsDestination(Destination):
             with WebPeer(self._settings) as peer:
                 peer.request("GET", f"{self.address}/{_SEARCH_FOR_NOTHING}", {"Accept": "application/dicom+json"})
         else:
-            dicom_route(self._node_settings, self._settings).echo()
+            self._route.echo()
+
+    @cached_property
+    def _route(self) -> Route:
+        return dicom_route(self._node_settings, self._settings)
 
     def _store(self, sender: StoreSender, file: OutgoingFile) -> None:
         if file.kind != SOURCE:
             sender.send(file.path)
             return
-        route = dicom_route(self._node_settings, self._settings)
-        is_held = forwarding.is_held(route, file.path)
+        is_held = forwarding.is_held(self._route, file.path)
         if is_held is None and not self._sends_unasked(file):
             sender.open_association()  # raises if the PACS is merely down
         if self._is_to_forward(file, is_held=is_held):
-            forwarding.forward(route, file.path)
+            forwarding.forward(self._route, file.path)
 
     def _stow(self, peer: WebPeer, file: OutgoingFile) -> None:
         """Send one file by STOW-RS. That cannot negotiate, so what fails compressed is offered uncompressed."""
         path = file.path
         if file.kind == SOURCE and not self._is_to_forward(file, is_held=self._is_held_on_the_web(peer, path)):
             return
-        if file.kind == SOURCE or (self._settings.compress and stow.rests_deflated(path)):
+        if file.kind == SOURCE or (self._settings.compress and stow.is_deflated(path)):
             with suppress(Refused, Deferred):
                 self._post(peer, path)
                 return
-        self._post(peer, forwarding.read_uncompressed(path))
+        self._post(peer, read_uncompressed(path))
 
     def _is_to_forward(self, file: OutgoingFile, *, is_held: bool | None) -> bool:
         """Return whether to send the radiograph. Raises NotNeeded if the PACS does not say whether it has it.
