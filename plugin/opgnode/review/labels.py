@@ -85,7 +85,7 @@ def _known_classes(report: Report) -> list[str]:
 
 
 def _known_regional_classes(report: Report) -> list[str]:
-    known = []
+    known: list[str] = []
     for term in TERMS.values():
         are_outlined = all(finding.lesions for finding in report.findings if finding.term is term)
         if term.is_regional and are_outlined and _is_settled(report, term):

@@ -12,7 +12,7 @@ from opgnode_reporting.ids import finding_id
 from opgnode_reporting.kinds import Priority
 from opgnode_reporting.report import REVIEWER, Decision
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.view import Outline, bounds
+from opgnode_reporting.view import Box, Outline, bounds
 from opgnode_reporting.vocabulary import MISSING
 
 Verdict = Literal["accept", "reject"]
@@ -132,7 +132,7 @@ class WorkingCopy:
         for tracked in self.findings.values():
             finding = tracked.finding
             if tracked.origin == "added" and finding.id in included:
-                boxes = [bounds(outline) for outline in finding.outlines if finding.drawn]
+                boxes: list[Box | None] = [bounds(outline) for outline in finding.outlines if finding.drawn]
                 decisions += [decision_on(finding, "add", box=box, text=finding.text) for box in boxes or [None]]
             elif tracked.origin != "added" and (tracked.verdict or tracked.origin != "uncertain"):
                 action: Verdict = "accept" if finding.id in included else "reject"

@@ -81,7 +81,7 @@ def test_a_pacs_that_takes_only_overlays_waits_for_pixels_where_none_are_left(be
     sign(http, comment="Seen again.")
     bench.work()
     assert bench.deliveries()["overlay", 3].state is DeliveryState.BLOCKED
-    assert "the PACS waits, as its image has been purged" in retry_job(bench.node, 1)
+    assert "default/pacs: its image has been purged" in retry_job(bench.node, 1)
     bench.receive(source)
     retry_job(bench.node, 1)
     bench.work()

@@ -13,6 +13,7 @@ from opgnode.access import audit
 from opgnode.errors import OperatorError
 from opgnode.jobs import retention
 from opgnode.jobs.retry import reread_job
+from opgnode.pipeline.image import formats
 from opgnode.review.export import export_reviews
 from opgnode.storage.ledger.schema import State
 from opgnode_models.datasets.sources import read_source
@@ -215,3 +216,39 @@ def test_exported_labels_are_in_the_standard_view_and_name_nobody(tmp_path, benc
     everything = b"".join(path.name.encode() + path.read_bytes() for path in out.rglob("*.*"))
     private = "Zzyzx", source.PatientID, source.SOPInstanceUID, source.StudyInstanceUID, "Reader first", "2026-"
     assert list(picture.info) == ["Comment"] and not [word for word in private if word.encode() in everything]
+
+
+def test_an_upload_takes_any_format_that_has_a_reader(bench, http, monkeypatch):
+    def read_array(path, limits):
+        return dicom(np.load(path))
+
+    array = io.BytesIO()
+    np.save(array, synthetic())
+    reader = formats.Reader(lambda path: path.read_bytes().startswith(b"\x93NUMPY"), read_array)
+    assert http.post("uploads", content=array.getvalue()).status_code == 422
+    monkeypatch.setattr(formats, "READERS", [*formats.READERS, reader])
+
+    assert http.post("uploads", content=array.getvalue()).status_code == 201
+    bench.work()
+    assert bench.report().tooth("36")
+
+
+def test_a_second_readers_edits_are_merged_against_the_revision_that_both_began_with(bench, url, http):
+    read(bench)
+    sign(http, written={"jaws": {"text": "Old."}})
+    bench.work()
+    second = logged_in(bench, url, "second")
+    page = second.get("jobs/1").json()
+    (crown,) = (finding for finding in page["report"]["findings"] if finding["value"] == "crown")
+    sign(http, written={"jaws": {"text": "New."}})
+    late = {"edits": page["edits"] | {"steps": [{"action": "reject", "id": crown["id"]}]}, "history": [page["edits"]]}
+    unsound = late | {"edits": page["edits"] | {"steps": [{"action": "reject", "id": "nothing"}]}}
+
+    refusal = second.post("jobs/1/saved-draft", json=late, headers={"X-Page-Language": "de"}).json()
+    assert second.post("jobs/1/saved-draft", json=unsound).status_code == 422
+
+    assert refusal["code"] == "sign_overtaken"
+    assert refusal["detail"].startswith("Reader first hat inzwischen Fassung 3 unterzeichnet")
+    edits = second.get("jobs/1").json()["draft"]["edits"]
+    assert (edits["revision"], edits["written"]["jaws"]["text"]) == (3, "New.")
+    assert second.post("jobs/1/draft", json=edits).json()["edited"] == ["Rejected: 36 Crown"]

@@ -40,7 +40,8 @@ def test_an_upload_is_read_and_viewed(tmp_path, bench, url, page):
         page.get_by_label("Notation").select_option(label=notation)
         expect(chart_tooth(page, "36").locator("b")).to_have_text(name)
 
-    crown = page.locator('polygon[data-row="36 restoration crown"]')
+    (crown_id,) = (one.id for one in bench.report().findings if one.value == "crown")
+    crown = page.locator(f'polygon[data-row="{crown_id}"]')
     expect(crown).to_have_count(1)
     page.locator(".layers").get_by_role("button", name="Crown").click()
     expect(crown).to_have_count(0)
