@@ -56,7 +56,7 @@ class Move(_Step):
         if self.location == finding.location:
             return
         _require_in_vocabulary(self.location, finding.field, finding.value)
-        update: dict[str, object] = {"location": self.location, "surfaces": (), "depth": None}
+        update: dict[str, object] = {"location": self.location, "span": (), "surfaces": (), "depth": None}
         if not (finding.lesions and _are_neighbours(finding.location, self.location)):
             update |= {"outline": copy.outline_at(self.location), "drawn": False, "lesions": ()}
             update |= {"distance": None, "measurements": (), "why": None}
@@ -206,6 +206,7 @@ def _require_in_vocabulary(location: str, field: str, value: str) -> None:
 
 def _renumbered(finding: Finding, new_numbers: dict[str, Tooth]) -> Finding:
     """Return a finding under its tooth's new number, without the details that depended on the old one."""
+    finding = finding.model_copy(update={"span": tuple(new_numbers.get(tooth, tooth) for tooth in finding.span)})
     number = new_numbers.get(finding.location)
     if number is None or number == finding.location:
         return finding
