@@ -191,7 +191,7 @@ def open_weights(folder: Path | None = None) -> Weights:
     folder = folder or BUNDLED
     return Weights(
         tensors=folder / TENSORS_FILE,
-        sha256=_weights_sha256(folder / TENSORS_FILE),
+        sha256=file_sha256(folder / TENSORS_FILE),
         classes=read_json(Classes, folder / CLASSES_FILE),
         card=_card(folder),
         whole_graph=_graph(folder, WHOLE_GRAPH_FILE),
@@ -204,14 +204,17 @@ def open_checkpoint(path: Path) -> Checkpoint:
     file = path / CHECKPOINT_FILE if path.is_dir() else path
     tuning_file = file.with_name(TUNING_FILE)
     if file.name == CHECKPOINT_FILE and tuning_file.exists():
-        return Checkpoint(file, _weights_sha256(file), read_json(Tuning, tuning_file), _card(file.parent))
-    return Checkpoint(file, _weights_sha256(file), None, Card())
+        return Checkpoint(file, file_sha256(file), read_json(Tuning, tuning_file), _card(file.parent))
+    return Checkpoint(file, file_sha256(file), None, Card())
 
 
 def file_sha256(path: Path) -> str:
-    """Return the SHA-256 of a file, in hexadecimal."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """Return the SHA-256 of a file, in hexadecimal. Raises WeightsError."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise WeightsError(f"{path}: {error.strerror}") from error
 
 
 def read_json(model: type[_Model], path: Path) -> _Model:
@@ -231,13 +234,6 @@ def read_json(model: type[_Model], path: Path) -> _Model:
 def write_json(record: PackRecord, path: Path) -> None:
     """Write one of a pack's JSON files."""
     path.write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
-
-
-def _weights_sha256(path: Path) -> str:
-    try:
-        return file_sha256(path)
-    except OSError as error:
-        raise WeightsError(f"{path}: {error.strerror}") from error
 
 
 def _graph(folder: Path, name: str) -> Path:

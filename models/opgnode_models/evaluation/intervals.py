@@ -1,6 +1,7 @@
 """Figures with 95% intervals, from a percentile bootstrap over images. A share's is no narrower than Wilson's."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ _NORMAL_QUANTILE = 1.96
 DECIMALS = 4
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
     """A figure and the ends of its 95% interval. Where all resamples agree, as those of one image do, it has none."""
 
     value: float
@@ -40,7 +42,7 @@ class Estimate(NamedTuple):
     def widened_to(self, low: float, high: float) -> Self:
         """Return this estimate, with an interval that also covers the one given."""
         ends = [*self.ends, _rounded(low), _rounded(high)]
-        return self._replace(low=min(ends), high=max(ends))
+        return replace(self, low=min(ends), high=max(ends))
 
     def __str__(self) -> str:
         interval = "no interval" if self.low is None else f"{self.low:.2f}-{self.high:.2f}"

@@ -66,7 +66,7 @@ class Row:
 def measure(images: Sequence[EvaluatedImage], labels: Sequence[str], *, surface_metrics: bool = True) -> list[Row]:
     """Score each class that was labelled or reported, and the tooth numbers also as groups.
 
-    A class counts only in the images that were labelled for it. The surface metrics raise MissingExtra without MONAI.
+    A class counts only in the images that were labelled for it. The surface metrics need the `train` extra.
     """
     weights = bootstrap_weights(len(images))
     curves = {}

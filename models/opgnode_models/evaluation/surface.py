@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from opgnode_models.datasets.samples import Annotation
 from opgnode_models.detection import Detection
-from opgnode_models.errors import MissingExtra
 
 _GRID_WIDTH_CELLS = 1000
 """Outlines are filled on a grid of square cells that is this wide, so the cost does not grow with the resolution."""
@@ -33,7 +32,7 @@ class SurfaceMetrics(NamedTuple):
 
 
 def compare_outlines(annotation: Annotation, detection: Detection, size_px: tuple[int, int]) -> SurfaceMetrics:
-    """Compare an outlined object with its detection, in an image of this width and height. Raises MissingExtra."""
+    """Compare an outlined object with its detection, in an image of this width and height."""
     cells_per_px = _GRID_WIDTH_CELLS / size_px[0]
     labelled = [np.reshape(polygon, (-1, 2)) * size_px * cells_per_px for polygon in annotation.polygons]
     detected = [np.array(detection.mask_px) * cells_per_px]
@@ -41,15 +40,12 @@ def compare_outlines(annotation: Annotation, detection: Detection, size_px: tupl
 
 
 def compare_masks(labelled: NDArray[np.bool_], detected: NDArray[np.bool_]) -> SurfaceMetrics:
-    """Compare two masks on the grid, neither of them empty. Raises MissingExtra.
+    """Compare two masks on the grid, neither of them empty.
 
     The figures are those of MONAI's `compute_hausdorff_distance` and `compute_surface_dice`. Each of those crops the
     masks and finds the distances anew, which takes several times as long as finding them once for both.
     """
-    try:
-        from monai.metrics.utils import get_mask_edges, get_surface_distance
-    except ImportError as error:
-        raise MissingExtra("measuring surface distances", "train") from error
+    from monai.metrics.utils import get_mask_edges, get_surface_distance
 
     detected_edge: NDArray[np.bool_]
     labelled_edge: NDArray[np.bool_]

@@ -32,3 +32,13 @@ def box_iou(first_boxes: ArrayLike, second_boxes: ArrayLike) -> NDArray[np.float
     intersection = width.clip(0) * height.clip(0)
     union = box_areas(first)[:, None] + box_areas(second) - intersection
     return np.asarray(intersection / (union + _TINY_AREA), np.float32)
+
+
+def suppress_overlaps(boxes: Boxes, ranking: NDArray[np.intp], iou: float) -> list[int]:
+    """Return the indices in `ranking` whose boxes overlap no earlier survivor's by more than `iou`."""
+    kept = []
+    while len(ranking):
+        best, others = int(ranking[0]), ranking[1:]
+        kept.append(best)
+        ranking = others[box_iou(boxes[best], boxes[others])[0] <= iou]
+    return kept

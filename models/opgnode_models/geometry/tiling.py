@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from opgnode_models.detection import Detection
-from opgnode_models.geometry.boxes import box_iou
+from opgnode_models.geometry.boxes import suppress_overlaps
 
 Tile = tuple[int, int, int, int]
 """Left, top, right and bottom, in whole pixels."""
@@ -31,11 +31,7 @@ def suppress_duplicates(detections: Iterable[Detection], iou: float = _SAME_LESI
     """
     ranked = sorted(detections, key=lambda detection: (detection.weak, -detection.confidence))
     boxes = np.array([detection.box_px for detection in ranked], np.float32)
-    kept: list[int] = []
-    for index in range(len(ranked)):
-        if box_iou(boxes[[index]], boxes[kept]).max(initial=0) <= iou:
-            kept.append(index)
-    return [ranked[index] for index in kept]
+    return [ranked[index] for index in suppress_overlaps(boxes, np.arange(len(ranked)), iou)]
 
 
 def _spans(length_px: int, count: int, padding_px: int) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgnode_models.detection import Box, Contour, corners
-from opgnode_models.geometry.boxes import Boxes, box_areas, box_iou
+from opgnode_models.geometry.boxes import Boxes, box_areas, box_iou, suppress_overlaps
 from opgnode_models.geometry.contours import trace_outline
 from opgnode_models.inference.numbering import assign_numbers, rival_number
 from opgnode_models.networks.activations import sigmoid, softmax
@@ -97,7 +97,8 @@ def find_instances(
     cells_in_box = box_areas(cells.boxes) * inside.size
     support = votes / np.maximum(cells_in_box, _MIN_VOTES / MIN_SUPPORT)
 
-    seeds = _suppress(cells.boxes, votes)
+    most_votes_first = np.argsort(-votes, kind="stable")[: (votes >= _MIN_VOTES / 2).sum()]
+    seeds = suppress_overlaps(cells.boxes, most_votes_first, _SAME_TOOTH_IOU)
     tooth_seeds = [seed for seed in seeds if support[seed] > MIN_SUPPORT]
     fragment_seeds = [seed for seed in seeds if MIN_SUPPORT / 2 <= support[seed] <= MIN_SUPPORT]
     teeth = _teeth(cells, tooth_seeds, support[tooth_seeds], classes) if tooth_seeds else []
@@ -187,16 +188,3 @@ def _count_votes(boxes: Boxes) -> Floats:
         is_near = (voters >= (own - reach).min(0)) & (voters <= (own + reach).max(0))
         votes[chunk] = (box_iou(own, voters[is_near.all(1)]) > _VOTE_IOU).sum(1) * step
     return votes
-
-
-def _suppress(boxes: Boxes, votes: Floats) -> list[int]:
-    """Return the cells whose boxes survive greedy non-maximum suppression, most votes first."""
-    remaining = np.argsort(-votes, kind="stable")
-    remaining = remaining[votes[remaining] >= _MIN_VOTES / 2]
-    kept = []
-    while len(remaining):
-        best = int(remaining[0])
-        others = remaining[1:]
-        kept.append(best)
-        remaining = others[box_iou(boxes[[best]], boxes[others])[0] <= _SAME_TOOTH_IOU]
-    return kept

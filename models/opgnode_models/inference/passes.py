@@ -66,6 +66,11 @@ def infer(networks: Networks, images: Sequence[PreparedImage], *, close_ups: boo
     return [image.inferences[networks] for image in images]
 
 
+def at_input_size(image: Grey) -> Grey:
+    """Resize an image to what the whole-image network takes."""
+    return np.asarray(cv2.resize(image, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA), np.float32)
+
+
 def standardise(image: Grey) -> Grey:
     """Give an image zero mean and unit spread over its middle, which leaves out borders and burned-in text."""
     rows, columns = image.shape
@@ -77,8 +82,7 @@ def _run_whole_network(networks: Networks, images: Sequence[PreparedImage]) -> l
     """Run the whole-image network on each image twice: as it is, and mirrored."""
     batch = []
     for image in images:
-        resized = cv2.resize(image.in_eight_bits, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
-        pixels = standardise(np.asarray(resized))
+        pixels = standardise(at_input_size(image.in_eight_bits))
         batch += [pixels, pixels[:, ::-1]]
     logits, dense = networks.whole(np.stack(batch)[:, None])
     inferences = []

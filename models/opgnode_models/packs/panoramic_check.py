@@ -18,13 +18,12 @@ from opgnode_models.detection import Box, Contour, Detection, Grey, is_number
 from opgnode_models.errors import WeightsError
 from opgnode_models.geometry.boxes import bounding_box
 from opgnode_models.geometry.padding import Padding
-from opgnode_models.inference.passes import PreparedImage, infer
+from opgnode_models.inference.passes import PreparedImage, at_input_size, infer
 from opgnode_models.networks.runtimes import Networks
 from opgnode_models.packs.networks import find_regions, find_teeth
 from opgnode_models.weights import (
     BUNDLED,
     CARD_FILE,
-    INPUT_SIZE_PX,
     Card,
     PackRecord,
     Weights,
@@ -196,7 +195,7 @@ class PanoramicCheck:
 
     def _correctable_defect(self, image: Grey, signs: _Signs) -> Defect | None:
         """Return the defect whose correction gives the best panoramic, if that is clearly better than the image."""
-        small = np.asarray(cv2.resize(image, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA), np.float32)
+        small = at_input_size(image)
         fits = {}
         for defect, correct in _CORRECTIONS.items():
             if signs.panoramic and signs.fit >= self.card.best_fits[defect]:

@@ -81,9 +81,7 @@ def train_bundled(
 def _prepare_samples(run: TrainingRun, samples: Sequence[Sample], weights: Weights) -> list[Sample]:
     """Move each drawn state to its tooth. Where a source outlines no teeth, `weights` find them."""
     networks = load_networks(weights, run.device)
-    prepared = [
-        with_states_on_teeth(sample, partial(_teeth_in, sample, networks)) for sample in run.track("preparing", samples)
-    ]
+    prepared = [with_states_on_teeth(one, partial(_teeth_in, one, networks)) for one in run.track("preparing", samples)]
     # A class that was looked for and never found would only be unlearnt.
     teachable = _labels_with_instances(prepared) | {*PERMANENT, *PRIMARY}
     return [sample.model_copy(update={"known": sample.known & teachable}) for sample in prepared]

@@ -2,7 +2,6 @@
 
 import torch
 from monai.losses.dice import DiceLoss
-from monai.losses.focal_loss import FocalLoss
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,8 +10,6 @@ _DICE_WEIGHT = 0.35
 _PRESENT_STATE_WEIGHT = 2
 
 _dice_loss = DiceLoss(batch=True, smooth_nr=1, smooth_dr=1, reduction="none")
-_pixel_loss = FocalLoss(gamma=0, reduction="none")
-"""With a gamma of 0 this is the binary cross-entropy, for which the channels' weights were chosen."""
 
 
 def segmentation_loss(logits: Tensor, truth: Tensor, mask: Tensor, channel_weights: Tensor) -> Tensor:
@@ -20,7 +17,8 @@ def segmentation_loss(logits: Tensor, truth: Tensor, mask: Tensor, channel_weigh
 
     `logits` and `truth` are (batch, class, row, column). `mask` is 1 where the labels say something, and else 0.
     """
-    pixel_losses = (_pixel_loss(logits, truth) * mask).mean(_ALL_BUT_CHANNELS)
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+    pixel_losses = (cross_entropy * mask).mean(_ALL_BUT_CHANNELS)
     masked_truth = truth * mask
     dice_losses = _dice_loss(logits.sigmoid() * mask, masked_truth).flatten()
     is_in_batch = masked_truth.sum(_ALL_BUT_CHANNELS) > 0

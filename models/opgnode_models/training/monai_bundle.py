@@ -10,7 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import cv2
 import monai
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from opgnode_models.datasets.samples import load_grey
-from opgnode_models.inference.passes import standardise
+from opgnode_models.inference.passes import at_input_size, standardise
 from opgnode_models.networks.modules import LESION_MAPS, CloseUpNetwork, WholeImageNetwork
 from opgnode_models.networks.tensors import split_tensors
 from opgnode_models.training.model_card import MODEL_CARD_FILE
@@ -58,9 +57,8 @@ def write_monai_bundle(folder: Path) -> None:
 
 def load_input(file: str | Path) -> Tensor:
     """Read a picture in the standard view as the whole-image network's input, (1, row, column). Raises DataError."""
-    grey = load_grey(Path(file)) / np.float32(255)
-    resized = cv2.resize(grey, INPUT_SIZE_PX, interpolation=cv2.INTER_AREA)
-    return torch.from_numpy(standardise(np.asarray(resized, np.float32)))[None]
+    grey = np.divide(load_grey(Path(file)), 255, dtype=np.float32)
+    return torch.from_numpy(standardise(at_input_size(grey)))[None]
 
 
 def _inference_config(classes: Classes) -> dict[str, Any]:

@@ -81,7 +81,7 @@ def _in_standard_view(annotation: Annotation, view: View) -> Annotation:
 
     polygons = [np.ravel(turned(polygon)).tolist() for polygon in annotation.polygons]
     moved = Annotation.from_pixels(annotation.label, bounds(turned(annotation.box)), polygons, view.standard_size_px)
-    return moved.model_copy(update={"states": annotation.states})
+    return annotation.model_copy(update={"box": moved.box, "polygons": moved.polygons})
 
 
 def _from_truth(pipeline: Pipeline, truth_file: Path, images: Path | None) -> Iterator[Sample]:

@@ -55,7 +55,11 @@ def train_weights(
     training, validation, dropped = split(samples)
     say(f"{len(training)} to train on {run.device}, {len(validation)} to validate; {dropped} dropped as copies.")
     with run.resumable(samples, options.starting_weights, options.expert, options.steps, options.close_up_steps):
-        _train(run, options, training, validation)
+        if options.expert:
+            train_expert(run, options.expert, training, validation, start=options.start, steps=options.steps)
+        else:
+            steps = {"steps": options.steps, "close_up_steps": options.close_up_steps}
+            train_bundled(run, training, validation, start=options.start or BUNDLED, **steps)
         detector = _load_draft(run, options.expert)
         results = _measure(run, detector, validation, options.expert)
         unmeasured = {label for label in detector.labels if not is_number(label)} - {row.name for row in results}
@@ -71,18 +75,6 @@ def train_weights(
         if not options.expert:
             write_monai_bundle(run.draft)
     return results
-
-
-def _train(
-    run: TrainingRun, options: TrainingOptions, training: Sequence[Sample], validation: Sequence[Sample]
-) -> None:
-    if options.expert:
-        train_expert(run, options.expert, training, validation, start=options.start, steps=options.steps)
-    else:
-        start = options.start or BUNDLED
-        train_bundled(
-            run, training, validation, start=start, steps=options.steps, close_up_steps=options.close_up_steps
-        )
 
 
 def _load_draft(run: TrainingRun, expert: ExpertName | None) -> Detector:

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
@@ -81,7 +83,7 @@ def test_average_precision_is_cocos(seed):
     rng = np.random.default_rng(seed)
     images = [random_image(rng) for _ in range(12)]
     (lesions,) = measure(images, [LESION], surface_metrics=False)
-    value, low, high = lesions.figures["ap50"]
+    value, low, high = astuple(lesions.figures["ap50"])
     assert value == pytest.approx(ap50_by_pycocotools(images), abs=1e-4)
     assert low < value < high
 
@@ -90,12 +92,12 @@ def test_the_interval_of_a_share_is_the_binomial_one():
     weights = bootstrap_weights(400)
     is_in_first_half = np.arange(400) < 200
     estimate = Estimate.of(ratio(weights @ is_in_first_half, weights.sum(axis=1)))
-    assert estimate == pytest.approx((0.5, 0.451, 0.549), abs=0.006)
+    assert astuple(estimate) == pytest.approx((0.5, 0.451, 0.549), abs=0.006)
 
 
 def test_a_small_sample_gets_no_interval_of_zero_width():
     three_of_three = bootstrap_weights(3).sum(axis=1)
     estimates = detection_estimates(three_of_three, three_of_three, three_of_three)
-    assert estimates["recall"] == pytest.approx((1, 0.4385, 1))  # 3 / (3 + 1.96 ** 2)
-    assert estimates["f1"] == pytest.approx((1, 0.6097, 1))
+    assert astuple(estimates["recall"]) == pytest.approx((1, 0.4385, 1))  # 3 / (3 + 1.96 ** 2)
+    assert astuple(estimates["f1"]) == pytest.approx((1, 0.6097, 1))
     assert str(Estimate.of(three_of_three)) == "3.000 (no interval)"

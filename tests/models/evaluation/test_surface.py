@@ -1,5 +1,7 @@
 """Shapes are given for an image 1,000 pixels wide, in which a pixel is 0.1% of the width and the tolerance is 3."""
 
+from dataclasses import astuple
+
 import cv2
 import numpy as np
 import pytest
@@ -81,7 +83,7 @@ def test_a_class_gets_the_mean_over_its_true_positives_with_an_interval():
     false = image_with([], [seen(SINUS, square(600, 100, 100))])
     below_threshold = image_with(truth, [seen(SINUS, square(120, 100, 100), 0.2)])
     (sinuses,) = measure([*images, missed, false, below_threshold], [SINUS])
-    assert sinuses.figures["hd95_percent_of_width"] == pytest.approx((0.5, 0.28, 0.72), abs=0.03)
+    assert astuple(sinuses.figures["hd95_percent_of_width"]) == pytest.approx((0.5, 0.28, 0.72), abs=0.03)
     assert sinuses.figures["hd95_percent_of_width"].value == 0.5
     assert sinuses.figures["surface_dice"].value == pytest.approx((1 + 194 / 400) / 2)
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from opgnode_models.inference.passes import PreparedImage
 from tests.support.images import synthetic
 from tests.support.labels import coco, write_picture
 from tests.support.programs import in_process
@@ -11,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def box_of_36(detector):
-    detections = detector.detect_pixels(synthetic(640) / 255)
+    detections = detector.detect_pixels(PreparedImage(synthetic(640) / 255))
     return next(detection.box_px for detection in detections if detection.label == "36")
 
 

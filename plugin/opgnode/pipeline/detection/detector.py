@@ -70,8 +70,9 @@ class Detector:
             raise ValueError("the image was prepared from another radiograph")
         screening = screen(radiograph, image, self.check, self.lettering, force=force)
         withheld = screening.doubt is not None and not force
-        padding = None if withheld else screening.padding
-        detections = [] if withheld else self.detect_pixels(screening.centred, declares_text=radiograph.declares_text)
+        padding = None if withheld else screening.verdict.padding
+        centred = screening.verdict.centred
+        detections = [] if withheld else self.detect_pixels(centred, declares_text=radiograph.declares_text)
         outcome = causes.NO_FINDINGS() if withheld else causes.FORCED()
         return Evidence(
             source=radiograph.source,

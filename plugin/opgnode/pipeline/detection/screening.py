@@ -8,10 +8,9 @@ from opgnode import causes
 from opgnode.errors import UnsuitableImage
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import Grey
-from opgnode_models.geometry.padding import Padding
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs.lettering import Lettering
-from opgnode_models.packs.panoramic_check import Defect, PanoramicCheck
+from opgnode_models.packs.panoramic_check import Defect, PanoramicCheck, Verdict
 from opgnode_reporting import causes as warnings
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Sides
@@ -32,10 +31,7 @@ class Screening:
     doubt: Reason | None
     """Why its reading is withheld, unless a person insists."""
     sides: Sides
-    padding: Padding | None
-    """What the image lacks, if it is cut off at one side."""
-    centred: PreparedImage
-    """The image with that padding."""
+    verdict: Verdict
 
 
 def screen(
@@ -58,7 +54,7 @@ def screen(
         # Flipping an image that was turned would swap its sides, so that comes first only if the marker vouches for it.
         is_only_flipped = marker_agrees(np.flipud(image.pixels), lettering, is_reflected=is_reflected)
         doubt = warnings.UPSIDE_DOWN() if is_only_flipped else doubt
-    return Screening(doubt, sides, verdict.padding, verdict.centred)
+    return Screening(doubt, sides, verdict)
 
 
 def marker_agrees(image: Grey, lettering: Lettering, *, is_reflected: bool = False) -> bool | None:

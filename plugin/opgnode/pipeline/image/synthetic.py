@@ -78,12 +78,10 @@ def synthetic_study() -> Dataset:
     return dataset
 
 
-def draw_panoramic(
-    *, absent: Collection[str] = ABSENT, treated: Mapping[str, str] = TREATED, seed: int = 0
-) -> NDArray[np.uint8]:
+def draw_panoramic(*, absent: Collection[str] = ABSENT, treated: Mapping[str, str] = TREATED) -> NDArray[np.uint8]:
     """Draw `HEIGHT_PX` rows of `WIDTH_PX` pixels in the standard view. Teeth are named by their FDI numbers."""
     canvas = _Canvas()
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     _draw_skull(canvas)
     canvas.pixels *= 1 + 0.07 * _noise(random, 3) + 0.04 * _noise(random, 18)
     for tooth in UPPER + LOWER:

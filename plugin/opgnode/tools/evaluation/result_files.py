@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -29,14 +30,14 @@ def keep_earlier_run(folder: Path, names: Sequence[str] = _RESULT_FILES) -> None
 def write_figures(folder: Path, results: Mapping[str, Any], rows: Sequence[TableRow]) -> None:
     """Write `results` as results.json, and each figure of `rows` as a line of results.csv."""
     keep_earlier_run(folder)
-    (folder / "results.json").write_text(json.dumps(_with_named_estimates(results), indent=1), "utf-8")
+    (folder / "results.json").write_text(json.dumps(results, indent=1, default=asdict), "utf-8")
     with (folder / "results.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["class", "labelled", "figure", *Estimate._fields])
+        writer.writerow(["class", "labelled", "figure", "value", "low", "high"])
         for row in rows:
             for figure, estimate in row.items():
                 if isinstance(estimate, Estimate):
-                    writer.writerow([row["name"], row["labelled"], figure, *estimate])
+                    writer.writerow([row["name"], row["labelled"], figure, *astuple(estimate)])
 
 
 def write_plots(
@@ -56,14 +57,3 @@ def write_plots(
     if precisions:
         plots.plot_curves(folder / "curves.png", rows, precisions)
     return []
-
-
-def _with_named_estimates(value: Any) -> Any:
-    """Turn each `Estimate` into a dictionary, since `json` would write it as a list."""
-    if isinstance(value, Estimate):
-        return value._asdict()
-    if isinstance(value, Mapping):
-        return {key: _with_named_estimates(member) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_with_named_estimates(member) for member in value]
-    return value
