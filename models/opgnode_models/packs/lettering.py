@@ -15,7 +15,7 @@ from opgnode_models.networks.tensors import Forward
 from opgnode_models.weights import BUNDLED, CARD_FILE, Card, PackRecord, file_sha256, read_json
 
 GRAPH_FILE = BUNDLED.with_name("lettering") / "lettering.onnx"
-CELL_PX = 8
+_CELL_PX = 8
 """The network answers once for each square of this size."""
 
 
@@ -108,6 +108,6 @@ def load_lettering() -> Lettering:
 
 def _with_width(image: Grey, width_px: int) -> Grey:
     rows, columns = image.shape
-    height_px = max(round(rows * width_px / columns / CELL_PX), 1) * CELL_PX
+    height_px = max(round(rows * width_px / columns / _CELL_PX), 1) * _CELL_PX
     interpolation = cv2.INTER_AREA if width_px < columns else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (width_px, height_px), interpolation=interpolation), np.float32)
