@@ -15,7 +15,7 @@ from opgnode.access.audit import Principal
 from opgnode.config.settings import Settings
 from opgnode.delivery.dispatch import deliver_next
 from opgnode.intake.submit import Intake
-from opgnode.jobs.rewriting import reseal_damaged
+from opgnode.jobs.rendering import reseal_damaged
 from opgnode.review import signing
 from opgnode.review.edits import Edits
 from opgnode.service.doctor import examine

@@ -6,14 +6,12 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rich import box
-from rich.table import Table
 from typer import Argument, Exit, Option, Typer
 
 from opgnode.cli import options
 from opgnode.cli.remedies import advice
 from opgnode.cli.tables import print_rows
-from opgnode.cli.terminal import complain, out, plain, say
+from opgnode.cli.terminal import complain, say
 from opgnode.errors import OperatorError, in_english
 
 if TYPE_CHECKING:
@@ -50,10 +48,7 @@ def list_jobs(
     for job in jobs:
         waiting = [_delivery_row(delivery, problems) for delivery in owed.get(job.id, [])]
         rows.append(_job_row(node, job) | {"waiting": waiting})
-    if as_json:
-        print(json.dumps(rows, indent=1))
-    else:
-        _print_jobs(rows)
+    print_rows(rows if as_json else map(_listed, rows), as_json=as_json)
 
 
 @app.command()
@@ -100,20 +95,20 @@ def retry(
 ) -> None:
     """Read a failed, skipped or quarantined job, or send what a sealed one still owes."""
     from opgnode.jobs.retry import retry_job
-    from opgnode.patients.identity import Settlement
+    from opgnode.patients.identity import Assignment
 
     if bool(job_ids) == bool(state):
         raise OperatorError("give either job IDs or --state")
     is_one_job = job_ids is not None and len(job_ids) == 1
     if issuer and not patient_id.strip():
         raise OperatorError("--issuer goes with --patient-id")
-    settlement = Settlement(patient_id.strip(), issuer.strip(), confirm) if patient_id or confirm else None
+    assignment = Assignment(patient_id.strip(), issuer.strip(), confirm) if patient_id or confirm else None
     steps = options.orientation_steps(flip, turn)
-    if (settlement or steps) and not is_one_job:
+    if (assignment or steps) and not is_one_job:
         raise OperatorError("--patient-id, --confirm, --flip and --turn are for one job at a time")
     node = options.open_node(config, data_dir)
-    job_ids = job_ids or _oldest_first(_find_jobs(node, state))
-    _apply_to_each(job_ids, partial(retry_job, node, force=force, settlement=settlement, steps=steps))
+    job_ids = job_ids or sorted(job.id for job in _find_jobs(node, state))
+    _apply_to_each(job_ids, partial(retry_job, node, force=force, assignment=assignment, steps=steps))
 
 
 @app.command()
@@ -161,7 +156,7 @@ def move(
         raise OperatorError("give either job IDs or --from")
     node = options.open_node(config, data_dir)
     node.settings.require_site(new_site)
-    job_ids = job_ids or _oldest_first(latest_jobs(node.ledger, site=old_site, limit=None))
+    job_ids = job_ids or sorted(job.id for job in latest_jobs(node.ledger, site=old_site, limit=None))
     if not job_ids:
         raise OperatorError(f"no job belongs to the site {old_site}")
     _apply_to_each(job_ids, partial(move_job, node, site=new_site))
@@ -187,10 +182,6 @@ def _find_jobs(node: "Node", state: str | None, *, uid: str | None = None, limit
     if name not in (*State, "BLOCKED", ""):
         raise OperatorError(f"there is no state {state}; there are {', '.join(State)} and BLOCKED")
     return latest_jobs(node.ledger, state=State.__members__.get(name), blocked=name == "BLOCKED", uid=uid, limit=limit)
-
-
-def _oldest_first(jobs: Iterable["Job"]) -> list[int]:
-    return sorted(job.id for job in jobs)
 
 
 def _job_row(node: "Node", job: "Job") -> _Row:
@@ -238,18 +229,19 @@ def _reason_keys(reasons: "Sequence[Reason]", job_id: int, *, has_results: bool 
     }
 
 
-def _print_jobs(rows: list[_Row]) -> None:
-    table = Table("ID", "Received", "From", "State", "Note", box=box.SIMPLE_HEAD)
-    for row in rows:
-        notes = [row["reason"]]
-        for delivery in row["waiting"]:
-            notes.append(
-                f"{delivery['destination']} {delivery['kind']} {delivery['state']} {delivery['reason']}".strip()
-            )
-        notes += [row["remedy"], *(delivery["remedy"] for delivery in row["waiting"])]
-        received = f"{datetime.fromisoformat(row['received']):%Y-%m-%d %H:%M}"
-        table.add_row(str(row["id"]), received, plain(row["calling_ae_title"]), row["state"], plain(_joined(notes)))
-    out.print(table, soft_wrap=False)
+def _listed(row: _Row) -> _Row:
+    """Return a job's line in the table, with all its reasons and remedies as one note."""
+    waiting = row["waiting"]
+    owed = [f"{one['destination']} {one['kind']} {one['state']} {one['reason']}".strip() for one in waiting]
+    note = _joined([row["reason"], *owed, row["remedy"], *(one["remedy"] for one in waiting)])
+    received = f"{datetime.fromisoformat(row['received']):%Y-%m-%d %H:%M}"
+    return {
+        "job": row["id"],
+        "received": received,
+        "from": row["calling_ae_title"],
+        "state": row["state"],
+        "note": note,
+    }
 
 
 def _joined(notes: list[str]) -> str:

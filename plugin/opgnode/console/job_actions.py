@@ -9,7 +9,7 @@ from opgnode.access import audit
 from opgnode.console.current_job import CurrentJob
 from opgnode.console.login import CurrentNode, Signer, Wake
 from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.schema import HAS_RESULTS
 from opgnode_reporting.view import OrientationStep
 
@@ -54,8 +54,8 @@ def orient(steps: _OrientationSteps, user: Signer, record: CurrentJob, node: Cur
 @router.post("/patient")
 def assign_patient(body: PatientAssignment, user: Signer, record: CurrentJob, node: CurrentNode, wake: Wake) -> str:
     """Assign or confirm the patient of a job that has an `identity_doubt`."""
-    settlement = Settlement(body.patient_id.strip(), body.issuer.strip(), body.confirm)
-    outcome = retry_job(node, record.job.id, settlement=settlement)
+    assignment = Assignment(body.patient_id.strip(), body.issuer.strip(), body.confirm)
+    outcome = retry_job(node, record.job.id, assignment=assignment)
     audit.note(node.ledger, user, "confirmed the patient" if body.confirm else "named the patient", record.job.id)
     wake()
     return outcome

@@ -33,8 +33,8 @@ class Inspection:
     reasons: tuple[Reason, ...] = ()
     sop_instance_uid: str = ""
     study_instance_uid: str = ""
-    worth_keeping: bool = True
-    """False for one of our own results, and for a class that can never be read."""
+    has_pixels: bool = True
+    """The file is kept. One of our own results is not, and nor is a class that can never be read."""
     header: Dataset | None = None
     """Cleaned, for a file that is kept and whose header can be read."""
     expects_report: bool = False
@@ -92,9 +92,7 @@ def _unsuitable(dataset: Dataset, found: Inspection, reason: Reason) -> Inspecti
 
 
 def _not_kept(found: Inspection, reason: Reason) -> Inspection:
-    return replace(
-        found, event=JobEvent.SKIP, reasons=(reason,), worth_keeping=False, header=None, expects_report=False
-    )
+    return replace(found, event=JobEvent.SKIP, reasons=(reason,), has_pixels=False, header=None, expects_report=False)
 
 
 def _raw_uid(dataset: Dataset, keyword: str) -> str:

@@ -75,7 +75,7 @@ class Intake:
         inspection = self._inspect(spool.source(folder), origin)
         job = self._add_job(folder, fingerprint, inspection, origin)
         if job.folder != folder:
-            job = self._note_repeat(job, origin, folder if inspection.worth_keeping else None)
+            job = self._note_repeat(job, origin, folder if inspection.has_pixels else None)
         if job.folder == folder and job.has_pixels:
             spool.keep(folder)
         else:
@@ -93,32 +93,18 @@ class Intake:
         return inspect(source, self._node.settings.limits)
 
     def _add_job(self, folder: str, fingerprint: str, inspection: Inspection, origin: Origin) -> Job:
+        """Commit a job. Each field of the origin and the inspection that names a column fills that column."""
         node = self._node
         origin = self._recognise_backfill(origin, inspection.study_instance_uid)
         source = node.spool.source(folder)
-        columns = {
-            "reasons": inspection.reasons,
-            "fingerprint": fingerprint,
-            "folder": folder,
-            "source_bytes": source.stat().st_size,
-            "source_sha256": sha256_of(source),
-            "has_pixels": inspection.worth_keeping,
-            "sop_instance_uid": inspection.sop_instance_uid,
-            "study_instance_uid": inspection.study_instance_uid,
-            "expects_report": inspection.expects_report,
-            "for_processing": inspection.for_processing,
-            "exposure": inspection.exposure,
-            "calling_ae_title": origin.calling_ae_title,
-            "site": origin.site,
-            "archived": origin.archived,
-            "background": origin.background,
-            "uploaded": origin.uploaded,
-            "forced": origin.forced,
-            "file_name": origin.file_name,
-            "stated_header": origin.stated_header,
-        }
+        known = vars(origin) | vars(inspection)
+        columns = {name: value for name, value in known.items() if name in Job.__table__.columns}
+        columns["source_bytes"] = source.stat().st_size
+        columns["source_sha256"] = sha256_of(source)
         with node.ledger.write() as session:
-            job = lifecycle.create(node.ledger, session, inspection.event, **columns)
+            job = lifecycle.create(
+                node.ledger, session, inspection.event, fingerprint=fingerprint, folder=folder, **columns
+            )
             if job.folder == folder and inspection.header and node.has_site_of(job):
                 save_study(session, study_of(node, job, inspection.header), inspection.header, job.file_name)
         return job

@@ -14,8 +14,8 @@ from opgnode.errors import OperatorError
 from opgnode.intake.stated_patient import write_assigned_patient
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
-from opgnode.jobs.rewriting import note_rewritten, rewrite
-from opgnode.patients.identity import Settlement, identify, settle
+from opgnode.jobs.rendering import note_rewritten, rewrite
+from opgnode.patients.identity import Assignment, assign, identify
 from opgnode.patients.studies import save_study, study_of
 from opgnode.pipeline.results import RENDERINGS
 from opgnode.storage.images import stored_header
@@ -39,19 +39,19 @@ def queue_revision(node: Node, session: Session, job: Job, header: Dataset, repo
     gate.enforce(node, session, job)
 
 
-def resend(node: Node, session: Session, job: Job, settlement: Settlement | None = None) -> None:
+def resend(node: Node, session: Session, job: Job, assignment: Assignment | None = None) -> None:
     """Make what a locked, sealed job still owes due at once, as far as the gate lets it leave.
 
-    `settlement` says whose it is, if that is in doubt. Raises OperatorError.
+    `assignment` says whose it is, if that is in doubt. Raises OperatorError.
     """
     if not routing.destinations_for(node, job):
         raise OperatorError(causes.NO_DESTINATION())
     record = replace(job_record(node.ledger, job.id), job=job)
     output = node.output_of(job)
     rewritten = _kinds_to_write(node, record, output)
-    if settlement:
-        _assign_patient(node, session, record, settlement)
-    if settlement and settlement.patient_id and job.stated_header is not None:
+    if assignment:
+        _assign_patient(node, session, record, assignment)
+    if assignment and assignment.patient_id and job.stated_header is not None:
         write_assigned_patient(node, job)
         rewritten = routing.wanted_objects(node, job)
     _record_patient(node, session, job, stored_header(node, record), load_report(output))
@@ -83,7 +83,7 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
         job.doubted_by = None
 
 
-def _assign_patient(node: Node, session: Session, record: JobRecord, settlement: Settlement) -> None:
+def _assign_patient(node: Node, session: Session, record: JobRecord, assignment: Assignment) -> None:
     """Record a person's word on the patient. Raises OperatorError if results would stay under a wrong ID."""
     job = record.job
     destinations = routing.destinations_for(node, job)
@@ -91,9 +91,9 @@ def _assign_patient(node: Node, session: Session, record: JobRecord, settlement:
         destination = destinations.get(delivery.destination)
         is_filed = delivery.state is DeliveryState.SENT and delivery.destination != job.doubted_by
         has_our_id = destination and (destination.files_by_patient or job.stated_header is not None)
-        if settlement.patient_id and is_filed and has_our_id:
+        if assignment.patient_id and is_filed and has_our_id:
             raise OperatorError(causes.FILED_ALREADY(destination=delivery.destination, job=job.id))
-    settle(job, settlement)
+    assign(job, assignment)
     for delivery in outbox.owed(session, job):
         if delivery.revision < job.revision and delivery.kind not in outbox.WITHDRAWAL_KINDS:
             outbox.drop(delivery, causes.LATER_REVISION())  # its file names the patient who was doubted

@@ -1,15 +1,31 @@
-"""Gather what the results of a job's revision are made from."""
+"""Gather what a revision's results are made from, and write single ones again: for a new ID, or after damage."""
+
+import logging
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
 
 from pydicom import Dataset
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
+from opgnode import causes
+from opgnode.faults import is_disk_full, reason_of
 from opgnode.jobs import routing
+from opgnode.jobs.notices import Notices
 from opgnode.patients.identity import claimed_key
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.results import ResultInputs, letterhead_of
-from opgnode.storage.ledger.queries import JobRecord
+from opgnode.pipeline.results import RENDERINGS, ResultInputs, letterhead_of
+from opgnode.storage.images import stored_header
+from opgnode.storage.ledger import jobs, outbox
+from opgnode.storage.ledger.queries import JobRecord, job_record
+from opgnode.storage.ledger.schema import Delivery, Job, State
 from opgnode.storage.node import Node
-from opgnode.storage.results import sealed_outputs
+from opgnode.storage.results import find_radiograph, load_report, sealed_outputs
+from opgnode.storage.spool import replace_file, seal_folder
 from opgnode_reporting import Report
+
+_log = logging.getLogger(__name__)
 
 
 def result_inputs(
@@ -29,3 +45,75 @@ def result_inputs(
         letterhead=letterhead_of(site),
         earlier_outputs=sealed_outputs(node, record, before=report.revision),
     )
+
+
+def rewrite(node: Node, record: JobRecord, output: Path, kinds: Collection[str]) -> None:
+    """Write these kinds into the sealed folder `output`, under new UIDs. What needs pixels that are gone is left out.
+
+    A delivery worker may be reading that folder, so each file appears there whole.
+    """
+    report = load_report(output)
+    shows_pixels = report.review or any(RENDERINGS[kind].shows_pixels for kind in kinds)
+    radiograph = find_radiograph(node, record) if shows_pixels else None  # it is slow to decode
+    inputs = result_inputs(node, record, report, stored_header(node, record), radiograph)
+    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".") as scratch:
+        for kind in kinds:
+            rendering = RENDERINGS[kind]
+            if inputs.radiograph or not rendering.needs_pixels:
+                rendering.write(inputs, Path(scratch, rendering.file))
+        for file in Path(scratch).iterdir():
+            replace_file(output / file.name, file.read_bytes())
+
+
+def note_rewritten(node: Node, job: Job, delivery: Delivery) -> None:
+    """Have a delivery, which belongs to an open transaction, expect its file as it now is."""
+    path = node.spool.folder(job.folder) / delivery.file
+    planned = routing.planned_delivery(delivery.destination, delivery.kind, path)
+    delivery.sha256 = planned.sha256
+    delivery.reference = planned.reference
+
+
+def reseal_damaged(node: Node) -> bool:
+    """Make again one file that failed its digest, and have it sent. False if there was none that could be tried."""
+    damaged = select(Delivery).where(outbox.IS_DAMAGED)
+    with node.ledger.read() as session:
+        found = session.scalar(damaged.limit(1))
+    if found is None:
+        return False
+    with node.ledger.write() as session:
+        job = jobs.lock(session, found.job_id)
+        delivery = session.scalar(damaged.where(Delivery.id == found.id))
+        try:
+            if delivery:
+                _reseal(node, session, job, delivery)
+        except Exception as error:
+            if is_disk_full(error):
+                return False
+            _log.error("not sealed anew", exc_info=error, extra={"job": job.id})
+            outbox.hold(session.get_one(Delivery, found.id), causes.RESULT_LOST(), reason_of(error))
+    return True
+
+
+def _reseal(node: Node, session: Session, job: Job, delivery: Delivery) -> None:
+    record = job_record(node.ledger, job.id)
+    path = node.spool.folder(job.folder) / delivery.file
+    path.unlink(missing_ok=True)
+    if delivery.kind in outbox.WITHDRAWAL_KINDS:
+        notices = Notices(node, record, load_report(path.parent), stored_header(node, record), path.parent)
+        if job.state is State.WITHDRAWN:
+            notices.for_withdrawal()
+        else:
+            notices.for_replaced_draft()
+        seal_folder(path.parent)
+    else:
+        rewrite(node, record, path.parent, [delivery.kind])
+    for row in outbox.owed(session, job):
+        if row.file == delivery.file or (row.kind in outbox.WITHDRAWAL_KINDS and row.revision == delivery.revision):
+            note_rewritten(node, job, row)
+    if path.exists():
+        outbox.send_again(node.ledger, session, delivery)
+        _log.warning("sealed anew", extra={"job": job.id, "kind": delivery.kind})
+    elif delivery.kind in outbox.WITHDRAWAL_KINDS:
+        outbox.drop(delivery, causes.NOTHING_TO_TAKE_BACK())
+    else:
+        outbox.hold(delivery, causes.IMAGE_PURGED())

@@ -12,7 +12,7 @@ from opgnode.intake.submit import Intake
 from opgnode.jobs import deliveries
 from opgnode.jobs.routing import destinations_for
 from opgnode.jobs.withdrawal import withdraw
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.storage.images import has_sound_source
 from opgnode.storage.ledger import jobs, lifecycle, outbox
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
@@ -27,12 +27,12 @@ def retry_job(
     job_id: int,
     *,
     force: bool = False,
-    settlement: Settlement | None = None,
+    assignment: Assignment | None = None,
     steps: Sequence[OrientationStep] = (),
 ) -> str:
     """Put a job that stopped back on its way, or send what a sealed or withdrawn one still owes.
 
-    `settlement` says whose a sealed job is. `steps` flip and turn an image that has not been read.
+    `assignment` says whose a sealed job is. `steps` flip and turn an image that has not been read.
     """
     record = job_record(node.ledger, job_id)
     if record.job.state is State.WITHDRAWN and force:
@@ -42,13 +42,13 @@ def retry_job(
             raise OperatorError(causes.IS_SIGNED(job=job.id))
         if job.state is State.SEALED and not steps:
             job.restored_revision = None
-            deliveries.resend(node, session, job, settlement)
+            deliveries.resend(node, session, job, assignment)
             return _what_is_owed(session, job)
-        if job.state is State.WITHDRAWN and not (steps or settlement):
+        if job.state is State.WITHDRAWN and not (steps or assignment):
             return _resend_notices(node, session, job)
         if job.state in UNDER_WAY:
             node.site_of(job)  # if that is gone, it is the more useful error
-        if settlement or job.state not in STOPPED:
+        if assignment or job.state not in STOPPED:
             raise OperatorError(causes.WRONG_STATE(job=job.id, state=job.state))
         jobs.restart(node.ledger, session, job, Actor.PERSON)
         if record.signatures:

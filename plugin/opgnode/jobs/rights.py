@@ -13,7 +13,7 @@ from sqlalchemy import or_, select
 from opgnode import causes
 from opgnode.access import audit
 from opgnode.access.audit import Principal
-from opgnode.errors import NotFound, OperatorError, in_english
+from opgnode.errors import NotFound, OperatorError
 from opgnode.faults import translated_errors
 from opgnode.intake.origin import Origin
 from opgnode.intake.stated_patient import StatedPatient, dataset_of
@@ -66,16 +66,6 @@ def recipients(record: JobRecord) -> list[str]:
     """Return the destinations that have had anything of a job."""
     sent = [one for one in record.deliveries if one.state is DeliveryState.SENT and not one.reasons]
     return sorted({delivery.destination for delivery in sent})
-
-
-def what_remains(erased: Sequence[JobRecord]) -> str:  # SHIM
-    """In English."""
-    return in_english(remaining_copies(erased))
-
-
-def reassign(node: Node, user: Principal, record: JobRecord, patient: StatedPatient) -> str:
-    """In English."""
-    return in_english(reassign_job(node, user, record, patient))  # ENDSHIM
 
 
 def remaining_copies(erased: Sequence[JobRecord]) -> Reason:

@@ -29,8 +29,8 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Settlement:
-    """A person's word on whose image it is."""
+class Assignment:
+    """The patient that a person assigns to an image, or confirms."""
 
     patient_id: str = ""
     """The right ID, if the image's is not."""
@@ -77,16 +77,16 @@ def studies_of_same_patient(node: Node, job: Job, study: Study) -> list[Study]:
     return sorted(same, key=lambda other: (other.taken_at, other.job_id))
 
 
-def settle(job: Job, settlement: Settlement) -> None:
+def assign(job: Job, assignment: Assignment) -> None:
     """Record a person's word on a locked job. Raises OperatorError unless its patient is in doubt."""
     if not job.doubt:
         raise OperatorError(causes.NO_DOUBT(job=job.id))
-    if settlement.patient_id:
-        if is_placeholder(settlement.patient_id):
+    if assignment.patient_id:
+        if is_placeholder(assignment.patient_id):
             raise OperatorError(causes.PLACEHOLDER_GIVEN())
-        job.assigned_patient_id = settlement.patient_id
-        job.assigned_issuer = settlement.issuer
-    job.identity_confirmed = settlement.confirmed
+        job.assigned_patient_id = assignment.patient_id
+        job.assigned_issuer = assignment.issuer
+    job.identity_confirmed = assignment.confirmed
     job.doubted_by = None
 
 

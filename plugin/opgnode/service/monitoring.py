@@ -1,7 +1,9 @@
 """`/health` and `/metrics`. They tell counts and states, and nothing of any patient."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Response
 from fastapi.responses import JSONResponse
@@ -13,7 +15,7 @@ from opgnode.delivery.destinations import destinations
 from opgnode.jobs.retention import disk_outlook
 from opgnode.storage.ledger.database import LedgerUnavailable
 from opgnode.storage.ledger.outbox import OPEN
-from opgnode.storage.ledger.queries import JobCounts, count_jobs
+from opgnode.storage.ledger.queries import count_jobs
 from opgnode.storage.node import Node
 from opgnode_dicom.conformance import MB
 
@@ -43,43 +45,30 @@ def monitoring_app(node: Node, check_health: HealthCheck) -> FastAPI:
     return app
 
 
+@dataclass(eq=False)
 class _NodeCollector(Collector):
-    def __init__(self, node: Node, check_health: HealthCheck) -> None:
-        self._node = node
-        self._check_health = check_health
+    node: Node
+    check_health: HealthCheck
 
     def collect(self) -> Iterator[Metric]:
-        counts = count_jobs(self._node.ledger)
-        yield self._jobs(counts)
-        yield self._outbox(counts)
-        yield self._health()
-        yield GaugeMetricFamily("opgnode_oldest_unread_seconds", "Longest wait for a worker", counts.oldest_unread_s)
-        yield from self._disk()
-
-    def _disk(self) -> Iterator[Metric]:
-        outlook = disk_outlook(self._node)
-        yield GaugeMetricFamily("opgnode_free_disk_bytes", "Free space of the spool", outlook.free_mb * MB)
-        yield GaugeMetricFamily("opgnode_disk_low", "1 if it is time to make room", outlook.low)
-        yield GaugeMetricFamily(
-            "opgnode_only_copies_bytes", "Sources that no archive holds", outlook.only_copies_mb * MB
+        """Yield every metric. Each destination in the settings has its series, even while it is idle."""
+        counts = count_jobs(self.node.ledger)
+        idle = {(name, state): 0 for name in destinations(self.node.settings) for state in OPEN}
+        yield _labelled("opgnode_jobs", "Jobs by state", ["state"], counts.jobs)
+        yield _labelled(
+            "opgnode_outbox", "Objects not yet delivered", ["destination", "state"], idle | counts.open_deliveries
         )
+        yield _labelled("opgnode_healthy", "1 where the part works", ["part"], self.check_health())
+        yield GaugeMetricFamily("opgnode_oldest_unread_seconds", "Longest wait for a worker", counts.oldest_unread_s)
+        disk = disk_outlook(self.node)
+        yield GaugeMetricFamily("opgnode_free_disk_bytes", "Free space of the spool", disk.free_mb * MB)
+        yield GaugeMetricFamily("opgnode_disk_low", "1 if it is time to make room", disk.low)
+        yield GaugeMetricFamily("opgnode_only_copies_bytes", "Sources that no archive holds", disk.only_copies_mb * MB)
 
-    def _jobs(self, counts: JobCounts) -> Metric:
-        gauge = GaugeMetricFamily("opgnode_jobs", "Jobs by state", labels=["state"])
-        for state, count in counts.jobs.items():
-            gauge.add_metric([state], count)
-        return gauge
 
-    def _outbox(self, counts: JobCounts) -> Metric:
-        """Count the open deliveries. Every destination in the settings has its series, even while it is idle."""
-        gauge = GaugeMetricFamily("opgnode_outbox", "Objects not yet delivered", labels=["destination", "state"])
-        zeros = {(name, state): 0 for name in destinations(self._node.settings) for state in OPEN}
-        for labels, count in (zeros | counts.open_deliveries).items():
-            gauge.add_metric(labels, count)
-        return gauge
-
-    def _health(self) -> Metric:
-        gauge = GaugeMetricFamily("opgnode_healthy", "1 where the part works", labels=["part"])
-        for part, works in self._check_health().items():
-            gauge.add_metric([part], works)
-        return gauge
+def _labelled(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
+    """Return a gauge with one series for each key, which is a label's value or a tuple of them."""
+    gauge = GaugeMetricFamily(name, meaning, labels=labels)
+    for key, value in values.items():
+        gauge.add_metric(key if isinstance(key, tuple) else [key], value)
+    return gauge

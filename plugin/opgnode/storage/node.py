@@ -64,10 +64,6 @@ class Node:
             return job.reasons
         return tuple(dict.fromkeys([causes.SITE_GONE(site=job.site), *job.reasons]))
 
-    def site_problem(self, job: Job) -> str:  # SHIM
-        """In English."""
-        return "" if self.has_site_of(job) else str(OperatorError(self.reasons_of(job)[0]))  # ENDSHIM
-
     def output_of(self, job: Job) -> Path:
         """Return the folder that the job's latest stage wrote."""
         return self.spool.folder(job.folder) / str(job.output)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from celery import signals
 
 from opgnode import logs
+from opgnode.storage.ledger import outbox
 from opgnode.storage.node import Node
 from opgnode.workers import broker, environment
 from opgnode.workers.broker import Queue
@@ -43,12 +44,12 @@ def work(name: str) -> None:
 def _deliver() -> None:
     with _first_use:
         from opgnode.delivery.dispatch import deliver_next
-        from opgnode.jobs.rewriting import reseal_damaged
+        from opgnode.jobs.rendering import reseal_damaged
 
         node = _node()
     delivered = deliver_next(node)
     if reseal_damaged(node) or delivered:
-        broker.wake(app, Queue.DELIVER)
+        _wake(Queue.DELIVER, len(outbox.due_destinations(node.ledger)))
 
 
 def _run_stage(queue: Queue) -> None:
@@ -59,8 +60,8 @@ def _run_stage(queue: Queue) -> None:
     if stages.device_failed:
         os._exit(1)  # the supervisor starts another process, and the sweeper wakes what this one finished
     following = broker.NEXT[queue]
-    if following is Queue.DELIVER:
-        _wake(following, job_count * _most_destinations_of_a_site())
+    if following is Queue.DELIVER and job_count:
+        _wake(following, len(outbox.due_destinations(_node().ledger)))
     elif job_count == 1 and following in environment.worker_queues():
         _run_stage(following)
     else:
@@ -70,15 +71,6 @@ def _run_stage(queue: Queue) -> None:
 def _wake(queue: Queue, times: int) -> None:
     for _ in range(times):
         broker.wake(app, queue)
-
-
-@cache
-def _most_destinations_of_a_site() -> int:
-    """Count the destinations of the site that has most. With that many wake-up calls, all are served at once."""
-    from opgnode.delivery.destinations import destinations
-
-    sites = [name.partition("/")[0] for name in destinations(_settings)]
-    return max(map(sites.count, sites), default=0)
 
 
 @cache

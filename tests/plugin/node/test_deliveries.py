@@ -8,7 +8,7 @@ from pydicom.uid import ImplicitVRLittleEndian
 from opgnode.errors import OperatorError, in_english
 from opgnode.jobs import retention
 from opgnode.jobs.retry import reread_job, retry_job
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.schema import DeliveryState, State
 from opgnode_dicom.conformance import SENT_CLASSES
 from tests.support.images import dicom
@@ -76,7 +76,7 @@ def test_without_a_patient_id_nothing_is_filed_anywhere_until_a_person_gives_one
     clinic.pass_time(DAY_S)
     clinic.work()
     assert (len(pacs.datasets), ehr.bundles, clinic.deliveries()["fhir", 1].state) == (0, [], DeliveryState.BLOCKED)
-    retry_job(clinic.node, 1, settlement=Settlement("42", "1.2.3.4"))
+    retry_job(clinic.node, 1, assignment=Assignment("42", "1.2.3.4"))
     clinic.work()
     assert ehr.resources("Patient")[0]["identifier"] == [{"system": "urn:oid:1.2.3.4", "value": "42"}]
     assert (clinic.states(), len(pacs.datasets)) == ([State.DELIVERED], 3)
@@ -86,7 +86,7 @@ def test_an_operator_cannot_move_an_identified_image_to_another_patient(clinic, 
     ehr.down()
     clinic.read()
     with pytest.raises(OperatorError, match="has a patient ID"):
-        retry_job(clinic.node, 1, settlement=Settlement("42"))
+        retry_job(clinic.node, 1, assignment=Assignment("42"))
 
 
 def test_a_reread_is_a_new_revision_that_never_overtakes_the_old_one(clinic, pacs, ehr):

@@ -16,7 +16,7 @@ from opgnode.intake.folder import SETTLED_S, STALLED_S, WatchedFolder
 from opgnode.intake.stated_patient import stated_header
 from opgnode.intake.submit import Intake
 from opgnode.jobs.retry import retry_job, withdraw_job
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.schema import State
 from tests.support.console import console, logged_in
 from tests.support.images import dicom, save, synthetic
@@ -121,7 +121,7 @@ def test_a_picture_without_a_patient_goes_nowhere_until_a_person_names_one(tmp_p
     assert (pacs.datasets, practice.results()) == ([], [])
     assert in_english(practice.jobs()[0].doubt) == "the image has no patient ID"
 
-    retry_job(practice.node, 1, settlement=Settlement("../7_a"))
+    retry_job(practice.node, 1, assignment=Assignment("../7_a"))
     practice.work()
 
     assert practice.states() == [State.DELIVERED]
@@ -134,7 +134,7 @@ def test_paper_shows_the_id_that_a_person_gave_in_place_of_the_images(practice, 
     practice.work()
     assert practice.results() == []
 
-    retry_job(practice.node, 1, settlement=Settlement("4711"))
+    retry_job(practice.node, 1, assignment=Assignment("4711"))
     practice.work()
 
     downloaded = tmp_path / "downloaded.pdf"
@@ -245,4 +245,4 @@ def test_another_id_is_refused_once_the_folder_has_the_results_under_this_one(tm
     practice.read()
 
     with pytest.raises(OperatorError, match="results_folder has job 1 under its present ID"):
-        retry_job(practice.node, 1, settlement=Settlement("4711"))
+        retry_job(practice.node, 1, assignment=Assignment("4711"))

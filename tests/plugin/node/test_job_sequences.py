@@ -31,7 +31,7 @@ from opgnode.intake.submit import Intake
 from opgnode.jobs import erasure, retention
 from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
 from opgnode.patients.charts import IdentityInDoubt
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.run import Pipeline
 from opgnode.storage.images import has_sound_source
@@ -258,7 +258,7 @@ class JobSequences(RuleBasedStateMachine):
         if confirms:
             self.confirmed_ids.add(job_record(self.node.ledger, job.id).study.patient_id)
         with suppress(OperatorError):
-            retry_job(self.node, job.id, settlement=Settlement("" if confirms else f"N{job.id}", confirmed=confirms))
+            retry_job(self.node, job.id, assignment=Assignment("" if confirms else f"N{job.id}", confirmed=confirms))
         self.maybe_work(work)
 
     @rule(number=any_job)

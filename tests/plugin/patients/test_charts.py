@@ -4,7 +4,7 @@ import pytest
 
 from opgnode.errors import in_english
 from opgnode.jobs.retry import reread_job, retry_job
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.schema import State
 from tests.support.charts import MRN, add_chart, statuses
 from tests.support.console import console, listed, logged_in
@@ -42,7 +42,7 @@ def test_a_partial_match_waits_until_a_person_confirms_it(clinic, fhir, chart, d
     clinic.read(image("T1"))
     assert statuses(fhir) == {chart["patient_id"]: []}
     assert doubt in in_english(clinic.jobs()[0].doubt)
-    retry_job(clinic.node, 1, settlement=Settlement(confirmed=True))
+    retry_job(clinic.node, 1, assignment=Assignment(confirmed=True))
     clinic.work()
     clinic.sign()
     assert statuses(fhir)["T1"] == ["final"]
@@ -72,7 +72,7 @@ def test_an_id_that_a_person_types_is_checked_too(clinic, fhir):
     clinic.read(image("unknown"))
     for typed in ("41", "42"):
         clinic.configure(fhir={"url": fhir.url})
-        retry_job(clinic.node, 1, settlement=Settlement(typed))
+        retry_job(clinic.node, 1, assignment=Assignment(typed))
         clinic.work()
     assert statuses(fhir) == {"41": [], "42": ["preliminary"]}
 
@@ -107,7 +107,7 @@ def test_a_reused_study_uid_never_points_at_another_patients_study(clinic, fhir)
     clinic.read(image("1", StudyInstanceUID="1.2.4"))
     clinic.read(image("2", StudyInstanceUID="1.2.4", **STRANGER))
     assert "Study Instance UID on another patient's chart" in in_english(clinic.jobs()[1].doubt)
-    retry_job(clinic.node, 2, settlement=Settlement(confirmed=True))
+    retry_job(clinic.node, 2, assignment=Assignment(confirmed=True))
     clinic.work()
     assert statuses(fhir, "ImagingStudy") == {"1": ["available"], "2": []}
     assert statuses(fhir) == {"1": ["preliminary"], "2": ["preliminary"]}

@@ -7,7 +7,7 @@ from sqlalchemy import update
 
 from opgnode import causes
 from opgnode.jobs.retry import retry_job
-from opgnode.patients.identity import Settlement
+from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.schema import DeliveryState, Job, State
 from tests.support.charts import add_chart, statuses
 from tests.support.images import dicom
@@ -36,7 +36,7 @@ def test_a_site_with_only_a_pacs_holds_a_second_person_under_one_id_and_then_sen
     assert waiting["reason"].endswith("job 1 has this patient ID with another name and sex")
     assert (waiting["reason_code"], "retry 2 --confirm" in waiting["remedy"]) == ("patient_in_doubt", True)
 
-    retry_job(clinic.node, 2, settlement=Settlement(confirmed=True))
+    retry_job(clinic.node, 2, assignment=Assignment(confirmed=True))
     clinic.work()
 
     assert (flags(pacs), clinic.states()) == (["UNVERIFIED", "VERIFIED"], [State.DELIVERED] * 2)

@@ -17,8 +17,6 @@ MAX_ATTEMPTS = 5
 LONGEST_WAIT_S = 60
 _CANDIDATES_PER_CLAIM = 4
 """Several, since other workers race for the same jobs."""
-IS_SIGNED = lifecycle.IS_SIGNED  # SHIM
-HAS_REPORT = lifecycle.HAS_REPORT  # ENDSHIM
 
 
 class LeaseLost(Exception):

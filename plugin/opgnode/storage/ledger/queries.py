@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
 from opgnode import causes
-from opgnode.errors import NotFound, in_english
+from opgnode.errors import NotFound
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.outbox import OPEN
 from opgnode.storage.ledger.schema import (
@@ -111,11 +111,6 @@ def destination_problems(ledger: Ledger) -> dict[str, Reason]:
             for status in session.scalars(select(DestinationStatus))
             if status.problem
         }
-
-
-def destination_errors(ledger: Ledger) -> dict[str, str]:  # SHIM
-    """In English."""
-    return {name: in_english(problem) for name, problem in destination_problems(ledger).items()}  # ENDSHIM
 
 
 def count_waiting_for_site(ledger: Ledger, sites: Collection[str]) -> dict[str, int]:

@@ -15,14 +15,10 @@ from sqlalchemy import (
     String,
     UniqueConstraint,
     false,
-    func,
-    type_coerce,
 )
-from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.types import TypeDecorator
 
-from opgnode.errors import in_english
 from opgnode_reporting.reasons import Reason
 
 
@@ -168,16 +164,6 @@ class Job(Base):
     """Its revision in the backup that it was restored from. A destination may have got a later one since."""
     received_at: Mapped[float]
     updated_at: Mapped[float]
-
-    @property  # SHIM
-    def reason(self) -> str:
-        """In English."""
-        return in_english(*self.reasons)
-
-    @property
-    def identity_doubt(self) -> str:
-        """In English."""
-        return in_english(self.doubt) if self.doubt else ""  # ENDSHIM
 
 
 class Image(Base):
@@ -329,16 +315,6 @@ class Delivery(Base):
     blocked_at: Mapped[float | None]
     sent_at: Mapped[float | None]
 
-    @hybrid_property  # SHIM
-    def reason(self) -> str:
-        """In English."""
-        return in_english(*self.reasons)
-
-    @reason.inplace.expression
-    @classmethod
-    def _reason(cls) -> Any:
-        return func.replace(type_coerce(cls.reasons, String), "[]", "")  # ENDSHIM
-
 
 class DestinationStatus(Base):
     """One sender at a time for each destination: revisions stay in order, and a slow one holds up no other."""
@@ -354,20 +330,6 @@ class DestinationStatus(Base):
     """Null if the last batch went well."""
     accepted_at: Mapped[float] = mapped_column(server_default="0")
     """When it last took anything."""
-
-    @hybrid_property  # SHIM
-    def last_error(self) -> str:
-        """In English."""
-        return in_english(self.problem) if self.problem else ""
-
-    @last_error.inplace.setter
-    def _set_last_error(self, _: str) -> None:
-        self.problem = None
-
-    @last_error.inplace.expression
-    @classmethod
-    def _last_error(cls) -> Any:
-        return func.coalesce(type_coerce(cls.problem, String), "")  # ENDSHIM
 
 
 class Backfill(Base):
