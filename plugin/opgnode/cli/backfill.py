@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from opgnode.cli import options
 from opgnode.cli.terminal import complain, say
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, TransientError
 
 _DATES = ["%Y-%m-%d", "%Y%m%d"]
 
@@ -43,7 +43,7 @@ def backfill(
     try:
         found = find_series(route, first_day, last_day, modalities)
     except PeerError as error:
-        raise PeerError(f"{route.peer.ae_title}: {error}") from error
+        raise TransientError(f"{route.peer.ae_title}: {error}") from error
     say(f"{len(found.series)} series from {first_day} to {last_day}")
     for day in sorted(found.incomplete_days):
         complain(f"{day} is incomplete: the archive would not list all its studies; raise its limit on matches")

@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from opgnode import causes
 from opgnode.errors import Conflict
-from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.results import REPORT_FILE
 from opgnode.storage import images
@@ -43,13 +42,9 @@ def latest_report(node: Node, record: JobRecord) -> Report:
 
 def automatic_report(node: Node, record: JobRecord) -> Report:
     """Return the newest reading that nobody edited, of a job that has a report. Raises ReportGone."""
-    return stored_report(node, record, _automatic_output(record))
-
-
-def latest_evidence(node: Node, record: JobRecord) -> Evidence:
-    """Return the evidence behind the newest automatic reading of a job that has a report."""
-    path = node.spool.folder(record.job.folder) / _automatic_output(record) / EVIDENCE_FILE
-    return Evidence.model_validate_json(path.read_bytes())
+    signed = {signature.revision for signature in record.signatures}
+    automatic = [revision for revision in record.revisions if revision.number not in signed]
+    return stored_report(node, record, automatic[-1].output)
 
 
 def find_radiograph(node: Node, record: JobRecord) -> Radiograph | None:
@@ -73,12 +68,6 @@ def read_radiograph(node: Node, record: JobRecord) -> Radiograph:
     if radiograph is None:
         raise Conflict(causes.NO_IMAGE(job=record.job.id))
     return radiograph
-
-
-def _automatic_output(record: JobRecord) -> str:
-    signed = {signature.revision for signature in record.signatures}
-    automatic = [revision for revision in record.revisions if revision.number not in signed]
-    return automatic[-1].output
 
 
 def stored_report(node: Node, record: JobRecord, output: str) -> Report:
