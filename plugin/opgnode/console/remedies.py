@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from opgnode import causes
 from opgnode.storage.ledger.outbox import CHART_KINDS
 from opgnode.storage.ledger.schema import HAS_RESULTS, Delivery, Job, State
 from opgnode_reporting.reasons import VERBATIM, Cause, Parameter, Reason, Remedy
@@ -49,7 +50,9 @@ def possible_remedies(job: Job, notes: Iterable[Note], *, signed: bool) -> list[
         impossible.add(Remedy.READ_ANYWAY)
     if job.doubt is None:
         impossible.update((Remedy.ASSIGN_PATIENT, Remedy.CONFIRM_PATIENT))
-    named = dict.fromkeys(remedy for note in notes for remedy in note.remedies)
+    # A site may well have no destination. The page offers to send the results once it has one.
+    pressing = [note for note in notes if note.code != causes.NO_DESTINATION.code]
+    named = dict.fromkeys(remedy for note in pressing for remedy in note.remedies)
     return [remedy for remedy in named if remedy not in impossible]
 
 

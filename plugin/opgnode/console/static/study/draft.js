@@ -181,12 +181,12 @@ export class Draft {
    * Run `action` after every change that is under way, so that quick keystrokes each see the result of the one before.
    * @param {() => unknown} action
    */
-  enqueue(action) {
+  async enqueue(action) {
     const result = this.#queue.then(action);
     this.#queue = result.catch(() => {
       this.#hasFailed = true;
     });
-    return result;
+    await result; // A failure that no caller handles is then shown by the page.
   }
 
   /** @param {State} state */

@@ -102,7 +102,8 @@ function notices(study, job, context) {
     job.state === "WITHDRAWN";
   const reportIsGone = study.job.has_report && !report;
   const { reasons } = reportIsGone ? study.job : job;
-  const otherReasons = reasons.filter(({ code }) => !report?.warning_reasons.some((warning) => warning.code === code));
+  const shownElsewhere = ["no_destination", ...(report?.warning_reasons.map(({ code }) => code) ?? [])];
+  const otherReasons = reasons.filter(({ code }) => !shownElsewhere.includes(code));
   const status = [statusText(job), otherReasons.map(({ words }) => words).join("; ")].filter(Boolean).join(": ");
   const warnings = study.sheet?.sections.find(({ id }) => id === "warnings")?.lines ?? [];
   const isOutdated = report && job.revision > report.revision && !isBeingRead(job) && job.state !== "WITHDRAWN";
