@@ -6,7 +6,7 @@ from opgnode_reporting import prose, rules
 from opgnode_reporting.causes import CUT_OFF_TEETH
 from opgnode_reporting.measuring import value_of
 from opgnode_reporting.report import Measurement, Review, SectionId, Spacing
-from opgnode_reporting.sections import lines_of, plain_text
+from opgnode_reporting.sections import compose, lines_of, plain_text, unassessed_sections
 from opgnode_reporting.tooth import LOWER, UPPER
 from opgnode_reporting.wording import Wording
 from tests.support.evidence import dentition, report_of, seen, triples
@@ -110,3 +110,17 @@ def test_a_signature_answers_the_warning_that_no_tooth_was_found():
 
     assert "really have none" in plain_text(report)
     assert "really have none" not in plain_text(signed)
+
+
+def test_each_kind_of_disease_gets_its_advice_once_whatever_its_grades():
+    diseases = [seen("caries", "36"), seen("caries", "11"), seen("bone_loss", "16"), seen("bone_loss_severe", "17")]
+    assert lines_of(report_of(*dentition(), *diseases, seen("crown", "21")), SectionId.RECOMMENDATIONS) == [
+        "Examine clinically, with bitewings where needed (11, 36).",
+        "Examine the periodontium, with probing depths.",
+    ]
+
+
+def test_a_section_that_a_reader_wrote_is_not_called_unassessed():
+    report = report_of(*dentition())
+    written = report.model_copy(update={"sections": compose(report, {SectionId.JOINTS: "The left condyle is flat."})})
+    assert set(unassessed_sections(report)) - set(unassessed_sections(written)) == {SectionId.JOINTS}

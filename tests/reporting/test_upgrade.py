@@ -115,6 +115,14 @@ def test_a_stored_warning_becomes_reasons_and_a_forced_reading_stays_untrusted(s
     assert Evidence.model_validate(evidence | {"warnings": [warning]}).warnings == reasons
 
 
+def test_each_sentence_that_was_released_gets_its_code(stored):
+    """To reword a cause fails here. Its released words must then be kept in `upgrade`."""
+    lines = Path(__file__).with_name("released_sentences.txt").read_text("utf-8").splitlines()
+    codes, sentences = zip(*(line.split(" | ") for line in lines), strict=True)
+    report = Report.model_validate(stored | {"limits": sentences})
+    assert tuple(reason.code for reason in report.limit_reasons) == codes
+
+
 def test_words_do_not_decide_whether_a_new_report_is_trusted(stored):
     report = Report.model_validate(stored).model_copy(update={"warning_reasons": (Reason.verbatim(FORCED),)})
     assert Report.model_validate_json(report.model_dump_json()).is_trusted

@@ -10,7 +10,6 @@ from opgnode.pipeline.grounding.edges import is_at_a_side
 from opgnode_models import ExpertName
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import TEETH
-from opgnode_reporting.places import usual_row
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import LOWER, THIRD_MOLAR, UPPER, Tooth
 from opgnode_reporting.view import Box, corners
@@ -20,6 +19,9 @@ from opgnode_reporting.vocabulary import MISSING, fields_at
 _UPPER_CENTRES_FROM_MIDLINE = (0.017, 0.046, 0.075, 0.102, 0.129, 0.165, 0.206, 0.243)
 _LOWER_CENTRES_FROM_MIDLINE = (0.012, 0.032, 0.059, 0.087, 0.117, 0.156, 0.207, 0.258)
 _TOOTH_WIDTHS = (0.024, 0.022, 0.026, 0.026, 0.027, 0.042, 0.040, 0.038)
+# Where a jaw's teeth usually begin and end, in image heights.
+_UPPER_ROW = (0.37, 0.56)
+_LOWER_ROW = (0.58, 0.76)
 
 # The usual layout is stretched only to enough teeth that are far enough apart, and only so far. In image widths.
 _MIN_TEETH_TO_FIT = 4
@@ -136,7 +138,7 @@ def _place_in_empty_arch(draft: DraftReport, tooth: Tooth) -> Box:
     width, height = draft.evidence.size_px
     midlines_px = [seen.centre.x - _usual_x(other) * width for other, seen in draft.teeth.items() if not other.primary]
     midline_px = median(midlines_px) if midlines_px else width / 2
-    top, bottom = usual_row(tooth)
+    top, bottom = _UPPER_ROW if tooth.maxillary else _LOWER_ROW
     return _usual_box(tooth, midline_px, width, top * height, bottom * height)
 
 

@@ -1,7 +1,6 @@
 """Split English text into tokens that code understands. Any other word becomes an UNKNOWN token.
 
-The models' prose and the options of multiple-choice questions go through here.
-The words for findings come from the vocabulary.
+The models' prose goes through here. The words for findings come from the vocabulary.
 """
 
 import re

@@ -28,7 +28,9 @@ class Place:
 
     locations: frozenset[str]
     words: str
-    by_number: tuple[Tooth, ...] = ()
+    by_number: tuple[Tooth, ...]
+    descriptions: int
+    """How many places it names in words, such as two in "left or right"."""
 
 
 def place_of(words: Sequence[Word], notation: Notation) -> Place | None:
@@ -39,6 +41,7 @@ def place_of(words: Sequence[Word], notation: Notation) -> Place | None:
     locations: set[str] = set()
     names = []
     numbered = []
+    descriptions = 0
     for index, own in enumerate(phrases):
         teeth = [tooth for word in own if word.role is Role.NUMBER for tooth in _teeth(word.name, notation)]
         phrase = [word for word in (own if teeth else _completed(phrases, index)) if word.role in PLACE_ROLES]
@@ -48,9 +51,10 @@ def place_of(words: Sequence[Word], notation: Notation) -> Place | None:
         locations.update(teeth or (one for one in ALL_LOCATIONS if all(_fits(one, word) for word in described)))
         names += [Wording(notation=notation).long_name(tooth) for tooth in teeth] or [_in_words(described)]
         numbered += teeth
+        descriptions += not teeth
     if not locations:
         raise NoSuchTooth
-    return Place(frozenset(locations), " or ".join(dict.fromkeys(names)), tuple(dict.fromkeys(numbered)))
+    return Place(frozenset(locations), " or ".join(dict.fromkeys(names)), tuple(dict.fromkeys(numbered)), descriptions)
 
 
 def _phrases(words: Sequence[Word]) -> Iterator[list[Word]]:

@@ -90,7 +90,7 @@ _NAMED = {
         "changes": "new(ly)?|chang(ed?|es)|differen(t|ces?)|compar(e|ed|ison)|since|progress(ed|ion)",
         "summary": "summar(y|i[sz]e)|overview|overall|impression|everything|main|key",
         "quality": "(image )?quality|(needs? a )?retake|positioning|diagnostic",
-        "present": "present|still( there| have)?|remain(s|ing)?|visible|erupted",
+        "present": "present|still( there| have)?|remain(s|ing)?|visible|visuali[sz]ed|erupted",
         "attention": "needs? (attention|treatment|work|treating)|urgent|concern(s|ing)?",
         "universal": "universal( numbering| system| notation)?",
     },
@@ -98,11 +98,11 @@ _NAMED = {
 }
 _FILLER = """
 a abnormal abnormalities abnormality about affected affecting all already an any anything anywhere appear appears are
-around at be been being by check clear condition currently d dental describe detect detected did do does
-done each earlier everywhere evidence evident exactly fdi find finding findings fine for found from get give good got
+around at be been being by check clear condition currently d dental describe detect detected did do does done each
+earlier everywhere evidence evident exactly fdi find finding findings fine following for found from get give good got
 had has have having he healthy her here his how i identified identify if image in involved is issue issues it its just
-know last like list located location look looks m me my name normal notation noted number numbers of ok okay on
-one ones opg opt our palmer panoramic pathology patient picture placed please previous previously prior problem
+know last lie lies like list located location look looks m me my name normal notation noted number numbers of ok okay
+on one ones opg opt our palmer panoramic pathology patient picture placed please previous previously prior problem
 problems radiograph ray root roots s scan see seen she show showing shown shows sign signs some state status study
 tell than that the their them there these they this those time tip tips to total treated treatment us ve visit was we
 were what whats where whether which work wrong x xray you your

@@ -8,14 +8,11 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import openai
 from openai.types.chat import (
     ChatCompletion,
-    ChatCompletionContentPartParam,
-    ChatCompletionFunctionToolParam,
     ChatCompletionMessageFunctionToolCall,
     ChatCompletionMessageToolCallUnion,
 )
@@ -25,16 +22,19 @@ from opgnode.config.connections import Tls
 from opgnode.config.language_models import ModelSettings
 from opgnode.config.tls import client_context
 from opgnode.errors import TransientError
-from opgnode.pipeline.vlm.capabilities import Json, ServerCapabilities, is_overflow
 from opgnode.version import __version__
 
+Json = dict[str, Any]
 CaptionedImage = tuple[str, Image]
 
 _MAX_REPLY_CHARS = 20_000
 _RETRIES = 2
 _JPEG_QUALITY = 92
-_TELLING_STATUSES = (400, 422, 500)
-"""With these, a server may say what it does not accept."""
+_THINKING_TOKENS = 8000
+"""A reasoning model's thoughts count against its limit too."""
+_REQUEST_REFUSED = (400, 422, 500)
+"""The statuses with which servers refuse a parameter, an image too many, or a request beyond their context."""
+_SETTINGS_TO_CHECK = "check its settings unsupported, max_images, reasoning_with_tools, max_tokens and image_px"
 _RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 """The SDK reads this back from its own request."""
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length")
@@ -45,10 +45,6 @@ _NOT_A_COMPLETION = "its answer is not a chat completion"
 
 class ModelError(TransientError):
     """A model gave no usable answer. The message is our own: nothing that a model or its server wrote is repeated."""
-
-
-class _NoRoomLeft(ModelError):
-    """The reply reached its limit before any answer had begun."""
 
 
 class OutOfBudget(ModelError):
@@ -109,7 +105,6 @@ class Model:
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self.name = name
         self.settings = settings
-        self.capabilities = ServerCapabilities(settings)
         self._tls = client_context(settings.tls or Tls())
 
     def chat(
@@ -119,7 +114,7 @@ class Model:
         images: Sequence[CaptionedImage] = (),
         *,
         schema: Json | None = None,
-        tools: Sequence[ChatCompletionFunctionToolParam] = (),
+        tools: Sequence[Json] = (),
         max_tokens: int | None = None,
     ) -> Reply:
         """Send one user turn, since not every chat template has a system role. Raises ModelError.
@@ -127,33 +122,18 @@ class Model:
         Put the most needed images first, as a server may take only some.
         """
         budget.spend_call()
-        deadline = time.monotonic() + min(self.settings.timeout_s, budget.time_left_s)
-        build_request = partial(self._request, prompt, images, schema, tools, max_tokens or self.settings.max_tokens)
-        request = build_request()
-        while True:
-            try:
-                return _reply(asyncio.run(asyncio.wait_for(self._post(request), deadline - time.monotonic())), budget)
-            except (TimeoutError, openai.APITimeoutError) as error:
-                raise ModelError("it did not answer in time") from error
-            except openai.APIStatusError as error:
-                failure = self._learn_from(error, request, len(images))
-            except openai.OpenAIError as error:
-                raise ModelError("it cannot be reached") from error
-            except _NoRoomLeft as error:
-                self.capabilities.thinks = True
-                failure = error
-            adapted = build_request()
-            if adapted == request:
-                raise failure
-            request = adapted
-
-    def _learn_from(self, refusal: openai.APIStatusError, request: Json, images: int) -> ModelError:
-        """Return the error to raise if nothing could be learnt."""
-        complaint = refusal.response.text if refusal.status_code in _TELLING_STATUSES else ""
-        self.capabilities.learn_from(complaint, request, min(images, self.capabilities.max_images))
-        if is_overflow(complaint):
-            return ModelError("its context is too small; enlarge it on the server, or lower image_px")
-        return ModelError(f"it answered HTTP {refusal.status_code}")
+        timeout_s = min(self.settings.timeout_s, budget.time_left_s)
+        request = self._parameters(max_tokens or self.settings.max_tokens, schema, tools)
+        request["messages"] = [{"role": "user", "content": self._content(prompt, images)}]
+        try:
+            return _reply(asyncio.run(asyncio.wait_for(self._post(request), timeout_s)), budget)
+        except (TimeoutError, openai.APITimeoutError) as error:
+            raise ModelError("it did not answer in time") from error
+        except openai.APIStatusError as error:
+            advice = f"; {_SETTINGS_TO_CHECK}" if error.status_code in _REQUEST_REFUSED else ""
+            raise ModelError(f"it answered HTTP {error.status_code}{advice}") from error
+        except openai.OpenAIError as error:
+            raise ModelError("it cannot be reached") from error
 
     async def _post(self, request: Json) -> ChatCompletion:
         """Asynchronous only so that it can be cancelled: a server that drips bytes never trips a read timeout."""
@@ -178,23 +158,28 @@ class Model:
         request.headers["User-Agent"] = f"opgnode/{__version__}"
         request.headers[_RAW_RESPONSE_HEADER] = "true"
 
-    def _request(
-        self,
-        prompt: str,
-        images: Sequence[CaptionedImage],
-        schema: Json | None,
-        tools: Sequence[ChatCompletionFunctionToolParam],
-        max_tokens: int,
-    ) -> Json:
-        content: list[ChatCompletionContentPartParam] = []
-        for caption, image in images[: self.capabilities.max_images]:
-            content.append({"type": "text", "text": f"{caption}:"})
-            content.append({"type": "image_url", "image_url": {"url": self._data_url(image)}})
-        content.append({"type": "text", "text": prompt})
-        request: Json = {"model": self.settings.model, "messages": [{"role": "user", "content": content}]}
+    def _parameters(self, max_tokens: int, schema: Json | None, tools: Sequence[Json]) -> Json:
+        """Return a request without its message, and without what the settings say that the server refuses."""
+        settings = self.settings
+        limit_key = "max_completion_tokens" if "max_tokens" in settings.unsupported else "max_tokens"
+        request: Json = {"model": settings.model, "temperature": 0}
+        request[limit_key] = max_tokens + _THINKING_TOKENS if settings.thinks else max_tokens
+        effort = "none" if tools and not settings.reasoning_with_tools else settings.reasoning_effort
+        if effort:
+            request["reasoning_effort"] = effort
         if tools:
             request["tools"] = list(tools)
-        return request | self.capabilities.parameters(max_tokens, schema=schema, with_tools=bool(tools))
+        if schema:
+            json_schema = {"name": "reply", "strict": True, "schema": schema}
+            request["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+        return {key: value for key, value in request.items() if key not in settings.unsupported}
+
+    def _content(self, prompt: str, images: Sequence[CaptionedImage]) -> list[Json]:
+        content: list[Json] = []
+        for caption, image in images[: self.settings.max_images]:
+            content.append({"type": "text", "text": f"{caption}:"})
+            content.append({"type": "image_url", "image_url": {"url": self._data_url(image)}})
+        return [*content, {"type": "text", "text": prompt}]
 
     def _data_url(self, image: Image) -> str:
         small = image.convert("RGB")
@@ -209,7 +194,7 @@ def strict_object(**properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def function_tool(name: str, description: str, **parameters: Json) -> ChatCompletionFunctionToolParam:
+def function_tool(name: str, description: str, **parameters: Json) -> Json:
     """Describe a tool to a model. Each keyword is a required parameter, with its JSON schema."""
     schema = strict_object(**parameters)
     return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
@@ -227,7 +212,7 @@ def _reply(completion: ChatCompletion, budget: Budget) -> Reply:
     if choice.message.refusal or choice.finish_reason == "content_filter":
         raise ModelError("it refused")
     if not text and not calls and choice.finish_reason == "length":
-        raise _NoRoomLeft("it used up max_tokens before it began to answer")
+        raise ModelError("it used up max_tokens before it began to answer; if it reasons first, set thinks = true")
     if not text and not calls:
         raise ModelError("its answer was empty")
     return Reply(text, calls, truncated=choice.finish_reason == "length")

@@ -9,7 +9,6 @@ from opgnode_reporting import Finding, Report, causes, rules
 from opgnode_reporting.bridges import with_bridges
 from opgnode_reporting.ids import finding_id
 from opgnode_reporting.kinds import REGIONS
-from opgnode_reporting.places import place_of
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import AuditEntry, Vote
 from opgnode_reporting.tooth import is_tooth
@@ -122,6 +121,8 @@ def _finding_by_votes(report: Report, location: str, term: Term, votes: list[Cas
     voters = _voters(votes)
     models = log.models_that_answered("read_whole").union(_voters(log.votes))
     sources = len(models) + 1  # the detectors are one too
+    gaps = [one for one in (*report.findings, *report.uncertain) if one.term is MISSING and one.location == location]
+    outlines = [place.outline for place in (report.tooth(location), *gaps) if place]  # a model outlines nothing
     return Finding(
         id=finding_id((location, term.field, term.value)),
         location=location,
@@ -129,7 +130,7 @@ def _finding_by_votes(report: Report, location: str, term: Term, votes: list[Cas
         value=term.value,
         confidence=round(len(voters) / sources, 3),
         evidence=tuple(vote.id for vote in votes),
-        outline=place_of(report, location),
+        outline=next(iter(outlines), ()),
         why=causes.BY_VOTES(models=tuple(voters)),
         possible=True,  # their precision has not been measured
     )

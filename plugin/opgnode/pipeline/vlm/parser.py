@@ -3,12 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ValidationError
-
-from opgnode.pipeline.vlm.capabilities import Json
-from opgnode.pipeline.vlm.client import ModelError, Reply, strict_object
+from opgnode.pipeline.vlm.client import Json, ModelError, Reply, strict_object
 from opgnode_reporting.kinds import REGIONS, TEETH, Binding, Triple
 from opgnode_reporting.tooth import ALL_TEETH
 from opgnode_reporting.vocabulary import TERMS, Term, fields_at, is_triple, terms_of
@@ -21,15 +18,6 @@ _TOKENS_PER_FINDING = 50
 def _tidy(word: Any) -> str:
     """Normalise a model's spelling, so that 36, "#36" and "Root canal filling" are all understood."""
     return re.sub(r"[ -]", "_", str(word).strip("# ").lower())
-
-
-_Word = Annotated[str, BeforeValidator(_tidy)]
-
-
-class _ReportedFinding(BaseModel):
-    location: _Word
-    field: _Word
-    value: _Word
 
 
 def findings_schema(max_tokens: int) -> Json:
@@ -103,9 +91,8 @@ def parse_findings(reply: Reply) -> Reported:
 
 
 def _triple(item: Any) -> Triple | None:
-    try:
-        finding = _ReportedFinding.model_validate(item)
-    except ValidationError:
+    """Return the triple in an item of a reply, if it is one that a model may report."""
+    if not isinstance(item, dict):
         return None
-    triple = (finding.location, finding.field, finding.value)
-    return triple if is_triple(*triple) and _is_voted_on(TERMS[finding.field, finding.value]) else None
+    location, field, value = (_tidy(item.get(key)) for key in ("location", "field", "value"))
+    return (location, field, value) if is_triple(location, field, value) and _is_voted_on(TERMS[field, value]) else None

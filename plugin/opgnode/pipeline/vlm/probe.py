@@ -1,6 +1,5 @@
 """Find out what a model and its server can do, by trying each thing that a reading asks of them."""
 
-import json
 from contextlib import suppress
 
 from PIL.Image import Image
@@ -17,7 +16,7 @@ _TOOL = function_tool("finish", "Ends the test.")
 
 
 def probe(model: Model, picture: Image, time_s: float) -> str:
-    """Say in one line what works, and which settings fit. Raises ModelError if it takes no picture."""
+    """Say in one line what works. Raises ModelError if the server refuses as many pictures as the settings allow."""
     budget = Budget(_CALLS, time_s)
     small = picture.copy()
     small.thumbnail((_PICTURE_PX, _PICTURE_PX))
@@ -28,8 +27,7 @@ def probe(model: Model, picture: Image, time_s: float) -> str:
         "keeps to a JSON schema" if _keeps_to_a_schema(model, budget) else "keeps to no JSON schema",
         "calls tools" if _calls_tools(model, budget) else "calls no tools",
     ]
-    advice = [f"set {key} = {json.dumps(value)}" for key, value in model.capabilities.learnt_settings().items()]
-    return "; ".join(abilities + advice)
+    return "; ".join(abilities)
 
 
 def _keeps_to_a_schema(model: Model, budget: Budget) -> bool:

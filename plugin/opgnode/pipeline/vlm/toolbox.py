@@ -11,19 +11,29 @@ from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import ExpertName
 from opgnode_reporting import Finding, Report, Tooth, caveats, prose, rules
 from opgnode_reporting.overlay.marks import marked_radiograph
-from opgnode_reporting.places import USUAL_REGIONS
 from opgnode_reporting.report import AuditEntry
 from opgnode_reporting.view import Box, bounds, corners, part_of
 from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, Term
 from opgnode_reporting.wording import ENGLISH
 
+# Boxes in shares of the standard view's width and height.
+_USUAL_REGIONS = {
+    "sinus_right": (0.22, 0.1, 0.44, 0.42),
+    "sinus_left": (0.56, 0.1, 0.78, 0.42),
+    "tmj_right": (0.02, 0.05, 0.18, 0.35),
+    "tmj_left": (0.82, 0.05, 0.98, 0.35),
+    "soft_tissue_right": (0.02, 0.6, 0.16, 0.95),
+    "soft_tissue_left": (0.84, 0.6, 0.98, 0.95),
+    "maxilla": (0.22, 0.2, 0.78, 0.52),
+    "mandible": (0.1, 0.55, 0.9, 0.95),
+    "periodontium": (0.22, 0.35, 0.78, 0.78),
+}
 _JAW_QUARTERS = {
     1: (0.04, 0.08, 0.54, 0.62),
     2: (0.46, 0.08, 0.96, 0.62),
     3: (0.46, 0.42, 0.96, 0.92),
     4: (0.04, 0.42, 0.54, 0.92),
 }
-"""By quadrant, as shares of the standard view's width and height."""
 _MIN_CROP_PX = 448
 _CROP_CONTEXT = 0.35
 _PAIR_GAP_PX = 8
@@ -43,7 +53,7 @@ class Pictures:
 
     def shows(self, region: str) -> bool:
         """Return whether next to nothing is blanked of the oval in which a region, such as a joint, usually lies."""
-        x0, y0, x1, y1 = map(round, part_of(self._box, USUAL_REGIONS[region]))
+        x0, y0, x1, y1 = map(round, part_of(self._box, _USUAL_REGIONS[region]))
         across, down = np.meshgrid(np.linspace(-1, 1, x1 - x0), np.linspace(-1, 1, y1 - y0))
         return bool(self._blanked[y0:y1, x0:x1][np.hypot(across, down) <= 1].mean() <= _MOST_BLANKED_SHARE)
 

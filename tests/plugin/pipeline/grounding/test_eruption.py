@@ -38,6 +38,8 @@ def test_a_rooted_tooth_that_leans_on_its_neighbour_is_impacted_at_any_age():
     report = with_buried({"38": tilted((990, 420), -60), "48": germ("48")}, age_years=16)
     assert statuses(report) == {"38": "impacted", "48": "unerupted"}
     assert [location for location, field, _ in triples(report) if field == "angulation"] == ["38"]
+    (tilt,) = (quantity for finding in report.findings for quantity in finding.measurements)
+    assert (tilt.name, tilt.value, tilt.unit) == ("tilt", 60, "deg")
 
 
 @pytest.mark.parametrize(("degrees", "value"), [(-35, "vertical"), (5, "distoangular"), (-145, "horizontal")])

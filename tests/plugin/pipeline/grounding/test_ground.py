@@ -252,3 +252,10 @@ def test_a_tooth_that_may_have_drifted_leaves_its_gap_in_doubt():
     assert report.findings == ()
     assert "36: possibly missing (the tooth beside the gap is 36 or 37)." in plain_text(report)
     assert "neben der Lücke ist #19 oder #18" in plain_text(report.worded(Wording("de", "universal")))
+
+
+def test_an_apex_that_the_image_cuts_off_is_not_assessed_but_its_crown_is():
+    report = report_of(*dentition(), seen("periapical", "36"), seen("caries", "36"), view=View(rows=462, columns=1200))
+
+    assert triples(report) == {("36", "caries", "present")}
+    assert {entry.field for entry in report.not_assessed if entry.location == "36"} == {"periapical", "proximity"}

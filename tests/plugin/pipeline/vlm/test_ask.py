@@ -21,8 +21,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def asking(radiograph, evidence, server):
-    def asking(text, evidence=evidence, tools=True):
-        model = Model("a", ModelSettings(url=server.url, model="a"))
+    def asking(text, evidence=evidence, tools=True, **settings):
+        model = Model("a", ModelSettings(url=server.url, model="a", **settings))
         question = Question.parse(text)
         if not tools:
             return ask.without_tools(question, radiograph, model, Budget(2, 60))
@@ -70,10 +70,8 @@ def test_the_baseline_has_the_same_words_without_the_evidence(asking, server):
 
 
 def test_a_server_that_takes_one_image_gets_the_radiograph(asking, server):
-    refusal = 400, {"error": {"message": "At most 1 image(s) may be provided in one prompt."}}
-    server.script = lambda call: refusal if len(call.images) > 1 else "36 has a crown."
-    assert asking("What is on 36?").text.endswith("\n36 has a crown.")
-    assert server.calls[-1].images[0].size == (1200, 600)
+    asking("What is on 36?", max_images=1)
+    assert [image.size for image in server.calls[-1].images] == [(1200, 600)]
 
 
 def test_evidence_is_cached_for_each_image_and_threshold(radiograph, tmp_path):

@@ -79,7 +79,7 @@ def test_a_finding_by_votes_cites_them_and_says_so():
     )
     (finding,) = report.findings_at("tmj_left")
     assert finding.evidence == tuple(vote.id for vote in report.votes if vote.counted) == ("v1", "v3")
-    assert min(x for x, _ in finding.outline) > 600
+    assert finding.outlines == ()
     assert "degenerative change (by models' votes)" in plain_text(report)
 
 

@@ -141,23 +141,9 @@ def test_the_budget_of_time_and_of_calls_holds(read, server):
     assert "did not answer in time" in plain_text(report)
 
 
-def test_what_a_server_says_it_lacks_is_left_out(read, server):
-    complaints = {
-        "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
-        "temperature": "Unsupported value: 'temperature'",
-        "response_format": "response_format is not supported",
-        "tools": "this model does not support tools",
-    }
-
-    def script(call):
-        for parameter, message in complaints.items():
-            if parameter in call.body:
-                return 400, {"error": {"message": message}}
-        return findings()
-
-    server.script = script
+def test_a_server_without_tools_still_reads(read, server):
+    server.script = lambda call: (400, {}) if call.tools else findings()
     assert not [step for step in read("a").steps if step.failed and step.tool != "word"]
-    assert "max_completion_tokens" in server.calls[-1].body
 
 
 def test_a_node_goes_on_detecting_while_a_model_thinks(tmp_path, server, pacs):
