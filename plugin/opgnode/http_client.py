@@ -15,6 +15,7 @@ import httpx2
 from opgnode.config.connections import OAuth, Remote, Tls
 from opgnode.config.tls import client_context
 from opgnode.version import __version__
+from opgnode_dicom import problems
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
 from opgnode_reporting.reasons import Cause, Fault, Remedy
 
@@ -26,25 +27,17 @@ _DEFAULT_TOKEN_LIFETIME_S = 300
 _USED_SHARE_OF_LIFETIME = 0.9
 _ASSERTION_LIFETIME_S = 240
 
-_NO_ANSWER = Cause("http.no_answer", "it does not answer", Fault.PASSING)
-_CUT_SHORT = Cause("http.cut_short", "it gave no complete answer ({error})", Fault.PASSING)
+_SETTINGS = (Remedy.CHECK_SETTINGS,)
+CUT_SHORT = Cause("answer_cut_short", "it gave no complete answer ({error})", Fault.PASSING)
 _OUTAGE = Cause("http.outage", "it answered HTTP {status}", Fault.PASSING)
 _REFUSED = Cause("http.refused", "it answered HTTP {status}", Fault.PEER, (Remedy.RETRY,))
-_NOT_LET_IN = Cause("http.not_let_in", "it answered HTTP {status}", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,))
-_TLS_FAILED = Cause("http.tls_failed", "the TLS handshake failed", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,))
+_NOT_LET_IN = Cause("http.not_let_in", "it answered HTTP {status}", Fault.OPERATOR, _SETTINGS)
+_TLS_FAILED = Cause("http.tls_failed", "the TLS handshake failed", Fault.OPERATOR, _SETTINGS)
 _NO_TOKEN = Cause("http.no_token", "its token endpoint gave no token (HTTP {status})", Fault.PASSING)
 _TOKEN_REFUSED = Cause(
-    "http.token_refused", "its token endpoint gave no token (HTTP {status})", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,)
+    "http.token_refused", "its token endpoint gave no token (HTTP {status})", Fault.OPERATOR, _SETTINGS
 )
-_KEY_UNREADABLE = Cause(
-    "http.key_unreadable", "private_key_file is not an unencrypted PEM key", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,)
-)
-_KEY_UNSUITABLE = Cause(
-    "http.key_unsuitable",
-    "private_key_file must be an RSA key, or an EC key on the curve P-384",
-    Fault.OPERATOR,
-    (Remedy.CHECK_SETTINGS,),
-)
+_BAD_KEY = Cause("http.bad_key", "private_key_file is no unencrypted PEM key, RSA or P-384", Fault.OPERATOR, _SETTINGS)
 
 
 class Misconfigured(Unreachable):
@@ -79,9 +72,9 @@ class WebPeer(AbstractContextManager["WebPeer"]):
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             if _is_tls_failure(error):
                 raise Misconfigured(_TLS_FAILED) from error
-            raise Unreachable(_NO_ANSWER) from error
+            raise problems.NO_ANSWER() from error
         except httpx2.HTTPError as error:
-            raise Deferred(_CUT_SHORT, error=type(error).__name__) from error
+            raise Deferred(CUT_SHORT, error=type(error).__name__) from error
         _check_status(response)
         return response
 
@@ -173,13 +166,13 @@ def _client_proof(oauth: OAuth) -> dict[str, Any]:
         pem = oauth.private_key_file.read_bytes()
         key = load_pem_private_key(pem, password=None)
     except (OSError, ValueError, TypeError) as error:
-        raise Misconfigured(_KEY_UNREADABLE) from error
+        raise Misconfigured(_BAD_KEY) from error
     if isinstance(key, rsa.RSAPrivateKey):
         algorithm = "RS384"
     elif isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP384R1):
         algorithm = "ES384"
     else:
-        raise Misconfigured(_KEY_UNSUITABLE)
+        raise Misconfigured(_BAD_KEY)
     headers = {"kid": oauth.key_id, "typ": "JWT"}
     method = PrivateKeyJWT(oauth.token_url, headers=headers, alg=algorithm, expires_in=_ASSERTION_LIFETIME_S)
     return {"client_secret": pem, "token_endpoint_auth_method": method}

@@ -209,7 +209,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, kind):
 def test_a_small_file_cannot_inflate_or_unfold_past_the_limits(tmp_path):
     dataset = dicom(np.zeros((2000, 2000), np.uint8))
     dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
-    with pytest.raises(UnreadableImage, match="inflates"):
+    with pytest.raises(UnreadableImage, match="unpacks to more"):
         open_radiograph(save(dataset, tmp_path / "a.dcm"), Limits(file_mb=1))
     endless = b"\x41\x00\x01\x10SQ\0\0\xff\xff\xff\xff" + b"\xfe\xff\x00\xe0\0\0\0\0" * 500_000
     (tmp_path / "b.dcm").write_bytes(save(dicom(), tmp_path / "b.dcm").read_bytes() + endless)

@@ -4,7 +4,7 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from opgnode.config.destinations import Folder
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
@@ -23,52 +23,46 @@ class FolderDestination(Destination):
     """Gets each file whole, under a name that begins with the patient's ID. It never replaces a file."""
 
     label = "results folder"
-    _settings: Folder
+    withdrawal_kind = NOTICE
 
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        """The `objects` of its settings."""
-        return kinds_in_profile(self._settings.objects, self._settings.profile)
+    def __init__(self, settings: Folder, ae_title: str) -> None:
+        super().__init__(settings, ae_title)
+        self.kinds = kinds_in_profile(settings.objects, settings.profile)
+        self._folder = settings.folder
 
-    @property
-    def withdrawal_kind(self) -> str:
-        """A text file that takes the place of the job's results."""
-        return NOTICE
-
-    @contextmanager
-    def connect(self) -> Iterator[Send]:
+    def connect(self) -> nullcontext[Send]:
         """Open nothing. The folder is never created, since that would hide a share that is not mounted."""
-        yield self._send
+        return nullcontext(self._send)
 
     def probe(self) -> None:
         """Make a hidden file, and remove it. Raises Unreachable."""
         with _as_outage():
-            tempfile.NamedTemporaryFile(dir=self._settings.folder, prefix=".").close()
+            tempfile.NamedTemporaryFile(dir=self._folder, prefix=".").close()
 
     def _send(self, file: OutgoingFile) -> None:
         content = file.path.read_bytes()
         with _as_outage():
             if file.kind == NOTICE:
-                for result in self._settings.folder.glob(f"*_{file.job_name.rpartition('_')[2]}_rev*"):
+                for result in self._folder.glob(f"*_{file.job_name.rpartition('_')[2]}_rev*"):
                     result.unlink(missing_ok=True)
                 self._publish(f"{file.job_name}_{file.path.name}", content)
             else:
                 self._publish(f"{file.job_name}_{file.revision_name}_{file.path.name}", content)
 
     def _publish(self, name: str, content: bytes) -> None:
-        target = self._settings.folder / name
+        target = self._folder / name
         while target.exists():
             if target.read_bytes() == content:
                 return
             target = target.with_stem(f"{target.stem}-again")
-        draft = self._settings.folder / f".{uuid.uuid4().hex}.part"
+        draft = self._folder / f".{uuid.uuid4().hex}.part"
         try:
             with draft.open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             with suppress(OSError):  # a share may have no modes
-                draft.chmod(self._settings.folder.stat().st_mode & _FOR_OWNER_AND_GROUP)
+                draft.chmod(self._folder.stat().st_mode & _FOR_OWNER_AND_GROUP)
             draft.rename(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -1,8 +1,8 @@
 """A system that takes HL7 v2 result messages over MLLP."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 import hl7
@@ -11,6 +11,7 @@ from hl7.mllp import InvalidBlockError, open_hl7_connection
 from opgnode.config.destinations import Hl7
 from opgnode.config.tls import client_context
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
+from opgnode.http_client import CUT_SHORT
 from opgnode.storage.ledger.outbox import CANCELLATION
 from opgnode_dicom import problems
 from opgnode_dicom.errors import Deferred, Refused
@@ -23,7 +24,6 @@ _IN_ERROR = ("AE", "CE")
 """The message itself is at fault. AR and CR speak of the receiver's own state."""
 _CONTROL_ID = 10
 
-_CUT_SHORT = Cause("hl7.cut_short", "it gave no complete answer ({error})", Fault.PASSING)
 _NO_ACKNOWLEDGEMENT = Cause("hl7.no_acknowledgement", "its answer does not acknowledge this message", Fault.PASSING)
 _REJECTED_FOR_NOW = Cause("hl7.rejected_for_now", "it rejected the message for now", Fault.PASSING)
 _MESSAGE_REFUSED = Cause("hl7.message_refused", "it answered {answer}", Fault.PEER, (Remedy.RETRY,))
@@ -36,22 +36,13 @@ class Hl7Destination(Destination):
     """Gets each revision as one ORU^R01. A retry has the same control ID."""
 
     label = "HL7 receiver"
+    kinds = ("hl7",)
+    withdrawal_kind = CANCELLATION
     _settings: Hl7
 
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        """The message alone. The PDF is inside it."""
-        return ("hl7",)
-
-    @property
-    def withdrawal_kind(self) -> str:
-        """A message that cancels the result."""
-        return CANCELLATION
-
-    @contextmanager
-    def connect(self) -> Iterator[Send]:
+    def connect(self) -> nullcontext[Send]:
         """Open nothing yet. Each message gets its own connection, since some receivers close theirs after one."""
-        yield self._send
+        return nullcontext(self._send)
 
     def probe(self) -> None:
         """Connect, and send nothing: HL7 has no harmless message. Raises Unreachable."""
@@ -69,7 +60,7 @@ class Hl7Destination(Destination):
         try:
             answer = asyncio.run(self._exchange(message))
         except (OSError, EOFError, ValueError, InvalidBlockError, hl7.HL7Exception) as error:
-            raise Deferred(_CUT_SHORT, error=type(error).__name__) from error
+            raise Deferred(CUT_SHORT, error=type(error).__name__) from error
         _check_acknowledgement(answer, str(message.segment("MSH")(_CONTROL_ID)))
 
     async def _exchange(self, message: hl7.Message) -> hl7.Message:

@@ -38,21 +38,12 @@ class PacsDestination(Destination):
     files_by_patient = False
     _settings: Pacs
 
-    @property
-    def is_archive(self) -> bool:
-        """Whether it is the site's archive."""
-        return self._settings.archive
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        """The radiograph, so that it is there before its results, and the `objects` of its settings."""
-        results = kinds_in_profile(self._settings.objects, self._settings.profile)
-        return results if self._settings.forward == "never" else (SOURCE, *results)
-
-    @property
-    def withdrawal_kind(self) -> str | None:
-        """A rejection note, unless its settings say that it gets none."""
-        return REJECTION if self._settings.rejection_notes else None
+    def __init__(self, settings: Pacs, ae_title: str) -> None:
+        super().__init__(settings, ae_title)
+        results = kinds_in_profile(settings.objects, settings.profile)
+        self.kinds = results if settings.forward == "never" else (SOURCE, *results)  # the radiograph goes first
+        self.withdrawal_kind = REJECTION if settings.rejection_notes else None
+        self.is_archive = settings.archive
 
     @contextmanager
     def connect(self) -> Iterator[Send]:
@@ -74,7 +65,7 @@ class PacsDestination(Destination):
 
     @cached_property
     def _route(self) -> Route:
-        return dicom_route(self._node_settings, self._settings)
+        return dicom_route(self._ae_title, self._settings)
 
     def _store(self, sender: StoreSender, file: OutgoingFile) -> None:
         if file.kind != SOURCE:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from opgnode.config.destinations import DestinationSettings
-from opgnode.config.settings import Settings
 from opgnode.patients.person import Person
 
 
@@ -47,44 +46,28 @@ It may also raise IdentityInDoubt or NotNeeded.
 
 
 class Destination(ABC):
-    """A system that gets a site's results. Making one opens nothing."""
+    """A system that gets a site's results. Making one opens nothing. `ae_title` is the node's own."""
 
     label: ClassVar[str]
     """What people call such a system, such as "PACS"."""
     files_by_patient: ClassVar[bool] = True
-    """Whether its deliveries must wait until the patient is known."""
+    """Whether it files results under the ID that the node has settled on, and not under the image's own header."""
+    kinds: tuple[str, ...]
+    """What it gets of each revision, in order: keys of `pipeline.results.RENDERINGS`, or `outbox.SOURCE`."""
+    withdrawal_kind: str | None
+    """How it is told to discard what it got: one of `outbox.WITHDRAWAL_KINDS`, or None if it cannot be."""
+    is_archive = False
+    """Whether it keeps the site's radiographs, so that the node's copy of one that it holds may be purged."""
 
-    def __init__(self, settings: DestinationSettings, node_settings: Settings) -> None:
+    def __init__(self, settings: DestinationSettings, ae_title: str) -> None:
+        self.address = settings.location
         self._settings = settings
-        self._node_settings = node_settings
-
-    @property
-    def address(self) -> str:
-        """Where it is, without credentials."""
-        return self._settings.location
-
-    @property
-    def is_archive(self) -> bool:
-        """Whether it keeps the site's radiographs, so that the node's copy of one that it holds may be purged."""
-        return False
+        self._ae_title = ae_title
 
     def releases(self, signed: bool) -> bool:
         """Return whether its settings let it have a revision that is signed, or one that is not."""
         release = self._settings.release
         return release == "all" or (release == "signed" and signed)
-
-    @property
-    @abstractmethod
-    def kinds(self) -> tuple[str, ...]:
-        """What it gets of each revision, in the order of sending: keys of `pipeline.results.RENDERINGS`.
-
-        A PACS may also get `outbox.SOURCE`, the radiograph itself.
-        """
-
-    @property
-    @abstractmethod
-    def withdrawal_kind(self) -> str | None:
-        """How it is told to discard what it got: one of `outbox.WITHDRAWAL_KINDS`, or None if it cannot be."""
 
     @abstractmethod
     def connect(self) -> AbstractContextManager[Send]:

@@ -37,7 +37,7 @@ def archive_route(settings: Settings, site: str, source: str | None) -> Route:
         pacs = Pacs(address=source, tls=pacs.tls if pacs else None)
     if pacs is None:
         raise OperatorError(f"site {site} has no PACS that speaks C-FIND; name one with --source")
-    return dicom_route(settings, pacs)
+    return dicom_route(settings.ae_title, pacs)
 
 
 def fetch_series(node: Node, route: Route, series: query.Series, site: str, *, by_move: bool) -> None:

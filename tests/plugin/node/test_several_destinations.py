@@ -79,7 +79,7 @@ def test_a_second_pacs_gets_what_the_archive_sent_and_a_folder_only_what_is_sign
 
 def send(folder, bundle, **settings):
     (folder / "fhir.json").write_text(bundle)
-    with FhirDestination(Fhir(**settings), Settings()).connect() as deliver:
+    with FhirDestination(Fhir(**settings), "OPGNODE").connect() as deliver:
         deliver(OutgoingFile(folder / "fhir.json", "fhir", Person()))
 
 

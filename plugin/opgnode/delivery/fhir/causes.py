@@ -2,6 +2,9 @@
 
 from opgnode_reporting.reasons import Cause, Fault, Remedy
 
+_ASSIGN = (Remedy.ASSIGN_PATIENT,)
+_RETRY = (Remedy.RETRY,)
+
 NOT_FHIR = Cause("fhir.not_fhir", "it does not answer as a FHIR server", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,))
 NO_PATIENT_SEARCH = Cause(
     "fhir.no_patient_search", "it offers no search for patients, so no chart can be checked", Fault.PEER
@@ -11,10 +14,8 @@ TAKES_NO_REPORTS = Cause(
     "its CapabilityStatement offers no transactions, and no DocumentReference either",
     Fault.PEER,
 )
-SEARCH_REFUSED = Cause("fhir.search_refused", "it answered HTTP {status} to a search", Fault.PEER, (Remedy.RETRY,))
-ENTRY_REFUSED = Cause(
-    "fhir.entry_refused", "it answered part of the transaction with {status}", Fault.PEER, (Remedy.RETRY,)
-)
+SEARCH_REFUSED = Cause("fhir.search_refused", "it answered HTTP {status} to a search", Fault.PEER, _RETRY)
+ENTRY_REFUSED = Cause("fhir.entry_refused", "it answered part of the transaction with {status}", Fault.PEER, _RETRY)
 ENTRY_DEFERRED = Cause("fhir.entry_deferred", "it answered part of the transaction with {status}", Fault.PASSING)
 NO_TRANSACTION_RESPONSE = Cause(
     "fhir.no_transaction_response", "its answer is not a transaction response", Fault.PASSING
@@ -24,20 +25,15 @@ WRITE_UNCONFIRMED = Cause(
 )
 NO_LOCATION = Cause("fhir.no_location", "its answer does not say where it stored a resource", Fault.PASSING)
 CANNOT_WITHDRAW = Cause("fhir.cannot_withdraw", "its document cannot be withdrawn from here", Fault.PEER)
-UNKNOWN_PATIENT = Cause(
-    "fhir.unknown_patient", "the EHR has no patient with this ID", Fault.PEER, (Remedy.ASSIGN_PATIENT,)
-)
+UNKNOWN_PATIENT = Cause("fhir.unknown_patient", "the EHR has no patient with this ID", Fault.PEER, _ASSIGN)
 MAY_NOT_CREATE = Cause(
-    "fhir.may_not_create",
-    "the EHR has no patient with this ID, and create_patients is off",
-    Fault.PEER,
-    (Remedy.ASSIGN_PATIENT,),
+    "fhir.may_not_create", "the EHR has no patient with this ID, and create_patients is off", Fault.PEER, _ASSIGN
 )
 STUDY_ON_OTHER_CHART = Cause(
     "fhir.study_on_other_chart",
     "the EHR has this Study Instance UID on another patient's chart",
     Fault.PEER,
-    (Remedy.ASSIGN_PATIENT,),
+    (*_ASSIGN, Remedy.CONFIRM_PATIENT),
 )
 ONLY_SIGNED = Cause("fhir.only_signed", "this EHR gets only signed reports")
 NEVER_FILED = Cause("fhir.never_filed", "the EHR never had this report")

@@ -22,17 +22,9 @@ class FhirDestination(Destination):
     """Gets each revision as a transaction, or else as a document, on the chart that agrees with the image."""
 
     label = "EHR"
+    kinds = ("fhir",)
+    withdrawal_kind = RETRACTION
     _settings: Fhir
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        """The bundle alone."""
-        return ("fhir",)
-
-    @property
-    def withdrawal_kind(self) -> str:
-        """A bundle that marks the report as entered in error."""
-        return RETRACTION
 
     @contextmanager
     def connect(self) -> Iterator[Send]:
