@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from opgnode_models import ExpertName
 from opgnode_models.detection import PERMANENT
+from opgnode_models.geometry.boxes import bounding_box
+from opgnode_models.geometry.padding import Padding
 from opgnode_models.geometry.tiling import suppress_duplicates, tiles
 from opgnode_models.inference.close_up import close_up_window, cut_close_ups
 from opgnode_models.inference.numbering import assign_numbers
@@ -79,3 +81,14 @@ def test_a_close_up_has_the_crown_at_the_top_in_both_jaws():
     box = (0.5, 0.4, 0.54, 0.6)
     upper, lower = cut_close_ups(brighter_downwards, [close_up_window(box, "26"), close_up_window(box, "36")])
     assert upper[0].mean() > 0 > lower[0].mean()
+
+
+@pytest.mark.parametrize(
+    ("side", "boxes_px"), [("right", [(10, 0, 30, 9)]), ("left", [(10, 0, 30, 9), (50, 0, 70, 9)])]
+)
+def test_detections_in_a_padded_image_come_back_in_the_images_own_pixels(side, boxes_px):
+    image = np.zeros((10, 100), np.float32)
+    padding = Padding(side, 40)
+    detections = padding.take_from([seen("crown", (10, 0, 30, 9)), seen("crown", (50, 0, 70, 9))], image)
+    assert padding.add_to(image).shape == (10, 140)
+    assert [one.box_px for one in detections] == [bounding_box(one.mask_px) for one in detections] == boxes_px
