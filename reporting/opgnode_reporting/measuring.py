@@ -1,11 +1,10 @@
 """The value of a reader's measurement. Millimetres are given only where the source states its pixel size."""
 
 import math
-from typing import Literal, NamedTuple
 
 import numpy as np
 
-from opgnode_reporting.report import Measurement, Report
+from opgnode_reporting.report import Measurement, Quantity, Report
 from opgnode_reporting.wording import to_translate
 
 _NAMES = {"length": to_translate("Length"), "angle": to_translate("Angle"), "bone_level": to_translate("Bone loss")}
@@ -17,32 +16,25 @@ _UNITS = {
 }
 
 
-class Value(NamedTuple):
-    """A number and its unit."""
-
-    number: float
-    unit: Literal["mm", "px", "deg", "%"]
-
-
-def value_of(measurement: Measurement, report: Report) -> Value:
+def value_of(measurement: Measurement, report: Report) -> Quantity:
     """Measure between the points, allowing for pixels that are not square."""
     spacing = None if report.frame else report.source.spacing
     scale = (spacing.between_columns_mm, spacing.between_rows_mm) if spacing else (1, 1)
     first, second, *others = np.array(measurement.points) * scale
     if measurement.kind == "length":
-        return Value(round(math.dist(first, second), 1), "mm" if spacing else "px")
+        return Quantity(name="length", value=round(math.dist(first, second), 1), unit="mm" if spacing else "px")
     (third,) = others
     if measurement.kind == "angle":
         cosine = np.dot(first - second, third - second) / (math.dist(first, second) * math.dist(third, second))
-        return Value(round(math.degrees(math.acos(np.clip(cosine, -1, 1)))), "deg")
+        return Quantity(name="angle", value=round(math.degrees(math.acos(np.clip(cosine, -1, 1)))), unit="deg")
     along_root = np.dot(second - first, third - first) / math.dist(first, third) ** 2
-    return Value(round(100 * float(np.clip(along_root, 0, 1))), "%")
+    return Quantity(name="bone_level", value=round(100 * float(np.clip(along_root, 0, 1))), unit="%")
 
 
 def value_in_words(measurement: Measurement, report: Report) -> str:
     """Return such as "12.3 mm"."""
-    number, unit = value_of(measurement, report)
-    return report.wording.say(_UNITS[unit], number=number)
+    quantity = value_of(measurement, report)
+    return report.wording.say(_UNITS[quantity.unit], number=quantity.value)
 
 
 def describe_measurement(measurement: Measurement, report: Report) -> str:

@@ -34,7 +34,7 @@ def status(report: Report) -> str:
     return wording.say("Reviewed and signed by {name} on {day} at {time}.", **facts)
 
 
-def standing(report: Report) -> str:
+def short_status(report: Report) -> str:
     """Say in English whether the report is signed, in at most 64 characters and without a name."""
     sentences = REVIEWED if report.review else UNREVIEWED
     return sentences.partition(".")[0]

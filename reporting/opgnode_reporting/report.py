@@ -157,7 +157,7 @@ class Distance(Record):
 
 
 class Quantity(Record):
-    """Something that was measured of a finding, such as its distance from the canal."""
+    """A measured value, such as a finding's distance from the canal."""
 
     name: str
     value: float

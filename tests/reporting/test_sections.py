@@ -92,8 +92,8 @@ def test_millimetres_come_only_from_a_spacing(kind, points, square, stretched):
     measurement = Measurement(kind=kind, points=points)
     spacing = Spacing(between_rows_mm=0.2, between_columns_mm=0.1, attribute="PixelSpacing")
 
-    assert value_of(measurement, report_of()) == square
-    assert value_of(measurement, report_of(spacing=spacing)) == stretched
+    quantities = [value_of(measurement, report) for report in (report_of(), report_of(spacing=spacing))]
+    assert [(quantity.value, quantity.unit) for quantity in quantities] == [square, stretched]
 
 
 def test_a_line_about_an_implant_says_that_it_is_one():

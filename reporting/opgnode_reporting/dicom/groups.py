@@ -79,12 +79,12 @@ class _GroupBuilder:
         return group
 
     def measured_group(self, number: int, measurement: Measurement) -> Group:
-        value = value_of(measurement, self._report)
+        quantity = value_of(measurement, self._report)
         return self._group(
             f"R{self._report.revision}-M{number}",
             measurement.points,
             finding_sites=[hd.sr.FindingSite(site_code(measurement.tooth) if measurement.tooth else JAW_REGION)],
-            measurements=[_measurement(measurement.kind, value.number, value.unit)],
+            measurements=[_measurement(quantity.name, quantity.value, quantity.unit)],
         )
 
     def whole_image_group(self) -> Group:

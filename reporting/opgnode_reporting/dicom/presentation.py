@@ -61,7 +61,7 @@ def build_presentation(report: Report, header: Dataset, uids: Uids, grey_scale: 
     arguments = {
         "referenced_images": [source],
         "content_label": CONTENT_LABEL,
-        "content_description": prose.standing(report),
+        "content_description": prose.short_status(report),
         "graphic_annotations": annotations,
         "graphic_layers": layers,
         **instance_arguments(report, uids, SeriesNumber.PRESENTATION_STATE),

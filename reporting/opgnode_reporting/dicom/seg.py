@@ -53,7 +53,7 @@ def _seg_without_pixels(report: Report, header: Dataset, uids: Uids, segments: S
         segmentation_type="BINARY",
         segment_descriptions=describe_segments(report, header, segments),
         content_label=CONTENT_LABEL,
-        content_description=prose.standing(report),
+        content_description=prose.short_status(report),
         **instance_arguments(report, uids, SeriesNumber.SEG),
     )
     del seg.PixelData
