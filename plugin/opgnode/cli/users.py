@@ -107,17 +107,8 @@ def list_users(as_json: options.Json = False, data_dir: options.DataDir = None, 
     from opgnode.access import accounts
 
     ledger = options.open_node(config, data_dir).ledger
-    rows = [
-        {
-            "name": user.name,
-            "full_name": user.full_name,
-            "may_sign": user.may_sign,
-            "administers": user.administers,
-            "enabled": user.enabled,
-            "sites": user.sites,
-        }
-        for user in accounts.all_users(ledger)
-    ]
+    columns = ("name", "full_name", "may_sign", "administers", "enabled", "sites")
+    rows = [{column: getattr(user, column) for column in columns} for user in accounts.all_users(ledger)]
     print_rows(rows, as_json=as_json)
 
 

@@ -211,7 +211,8 @@ def _evidence_lines(report: Report, finding: Finding) -> list[str]:
     for entry in report.audit:
         if entry.id in finding.evidence:
             line = wording.say(
-                "Detected at {confidence:.2f}, threshold {threshold:.2f}: {reason}.",
+                "Class {label} at {confidence:.2f}, threshold {threshold:.2f}: {reason}.",
+                label=entry.label,
                 confidence=entry.confidence,
                 threshold=entry.threshold,
                 reason=wording.reason(entry.why),

@@ -33,12 +33,20 @@ def job_notes(job: Job, reasons: Iterable[Reason], wording: Wording, *, withheld
     return [_note(reason, wording.reason(reason), usual) for reason in reasons]
 
 
-def delivery_notes(delivery: Delivery, problem: Reason | None, wording: Wording) -> list[Note]:
-    """Return why a delivery is still owed. `problem` is that of its destination."""
-    reasons = delivery.reasons or (problem or _ON_ITS_WAY(),)
-    names_kind = delivery.reasons and delivery.kind not in CHART_KINDS
-    subject = f"{delivery.destination} ({delivery.kind})" if names_kind else delivery.destination
-    return [_note(reason, f"{subject}: {wording.reason(reason)}", (Remedy.RETRY,)) for reason in reasons]
+def delivery_notes(job: Job, owed: Iterable[Delivery], problems: dict[str, Reason], wording: Wording) -> list[Note]:
+    """Return why a job's deliveries are still owed, once for each destination. `problems` are the destinations' own."""
+    refused_kinds: dict[tuple[str, Reason], list[str]] = {}
+    for delivery in owed:
+        for reason in delivery.reasons or [problems.get(delivery.destination, _ON_ITS_WAY())]:
+            kinds = refused_kinds.setdefault((delivery.destination, reason), [])
+            if delivery.reasons and delivery.kind not in CHART_KINDS and not job.doubt:
+                kinds.append(delivery.kind)
+    notes = []
+    for (destination, reason), kinds in refused_kinds.items():
+        subject = f"{destination} ({', '.join(kinds)})" if kinds else destination
+        if reason != job.doubt:
+            notes.append(_note(reason, f"{subject}: {wording.reason(reason)}", (Remedy.RETRY,)))
+    return notes
 
 
 def possible_remedies(job: Job, notes: Iterable[Note], *, signed: bool) -> list[Remedy]:

@@ -191,9 +191,7 @@ def _entries(node: Node, query: _Rows, wording: Wording) -> list[WorklistEntry]:
     for job, study, stuck, signer, has_report in rows:
         own_reasons = dict.fromkeys(filter(None, [job.doubt, *node.reasons_of(job)]))
         notes = job_notes(job, own_reasons, wording, withheld=bool(study and study.withheld))
-        for delivery in owed.get(job.id, []):
-            notes += delivery_notes(delivery, problems.get(delivery.destination), wording)
-        notes = list({note.words: note for note in notes}.values())
+        notes += delivery_notes(job, owed.get(job.id, []), problems, wording)
         entry = WorklistEntry(
             id=job.id,
             state=job.state,

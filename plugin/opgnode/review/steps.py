@@ -5,7 +5,7 @@ Each `apply` raises OperatorError if the step does not fit.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -125,9 +125,7 @@ class Renumber(_Step):
         for tracked in copy.findings.values():
             if tracked.finding.term is not MISSING and not tracked.removed_with:
                 tracked.finding = _renumbered(tracked.finding, new_numbers)
-        copy.measurements = [
-            one.model_copy(update={"tooth": new_numbers.get(one.tooth or "", one.tooth)}) for one in copy.measurements
-        ]
+        _rename_measured_teeth(copy, new_numbers)
 
 
 class RemoveTooth(_Step):
@@ -142,6 +140,7 @@ class RemoveTooth(_Step):
         for tracked in copy.findings.values():
             if tracked.finding.location == tooth.fdi and tracked.finding.term is not MISSING:
                 tracked.removed_with = tracked.removed_with or self.id
+        _rename_measured_teeth(copy, {tooth.fdi: None})
 
 
 class RestoreTooth(_Step):
@@ -214,6 +213,12 @@ def _renumbered(finding: Finding, new_numbers: dict[str, Tooth]) -> Finding:
     surfaces = finding.surfaces if keeps_mesial_side else ()
     depth = finding.depth if finding.term.has_surfaces else None
     return finding.model_copy(update={"location": number, "surfaces": surfaces, "depth": depth})
+
+
+def _rename_measured_teeth(copy: WorkingCopy, new_numbers: Mapping[str, Tooth | None]) -> None:
+    for index, one in enumerate(copy.measurements):
+        if one.tooth in new_numbers:
+            copy.measurements[index] = one.model_copy(update={"tooth": new_numbers[one.tooth]})
 
 
 def _are_neighbours(first: str, second: str) -> bool:

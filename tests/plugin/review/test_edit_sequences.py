@@ -231,6 +231,12 @@ class Reading(RuleBasedStateMachine):
         assert len(set(self.numbering().values())) == len(self.page.teeth)
 
     @invariant()
+    def a_measurement_stays_with_its_tooth(self):
+        numbers = {tooth.outline[:2]: tooth.fdi for tooth in self.page.teeth}
+        for line in self.page.measurements:
+            assert line.measurement.tooth in (None, numbers.get(line.outline))
+
+    @invariant()
     def an_id_stands_for_one_finding_for_good(self):
         ids = [row.id for row in self.page.rows]
         assert len(set(ids)) == len(ids)

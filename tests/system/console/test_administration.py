@@ -77,7 +77,7 @@ def test_the_agreement_page_counts_a_signed_study(bench, url, page, tmp_path):
     expect(page.locator("tr", has_text="Post").locator("td")).to_have_text(["Post", "0", "1", "0", "0%"])
     page.screenshot(path=tmp_path / "agreement.png")
     assert accessibility_faults(page) == []
-    page.get_by_label("Month").select_option(index=2)
+    page.get_by_label("Month").fill("2020-01")
     expect(page.locator("main")).to_contain_text("There is nothing here.")
 
 

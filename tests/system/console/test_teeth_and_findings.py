@@ -56,7 +56,7 @@ def test_a_false_tooth_gives_way_to_a_real_one_and_comes_back_in_an_amendment(be
     answer_dialog(study, "n", "17")
     study.get_by_role("button", name="Reject 17 Not seen").click()
     study.get_by_role("button", name="Restore 16").click()
-    expect(study.locator("li.removed")).to_have_count(0)
+    expect(study.get_by_role("button", name="Restore")).to_have_count(0)
     study.get_by_role("button", name="Amend").click()
     study.get_by_role("button", name="Sign as").click()
     expect(study.locator("#alert")).to_contain_text("Signed")

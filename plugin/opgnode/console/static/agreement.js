@@ -5,11 +5,9 @@ import { get } from "./api.js";
 import { create, h, render } from "./dom.js";
 import { t } from "./language.js";
 import { termOf } from "./vocabulary.js";
-import { field, note, option } from "./widgets.js";
+import { field, note } from "./widgets.js";
 
 /** @import { Agreement, PageContext } from "./types.js" */
-
-const MONTHS_OFFERED = 36;
 
 /**
  * Show the page in `root`, for the present month at first.
@@ -17,29 +15,22 @@ const MONTHS_OFFERED = 36;
  * @param {PageContext} context
  */
 export async function showAgreementPage(root, { signal }) {
-  const choices = recentMonths().map((month) => option(month, month));
-  const monthSelect = create("select", {}, choices);
+  const thisMonth = new Date().toLocaleDateString("sv", { year: "numeric", month: "2-digit" }); // written as in ISO 8601
+  const monthField = create("input", { type: "month", required: true, value: thisMonth });
   const results = create("div");
 
   async function load() {
-    const month = monthSelect.value;
+    const month = monthField.value;
+    if (!month) return;
     const rows = await get("/api/agreement", { query: { month }, signal });
-    if (month === monthSelect.value) render(results, sections(rows));
+    if (month === monthField.value) render(results, sections(rows));
   }
 
-  monthSelect.addEventListener("change", load);
+  monthField.addEventListener("change", load);
   root.classList.add("administration");
   const method = t("Automatic readings against signed reports. A finding that was moved counts as rejected and added.");
-  render(root, h("h1", {}, t("Agreement")), note(method), field(t("Month"), monthSelect), results);
+  render(root, h("h1", {}, t("Agreement")), note(method), field(t("Month"), monthField), results);
   await load();
-}
-
-function recentMonths() {
-  const today = new Date();
-  return Array.from({ length: MONTHS_OFFERED }, (_, back) => {
-    const first = new Date(Date.UTC(today.getFullYear(), today.getMonth() - back));
-    return first.toISOString().slice(0, "2026-01".length);
-  });
 }
 
 /** @param {Agreement[]} rows */

@@ -44,7 +44,7 @@ export class ApiError extends Error {
  * @param {RequestOptions} [options]
  */
 export function get(path, options = {}) {
-  return /** @type {Promise<GetAnswer<Path>>} */ (send("GET", path, undefined, options));
+  return /** @type {Promise<GetAnswer<Path>>} */ (request("GET", path, undefined, options).then(contentOf));
 }
 
 /**
@@ -56,7 +56,7 @@ export function get(path, options = {}) {
  */
 export function post(path, body, options = {}) {
   const content = body instanceof Blob ? body : JSON.stringify(body);
-  return /** @type {Promise<PostAnswer<Path>>} */ (send("POST", path, content, options));
+  return /** @type {Promise<PostAnswer<Path>>} */ (request("POST", path, content, options).then(contentOf));
 }
 
 /**
@@ -84,15 +84,6 @@ export function saveFile(content, name) {
 }
 
 /**
- * Return a route's URL. It is relative, since a proxy may serve the console under a prefix.
- * @param {GetPath | PostPath} path
- * @param {number | string} [jobId]
- */
-function urlOf(path, jobId) {
-  return `.${path.replace("{job_id}", String(jobId))}`;
-}
-
-/**
  * Run `action` again and again, with a pause before each run, until `signal` aborts. A failure waits for the next run.
  * @param {number} pauseSeconds
  * @param {AbortSignal} signal
@@ -106,17 +97,8 @@ export async function repeat(pauseSeconds, signal, action) {
   }
 }
 
-/**
- * @param {"GET" | "POST"} method
- * @param {GetPath | PostPath} path
- * @param {Blob | string | undefined} body
- * @param {RequestOptions} options
- * @returns {Promise<unknown>}
- */
-async function send(method, path, body, options) {
-  const response = await request(method, path, body, options);
-  return isJson(response) ? response.json() : response.arrayBuffer();
-}
+/** @type {(response: Response) => Promise<unknown>} */
+const contentOf = (response) => (isJson(response) ? response.json() : response.arrayBuffer());
 
 /**
  * @param {"GET" | "POST"} method
@@ -130,7 +112,8 @@ async function request(method, path, body, { jobId, poll, signal, query, headers
   headers.set("X-Page-Notation", notation());
   if (pageUser) headers.set("X-Page-User", encodeURIComponent(pageUser));
   if (body) headers.set("Content-Type", body instanceof Blob ? "application/octet-stream" : "application/json");
-  const url = urlOf(path, jobId) + (query ? `?${new URLSearchParams(query)}` : "");
+  // The URL is relative, since a proxy may serve the console under a prefix.
+  const url = `.${path.replace("{job_id}", String(jobId))}` + (query ? `?${new URLSearchParams(query)}` : "");
 
   let response;
   try {

@@ -1,5 +1,6 @@
 // Words for a job and its patient, shared by the worklist and the study page.
 
+import { h } from "./dom.js";
 import { t, toTranslate } from "./language.js";
 
 /** @import { Job } from "./types.js" */
@@ -31,6 +32,22 @@ export function patientDetails({ patient, accession }) {
   if (patient.id && patient.issuer) id += ` (${patient.issuer})`;
   const details = [id, patient.born && `${t("Born")} ${patient.born}`, accession && `${t("Accession")} ${accession}`];
   return details.filter(Boolean).join(" · ");
+}
+
+/**
+ * Describe the patient for a dialog: the name, and under it the details and the day of the radiograph.
+ * @param {Job} job
+ */
+export function patientLine(job) {
+  return h("p", {}, h("b", {}, h("bdi", {}, patientName(job))), h("br"), studyDetails(job));
+}
+
+/**
+ * Return the patient's details, and the day of the radiograph.
+ * @param {Job} job
+ */
+export function studyDetails(job) {
+  return [patientDetails(job), job.taken && `${t("Taken")} ${job.taken}`].filter(Boolean).join(" · ");
 }
 
 /**

@@ -45,7 +45,7 @@ function siteSection({ name, senders, destinations }) {
     [one.refused, one.problems.map((problem) => h("small", { class: "alarm" }, problem))],
     button(t("Test"), () => testDestination(one.name)),
   ]);
-  const headings = [t("Destination"), t("Last success"), t("Waiting"), t("Refused"), t("Action")];
+  const headings = [t("Destination"), t("Last success"), t("Waiting"), t("Refused or held"), t("Action")];
   return h(
     "section",
     { key: name },

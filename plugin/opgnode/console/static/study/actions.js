@@ -3,7 +3,7 @@
 import { post } from "../api.js";
 import { create, h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
-import { isBeingRead, patientDetails, patientName } from "../text.js";
+import { isBeingRead, patientLine } from "../text.js";
 import { button, checkbox, field, note, openDialog } from "../widgets.js";
 
 /** @import { Job, PageContext, Progress } from "../types.js" */
@@ -175,9 +175,4 @@ function openWithdrawalDialog(job, reload) {
     field(t("Reason"), reason),
   ];
   openDialog(t("Withdraw this study"), body, { label: t("Withdraw"), run: withdraw });
-}
-
-/** @param {Job} job */
-function patientLine(job) {
-  return h("p", {}, h("b", {}, h("bdi", {}, patientName(job))), h("br"), patientDetails(job));
 }

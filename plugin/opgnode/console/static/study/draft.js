@@ -73,6 +73,16 @@ export class Draft {
     return this.display.rows.filter((row) => row.included && row.parts.length === 0);
   }
 
+  /** @param {string | undefined} id */
+  row(id) {
+    return this.display.rows.find((row) => row.id === id);
+  }
+
+  /** @param {string | undefined} location */
+  tooth(location) {
+    return this.display.teeth.find((tooth) => tooth.fdi === location);
+  }
+
   /**
    * Return what the reader has written in a section, or undefined if it is as drafted.
    * @param {Writable["id"]} id
@@ -110,7 +120,7 @@ export class Draft {
    */
   decide({ id }, action) {
     return this.change((edits) => {
-      const row = this.display.rows.find((one) => one.id === id);
+      const row = this.row(id);
       if (row && row.verdict !== action) edits.steps.push(...verdictSteps(row, action));
     });
   }

@@ -4,9 +4,11 @@ import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { longName, shortName } from "../vocabulary.js";
 import { button, list } from "../widgets.js";
+import { moveFinding } from "./corrections.js";
 import { GROUPS, canMove, groupOf, hasMoved, isAt, placeName, termOfRow } from "./rows.js";
+import { drawBox } from "./tools.js";
 
-/** @import { View } from "../dom.js" */
+/** @import { Content, View } from "../dom.js" */
 /** @import { Row, Display } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
@@ -26,27 +28,13 @@ const FOLDED_GROUPS = ["missing", "treatment"];
  */
 export function findingsPanel(workspace) {
   const { display } = workspace.draft;
-  const rows = workspace.listedRows;
   const quality = display.caveats.find(({ id }) => id === "quality");
   const hasFaults = Boolean(workspace.study.report.quality?.faults.length);
-  const unboundItems = display.unbound.map((detection, index) => unboundItem(workspace, detection, index));
-  const measurementItems = display.measurements.map((measurement, index) =>
-    measurementItem(workspace, measurement, index),
-  );
-  const removedItems = display.removed_teeth.map((tooth) => removedToothItem(workspace, tooth));
   return [
     quality && hasFaults && list(quality.lines, { class: "alarm" }),
-    rows.length === 0 && h("p", {}, t("No disease was detected, which does not rule it out.")),
-    GROUPS.map((group) =>
-      groupList(
-        workspace,
-        group,
-        rows.filter((row) => groupOf(row) === group),
-      ),
-    ),
-    titledList(t("Not bound to a tooth: left out of the report"), unboundItems),
-    titledList(t("Removed teeth"), removedItems),
-    titledList(t("Measurements"), measurementItems),
+    display.rows.length === 0 && h("p", {}, t("No disease was detected, which does not rule it out.")),
+    GROUPS.map((group) => groupList(workspace, group)),
+    otherLists(workspace),
     display.caveats.map(
       ({ id, title, lines }) =>
         id !== "quality" && h("section", { key: id }, h("h2", {}, title), list(lines, { class: "quiet" })),
@@ -57,9 +45,9 @@ export function findingsPanel(workspace) {
 /**
  * @param {Workspace} workspace
  * @param {(typeof GROUPS)[number]} group
- * @param {Row[]} rows
  */
-function groupList(workspace, group, rows) {
+function groupList(workspace, group) {
+  const rows = workspace.listedRows.filter((row) => groupOf(row) === group);
   const title = t(GROUP_TITLES[group]);
   const items = rows.map((row) => findingItem(workspace, row));
   if (!FOLDED_GROUPS.includes(group) || rows.length === 0) return titledList(title, items);
@@ -69,14 +57,8 @@ function groupList(workspace, group, rows) {
     class: "fold",
     "aria-expanded": isOpen,
   });
-  return [
-    h("h2", {}, toggle),
-    h(
-      "ul",
-      { class: "rows" },
-      items.filter((_, index) => isOpen || isEdited(rows[index])),
-    ),
-  ];
+  const shown = items.filter((_, index) => isOpen || isEdited(rows[index]));
+  return [h("h2", {}, toggle), h("ul", { class: "rows" }, shown)];
 }
 
 /**
@@ -168,60 +150,44 @@ function evidence(workspace, row) {
     "div",
     { class: "evidence" },
     list([...row.evidence, ...row.votes]),
-    editable && canMove(row) && button(t("Move to another tooth"), () => workspace.moveFinding()),
-    editable && row.added && button(t("Draw a box"), () => workspace.drawBox()),
+    editable && canMove(row) && button(t("Move to another tooth"), () => moveFinding(workspace)),
+    editable && row.added && button(t("Draw a box"), () => drawBox(workspace)),
   );
 }
 
 /**
+ * Describe the lists below the findings: what is bound to no tooth, the removed teeth, and the measurements.
  * @param {Workspace} workspace
- * @param {Display["unbound"][number]} detection
- * @param {number} index
  */
-function unboundItem(workspace, { label, outline }, index) {
+function otherLists(workspace) {
   const { draft, selection, editable } = workspace;
-  const isDismissed = draft.edits.dismissed.includes(index);
-  const dismissButton = button("✕", () => workspace.dismiss(index, !isDismissed), {
-    class: "reject",
-    "aria-label": `${t("Reject")} ${label}`,
-    "aria-pressed": isDismissed,
+
+  /** @type {(label: Content, action: View, show: () => void, classes?: (string | false)[]) => View} */
+  const item = (label, action, show, classes) =>
+    h("li", { class: classes }, button(label, show, { class: "heading" }), editable && action);
+
+  const unbound = draft.display.unbound.map(({ label, outline }, index) => {
+    const isDismissed = draft.edits.dismissed.includes(index);
+    const attributes = { class: "reject", "aria-label": `${t("Reject")} ${label}`, "aria-pressed": isDismissed };
+    const dismiss = button("✕", () => workspace.dismiss(index, !isDismissed), attributes);
+    const classes = [isDismissed && "reject", index === selection.unboundIndex && "open"];
+    return item(label, dismiss, () => workspace.select({ unboundIndex: index }, outline), classes);
   });
-  return h(
-    "li",
-    { class: [isDismissed && "reject", index === selection.unboundIndex && "open"], style: { "--colour": "#fff" } },
-    button(h("span", {}, label), () => workspace.select({ unboundIndex: index }, outline), { class: "heading" }),
-    editable && dismissButton,
-  );
-}
-
-/**
- * @param {Workspace} workspace
- * @param {Display["removed_teeth"][number]} tooth
- */
-function removedToothItem({ draft, editable }, { id, fdi }) {
-  const restore = () => draft.take({ action: "restore_tooth", id });
-  return h(
-    "li",
-    { key: id, class: "removed" },
-    h("span", {}, longName(fdi)),
-    editable && button(t("Restore"), restore, { "aria-label": `${t("Restore")} ${shortName(fdi)}` }),
-  );
-}
-
-/**
- * @param {Workspace} workspace
- * @param {Display["measurements"][number]} measurement
- * @param {number} index
- */
-function measurementItem(workspace, { label, outline, measurement }, index) {
-  const name = `M${index + 1}`;
-  const remove = () => workspace.draft.take({ action: "remove_measurement", measurement });
-  return h(
-    "li",
-    { style: { "--colour": "var(--alarm)" } },
-    button([h("b", {}, name), h("span", {}, label)], () => workspace.select({}, outline), { class: "heading" }),
-    workspace.editable && button("✕", remove, { class: "reject", "aria-label": `${t("Remove")} ${name}` }),
-  );
+  const removed = draft.display.removed_teeth.map(({ id, fdi, outline }) => {
+    const attributes = { "aria-label": `${t("Restore")} ${shortName(fdi)}` };
+    const restore = button(t("Restore"), () => draft.take({ action: "restore_tooth", id }), attributes);
+    return item(longName(fdi), restore, () => workspace.select({}, outline));
+  });
+  const measured = draft.display.measurements.map(({ label, outline, measurement }, index) => {
+    const attributes = { class: "reject", "aria-label": `${t("Remove")} M${index + 1}` };
+    const remove = button("✕", () => draft.take({ action: "remove_measurement", measurement }), attributes);
+    return item([h("b", {}, `M${index + 1}`), label], remove, () => workspace.select({}, outline));
+  });
+  return [
+    titledList(t("Not bound to a tooth: left out of the report"), unbound),
+    titledList(t("Removed teeth"), removed),
+    titledList(t("Measurements"), measured),
+  ];
 }
 
 /**

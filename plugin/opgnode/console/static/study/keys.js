@@ -4,6 +4,10 @@ import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { openDialog, openedDialog } from "../widgets.js";
 import { ARROWS } from "./chart.js";
+import { addFinding, moveFinding, removeTooth, renumberTooth } from "./corrections.js";
+import { openSignDialog } from "./signing.js";
+import { drawBox, measure } from "./tools.js";
+import { ZOOM_STEP } from "./viewer.js";
 
 /** @import { Workspace } from "./workspace.js" */
 
@@ -11,6 +15,7 @@ import { ARROWS } from "./chart.js";
  * @typedef {object} Shortcut One line of the help.
  * @property {string} keys
  * @property {string} help
+ * @property {boolean} [edits] It does nothing for a user who may only look.
  * @property {Record<string, (workspace: Workspace) => void>} actions By the name that `keyName` gives.
  */
 
@@ -33,52 +38,57 @@ const SHORTCUTS = [
   },
   {
     keys: "A  R",
+    edits: true,
     help: toTranslate("Accept or reject it, and go on"),
     actions: { a: (workspace) => workspace.decide("accept"), r: (workspace) => workspace.decide("reject") },
   },
-  { keys: "M", help: toTranslate("Move it to another tooth"), actions: { m: (workspace) => workspace.moveFinding() } },
+  { keys: "M", edits: true, help: toTranslate("Move it to another tooth"), actions: { m: moveFinding } },
   {
     keys: "T",
     help: toTranslate("Go to the chart, where the arrows choose a tooth"),
     actions: { t: (workspace) => workspace.focusChart() },
   },
-  { keys: "N", help: toTranslate("Renumber the tooth"), actions: { n: (workspace) => workspace.renumberTooth() } },
+  { keys: "N", edits: true, help: toTranslate("Renumber the tooth"), actions: { n: renumberTooth } },
   {
     keys: "Del",
+    edits: true,
     help: toTranslate("Remove an outline that is no tooth"),
-    actions: { Delete: (workspace) => workspace.removeTooth() },
+    actions: { Delete: removeTooth },
   },
-  { keys: "F", help: toTranslate("Add a finding"), actions: { f: (workspace) => workspace.addFinding() } },
-  { keys: "G", help: toTranslate("Draw a box"), actions: { g: (workspace) => workspace.drawBox() } },
+  { keys: "F", edits: true, help: toTranslate("Add a finding"), actions: { f: addFinding } },
+  { keys: "G", edits: true, help: toTranslate("Draw a box"), actions: { g: drawBox } },
   {
     keys: "L  V  I",
+    edits: true,
     help: toTranslate("Measure a length, an angle or a bone level"),
     actions: {
-      l: (workspace) => workspace.measure("length"),
-      v: (workspace) => workspace.measure("angle"),
-      i: (workspace) => workspace.measure("bone_level"),
+      l: (workspace) => measure(workspace, "length"),
+      v: (workspace) => measure(workspace, "angle"),
+      i: (workspace) => measure(workspace, "bone_level"),
     },
   },
   { keys: "E", help: toTranslate("Edit the text"), actions: { e: (workspace) => workspace.editText() } },
   {
     keys: "F2",
+    edits: true,
     help: toTranslate("Insert the normal phrase, and go on"),
     actions: { F2: (workspace) => workspace.callNormal() },
   },
   { keys: "P", help: toTranslate("Earlier radiograph"), actions: { p: (workspace) => workspace.toggleEarlier() } },
   {
     keys: "U  Y",
+    edits: true,
     help: toTranslate("Undo or redo"),
-    actions: { u: (workspace) => workspace.undo(), y: (workspace) => workspace.redo() },
+    actions: { u: (workspace) => workspace.undo(), y: ({ draft }) => draft.redo() },
   },
-  { keys: "S", help: toTranslate("Sign"), actions: { s: (workspace) => workspace.sign() } },
+  { keys: "S", edits: true, help: toTranslate("Sign"), actions: { s: openSignDialog } },
   {
     keys: "+  −  0",
     help: toTranslate("Zoom in, out, or reset the view; also the wheel"),
     actions: {
       "+": (workspace) => workspace.zoomIn(),
       "=": (workspace) => workspace.zoomIn(),
-      "-": (workspace) => workspace.zoomOut(),
+      "-": ({ viewer }) => viewer.zoomBy(1 / ZOOM_STEP),
       0: ({ viewer }) => viewer.reset(),
     },
   },
@@ -137,7 +147,7 @@ export function runShortcut(event, workspace) {
   }
   const name = keyName(event);
   const shortcut = SHORTCUTS.find(({ actions }) => name in actions);
-  if (!shortcut) return;
+  if (!shortcut || (shortcut.edits && !workspace.editable)) return;
   event.preventDefault();
   shortcut.actions[name](workspace);
 }

@@ -5,13 +5,15 @@ import { t } from "../language.js";
 import { longName } from "../vocabulary.js";
 import { button, field, list } from "../widgets.js";
 import { chart } from "./chart.js";
+import { addFinding, removeTooth, renumberTooth } from "./corrections.js";
 import { findingsPanel } from "./findings.js";
 import { openKeysDialog } from "./keys.js";
 import { layerSwitches } from "./layers.js";
 import { changesPanel } from "./panels.js";
 import { reportPanel } from "./report.js";
-import { problemsOf } from "./signing.js";
-import { MEASURING_TOOLS } from "./tools.js";
+import { openSignDialog, problemsOf } from "./signing.js";
+import { MEASURING_TOOLS, measure } from "./tools.js";
+import { ZOOM_STEP } from "./viewer.js";
 
 /** @import { Content } from "../dom.js" */
 /** @import { Workspace } from "./workspace.js" */
@@ -47,10 +49,10 @@ function toolbar(workspace) {
   const { viewer, editable, selection, selectedTooth, study } = workspace;
   const kinds = /** @type {(keyof typeof MEASURING_TOOLS)[]} */ (Object.keys(MEASURING_TOOLS));
   const editingTools = editable && [
-    button(t("Add a finding"), () => workspace.addFinding()),
-    button(t("Renumber"), () => workspace.renumberTooth(), { disabled: !selectedTooth }),
-    button(t("Remove tooth"), () => workspace.removeTooth(), { disabled: !selectedTooth }),
-    kinds.map((kind) => button(t(MEASURING_TOOLS[kind].label), () => workspace.measure(kind))),
+    button(t("Add a finding"), () => addFinding(workspace)),
+    button(t("Renumber"), () => renumberTooth(workspace), { disabled: !selectedTooth }),
+    button(t("Remove tooth"), () => removeTooth(workspace), { disabled: !selectedTooth }),
+    kinds.map((kind) => button(t(MEASURING_TOOLS[kind].label), () => measure(workspace, kind))),
   ];
   const showsEarlier = Boolean(workspace.earlierView);
   return [
@@ -65,7 +67,7 @@ function toolbar(workspace) {
       { class: "bar" },
       field(t("Brightness"), viewer.radiograph.brightness),
       field(t("Contrast"), viewer.radiograph.contrast),
-      button("−", () => workspace.zoomOut(), { "aria-label": t("Zoom out") }),
+      button("−", () => viewer.zoomBy(1 / ZOOM_STEP), { "aria-label": t("Zoom out") }),
       button("+", () => workspace.zoomIn(), { "aria-label": t("Zoom in") }),
       button(t("Reset"), () => viewer.reset()),
       study.previous_job &&
@@ -128,7 +130,7 @@ function footer(workspace) {
       undecidedCount > 0 ? t("Not yet marked: {count}", { count: undecidedCount }) : t("All are marked"),
     ),
     button(t("Undo"), () => workspace.undo(), { disabled: !draft.isEdited }),
-    draft.canRedo && button(t("Redo"), () => workspace.redo()),
-    button(study.report.review ? t("Amend…") : t("Sign…"), () => workspace.sign(), { class: "primary" }),
+    draft.canRedo && button(t("Redo"), () => draft.redo()),
+    button(study.report.review ? t("Amend…") : t("Sign…"), () => openSignDialog(workspace), { class: "primary" }),
   );
 }

@@ -3,7 +3,7 @@
 import { get, repeat } from "../api.js";
 import { h, render } from "../dom.js";
 import { t, toTranslate } from "../language.js";
-import { isBeingRead, patientDetails, patientName, statusText } from "../text.js";
+import { isBeingRead, patientName, statusText, studyDetails } from "../text.js";
 import { button } from "../widgets.js";
 import { canBeSent, jobButtons, remedies } from "./actions.js";
 import { Workspace } from "./workspace.js";
@@ -68,7 +68,6 @@ export async function showStudyPage(root, jobId, context) {
  * @param {Content} buttons
  */
 function patientBanner({ job, report, sheet }, buttons) {
-  const details = [patientDetails(job), job.taken && `${t("Taken")} ${job.taken}`];
   const deliveries = job.destinations.map(({ name, state }) =>
     h("small", { class: state === "failing" && "alarm" }, `${name}: ${t(DELIVERY_STATES[state])}`),
   );
@@ -76,7 +75,7 @@ function patientBanner({ job, report, sheet }, buttons) {
     "div",
     { class: "patient" },
     h("h1", {}, h("bdi", {}, patientName(job))),
-    h("span", {}, details.filter(Boolean).join(" · ")),
+    h("span", {}, studyDetails(job)),
     sheet && h("span", { class: ["status", Boolean(report?.review) && "signed"] }, sheet.status),
     job.has_report && deliveries,
     buttons,

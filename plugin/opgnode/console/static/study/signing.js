@@ -2,7 +2,7 @@
 
 import { create, h } from "../dom.js";
 import { t } from "../language.js";
-import { patientDetails, patientName } from "../text.js";
+import { patientLine, patientName } from "../text.js";
 import { longName } from "../vocabulary.js";
 import { checkbox, field, list, note, openDialog, openedDialog } from "../widgets.js";
 import { nextToRead } from "../worklist.js";
@@ -17,11 +17,12 @@ const MAX_COMMENT_CHARS = 2000;
 const MAX_ORGANISATION_CHARS = 64;
 
 /**
- * Open the dialog, or list what must be settled first.
+ * Open the dialog once the node has answered every edit, or list what must be settled first.
  * @param {Workspace} workspace
  */
-export function openSignDialog(workspace) {
+export async function openSignDialog(workspace) {
   const { draft, study, context } = workspace;
+  await draft.saveText();
   const { job, report } = study;
   const { sections, digest } = draft.display;
   const problems = problemsOf(draft);
@@ -34,7 +35,7 @@ export function openSignDialog(workspace) {
   const organisation = create("input", { required: true, maxlength: MAX_ORGANISATION_CHARS });
   const text = sections.filter(({ id }) => id !== "comment" && id !== "warnings").map(sectionText);
   const body = [
-    patientSummary(job),
+    patientLine(job),
     sections.find(({ id }) => id === "warnings")?.lines.map((warning) => h("p", { class: "alarm" }, warning)),
     job.image === "none" && h("p", { class: "alarm" }, t("The image has been purged, so you sign without it.")),
     h("div", { class: "preview", tabindex: 0, role: "document", "aria-label": t("Report") }, editSummary(draft), text),
@@ -77,12 +78,6 @@ function confirmations({ draft, study }) {
   if (study.report.sides === "assumed")
     statements.push(t("No marker shows the sides: I have checked that the patient's right is on my left."));
   return statements;
-}
-
-/** @param {Progress} job */
-function patientSummary(job) {
-  const taken = job.taken && ` · ${t("Taken")} ${job.taken}`;
-  return h("p", {}, h("b", {}, h("bdi", {}, patientName(job))), h("br"), patientDetails(job), taken);
 }
 
 /** @param {Progress} job */

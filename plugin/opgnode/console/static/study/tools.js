@@ -2,7 +2,7 @@
 
 import { t, toTranslate } from "../language.js";
 
-/** @import { Display, Measurement, Row } from "../types.js" */
+/** @import { Display, Measurement } from "../types.js" */
 /** @import { Point } from "./viewer.js" */
 /** @import { Workspace } from "./workspace.js" */
 
@@ -42,17 +42,19 @@ export function measure(workspace, kind) {
 }
 
 /**
- * Ask for a box, and give it to a finding that the reader added.
+ * Ask for a box around the selected finding, if the reader added it.
  * @param {Workspace} workspace
- * @param {Row} row
  */
-export function askForBox({ draft, viewer }, { id, outlines }) {
+export function drawBox({ draft, viewer, selectedRow }) {
+  if (!selectedRow?.added) return;
+  const { id, outlines } = selectedRow;
+
   /** @param {Point[]} picked */
   function onDone(picked) {
     const [[x0, y0], [x1, y1]] = picked.map((point) => inSourcePixels(point, draft.display));
     /** @type {[number, number, number, number]} */
     const box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
-    if (draft.display.rows.some((row) => row.id === id)) draft.take({ action: "draw_box", id, box });
+    if (draft.row(id)) draft.take({ action: "draw_box", id, box });
   }
 
   const prompts = [t("Mark a corner of the box"), t("Mark the opposite corner")];

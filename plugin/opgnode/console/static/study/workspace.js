@@ -3,7 +3,6 @@
 
 import { get, repeat } from "../api.js";
 import { create, find, render } from "../dom.js";
-import { openAddDialog, openMoveDialog, openRenumberDialog } from "./dialogs.js";
 import { Draft } from "./draft.js";
 import { createEarlierView } from "./earlier.js";
 import { runShortcut } from "./keys.js";
@@ -12,24 +11,15 @@ import { layout } from "./layout.js";
 import { overlay } from "./overlay.js";
 import { createQuestionPanel } from "./panels.js";
 import { insertNormalPhrase } from "./report.js";
-import { canMove, inListOrder, withoutParts } from "./rows.js";
-import { openSignDialog } from "./signing.js";
-import { askForBox, measure } from "./tools.js";
+import { inListOrder, withoutParts } from "./rows.js";
 import { Viewer, ZOOM_STEP } from "./viewer.js";
 
-/** @import { Display, Measurement, Outline, PageContext, ReportedStudy, Row } from "../types.js" */
+/** @import { Outline, PageContext, ReportedStudy, Row } from "../types.js" */
 /** @import { Layer } from "./layers.js" */
 /** @import { TabId } from "./layout.js" */
-/** @typedef {{ rowId?: string, location?: string, partsAt?: string, unboundIndex?: number, named?: string[] }} Selection */
+/** @typedef {{ rowId?: string, location?: string, unboundIndex?: number, named?: string[] }} Selection */
 
 const RESEND_TEXT_S = 3;
-const ID_BYTES = 5;
-
-/** Return an ID for a new finding. `crypto.randomUUID` is missing on a page that is served without TLS. */
-function newId() {
-  const bytes = crypto.getRandomValues(new Uint8Array(ID_BYTES));
-  return `f${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
-}
 
 export class Workspace {
   /** @type {Selection} */
@@ -85,19 +75,20 @@ export class Workspace {
 
   /** The selected row of the findings list, if there is one. */
   get selectedRow() {
-    return this.#rowWithId(this.selection.rowId);
+    return this.draft.row(this.selection.rowId);
   }
 
-  /** The rows of the list, in order. A bridge's retainers and pontics have their own only while their tooth is selected. */
+  /** The rows of the list, in order. A retainer or a pontic has its own only while its tooth is selected. */
   get listedRows() {
     const { rows } = this.draft.display;
     const whole = withoutParts(rows);
-    return inListOrder(rows.filter((row) => whole.includes(row) || row.location === this.selection.partsAt));
+    const openTooth = this.selectedRow?.parts.length ? undefined : this.selection.location;
+    return inListOrder(rows.filter((row) => whole.includes(row) || row.location === openTooth));
   }
 
   /** The tooth at the selected location, if one is outlined there. */
   get selectedTooth() {
-    return this.#outlinedTooth(this.selection.location);
+    return this.draft.tooth(this.selection.location);
   }
 
   /**
@@ -117,8 +108,7 @@ export class Workspace {
    * @param {Row} row
    */
   selectRow(row) {
-    const partsAt = row.location === this.selection.partsAt ? row.location : undefined;
-    this.select({ rowId: row.id, location: row.location, partsAt }, row.outlines[0]);
+    this.select({ rowId: row.id, location: row.location }, row.outlines[0]);
   }
 
   /**
@@ -127,8 +117,8 @@ export class Workspace {
    */
   selectLocation(location) {
     const row = this.#firstRowAt(location);
-    const outline = this.#outlinedTooth(location)?.outline ?? row?.outlines[0];
-    this.select({ rowId: row?.id, location, partsAt: location }, outline);
+    const outline = this.draft.tooth(location)?.outline ?? row?.outlines[0];
+    this.select({ rowId: row?.id, location }, outline);
   }
 
   /**
@@ -205,16 +195,11 @@ export class Workspace {
     if (outline) this.viewer.reveal(outline);
   }
 
-  zoomOut() {
-    this.viewer.zoomBy(1 / ZOOM_STEP);
-  }
-
   /**
    * Accept or reject the selected finding, and go on to the next.
    * @param {"accept" | "reject"} action
    */
   async decide(action) {
-    if (!this.editable) return;
     const { selection, selectedRow } = this;
     const { unboundIndex } = selection;
     this.stepSelection(1);
@@ -241,67 +226,7 @@ export class Workspace {
 
   undo() {
     this.viewer.picker.stop();
-    if (this.editable) this.draft.undo().then(() => this.draw());
-  }
-
-  redo() {
-    if (this.editable) this.draft.redo().then(() => this.draw());
-  }
-
-  /** Ask where the selected finding belongs, if it is on a tooth. */
-  moveFinding() {
-    const row = this.selectedRow;
-    if (this.editable && row && canMove(row)) openMoveDialog(this, row);
-  }
-
-  /**
-   * @param {Row} row
-   * @param {string} location
-   */
-  async moveRow(row, location) {
-    if (location === row.location) return;
-    await this.draft.take({ action: "move", id: row.id, location });
-    this.select({ rowId: row.id, location, partsAt: location });
-  }
-
-  /**
-   * Give a tooth another number. If that is taken, the two teeth swap.
-   * @param {Display["teeth"][number]} tooth
-   * @param {string} fdi
-   */
-  async renumber(tooth, fdi) {
-    this.viewer.picker.stop();
-    const other = this.#outlinedTooth(fdi);
-    const numbers = { [tooth.id]: fdi, ...(other && { [other.id]: tooth.fdi }) };
-    if (fdi !== tooth.fdi) await this.draft.take({ action: "renumber", numbers });
-    this.selectLocation(fdi);
-  }
-
-  /**
-   * Add a finding. To call an outlined tooth missing removes it.
-   * @param {{ location: string, field: string, value: string, text: string }} finding
-   * @param {boolean} drawBox Whether to ask for its box next.
-   */
-  async add(finding, drawBox) {
-    const { location } = finding;
-    const falseTooth = finding.value === "missing" && this.#outlinedTooth(location);
-    const id = newId();
-    await this.draft.take(
-      falseTooth ? { action: "remove_tooth", id: falseTooth.id } : { action: "add", id, ...finding },
-    );
-    this.tab = "findings";
-    this.select({ rowId: id, location, partsAt: location });
-    if (drawBox) this.drawBox();
-  }
-
-  /** Ask for a box around the selected finding, if the reader added it. */
-  drawBox() {
-    if (this.editable && this.selectedRow?.added) askForBox(this, this.selectedRow);
-  }
-
-  /** @param {Measurement["kind"]} kind */
-  measure(kind) {
-    if (this.editable) measure(this, kind);
+    return this.draft.undo();
   }
 
   /**
@@ -317,7 +242,6 @@ export class Workspace {
 
   /** Insert the normal phrase where the caret is, and go on. Without a caret, in the next unassessed section. */
   callNormal() {
-    if (!this.editable) return;
     const focused = document.activeElement;
     const focusedId = focused instanceof HTMLElement ? focused.dataset.section : undefined;
     const section = insertNormalPhrase(this, focusedId);
@@ -327,37 +251,10 @@ export class Workspace {
     else this.element.querySelector(`[data-section="${section?.id}"]`)?.scrollIntoView({ block: "nearest" });
   }
 
-  /** Ask for the selected tooth's right number. */
-  renumberTooth() {
-    const tooth = this.selectedTooth;
-    if (this.editable && tooth) openRenumberDialog(this, tooth);
-  }
-
-  /** Say that the selected outline is no tooth. */
-  async removeTooth() {
-    const tooth = this.selectedTooth;
-    if (!this.editable || !tooth) return;
-    await this.draft.take({ action: "remove_tooth", id: tooth.id });
-    this.tab = "findings";
-    this.select({ location: tooth.fdi });
-  }
-
-  /** Ask what to add, starting from the selected location. */
-  addFinding() {
-    if (this.editable) openAddDialog(this);
-  }
-
-  /** Open the sign dialog, once the node has answered every edit. */
-  async sign() {
-    if (!this.editable) return;
-    await this.draft.saveText();
-    openSignDialog(this);
-  }
-
   /** After a change, the image and the chart show the tooth on which the open finding now is. */
   #followSelectedRow() {
     const row = this.selectedRow;
-    if (row) this.selection = { ...this.selection, rowId: row.id, location: row.location };
+    if (row) this.selection = { rowId: row.id, location: row.location };
     this.draw();
   }
 
@@ -371,23 +268,16 @@ export class Workspace {
       this.select({ unboundIndex: Number(shape.unbound) });
       return;
     }
-    const row = shape.row ? this.#rowWithId(shape.row) : this.#firstRowAt(shape.location);
-    const location = row?.location ?? shape.location;
-    this.select({ rowId: row?.id, location, partsAt: location });
+    const row = shape.row ? this.draft.row(shape.row) : this.#firstRowAt(shape.location);
+    this.select({ rowId: row?.id, location: row?.location ?? shape.location });
   }
 
-  /** @param {string | undefined} id */
-  #rowWithId(id) {
-    return this.draft.display.rows.find((row) => row.id === id);
-  }
-
-  /** @param {string | undefined} location */
+  /**
+   * Return the first finding at a location, and one that is left out only if there is no other.
+   * @param {string | undefined} location
+   */
   #firstRowAt(location) {
-    return inListOrder(this.draft.display.rows).find((row) => row.location === location && row.parts.length === 0);
-  }
-
-  /** @param {string | undefined} location */
-  #outlinedTooth(location) {
-    return this.draft.display.teeth.find((tooth) => tooth.fdi === location);
+    const rows = inListOrder(this.draft.display.rows).filter((row) => row.location === location && !row.parts.length);
+    return rows.find((row) => row.included) ?? rows.at(0);
   }
 }

@@ -1,51 +1,69 @@
-// The dialogs that move a finding, renumber a tooth and add a finding.
+// Correct the selected tooth or finding: move, renumber, remove and add.
 
 import { create, h, render } from "../dom.js";
 import { t } from "../language.js";
 import { locationTyped, longName, shortName, vocabulary } from "../vocabulary.js";
-import { checkbox, field, note, openDialog, option } from "../widgets.js";
+import { button, checkbox, field, note, openDialog, option } from "../widgets.js";
+import { canMove } from "./rows.js";
+import { drawBox } from "./tools.js";
 
-/** @import { Display, Row } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
 const FREE_TEXT = "other present";
 const MAX_TEXT_CHARS = 500;
 
 /**
- * Ask which tooth a finding belongs to, and move it there.
+ * Ask which tooth the selected finding belongs to, and move it there.
  * @param {Workspace} workspace
- * @param {Row} row
  */
-export function openMoveDialog(workspace, row) {
+export function moveFinding({ draft, selectedRow: row }) {
+  if (!row || !canMove(row)) return;
   const place = createLocationField(t("It belongs to"), row.location);
-  openDialog(`${t("Move")}: ${row.words}`, place.content, {
-    label: t("Move"),
-    run: () => workspace.moveRow(row, place.value()),
-  });
+  const run = () =>
+    place.value() !== row.location && draft.take({ action: "move", id: row.id, location: place.value() });
+  openDialog(`${t("Move")}: ${row.words}`, place.content, { label: t("Move"), run });
 }
 
 /**
- * Ask for a tooth's right number, and renumber it.
+ * Ask for the selected tooth's right number, and renumber it. If that is taken, the two teeth swap.
  * @param {Workspace} workspace
- * @param {Display["teeth"][number]} tooth
  */
-export function openRenumberDialog(workspace, tooth) {
+export function renumberTooth(workspace) {
+  const { draft, selectedTooth: tooth } = workspace;
+  if (!tooth) return;
   const place = createLocationField(t("It really is"), tooth.fdi);
   const hint = note(t("Its outline and findings go with it. If the number is taken, the teeth swap."));
-  const action = { label: t("Renumber"), run: () => workspace.renumber(tooth, place.value()) };
-  openDialog(`${t("Renumber")} ${longName(tooth.fdi)}`, [place.content, hint], action);
+
+  const run = async () => {
+    const fdi = place.value();
+    const other = draft.tooth(fdi);
+    const numbers = { [tooth.id]: fdi, ...(other && { [other.id]: tooth.fdi }) };
+    workspace.viewer.picker.stop();
+    if (fdi !== tooth.fdi) await draft.take({ action: "renumber", numbers });
+    workspace.selectLocation(fdi);
+  };
+
+  openDialog(`${t("Renumber")} ${longName(tooth.fdi)}`, [place.content, hint], { label: t("Renumber"), run });
 }
 
 /**
- * Ask for a location and a term, and add that finding. The reader may then draw its box.
+ * Say that the selected outline is no tooth.
  * @param {Workspace} workspace
  */
-export function openAddDialog(workspace) {
+export async function removeTooth({ draft, selectedTooth: tooth }) {
+  if (tooth) await draft.take({ action: "remove_tooth", id: tooth.id });
+}
+
+/**
+ * Ask for a location and a term, and add that finding. To call an outlined tooth missing removes it.
+ * @param {Workspace} workspace
+ */
+export function addFinding(workspace) {
   const { location } = workspace.selection;
   const termSelect = create("select", { required: true });
   const words = create("input", { maxlength: MAX_TEXT_CHARS, autocomplete: "off", dir: "auto" });
   const wordsField = create("div", {}, field(t("In your own words"), words));
-  const drawBox = create("input", { type: "checkbox" });
+  const wantsBox = create("input", { type: "checkbox" });
   const place = createLocationField(t("Where"), location, Object.keys(vocabulary.regions), offerTerms);
 
   /** @param {string | undefined} chosenLocation The chosen term stays, if it can be there. */
@@ -67,10 +85,18 @@ export function openAddDialog(workspace) {
     wordsField.hidden = !words.required;
   }
 
-  function add() {
-    const [termField, termValue] = termSelect.value.split(" ");
-    const text = words.required ? words.value : "";
-    return workspace.add({ location: place.value(), field: termField, value: termValue, text }, drawBox.checked);
+  async function add() {
+    const [termField, value] = termSelect.value.split(" ");
+    // `crypto.randomUUID` is missing on a page that is served without TLS.
+    const id = `f${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
+    const finding = { id, location: place.value(), field: termField, value, text: words.required ? words.value : "" };
+    const falseTooth = value === "missing" && workspace.draft.tooth(finding.location);
+    await workspace.draft.take(
+      falseTooth ? { action: "remove_tooth", id: falseTooth.id } : { action: "add", ...finding },
+    );
+    workspace.tab = "findings";
+    workspace.select({ rowId: id, location: finding.location });
+    if (wantsBox.checked) drawBox(workspace);
   }
 
   termSelect.addEventListener("change", askForWords);
@@ -79,7 +105,7 @@ export function openAddDialog(workspace) {
     place.content,
     field(t("What"), termSelect),
     wordsField,
-    checkbox(t("Then draw a box around it"), drawBox),
+    checkbox(t("Then draw a box around it"), wantsBox),
   ];
   openDialog(t("Add a finding"), body, { label: t("Add"), run: add });
 }
@@ -94,15 +120,14 @@ export function openAddDialog(workspace) {
 function createLocationField(label, initial, regions = [], onChange = () => {}) {
   const input = create("input", { required: true, autocomplete: "off", value: initial && shortName(initial) });
   const understood = create("p", { class: "quiet", "aria-live": "polite" });
-  const choices = regions.map((region) => regionButton(region));
+  const choices = regions.map((region) =>
+    button(shortName(region), () => choose(region), { class: "link", tabindex: -1 }),
+  );
 
   /** @param {string} region */
-  function regionButton(region) {
-    const choose = () => {
-      input.value = shortName(region);
-      onInput();
-    };
-    return h("button", { type: "button", class: "link", tabindex: -1, on: { click: choose } }, shortName(region));
+  function choose(region) {
+    input.value = shortName(region);
+    onChange(show());
   }
 
   function show() {
@@ -114,17 +139,13 @@ function createLocationField(label, initial, regions = [], onChange = () => {}) 
     return location;
   }
 
-  function onInput() {
-    onChange(show());
-  }
-
   function value() {
     const location = show();
     if (!location) throw new Error(t("There is no such tooth or region."));
     return location;
   }
 
-  input.addEventListener("input", onInput);
+  input.addEventListener("input", () => onChange(show()));
   input.addEventListener("focus", () => input.select());
   show();
   return { content: [field(label, input), understood, h("div", { class: "choices" }, choices)], value };
