@@ -9,6 +9,7 @@ from opgnode.review.steps import Step, take_step
 from opgnode.review.working_copy import WorkingCopy
 from opgnode_reporting import Finding, Report
 from opgnode_reporting.ids import finding_id
+from opgnode_reporting.kinds import Triple
 from opgnode_reporting.report import Decision
 from opgnode_reporting.vocabulary import MISSING
 
@@ -57,15 +58,14 @@ def _renumbering(edits: Edits, report: Report) -> Iterator[Step]:
 
 
 def _additions(decisions: list[Decision], copy: WorkingCopy) -> Iterator[Step]:
-    """Yield one finding for each ID, or else for each triple, with all its boxes. A gap removes the tooth there."""
-    by_id: dict[str, list[Decision]] = {}
+    """Yield one finding for each triple, with all its boxes. A gap removes the tooth there."""
+    by_triple: dict[Triple, list[Decision]] = {}
     for decision in decisions:
         if decision.move_to:
             raise OperatorError(f"{' '.join(decision.triple)}: move_to goes with accept")
-        new_id = decision.id or finding_id(decision.triple, added_in=copy.report.revision + 1)
-        by_id.setdefault(new_id, []).append(decision)
-    for new_id, parts in by_id.items():
-        location, field, value = parts[0].triple
+        by_triple.setdefault(decision.triple, []).append(decision)
+    for (location, field, value), parts in by_triple.items():
+        new_id = finding_id((location, field, value), added_in=copy.report.revision + 1)
         tooth = copy.tooth_at(location)
         if tooth and (field, value) == (MISSING.field, MISSING.value):
             yield steps.RemoveTooth(id=tooth.id)
