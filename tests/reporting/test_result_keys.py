@@ -9,6 +9,7 @@ from pydicom import dcmread
 from opgnode.pipeline.results import RENDERINGS, ResultInputs, filed_observations
 from opgnode_reporting.codes import site_code
 from opgnode_reporting.dicom.header import clean_header
+from opgnode_reporting.dicom.instance import tracking_uid
 from opgnode_reporting.fhir import build_retraction
 from opgnode_reporting.hl7 import build_message
 from opgnode_reporting.report import Finding, ModelRecord
@@ -78,6 +79,19 @@ def test_the_sr_and_the_seg_track_each_finding_under_one_uid(output):
     assert [site.value for site in by_id["f3"].finding_sites] == [site_code(tooth) for tooth in BRIDGE.span]
     evaluations = {one.name.value: one.value.value for one in by_id["f4"].get_qualitative_evaluations()}
     assert (evaluations["grade"], evaluations["surface"]) == ("advanced", "mesial")
+
+
+def test_the_same_id_in_another_image_has_another_tracking_uid():
+    assert tracking_uid("f1", HEADER) != tracking_uid("f1", clean_header(dicom()))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_segment_of_a_paired_region_says_its_side(tmp_path, side):
+    report = report_with(finding("f1", f"tmj_{side}", "morphology", "developmental"))
+
+    (segment,) = dcmread(sealed(tmp_path / "r1", report, kinds=["seg"]) / "seg.dcm").SegmentSequence
+
+    assert segment.AnatomicRegionSequence[0].AnatomicRegionModifierSequence[0].CodeMeaning.lower() == side
 
 
 @pytest.mark.slow

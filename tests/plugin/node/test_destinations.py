@@ -1,17 +1,19 @@
 """What each answer of a destination means, and how we prove who we are."""
 
 import base64
+import os
 import time
 from urllib.parse import unquote_plus
 
 import pytest
 
 from opgnode.config.connections import Tls
-from opgnode.config.destinations import Fhir
+from opgnode.config.destinations import Fhir, Folder
 from opgnode.config.destinations import Pacs as PacsSettings
 from opgnode.config.settings import Settings
 from opgnode.config.tls import server_context
 from opgnode.delivery.destinations import destinations
+from opgnode.delivery.folder import FolderDestination
 from opgnode.delivery.protocol import OutgoingFile
 from opgnode.patients.person import Person
 from opgnode_dicom.conformance import SENT_CLASSES
@@ -59,6 +61,22 @@ def test_only_a_successful_transaction_counts_as_delivered(send, ehr, answer, er
     with pytest.raises(error) as raised:
         send(Fhir(url=ehr.url))
     assert (sum(bool(request.body) for request in ehr.requests), "Zzyzx" in str(raised.value)) == (1, False)
+
+
+def test_a_file_is_on_the_disk_before_it_has_its_name_in_the_results_folder(tmp_path, monkeypatch):
+    folder = tmp_path / "results"
+    folder.mkdir()
+    (tmp_path / "report.json").write_text("whole")
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda _: synced.extend((file.suffix, file.read_text()) for file in folder.iterdir())
+    )
+
+    with FolderDestination(Folder(folder=folder), "OPGNODE").connect() as deliver:
+        deliver(OutgoingFile(tmp_path / "report.json", "json", Person(), job_name="7", revision_name="rev1"))
+
+    assert synced == [(".part", "whole")]
+    assert [file.name for file in folder.iterdir()] == ["7_rev1_report.json"]
 
 
 def stow_failure(status, reason):
