@@ -9,9 +9,10 @@ import polib
 import pytest
 
 from opgnode_reporting.codes import site_name
+from opgnode_reporting.kinds import REGIONS
 from opgnode_reporting.reasons import CAUSES, VERBATIM
 from opgnode_reporting.tooth import ALL_TEETH
-from opgnode_reporting.vocabulary import KINDS, REGIONS
+from opgnode_reporting.vocabulary import KINDS
 from opgnode_reporting.wording import CATALOGUES, LANGUAGES
 
 ROOT = Path(__file__).parents[1]

@@ -12,7 +12,8 @@ from opgnode import config
 from opgnode.config.section import Section
 from opgnode_dicom import conformance
 from opgnode_reporting import Report
-from opgnode_reporting.vocabulary import REGIONS, TERMS
+from opgnode_reporting.kinds import REGIONS
+from opgnode_reporting.vocabulary import TERMS
 
 ROOT = Path(__file__).parents[1]
 

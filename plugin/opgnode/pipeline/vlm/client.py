@@ -34,7 +34,7 @@ _THINKING_TOKENS = 8000
 """A reasoning model's thoughts count against its limit too."""
 _REQUEST_REFUSED = (400, 422, 500)
 """The statuses with which servers refuse a parameter, an image too many, or a request beyond their context."""
-_SETTINGS_TO_CHECK = "check its settings unsupported, max_images, reasoning_with_tools, max_tokens and image_px"
+_IF_CONTEXT_IS_SMALL = "if its context is too small, enlarge that, or lower max_tokens or image_px"
 _RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 """The SDK reads this back from its own request."""
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length")
@@ -45,6 +45,10 @@ _NOT_A_COMPLETION = "its answer is not a chat completion"
 
 class ModelError(TransientError):
     """A model gave no usable answer. The message is our own: nothing that a model or its server wrote is repeated."""
+
+
+class _Refused(ModelError):
+    """The server would not take the request, or the reply had no room. Another form of the request may do."""
 
 
 class OutOfBudget(ModelError):
@@ -119,19 +123,39 @@ class Model:
     ) -> Reply:
         """Send one user turn, since not every chat template has a system role. Raises ModelError.
 
-        Put the most needed images first, as a server may take only some.
+        Put the most needed images first, as a server may take only some. A refused request is tried in plainer forms,
+        and the settings of the first that is answered are kept.
         """
         budget.spend_call()
-        timeout_s = min(self.settings.timeout_s, budget.time_left_s)
-        request = self._parameters(max_tokens or self.settings.max_tokens, schema, tools)
-        request["messages"] = [{"role": "user", "content": self._content(prompt, images)}]
+        deadline = time.monotonic() + min(self.settings.timeout_s, budget.time_left_s)
+        refused: list[Json] = []
+        for settings in (self.settings, *_plainer_settings(self.settings)):
+            request = _parameters(settings, max_tokens or settings.max_tokens, schema, tools)
+            request["messages"] = [{"role": "user", "content": _content(settings, prompt, images)}]
+            if request in refused:
+                continue
+            try:
+                reply = _reply(self._send(request, deadline - time.monotonic()), budget)
+            except _Refused as error:
+                if not refused:
+                    first_refusal = error
+                refused.append(request)
+                continue
+            if refused:
+                self.settings = settings
+            return reply
+        raise first_refusal
+
+    def _send(self, request: Json, timeout_s: float) -> ChatCompletion:
+        """Post one request. Raises ModelError."""
         try:
-            return _reply(asyncio.run(asyncio.wait_for(self._post(request), timeout_s)), budget)
+            return asyncio.run(asyncio.wait_for(self._post(request), timeout_s))
         except (TimeoutError, openai.APITimeoutError) as error:
             raise ModelError("it did not answer in time") from error
         except openai.APIStatusError as error:
-            advice = f"; {_SETTINGS_TO_CHECK}" if error.status_code in _REQUEST_REFUSED else ""
-            raise ModelError(f"it answered HTTP {error.status_code}{advice}") from error
+            if error.status_code in _REQUEST_REFUSED:
+                raise _Refused(f"it answered HTTP {error.status_code}; {_IF_CONTEXT_IS_SMALL}") from error
+            raise ModelError(f"it answered HTTP {error.status_code}") from error
         except openai.OpenAIError as error:
             raise ModelError("it cannot be reached") from error
 
@@ -158,35 +182,53 @@ class Model:
         request.headers["User-Agent"] = f"opgnode/{__version__}"
         request.headers[_RAW_RESPONSE_HEADER] = "true"
 
-    def _parameters(self, max_tokens: int, schema: Json | None, tools: Sequence[Json]) -> Json:
-        """Return a request without its message, and without what the settings say that the server refuses."""
-        settings = self.settings
-        limit_key = "max_completion_tokens" if "max_tokens" in settings.unsupported else "max_tokens"
-        request: Json = {"model": settings.model, "temperature": 0}
-        request[limit_key] = max_tokens + _THINKING_TOKENS if settings.thinks else max_tokens
-        effort = "none" if tools and not settings.reasoning_with_tools else settings.reasoning_effort
-        if effort:
-            request["reasoning_effort"] = effort
-        if tools:
-            request["tools"] = list(tools)
-        if schema:
-            json_schema = {"name": "reply", "strict": True, "schema": schema}
-            request["response_format"] = {"type": "json_schema", "json_schema": json_schema}
-        return {key: value for key, value in request.items() if key not in settings.unsupported}
 
-    def _content(self, prompt: str, images: Sequence[CaptionedImage]) -> list[Json]:
-        content: list[Json] = []
-        for caption, image in images[: self.settings.max_images]:
-            content.append({"type": "text", "text": f"{caption}:"})
-            content.append({"type": "image_url", "image_url": {"url": self._data_url(image)}})
-        return [*content, {"type": "text", "text": prompt}]
+def _plainer_settings(settings: ModelSettings) -> list[ModelSettings]:
+    """Return what to try after a refusal: each way to ask for less, the least loss first."""
+    unsupported = set(settings.unsupported)
+    changes: list[Json] = [
+        {"thinks": True},
+        {"unsupported": sorted(unsupported | {"temperature"})},
+        {"unsupported": sorted(unsupported | {"max_tokens", "temperature"}), "thinks": True},
+        {"reasoning_with_tools": False},
+        {"max_images": min(settings.max_images, 2)},
+        {"max_images": 1},
+        {"unsupported": sorted(unsupported | {"response_format"})},
+        {"unsupported": sorted(unsupported | {"response_format"}), "max_images": 1},
+    ]
+    return [ModelSettings(**(dict(settings) | change)) for change in changes]
 
-    def _data_url(self, image: Image) -> str:
-        small = image.convert("RGB")
-        small.thumbnail((self.settings.image_px, self.settings.image_px))
-        file = io.BytesIO()
-        small.save(file, "JPEG", quality=_JPEG_QUALITY)
-        return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+def _parameters(settings: ModelSettings, max_tokens: int, schema: Json | None, tools: Sequence[Json]) -> Json:
+    """Return a request without its message, and without what the settings say that the server refuses."""
+    limit_key = "max_completion_tokens" if "max_tokens" in settings.unsupported else "max_tokens"
+    request: Json = {"model": settings.model, "temperature": 0}
+    request[limit_key] = max_tokens + _THINKING_TOKENS if settings.thinks else max_tokens
+    effort = "none" if tools and not settings.reasoning_with_tools else settings.reasoning_effort
+    if effort:
+        request["reasoning_effort"] = effort
+    if tools:
+        request["tools"] = list(tools)
+    if schema:
+        json_schema = {"name": "reply", "strict": True, "schema": schema}
+        request["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+    return {key: value for key, value in request.items() if key not in settings.unsupported}
+
+
+def _content(settings: ModelSettings, prompt: str, images: Sequence[CaptionedImage]) -> list[Json]:
+    content: list[Json] = []
+    for caption, image in images[: settings.max_images]:
+        content.append({"type": "text", "text": f"{caption}:"})
+        content.append({"type": "image_url", "image_url": {"url": _data_url(settings, image)}})
+    return [*content, {"type": "text", "text": prompt}]
+
+
+def _data_url(settings: ModelSettings, image: Image) -> str:
+    small = image.convert("RGB")
+    small.thumbnail((settings.image_px, settings.image_px))
+    file = io.BytesIO()
+    small.save(file, "JPEG", quality=_JPEG_QUALITY)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def strict_object(**properties: Json) -> Json:
@@ -212,7 +254,7 @@ def _reply(completion: ChatCompletion, budget: Budget) -> Reply:
     if choice.message.refusal or choice.finish_reason == "content_filter":
         raise ModelError("it refused")
     if not text and not calls and choice.finish_reason == "length":
-        raise ModelError("it used up max_tokens before it began to answer; if it reasons first, set thinks = true")
+        raise _Refused("it used up max_tokens before it began to answer")
     if not text and not calls:
         raise ModelError("its answer was empty")
     return Reply(text, calls, truncated=choice.finish_reason == "length")

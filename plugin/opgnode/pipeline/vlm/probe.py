@@ -1,5 +1,6 @@
 """Find out what a model and its server can do, by trying each thing that a reading asks of them."""
 
+import json
 from contextlib import suppress
 
 from PIL.Image import Image
@@ -16,7 +17,8 @@ _TOOL = function_tool("finish", "Ends the test.")
 
 
 def probe(model: Model, picture: Image, time_s: float) -> str:
-    """Say in one line what works. Raises ModelError if the server refuses as many pictures as the settings allow."""
+    """Say in one line what works, and which settings fit. Raises ModelError if it takes no picture."""
+    configured = dict(model.settings)
     budget = Budget(_CALLS, time_s)
     small = picture.copy()
     small.thumbnail((_PICTURE_PX, _PICTURE_PX))
@@ -27,7 +29,8 @@ def probe(model: Model, picture: Image, time_s: float) -> str:
         "keeps to a JSON schema" if _keeps_to_a_schema(model, budget) else "keeps to no JSON schema",
         "calls tools" if _calls_tools(model, budget) else "calls no tools",
     ]
-    return "; ".join(abilities)
+    advice = [f"set {key} = {json.dumps(value)}" for key, value in model.settings if value != configured[key]]
+    return "; ".join(abilities + advice)
 
 
 def _keeps_to_a_schema(model: Model, budget: Budget) -> bool:

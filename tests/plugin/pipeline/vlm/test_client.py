@@ -80,20 +80,22 @@ def test_thoughts_are_dropped_up_to_the_last_closing_tag(server):
         chat(server, with_message(content="<think>Perhaps"))
 
 
-def test_a_model_that_thinks_needs_its_setting_and_then_gets_more_room(server):
+def test_a_model_that_thinks_gets_more_room_and_keeps_it(server):
     server.script = lambda call: "Yes." if call.body["max_tokens"] > 1000 else completion("", finish="length")
+    model = model_at(server, reasoning_effort="low")
 
-    with pytest.raises(ModelError, match="set thinks = true"):
-        model_at(server).chat(Budget(1, 60), "Hello", max_tokens=64)
-    assert model_at(server, thinks=True).chat(Budget(1, 60), "Hello", max_tokens=64).text == "Yes."
+    assert [model.chat(Budget(1, 60), "Hello", max_tokens=64).text for _ in range(2)] == ["Yes.", "Yes."]
+    assert [call.body["reasoning_effort"] for call in server.calls] == ["low"] * 3
 
 
-def test_reasoning_is_switched_off_only_with_tools(server):
-    model = model_at(server, reasoning_effort="low", reasoning_with_tools=False)
+def test_reasoning_is_switched_off_only_with_tools_where_a_server_wants_that(server):
+    complaint = refusal("Function tools with reasoning_effort are not supported for this model")
+    server.script = lambda call: complaint if call.tools and call.body.get("reasoning_effort") != "none" else "Yes."
+    model = model_at(server)
 
-    model.chat(Budget(1, 60), "Hello", tools=[function_tool("look", "Look.")])
+    assert model.chat(Budget(1, 60), "Hello", tools=[function_tool("look", "Look.")]).text == "Yes."
     model.chat(Budget(1, 60), "Hello")
-    assert [call.body["reasoning_effort"] for call in server.calls] == ["none", "low"]
+    assert "reasoning_effort" not in server.calls[-1].body
 
 
 def test_what_a_server_refuses_is_left_out(server):
@@ -106,16 +108,36 @@ def test_what_a_server_refuses_is_left_out(server):
     assert (set(call.body), len(call.images)) == ({"model", "messages", "max_completion_tokens"}, 1)
 
 
-def test_the_probe_says_what_works_and_a_refusal_names_the_settings_but_not_the_servers_words(server):
+def test_a_limit_of_one_image_is_understood_under_http_500(server):
+    complaint = refusal("this model only supports one image while more than one image requested", 500)
+    server.script = lambda call: complaint if len(call.images) > 1 else "Yes."
+
+    assert model_at(server).chat(Budget(1, 60), "Hello", PICTURES).text == "Yes."
+
+
+def test_a_request_that_is_refused_in_every_form_gives_advice_and_not_the_servers_words(server):
+    server.script = lambda call: refusal("The maximum context length is 2048")
+    model = model_at(server)
+
+    with pytest.raises(ModelError, match="HTTP 400; if its context is too small") as raised:
+        model.chat(Budget(1, 60), "Hello", PICTURES)
+
+    assert "2048" not in str(raised.value)
+    assert model.settings == model_at(server).settings
+
+
+def test_the_probe_names_the_settings_with_which_no_request_is_refused(server):
     def strict_server(call):
-        if len(call.images) > 2:
-            return refusal("At most 2 image(s) may be provided")
+        if "max_tokens" in call.body:
+            return refusal("")
         return '{"word": "panoramic"}' if "response_format" in call.body else "Yes."
 
     server.script = strict_server
     picture = PICTURES[0][1]
-    with pytest.raises(ModelError, match="HTTP 400; check its settings unsupported, max_images") as raised:
-        probe(model_at(server), picture, 60)
-    assert "At most" not in str(raised.value)
-    abilities = probe(model_at(server, max_images=2), picture, 60)
-    assert abilities == "answers, and takes images; keeps to a JSON schema; calls no tools"
+    abilities = "answers, and takes images; keeps to a JSON schema; calls no tools"
+    advice = 'set thinks = true; set unsupported = ["max_tokens", "temperature"]'
+    assert probe(model_at(server), picture, 60) == f"{abilities}; {advice}"
+
+    server.calls.clear()
+    assert probe(model_at(server, thinks=True, unsupported=["max_tokens"]), picture, 60) == abilities
+    assert len(server.calls) == 3
