@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from opgnode_models.inference.passes import PreparedImage
 from opgnode_reporting.view import centre
 from tests.support.console import console, decision, logged_in, sign
 from tests.support.images import dicom, synthetic
@@ -28,7 +29,7 @@ def _small_steps(monkeypatch):
 @pytest.fixture
 def lesions_px(detector):
     """The middles of the molars that have no restoration."""
-    detections = detector.detect_pixels(synthetic(WIDTH_PX) / 255)
+    detections = detector.detect_pixels(PreparedImage(synthetic(WIDTH_PX) / 255))
     return [centre(one.box_px) for one in detections if one.label in ("17", "18", "26", "27", "37", "38", "48")]
 
 
