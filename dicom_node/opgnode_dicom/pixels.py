@@ -90,9 +90,10 @@ def _stored_values(dataset: Dataset) -> NDArray[Any]:
         "SamplesPerPixel": 1,
         "BitsStored": dataset.BitsAllocated,
         "PixelRepresentation": 0,
-        "PlanarConfiguration": 0,
         "NumberOfFrames": 1,
     }
+    if dataset.get("SamplesPerPixel") == 3:  # with one sample, the attribute is an error
+        defaults["PlanarConfiguration"] = 0
     for keyword, value in defaults.items():
         if not dataset.get(keyword):
             setattr(dataset, keyword, value)
