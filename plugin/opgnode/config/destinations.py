@@ -12,7 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from opgnode.config.connections import Connection, Remote
 from opgnode.config.section import Section
+from opgnode.config.tls import client_context
 from opgnode.config.values import CommaSeparated, HostAndPort, Name, PacsAddress, Url
+from opgnode_dicom.peer import Peer, Route
 from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, ProfileName
 from opgnode_reporting.typed_text import TypedText
 
@@ -63,6 +65,10 @@ class Pacs(DestinationSettings, Remote):
     def is_web(self) -> bool:
         """Whether the address is a DICOMweb URL, and not AET@HOST:PORT."""
         return "://" in self.address
+
+    def route(self, ae_title: str) -> Route:
+        """Return how the node with this title reaches it over DICOM. Raises OperatorError for unreadable TLS files."""
+        return Route(Peer.parse(self.address), ae_title, client_context(self.tls) if self.tls else None, self.timeout_s)
 
 
 class Fhir(DestinationSettings, Remote):

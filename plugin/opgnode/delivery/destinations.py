@@ -6,7 +6,7 @@ retries, the guard against plain HTTP, monitoring and `doctor` take it from ther
 
 from opgnode.config.destinations import DestinationSettings, Fhir, Folder, Hl7, Pacs
 from opgnode.config.settings import Settings
-from opgnode.delivery.fhir import FhirDestination
+from opgnode.delivery.fhir.destination import FhirDestination
 from opgnode.delivery.folder import FolderDestination
 from opgnode.delivery.hl7 import Hl7Destination
 from opgnode.delivery.pacs import PacsDestination

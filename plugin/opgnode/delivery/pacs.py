@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 from pydicom import Dataset
 
 from opgnode.config.destinations import Pacs
-from opgnode.config.dicom_route import dicom_route
 from opgnode.delivery.protocol import Destination, NotNeeded, OutgoingFile, Send
 from opgnode.http_client import HttpRefused, WebPeer, json_object
 from opgnode.pipeline.results import kinds_in_profile
@@ -65,7 +64,7 @@ class PacsDestination(Destination):
 
     @cached_property
     def _route(self) -> Route:
-        return dicom_route(self._ae_title, self._settings)
+        return self._settings.route(self._ae_title)
 
     def _store(self, sender: StoreSender, file: OutgoingFile) -> None:
         if file.kind != SOURCE:

@@ -1,7 +1,7 @@
 """Which folder gets an image's results. A folder is reused only for the same image, and no other file is touched."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -24,26 +24,19 @@ class FolderNames:
         self._out = out
         self._stems = {stem_of(file).casefold() for file in files}
         self._used: set[str] = set()
-        self._first_free: dict[str, int] = {}
-        """For each stem, the number below which every name is taken."""
 
     def candidates(self, file: Path) -> Iterator[Path]:
         """The folders that a file may get, best first. A numbered name is never another file's own stem."""
         stem = stem_of(file)
         if stem.casefold() not in self._used:
             yield self._out / stem
-        numbers = count(self._first_free.get(stem, 2))
-        free = (number for number in numbers if self._is_free(f"{stem}-{number}"))
-        self._first_free[stem] = next(free)
-        for number in chain([self._first_free[stem]], free):
-            yield self._out / f"{stem}-{number}"
+        for name in (f"{stem}-{number}" for number in count(2)):
+            if name.casefold() not in self._used and name.casefold() not in self._stems:
+                yield self._out / name
 
     def use(self, folder: Path) -> None:
         """Keep the run's later files out of this folder."""
         self._used.add(folder.name.casefold())
-
-    def _is_free(self, name: str) -> bool:
-        return name.casefold() not in self._used and name.casefold() not in self._stems
 
 
 def stem_of(file: Path) -> str:

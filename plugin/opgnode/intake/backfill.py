@@ -7,7 +7,6 @@ from functools import partial
 from sqlalchemy import select
 
 from opgnode.config.destinations import Pacs
-from opgnode.config.dicom_route import dicom_route
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
 from opgnode.intake.origin import Origin
@@ -37,7 +36,7 @@ def archive_route(settings: Settings, site: str, source: str | None) -> Route:
         pacs = Pacs(address=source, tls=pacs.tls if pacs else None)
     if pacs is None:
         raise OperatorError(f"site {site} has no PACS that speaks C-FIND; name one with --source")
-    return dicom_route(settings.ae_title, pacs)
+    return pacs.route(settings.ae_title)
 
 
 def fetch_series(node: Node, route: Route, series: query.Series, site: str, *, by_move: bool) -> None:

@@ -71,7 +71,7 @@ class Rendering:
     file: str
     step: str
     """Its name in timings."""
-    write: Callable[[ResultInputs, Path], None]
+    write: Callable[[ResultInputs, Path], object]
     optional: bool = False
     """It is written only where it is wanted."""
     needs_pixels: bool = False
@@ -197,16 +197,12 @@ def _write_presentation_state(inputs: ResultInputs, path: Path) -> None:
     _save(build_presentation(inputs.report, inputs.header, new_uids(), inputs.radiograph.grey_scale), path)
 
 
-def _write_paper(inputs: ResultInputs, path: Path) -> None:
-    if not path.exists():
-        header = under_chart_id(inputs.header, inputs.patient)
-        path.write_bytes(pdf_of(inputs.report, header, inputs.radiograph, inputs.letterhead))
-
-
 def _paper_beside(inputs: ResultInputs, path: Path) -> bytes:
     """Return the PDF beside `path`, after writing it if need be. Every rendering that holds it holds the same."""
     paper = path.with_name(PDF_FILE)
-    _write_paper(inputs, paper)
+    if not paper.exists():
+        header = under_chart_id(inputs.header, inputs.patient)
+        paper.write_bytes(pdf_of(inputs.report, header, inputs.radiograph, inputs.letterhead))
     return paper.read_bytes()
 
 
@@ -239,7 +235,7 @@ RENDERINGS = {
     "fhir": Rendering("fhir.json", "FHIR", _write_bundle, names_chart=True),
     "gsps": Rendering("gsps.dcm", "GSPS", _write_presentation_state, optional=True, needs_pixels=True),
     "pdf": Rendering("pdf.dcm", "PDF", _write_document, optional=True),
-    "paper": Rendering(PDF_FILE, "PDF", _write_paper, optional=True, names_chart=True),
+    "paper": Rendering(PDF_FILE, "PDF", _paper_beside, optional=True, names_chart=True),
     "picture": Rendering("overlay.png", "overlay", _write_picture, optional=True, needs_pixels=True),
     "hl7": Rendering("oru.hl7", "HL7", _write_message, optional=True, names_chart=True),
     "json": Rendering(REPORT_FILE, "report.json", _write_json),

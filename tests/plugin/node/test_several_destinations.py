@@ -5,7 +5,7 @@ from pydicom.uid import DigitalXRayImageStorageForPresentation
 
 from opgnode.config.destinations import Fhir
 from opgnode.config.settings import Settings
-from opgnode.delivery.fhir import FhirDestination
+from opgnode.delivery.fhir.destination import FhirDestination
 from opgnode.delivery.protocol import OutgoingFile
 from opgnode.jobs import routing_record
 from opgnode.jobs.retry import withdraw_job
