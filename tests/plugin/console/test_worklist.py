@@ -106,3 +106,31 @@ def test_a_common_word_finds_what_a_rare_one_would(bench, http, monkeypatch):
     for name in ("Meyer^Ann", "Meyer^Bob", "Other^Ann"):
         bench.receive(dicom(PatientName=name))
     assert [listed(http, search=typed) for typed in ("mey", "meyer ann", "bob")] == [[2, 1], [1], [2]]
+
+
+def test_after_a_flip_only_a_readers_text_is_carried_over(bench, http):
+    bench.read()
+    (crown,) = (finding for finding in bench.report().findings if finding.value == "crown")
+    edits = {"revision": 1, "steps": [{"action": "reject", "id": crown.id}], "written": {"jaws": {"text": "Mine."}}}
+    http.post("jobs/1/saved-draft", json={"edits": edits, "history": [{"revision": 1}]}).raise_for_status()
+    http.post("jobs/1/orientation", json={"steps": ["flip", "flip"]}).raise_for_status()
+    bench.work()
+
+    page = http.get("jobs/1").json()
+
+    assert (page["draft"]["edits"]["steps"], page["left_behind"]) == ([], ["Rejected: 36 Crown"])
+    assert page["draft"]["edits"]["written"]["jaws"]["text"] == "Mine."
+
+
+def test_a_job_offers_only_the_remedies_that_it_still_allows(bench, http, pacs):
+    pacs.answer = lambda dataset: 0xC000
+    bench.read(dicom(PatientID=""))
+    bench.read(dicom(Modality="CT"))
+    bench.read(dicom(SOPClassUID=CTImageStorage, Modality="CT"))
+    bench.read(dicom(PatientID="2"))
+
+    jobs = [http.get(f"jobs/{job_id}/progress").json() for job_id in (1, 2, 3, 4)]
+
+    assert [job["remedies"] for job in jobs] == [["assign_patient"], ["read_anyway"], [], ["retry"]]
+    assert [reason["code"] for reason in jobs[0]["reasons"]][:2] == ["no_patient_id", "patient_in_doubt"]
+    assert len(jobs[3]["notes"]) == 1
