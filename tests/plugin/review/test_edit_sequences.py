@@ -231,6 +231,10 @@ class Reading(RuleBasedStateMachine):
         assert len(set(self.numbering().values())) == len(self.page.teeth)
 
     @invariant()
+    def what_is_uncertain_is_signed_only_once_it_is_accepted(self):
+        assert all(row.verdict == "accept" for row in self.page.rows if row.uncertain and row.included)
+
+    @invariant()
     def a_measurement_stays_with_its_tooth(self):
         numbers = {tooth.outline[:2]: tooth.fdi for tooth in self.page.teeth}
         for line in self.page.measurements:

@@ -14,18 +14,10 @@ import { createForm, field, note } from "../widgets.js";
  */
 export function table(label, headings, rows) {
   if (rows.length === 0) return note(t("There is nothing here."));
-  const head = h(
-    "tr",
-    {},
-    headings.map((heading) => h("th", {}, heading)),
-  );
-  const body = rows.map((cells) =>
-    h(
-      "tr",
-      {},
-      cells.map((cell) => h("td", {}, cell)),
-    ),
-  );
+  /** @type {(tag: "th" | "td", cells: Content[]) => Content} */
+  const row = (tag, cells) => h("tr", {}, ...cells.map((cell) => h(tag, {}, cell)));
+  const head = row("th", headings);
+  const body = rows.map((cells) => row("td", cells));
   const whole = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
   return h("div", { class: "wide", tabindex: 0, role: "group", "aria-label": label }, whole);
 }

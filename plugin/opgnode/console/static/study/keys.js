@@ -5,6 +5,7 @@ import { t, toTranslate } from "../language.js";
 import { openDialog, openedDialog } from "../widgets.js";
 import { ARROWS } from "./chart.js";
 import { addFinding, moveFinding, removeTooth, renumberTooth } from "./corrections.js";
+import { ALL_LAYERS } from "./layers.js";
 import { openSignDialog } from "./signing.js";
 import { drawBox, measure } from "./tools.js";
 import { ZOOM_STEP } from "./viewer.js";
@@ -118,7 +119,11 @@ const SHORTCUTS = [
       x: ({ viewer }) => viewer.radiograph.adjustWindow({ contrast: -CONTRAST_STEP }),
     },
   },
-  { keys: "H", help: toTranslate("Hide or show all marks"), actions: { h: (workspace) => workspace.toggleOverlay() } },
+  {
+    keys: "H",
+    help: toTranslate("Hide or show all marks"),
+    actions: { h: (workspace) => workspace.toggleLayer(ALL_LAYERS) },
+  },
   {
     keys: "Esc",
     help: toTranslate("Choose nothing, and stop drawing"),

@@ -10,6 +10,7 @@ import { byImportance, termOfRow } from "./rows.js";
 /** @import { Workspace } from "./workspace.js" */
 /** @typedef {{ id: string, label: string, colour?: string, symbol?: string }} Layer */
 
+export const ALL_LAYERS = "all";
 export const NUMBERS = { id: "numbers", label: toTranslate("Numbers") };
 export const TEETH = { id: "teeth", label: toTranslate("Teeth") };
 export const STRUCTURES = { id: "structures", label: toTranslate("Sinus and canal") };
@@ -32,26 +33,19 @@ export function layerOf(row) {
  * @param {Workspace} workspace
  */
 export function layerSwitches(workspace) {
-  const findingLayers = workspace.draft.drawnRows.sort(byImportance).map(layerOf);
+  const { draft, hiddenLayers } = workspace;
+  const findingLayers = draft.drawnRows.sort(byImportance).map(layerOf);
+  /** @type {Map<string, Layer>} */
   const layersById = new Map([...findingLayers, NUMBERS, TEETH, STRUCTURES].map((layer) => [layer.id, layer]));
-  return h(
-    "div",
-    { class: "layers" },
-    [...layersById.values()].map((layer) => layerSwitch(workspace, layer)),
-    button(t("Hide all"), () => workspace.toggleOverlay(), { "aria-pressed": workspace.overlayHidden }),
+  const switches = [...layersById.values()].map(({ id, label, symbol, colour }) =>
+    button([h("i", { "aria-hidden": true }, symbol || "•"), t(label)], () => workspace.toggleLayer(id), {
+      key: id,
+      class: "layer",
+      style: { "--colour": colour ?? NEUTRAL_COLOUR },
+      "aria-pressed": !hiddenLayers.has(id),
+    }),
   );
-}
-
-/**
- * @param {Workspace} workspace
- * @param {Layer} layer
- */
-function layerSwitch(workspace, layer) {
-  const symbol = h("i", { "aria-hidden": true }, layer.symbol || "•");
-  return button([symbol, t(layer.label)], () => workspace.toggleLayer(layer), {
-    key: layer.id,
-    class: "layer",
-    style: { "--colour": layer.colour ?? NEUTRAL_COLOUR },
-    "aria-pressed": workspace.showsLayer(layer),
-  });
+  const attributes = { "aria-pressed": hiddenLayers.has(ALL_LAYERS) };
+  const hideAll = button(t("Hide all"), () => workspace.toggleLayer(ALL_LAYERS), attributes);
+  return h("div", { class: "layers" }, switches, hideAll);
 }

@@ -21,11 +21,12 @@ const CROWDED_COLUMNS = { first: 3, last: 12 };
 export function overlay(workspace) {
   const { structures } = workspace.draft.display;
   return [
-    workspace.showsLayer(STRUCTURES) && structures.map(({ outline }) => polygon(outline, { class: "structure" })),
+    !workspace.hiddenLayers.has(STRUCTURES.id) &&
+      structures.map(({ outline }) => polygon(outline, { class: "structure" })),
     toothOutlines(workspace),
     unboundOutlines(workspace),
     findingOutlines(workspace),
-    workspace.showsLayer(NUMBERS) && toothNumbers(workspace),
+    !workspace.hiddenLayers.has(NUMBERS.id) && toothNumbers(workspace),
     workspace.draft.display.measurements.map(measurementLine),
   ];
 }
@@ -62,7 +63,7 @@ function toothOutlines(workspace) {
       key: fdi,
       class: [
         "tooth",
-        workspace.showsLayer(TEETH) && "drawn",
+        !workspace.hiddenLayers.has(TEETH.id) && "drawn",
         fdi === workspace.selection.location && "selected",
         workspace.selection.named?.includes(fdi) && "named",
       ],
@@ -88,7 +89,7 @@ function unboundOutlines({ draft, selection }) {
  */
 function findingOutlines(workspace) {
   const { draft, selectedRow } = workspace;
-  const rows = draft.drawnRows.filter((row) => row !== selectedRow && workspace.showsLayer(layerOf(row)));
+  const rows = draft.drawnRows.filter((row) => row !== selectedRow && !workspace.hiddenLayers.has(layerOf(row).id));
   rows.sort((first, second) => byImportance(second, first));
   if (selectedRow) rows.push(selectedRow);
 

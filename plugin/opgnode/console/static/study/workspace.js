@@ -6,7 +6,7 @@ import { create, find, render } from "../dom.js";
 import { Draft } from "./draft.js";
 import { createEarlierView } from "./earlier.js";
 import { runShortcut } from "./keys.js";
-import { STRUCTURES, TEETH } from "./layers.js";
+import { ALL_LAYERS, STRUCTURES, TEETH } from "./layers.js";
 import { layout } from "./layout.js";
 import { overlay } from "./overlay.js";
 import { createQuestionPanel } from "./panels.js";
@@ -15,7 +15,6 @@ import { inListOrder, withoutParts } from "./rows.js";
 import { Viewer, ZOOM_STEP } from "./viewer.js";
 
 /** @import { Outline, PageContext, ReportedStudy, Row } from "../types.js" */
-/** @import { Layer } from "./layers.js" */
 /** @import { TabId } from "./layout.js" */
 /** @typedef {{ rowId?: string, location?: string, unboundIndex?: number, named?: string[] }} Selection */
 
@@ -26,14 +25,13 @@ export class Workspace {
   selection = {};
   /** @type {TabId} */
   tab = "findings";
-  overlayHidden = false;
   editable = false;
   isAmending = false;
   /** @type {Set<string>} Groups of the findings list that the reader has unfolded. */
   unfolded = new Set();
   /** @type {HTMLElement | undefined} */
   earlierView;
-  #hiddenLayerIds = new Set([TEETH.id, STRUCTURES.id]);
+  hiddenLayers = new Set([TEETH.id, STRUCTURES.id]);
 
   /**
    * @param {ReportedStudy} study
@@ -70,7 +68,7 @@ export class Workspace {
   /** Bring the page up to date with the state. Only what differs is touched. */
   draw() {
     render(this.element, layout(this));
-    this.viewer.drawOverlay(!this.overlayHidden && overlay(this));
+    this.viewer.drawOverlay(!this.hiddenLayers.has(ALL_LAYERS) && overlay(this));
   }
 
   /** The selected row of the findings list, if there is one. */
@@ -171,20 +169,9 @@ export class Workspace {
     this.draw();
   }
 
-  /** @param {Layer} layer */
-  showsLayer(layer) {
-    return !this.#hiddenLayerIds.has(layer.id);
-  }
-
-  /** @param {Layer} layer */
-  toggleLayer(layer) {
-    if (this.showsLayer(layer)) this.#hiddenLayerIds.add(layer.id);
-    else this.#hiddenLayerIds.delete(layer.id);
-    this.draw();
-  }
-
-  toggleOverlay() {
-    this.overlayHidden = !this.overlayHidden;
+  /** @param {string} id Of a layer of the overlay. */
+  toggleLayer(id) {
+    if (!this.hiddenLayers.delete(id)) this.hiddenLayers.add(id);
     this.draw();
   }
 
