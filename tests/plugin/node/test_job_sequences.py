@@ -23,7 +23,7 @@ from sqlalchemy import text
 from opgnode import causes
 from opgnode.access.audit import OPERATOR
 from opgnode.delivery.dispatch import deliver_next
-from opgnode.delivery.fhir import FhirDestination
+from opgnode.delivery.fhir.destination import FhirDestination
 from opgnode.delivery.pacs import PacsDestination
 from opgnode.errors import OperatorError
 from opgnode.intake.origin import Origin
