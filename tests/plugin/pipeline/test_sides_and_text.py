@@ -67,6 +67,22 @@ def test_a_report_says_what_shows_its_sides(pipeline, image, sides):
     assert ("Left and right are assumed" in " ".join(prose.notice(report))) == (sides == "assumed")
 
 
+@pytest.mark.parametrize(
+    ("orientation", "steps", "sides"),
+    [
+        (None, "flip", "reader"),
+        (None, "flip flip", "assumed"),
+        (None, "flip turn turn", "assumed"),
+        (["L", "F"], "flip flip", "header"),
+        (["L", "F"], "flip turn turn", "assumed"),
+        (["L", "F"], "turn turn", "assumed"),
+    ],
+)
+def test_putting_an_image_upright_does_not_say_which_side_is_left(orientation, steps, sides):
+    steps = [OrientationStep(step) for step in steps.split()]
+    assert open_radiograph(dicom(PatientOrientation=orientation), Limits(), steps=steps).sides == sides
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("pixels", [lambda: marked()[:, ::-1], lambda: written(synthetic(), "R", (1130, 520))])
 def test_a_reversed_or_misplaced_marker_withholds_the_reading_whatever_the_header_says(pipeline, pixels):

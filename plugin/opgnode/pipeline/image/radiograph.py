@@ -117,11 +117,22 @@ def _decode(dataset: Dataset, force: bool, steps: Sequence[OrientationStep]) -> 
         source=Source(sop_instance_uid=header.SOPInstanceUID, view=view, spacing=spacing, sha256=sha256),
         pixels=decoded.grey,
         grey_scale=grey_scale(dataset, decoded.span),
-        sides="reader" if steps.count(OrientationStep.FLIP) % 2 else sides,
+        sides=_sides_after(steps, sides),
         declares_text=declares_text,
         pixels_sha256=decoded.sha256,
         header_view=header_view,
     )
+
+
+def _sides_after(steps: Sequence[OrientationStep], stated: Sides) -> Sides:
+    """Return who has said which side is left, once a person has corrected the orientation.
+
+    Only a swap of left and right says so. Whoever turns an image or swaps its top and bottom, which takes turns too,
+    has merely put it upright, and has shown that its header cannot be trusted.
+    """
+    if OrientationStep.TURN in steps:
+        return "assumed"
+    return "reader" if len(steps) % 2 else stated
 
 
 def _content_hash(pixels_sha256: str, view: View, header: Dataset) -> str:
