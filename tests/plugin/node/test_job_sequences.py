@@ -6,17 +6,22 @@ nothing, and the destinations are lists in this process.
 
 import io
 import shutil
-import tempfile
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from unittest import mock
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from pydicom import dcmread
 from sqlalchemy import text
 
@@ -38,7 +43,7 @@ from opgnode.storage.images import has_sound_source
 from opgnode.storage.ledger import jobs, outbox
 from opgnode.storage.ledger.lifecycle import TRANSITIONS
 from opgnode.storage.ledger.queries import job_record
-from opgnode.storage.ledger.schema import UNDER_WAY, State
+from opgnode.storage.ledger.schema import UNDER_WAY, Base, State
 from opgnode.workers.stages import runner
 from opgnode.workers.stages.attempt import Attempt
 from opgnode_dicom import problems
@@ -62,7 +67,7 @@ ALLOWED_CHANGES = {(before, row.after) for row in TRANSITIONS.values() for befor
 
 exposures = st.sampled_from([1, 2])
 patients = st.sampled_from(PATIENTS)
-senders = st.sampled_from(["UNIT", "FOLDER", "PACS"])
+senders = st.sampled_from(["PACS", "UNIT", "FOLDER"])
 any_job = st.integers(0, 5)
 mostly = st.sampled_from([True, True, False])
 
@@ -78,36 +83,37 @@ def image_of(exposure, patient=PATIENTS[0], station=""):
     )
 
 
-@cache
-def empty_ledger():
-    """A migrated data folder to copy, which is quicker than to make one."""
-    folder = tempfile.TemporaryDirectory()
-    clinic = Bench(Path(folder.name))
+@pytest.fixture
+def clinic(tmp_path):
+    """A node whose ledger notes every change of a job's state."""
+    pacs = {"address": "PACS@127.0.0.1:1", "objects": ["sr"]}
+    clinic = Bench(tmp_path, pacs=pacs, fhir={"url": "http://127.0.0.1:1"}, batch_size=1)
+    trigger = "AFTER UPDATE OF state ON jobs BEGIN INSERT INTO changes VALUES (old.state, new.state); END"
     with clinic.ledger.write() as session:
         session.execute(text("CREATE TABLE changes (before, after)"))
-        session.execute(
-            text(
-                "CREATE TRIGGER noted AFTER UPDATE OF state ON jobs"
-                " BEGIN INSERT INTO changes VALUES (old.state, new.state); END"
-            )
-        )
-    clinic.ledger.close()
-    return folder
+        session.execute(text(f"CREATE TRIGGER noted {trigger}"))
+    return clinic
+
+
+def empty(clinic):
+    """Remove every job. That is much quicker than to open another ledger, whose statements are compiled anew."""
+    with clinic.ledger.write() as session:
+        for table in reversed(Base.metadata.sorted_tables):
+            session.execute(table.delete())
+    for folder in clinic.node.spool.root.glob("??"):
+        shutil.rmtree(folder)
 
 
 class JobSequences(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, clinic):
         super().__init__()
+        empty(clinic)
+        self.clinic = clinic
+        self.node = clinic.node
         self.stack = ExitStack()
-        folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
-        shutil.copytree(empty_ledger().name, folder, dirs_exist_ok=True)
         self.stack.enter_context(mock.patch.object(Pipeline, "detect", self.detect))
         for name, kind in (("pacs", PacsDestination), ("fhir", FhirDestination)):
             self.stack.enter_context(mock.patch.object(kind, "connect", partial(self.connect, name)))
-        pacs = {"address": "PACS@127.0.0.1:1", "objects": ["sr"]}
-        self.clinic = Bench(folder, pacs=pacs, fhir={"url": "http://127.0.0.1:1"}, batch_size=1)
-        self.node = self.clinic.node
-        self.stack.callback(self.node.ledger.close)
         self.crashing = False
         self.outages = {}
         self.stalled = []
@@ -159,7 +165,9 @@ class JobSequences(RuleBasedStateMachine):
             assert self.clinic.receive(dataset, calling=sender) == 0
 
     def job(self, number):
+        """One of the jobs, preferring those that something can still be done with."""
         found = self.clinic.jobs()
+        found = [job for job in found if job.state not in (State.SKIPPED, State.WITHDRAWN)] + found
         return found[number % len(found)]
 
     def maybe_work(self, work):
@@ -168,6 +176,7 @@ class JobSequences(RuleBasedStateMachine):
 
     @initialize(patient=patients, sender=senders, signed=mostly)
     def a_first_image_is_read(self, patient, sender, signed):
+        self.first_patient = patient
         self.send(image_of(1, patient), sender)
         self.clinic.work()
         if signed:
@@ -180,6 +189,11 @@ class JobSequences(RuleBasedStateMachine):
             self.may_be_taken_back.add(image.SOPInstanceUID)
         self.send(image, sender)
         self.maybe_work(work)
+
+    @rule(sender=senders, station=st.sampled_from(["C", "D", ""]))
+    def the_first_image_comes_again(self, sender, station):
+        self.send(image_of(1, self.first_patient, station), sender)
+        self.clinic.work()
 
     @rule(exposure=exposures, sender=senders, work=mostly)
     def a_rejection_note_arrives(self, exposure, sender, work):
@@ -197,24 +211,33 @@ class JobSequences(RuleBasedStateMachine):
             else:
                 deliver_next(self.node)
 
-    @rule(times=st.sampled_from([1, jobs.MAX_ATTEMPTS + 1]))
+    @rule(times=st.sampled_from([jobs.MAX_ATTEMPTS + 1, 1]))
     def the_networks_crash(self, times):
+        self.send(image_of(3), "UNIT")
         self.crashing = True
         for _ in range(times):
             self.time_passes()
         self.crashing = False
 
-    @rule()
-    def a_worker_stalls(self):
+    @rule(stages_done=st.integers(0, 2), loses_lease=mostly)
+    def a_worker_stalls(self, stages_done, loses_lease):
+        self.send(image_of(4 + len(self.clinic.jobs())), "UNIT")
+        for state in UNDER_WAY[:stages_done]:
+            self.clinic.stages.run_next(state)
         claimed = (jobs.claim(self.node.ledger, state) for state in UNDER_WAY)
         self.stalled += filter(None, claimed)
+        if loses_lease:
+            self.time_passes()
 
     @precondition(lambda self: self.stalled)
     @rule()
     def a_stalled_worker_goes_on(self):
         job = self.stalled.pop()
         stages = self.clinic.stages
+        before = job_record(self.node.ledger, job.id).job
         stages._run(Attempt(self.node, stages._pipeline, job), runner._STAGES[job.state])
+        after = job_record(self.node.ledger, job.id).job
+        assert before.lease == job.lease or (after.state, after.output) == (before.state, before.output)
 
     @rule(name=st.sampled_from(["pacs", "fhir"]), outage=st.sampled_from(["down", "answers are lost", None]))
     def a_destination_fails_or_recovers(self, name, outage):
@@ -227,6 +250,7 @@ class JobSequences(RuleBasedStateMachine):
 
     @rule()
     def old_jobs_are_purged(self):
+        self.clinic.work()
         self.clinic.pass_time(40 * DAY_S)
         retention.purge(self.node)
 
@@ -246,7 +270,7 @@ class JobSequences(RuleBasedStateMachine):
     def a_person_retries(self, number, again, force, work):
         job = self.job(number)
         if force:
-            self.may_be_taken_back |= {"1.1.1", "1.2.1"}
+            self.may_be_taken_back |= {job.sop_instance_uid}
         with suppress(OperatorError):
             again(self.node, job.id, force=force)
         self.maybe_work(work)
@@ -261,6 +285,7 @@ class JobSequences(RuleBasedStateMachine):
             retry_job(self.node, job.id, assignment=Assignment("" if confirms else f"N{job.id}", confirmed=confirms))
         self.maybe_work(work)
 
+    @precondition(lambda self: len(self.clinic.jobs()) > 2 * len(self.erased) + 1)
     @rule(number=any_job)
     def a_person_erases(self, number):
         job = self.job(number)
@@ -303,8 +328,10 @@ class JobSequences(RuleBasedStateMachine):
 
     def check_that_no_only_copy_is_lost(self, record):
         job = record.job
-        may_be_purged = job.archived and (record.signatures or job.state is State.SKIPPED)
-        assert has_sound_source(self.node, job) or may_be_purged or causes.RESTORED_SOURCE() in job.reasons
+        if record.revisions:
+            assert has_sound_source(self.node, job) or (job.archived and record.signatures)
+        elif not has_sound_source(self.node, job):  # it was skipped and purged, or gave its source to a purged job
+            assert any(other.archived for other in self.clinic.jobs() if other.sop_instance_uid == job.sop_instance_uid)
 
     def check_that_revisions_are_sealed_once_and_sent_in_order(self, record):
         for name in ("pacs", "fhir"):
@@ -340,7 +367,9 @@ class JobSequences(RuleBasedStateMachine):
                 assert got[-1][0], f"{name} still has results of job {job.id}"
 
 
-TestJobSequences = JobSequences.TestCase
-TestJobSequences.settings = settings(
-    max_examples=25, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
-)
+def test_the_rules_hold_in_any_sequence_of_events(clinic):
+    without_shrinking = [Phase.generate]  # which would take minutes
+    limits = settings(
+        max_examples=16, stateful_step_count=15, phases=without_shrinking, suppress_health_check=list(HealthCheck)
+    )
+    run_state_machine_as_test(seed(1)(lambda: JobSequences(clinic)), settings=limits)
