@@ -38,7 +38,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
       containers:
         - name: listener
-          image: opgnode:0.2.0
+          image: opgnode:0.3.0
           args: [serve, --host, 0.0.0.0, --workers, "0", --http-port, "8080"]
           env:
             - name: OPGNODE_DATABASE_URL # required: SQLite on a shared volume can be corrupted
@@ -86,7 +86,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
       containers:
         - name: worker
-          image: opgnode:0.2.0
+          image: opgnode:0.3.0
           args: [worker]
           env:
             - { name: OMP_NUM_THREADS, value: "2" }
