@@ -8,6 +8,7 @@ import numpy as np
 import pypdf
 import pytest
 from PIL import Image
+from pydicom.uid import ExplicitVRLittleEndian
 
 from opgnode.access import audit
 from opgnode.errors import OperatorError
@@ -32,28 +33,30 @@ def read(bench, *images):
 
 
 def statuses(bundle):
-    """The report's status, and each Observation's by its triple."""
+    """The report's status, and each Observation's by its finding's ID."""
     resources = [entry["resource"] for entry in bundle["entry"]]
     (report,) = [resource for resource in resources if resource["resourceType"] == "DiagnosticReport"]
     observed = {}
     for resource in resources:
         if resource["resourceType"] == "Observation":
-            triple = resource["identifier"][0]["value"].split(".")[-3:]
-            observed[" ".join(triple)] = resource["status"]
+            observed[resource["identifier"][0]["value"].split(".")[-1]] = resource["status"]
     return report["status"], observed
 
 
 def test_a_signature_and_an_amendment_are_revisions_of_one_report(tmp_path, bench, http, pacs, ehr):
     source = dicom()
     read(bench, source)
+    (filling,) = bench.report().findings_at("16")
     sign(
         http,
         decision("reject", "16 restoration filling"),
         decision("add", "11 caries present", box=[570, 280, 590, 300]),
     )
     bench.work()
+    (caries,) = bench.report().findings_at("11")
     sign(http, decision("add", "16 restoration filling"), decision("reject", "11 caries present"), comment="≤ <b>")
     bench.work()
+    (added,) = bench.report().findings_at("16")
     reports = [dataset for dataset in pacs.datasets if dataset.Modality == "SR"]
     assert [sr.VerificationFlag for sr in reports] == ["UNVERIFIED", "VERIFIED", "VERIFIED"]
     cited = [
@@ -64,13 +67,13 @@ def test_a_signature_and_an_amendment_are_revisions_of_one_report(tmp_path, benc
     files = [save(dataset, tmp_path / f"{n}.dcm") for n, dataset in enumerate([source, *pacs.datasets[3:6]])]
     assert validation_errors(*files) == []
     states = [
-        (status, found["16 restoration filling"], found.get("11 caries present"))
+        (status, *(found.get(one.id) for one in (filling, caries, added)))
         for status, found in map(statuses, ehr.bundles)
     ]
     assert states == [
-        ("preliminary", "preliminary", None),
-        ("final", "entered-in-error", "final"),
-        ("amended", "final", "entered-in-error"),
+        ("preliminary", "preliminary", None, None),
+        ("final", "entered-in-error", "final", None),
+        ("amended", "entered-in-error", "entered-in-error", "final"),
     ]
     assert len({report["identifier"][0]["value"] for report in ehr.resources("DiagnosticReport")}) == 1
     assert "≤ &lt;b&gt;" in ehr.resources("DiagnosticReport")[-1]["text"]["div"]
@@ -220,7 +223,9 @@ def test_exported_labels_are_in_the_standard_view_and_name_nobody(tmp_path, benc
 
 def test_an_upload_takes_any_format_that_has_a_reader(bench, http, monkeypatch):
     def read_array(path, limits):
-        return dicom(np.load(path))
+        image = dicom(np.load(path))
+        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        return image
 
     array = io.BytesIO()
     np.save(array, synthetic())

@@ -95,11 +95,11 @@ def test_every_rendering_says_what_the_preview_said(clinic, seed):
     def file(name):
         return http.get(f"{job}/revisions/2/{name}").raise_for_status().content
 
-    shown = sorted(" ".join([row["location"], *row["key"][1:]]) for row in sheet["rows"] if row["included"])
+    shown = {row["id"]: " ".join([row["location"], *row["key"][1:]]) for row in sheet["rows"] if row["included"]}
     sr = list(dcmread(io.BytesIO(file("sr.dcm"))).iterall())
     resources = [entry["resource"] for entry in json.loads(file("fhir.json"))["entry"]]
     filed = [
-        one["identifier"][0]["value"].split(".")[1:]
+        one["identifier"][0]["value"].split(".")[-1]
         for one in resources
         if one["resourceType"] == "Observation" and one["status"] == "final"
     ]
@@ -109,8 +109,8 @@ def test_every_rendering_says_what_the_preview_said(clinic, seed):
         " ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(file("report.pdf"))).pages),
     ]
     assert json.loads(file("report.json"))["sections"] == sheet["sections"]
-    assert sorted(map(" ".join, filed)) == shown
-    assert all(triple in texts[0] for triple in shown)
+    assert sorted(filed) == sorted(shown)
+    assert all(triple in texts[0] for triple in shown.values())
     for line in (line for section in sheet["sections"] for line in section["lines"]):
         assert all(words(line) in words(text) for text in texts), line
 

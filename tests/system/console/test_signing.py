@@ -33,6 +33,7 @@ def test_a_mirrored_study_is_reviewed_and_the_revision_reaches_the_pacs_and_the_
         log_in(page)
         node.wait_until([State.DELIVERED])
         open_from_the_worklist(page)
+        drafted = page.request.get(f"http://127.0.0.1:{port}/api/jobs/1").json()["report"]["findings"]
         reject_the_filling_on_16(page)
         renumber_47_and_settle_the_gap(page)
         add_caries_on_36_with_a_box(page)
@@ -43,7 +44,7 @@ def test_a_mirrored_study_is_reviewed_and_the_revision_reaches_the_pacs_and_the_
     assert sorted(result.Modality for result in results) == ["KO", "OT", "OT", "SEG", "SEG", "SR", "SR"]
     signed_sr = check_structured_reports(results)
     check_signed_segmentation(results)
-    check_ehr(fhir, signed_sr)
+    check_ehr(fhir, signed_sr, drafted)
     assert "script" not in node.log.read_text()
 
 
@@ -120,7 +121,7 @@ def check_signed_segmentation(results):
     assert "Tooth 47" not in frames
 
 
-def check_ehr(fhir, signed_sr):
+def check_ehr(fhir, signed_sr, drafted):
     (patient,) = fhir.search("Patient", identifier="REVIEWED")
     (report,) = fhir.search("DiagnosticReport", subject=f"Patient/{patient['id']}")
     observations = fhir.search("Observation", subject=f"Patient/{patient['id']}")
@@ -128,12 +129,10 @@ def check_ehr(fhir, signed_sr):
     assert "&lt;b&gt;Watch 36" in report["text"]["div"]
     assert {observation["status"] for observation in observations} == {"final", "entered-in-error"}
 
-    retracted = {tooth_and_value(observation) for observation in observations if observation["status"] != "final"}
-    assert retracted == {"16 filling", "47 filling", "46 missing"}
-    groups = hd.sr.ComprehensiveSR.from_dataset(signed_sr).content.get_planar_roi_measurement_groups()
-    assert len(report["result"]) == len(groups) == len(observations) - 3
-
-
-def tooth_and_value(observation):
-    *_, tooth, _field, value = observation["identifier"][0]["value"].split(".")
-    return f"{tooth} {value}"
+    names = {finding["id"]: f"{finding['location']} {finding['value']}" for finding in drafted}
+    retracted = [one["identifier"][0]["value"].split(".")[-1] for one in observations if one["status"] != "final"]
+    assert {names[finding_id] for finding_id in retracted} == {"16 filling", "46 missing"}  # 47's moved with its tooth
+    content = hd.sr.ComprehensiveSR.from_dataset(signed_sr).content
+    outlined = content.get_planar_roi_measurement_groups()
+    assert len(content.get_image_measurement_groups()) == 1  # the gap at 47, which nobody has outlined
+    assert len(report["result"]) == len(outlined) + 1 == len(observations) - 2
