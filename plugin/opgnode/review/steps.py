@@ -217,7 +217,7 @@ def _renumbered(finding: Finding, new_numbers: dict[str, Tooth]) -> Finding:
 
 def _rename_measured_teeth(copy: WorkingCopy, new_numbers: Mapping[str, Tooth | None]) -> None:
     for index, one in enumerate(copy.measurements):
-        if one.tooth in new_numbers:
+        if one.tooth and one.tooth in new_numbers:
             copy.measurements[index] = one.model_copy(update={"tooth": new_numbers[one.tooth]})
 
 

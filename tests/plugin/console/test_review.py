@@ -8,7 +8,6 @@ import numpy as np
 import pypdf
 import pytest
 from PIL import Image
-from pydicom.uid import ExplicitVRLittleEndian
 
 from opgnode.access import audit
 from opgnode.errors import OperatorError
@@ -221,11 +220,10 @@ def test_exported_labels_are_in_the_standard_view_and_name_nobody(tmp_path, benc
     assert list(picture.info) == ["Comment"] and not [word for word in private if word.encode() in everything]
 
 
+@pytest.mark.filterwarnings("ignore:Expected implicit VR")
 def test_an_upload_takes_any_format_that_has_a_reader(bench, http, monkeypatch):
     def read_array(path, limits):
-        image = dicom(np.load(path))
-        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        return image
+        return dicom(np.load(path))
 
     array = io.BytesIO()
     np.save(array, synthetic())
