@@ -147,4 +147,4 @@ def test_a_malformed_title_is_accepted_and_an_overlong_uid_is_refused_with_its_c
         assert store(node.port, dicom(), calling="OPG\\1\0\0") == 0
         assert store(node.port, dicom(SOPInstanceUID="1.2." + "3" * 70)) == 0xC000
         assert node.jobs()[0].calling_ae_title == "OPG\\1"
-    assert "no valid SOP Instance UID" in node.log.read_text()
+    assert "dicom.uid_invalid" in node.log.read_text()
