@@ -33,19 +33,18 @@ def job_notes(job: Job, reasons: Iterable[Reason], wording: Wording, *, withheld
     return [_note(reason, wording.reason(reason), usual) for reason in reasons]
 
 
-def delivery_notes(job: Job, owed: Iterable[Delivery], problems: dict[str, Reason], wording: Wording) -> list[Note]:
+def delivery_notes(owed: Iterable[Delivery], problems: dict[str, Reason], wording: Wording) -> list[Note]:
     """Return why a job's deliveries are still owed, once for each destination. `problems` are the destinations' own."""
     refused_kinds: dict[tuple[str, Reason], list[str]] = {}
     for delivery in owed:
         for reason in delivery.reasons or [problems.get(delivery.destination, _ON_ITS_WAY())]:
             kinds = refused_kinds.setdefault((delivery.destination, reason), [])
-            if delivery.reasons and delivery.kind not in CHART_KINDS and not job.doubt:
+            if delivery.reasons and delivery.kind not in CHART_KINDS:
                 kinds.append(delivery.kind)
     notes = []
     for (destination, reason), kinds in refused_kinds.items():
         subject = f"{destination} ({', '.join(kinds)})" if kinds else destination
-        if reason != job.doubt:
-            notes.append(_note(reason, f"{subject}: {wording.reason(reason)}", (Remedy.RETRY,)))
+        notes.append(_note(reason, f"{subject}: {wording.reason(reason)}", (Remedy.RETRY,)))
     return notes
 
 

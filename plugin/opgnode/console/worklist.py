@@ -191,7 +191,8 @@ def _entries(node: Node, query: _Rows, wording: Wording) -> list[WorklistEntry]:
     for job, study, stuck, signer, has_report in rows:
         own_reasons = dict.fromkeys(filter(None, [job.doubt, *node.reasons_of(job)]))
         notes = job_notes(job, own_reasons, wording, withheld=bool(study and study.withheld))
-        notes += delivery_notes(job, owed.get(job.id, []), problems, wording)
+        if not job.doubt:  # which holds every delivery, and says why
+            notes += delivery_notes(owed.get(job.id, []), problems, wording)
         entry = WorklistEntry(
             id=job.id,
             state=job.state,

@@ -132,5 +132,5 @@ def test_a_job_offers_only_the_remedies_that_it_still_allows(bench, http, pacs):
     jobs = [http.get(f"jobs/{job_id}/progress").json() for job_id in (1, 2, 3, 4)]
 
     assert [job["remedies"] for job in jobs] == [["assign_patient"], ["read_anyway"], [], ["retry"]]
-    assert [reason["code"] for reason in jobs[0]["reasons"]][:2] == ["no_patient_id", "patient_in_doubt"]
+    assert [reason["code"] for reason in jobs[0]["reasons"]] == ["no_patient_id"]
     assert len(jobs[3]["notes"]) == 1

@@ -102,6 +102,7 @@ function notices(study, job, context) {
   const reportIsGone = study.job.has_report && !report;
   const { reasons } = reportIsGone ? study.job : job;
   const shownElsewhere = ["no_destination", ...(report?.warning_reasons.map(({ code }) => code) ?? [])];
+  if (job.withheld && !job.stuck) shownElsewhere.push("verbatim"); // an earlier release stored the warning as a sentence
   const otherReasons = reasons.filter(({ code }) => !shownElsewhere.includes(code));
   const status = [statusText(job), otherReasons.map(({ words }) => words).join("; ")].filter(Boolean).join(": ");
   const warnings = study.sheet?.sections.find(({ id }) => id === "warnings")?.lines ?? [];
