@@ -63,7 +63,7 @@ def which_side_questions(case, state, affected, random):
     for left in TEETH:
         if left.side != "left" or left.position <= CANINE:
             continue
-        answer = _affected_side(left in affected, _right_counterpart(left) in affected)
+        answer = _affected_side(left in affected, left.contralateral in affected)
         if answer != "Neither":
             text = f"On which side is the {left.name.replace('left ', '')} {state}?"
             wrong = [side for side in SIDES if side != answer]
@@ -77,11 +77,6 @@ def _absent_teeth(case):
         return []
     present = {tooth["fdi"] for tooth in case["teeth"]}
     return [tooth for tooth in TEETH if tooth not in present]
-
-
-def _right_counterpart(left):
-    jaw = UPPER if left.maxillary else LOWER
-    return next(tooth for tooth in jaw if tooth.side == "right" and tooth.position == left.position)
 
 
 def _affected_side(left, right):

@@ -118,6 +118,30 @@ CONTRADICTED = Cause("contradicted", "another finding there contradicts it")
 MAP_HAS_TOOTH = Cause("map_has_tooth", "the detector's map has a tooth, an implant or a pontic there")
 MAP_HAS_NO_TOOTH = Cause("map_has_no_tooth", "the detector's map has no tooth there")
 
+# How a step of the language models' read ended.
+OUT_OF_BUDGET = Cause("out_of_budget", "the budget was spent")
+REPORTED = Cause("reported", "{reported} reported, {rejected} rejected")
+PLANNED = Cause("planned", "{count} tool calls")
+NO_PLAN = Cause("no_plan", "no plan, so code chooses")
+CALL_IGNORED = Cause("call_ignored", "a call to an unknown tool or tooth was ignored")
+SUMMARY_ACCEPTED = Cause("summary_accepted", "accepted")
+TIMED_OUT = Cause("model_timed_out", "it did not answer in time", Fault.PEER)
+UNREACHABLE = Cause("model_unreachable", "it cannot be reached", Fault.PEER)
+REQUEST_REFUSED = Cause(
+    "request_refused",
+    "it answered HTTP {status}; if its context is too small, enlarge that, or lower max_tokens or image_px",
+    Fault.PEER,
+)
+HTTP_ERROR = Cause("model_http_error", "it answered HTTP {status}", Fault.PEER)
+NO_COMPLETION = Cause("no_completion", "its answer is not a chat completion", Fault.PEER)
+MODEL_REFUSED = Cause("model_refused", "it refused", Fault.PEER)
+TOKENS_USED_UP = Cause("tokens_used_up", "it used up max_tokens before it began to answer", Fault.PEER)
+REPLY_EMPTY = Cause("reply_empty", "its answer was empty", Fault.PEER)
+REPLY_CUT_SHORT = Cause("reply_cut_short", "its answer was cut short", Fault.PEER)
+REPLY_NOT_JSON = Cause("reply_not_json", "its answer was not JSON", Fault.PEER)
+REPLY_OFF_SCHEMA = Cause("reply_off_schema", "its answer did not follow the schema", Fault.PEER)
+REPLY_OFF_VOCABULARY = Cause("reply_off_vocabulary", "its answer held nothing of the vocabulary", Fault.PEER)
+
 # Limits, and notes on the language models.
 REPLACED_EXPERT = Cause("replaced_expert", "The {expert} expert is {model}, with limits of its own.")
 VOTES_UNMEASURED = Cause(

@@ -32,11 +32,9 @@ def _disputed_lines(report: Report) -> list[str]:
     lines = []
     for finding in report.findings:
         if finding.disputed_by:
-            facts = {
-                "finding": wording.within(wording.say(finding.term.words)),
-                "models": wording.join(finding.disputed_by),
-            }
-            outcome = wording.say("{finding} stands, but model {models} did not see it.", **facts)
+            words = wording.within(wording.say(finding.term.words))
+            models = wording.join(finding.disputed_by)
+            outcome = wording.say("{finding} stands, but model {models} did not see it.", finding=words, models=models)
             lines.append(f"{wording.short_name(finding.location)}: {outcome}")
     return lines
 

@@ -13,7 +13,7 @@ from opgnode_reporting import rules
 from opgnode_reporting.causes import OTHER_PATIENT
 from opgnode_reporting.report import Change, Comparison, Finding, Report
 from opgnode_reporting.tooth import THIRD_MOLAR, Tooth, is_tooth
-from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, TERM_OF_LABEL, TERMS, Term
+from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, TERM_OF_LABEL, Term
 
 _SURE_CONFIDENCE = 0.85
 _SURE_NUMBER_CONFIDENCE = 0.7
@@ -25,7 +25,7 @@ def compare(earlier: Report, taken: date, report: Report) -> Comparison:
     """Compare a report with that of an earlier radiograph, which was taken on the given day."""
     changes = _only_in(report, earlier, "new") + _only_in(earlier, report, "gone")
     rejected = report.review.rejected_changes if report.review else ()
-    changes = [change for change in changes if (change.location, change.field, change.value) not in rejected]
+    changes = [change for change in changes if change.triple not in rejected]
     impossible = sorted({change.location for change in changes if _is_impossible(change, report)})
     return Comparison(
         sop_instance_uid=earlier.source.sop_instance_uid,
@@ -144,7 +144,7 @@ def _is_impossible(change: Change, report: Report) -> bool:
     seen = report.tooth(change.location)
     if change.kind == "new" or seen is None or seen.kind != "tooth":
         return False
-    term = TERMS[change.field, change.value]
+    term = change.term
     if term is MISSING:
         return seen.fdi.position != THIRD_MOLAR  # which may have formed since
     if term in (IMPLANT, PONTIC):

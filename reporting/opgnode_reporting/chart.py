@@ -1,22 +1,32 @@
 """The tooth chart that the overlay and the terminal both draw: the patient's right is on the left."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from opgnode_reporting.kinds import Colour
 from opgnode_reporting.report import Report
 from opgnode_reporting.tooth import LOWER, LOWER_PRIMARY, UPPER, UPPER_PRIMARY, Tooth
-from opgnode_reporting.vocabulary import MISSING, Term
+from opgnode_reporting.vocabulary import MISSING
 
 
-@dataclass(frozen=True)
-class Cell:
+class Symbol(NamedTuple):
+    """A letter in a colour, which stands for a kind of finding."""
+
+    letter: str
+    colour: Colour
+
+
+UNCERTAIN = Symbol("?", (160, 168, 180))
+
+
+class Cell(NamedTuple):
     """One tooth's place in the chart."""
 
     tooth: Tooth
+    number: str
+    """In the report's notation."""
     seen: bool
-    uncertain: bool
-    """It may or may not be missing."""
-    marks: tuple[Term, ...]
-    """Its findings that have a symbol, the most important first."""
+    symbols: list[Symbol]
+    """Of its findings, the most important first. A tooth that may or may not be missing has only `UNCERTAIN`."""
 
 
 def chart_rows(report: Report) -> list[list[Cell]]:
@@ -28,9 +38,7 @@ def chart_rows(report: Report) -> list[list[Cell]]:
 
 
 def _cell(report: Report, tooth: Tooth) -> Cell:
-    return Cell(
-        tooth,
-        seen=report.tooth(tooth) is not None,
-        uncertain=any(finding.location == tooth and finding.term is MISSING for finding in report.uncertain),
-        marks=tuple(finding.term for finding in report.findings_at(tooth) if finding.term.symbol),
-    )
+    symbols = [Symbol(one.term.symbol, one.term.colour) for one in report.findings_at(tooth) if one.term.symbol]
+    if any(finding.location == tooth and finding.term is MISSING for finding in report.uncertain):
+        symbols = [UNCERTAIN]
+    return Cell(tooth, report.wording.tooth(tooth), seen=report.tooth(tooth) is not None, symbols=symbols)

@@ -8,7 +8,7 @@ from opgnode_reporting.kinds import JAWS, PERIODONTIUM, SOFT_TISSUES, TEETH, Pri
 from opgnode_reporting.quality import quality_lines
 from opgnode_reporting.report import Change, Finding, Report
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import IMPLANT, KINDS, MISSING, TERMS, terms_at, terms_of
+from opgnode_reporting.vocabulary import IMPLANT, KINDS, MISSING, terms_at, terms_of
 from opgnode_reporting.wording import Wording
 
 
@@ -20,15 +20,13 @@ def quality(report: Report) -> list[str]:
 
 def teeth(report: Report) -> list[str]:
     """Return a line for each tooth with something to act on or to note, then the gaps, then the earlier treatment."""
-    by_tooth: dict[str, list[Finding]] = defaultdict(list)
-    for term, findings in report.findings_by_term().items():
-        if term.section == TEETH and term.priority is not Priority.TREATMENT and term is not MISSING:
-            for finding in findings:
-                by_tooth[finding.location].append(finding)
-    by_tooth = {location: by_tooth[location] for location in sorted(filter(is_tooth, by_tooth))}
-    for location, findings in by_tooth.items():
-        findings[:0] = [finding for finding in report.findings_at(location) if finding.term is IMPLANT]
-    by_urgency = sorted(by_tooth.values(), key=lambda findings: min(finding.term.priority for finding in findings))
+    listed = []
+    for tooth in sorted({finding.location for finding in report.findings if is_tooth(finding.location)}):
+        here = [one for one in report.findings_at(tooth) if one.location == tooth and one.term.section == TEETH]
+        notable = [one for one in here if one.term.priority is not Priority.TREATMENT and one.term is not MISSING]
+        if notable:
+            listed.append([one for one in here if one.term is IMPLANT] + notable)
+    by_urgency = sorted(listed, key=lambda findings: min(finding.term.priority for finding in findings))
     lines = [_findings_line(findings, report.wording) for findings in by_urgency]
     return [*lines, *prose.missing_teeth(report), *prose.treatment(report), prose.tooth_count(report)]
 
@@ -60,19 +58,20 @@ def has_no_bone_loss(report: Report) -> bool:
 
 def regions(report: Report, locations: Sequence[str]) -> list[str]:
     """Return a line for each of a pair of regions: its findings, or that it has none, or that nobody looked."""
-    wording = report.wording
     if not any(report.findings_at(location) or was_looked_at(report, location) for location in locations):
-        return [wording.say("Not assessed.")]
-    lines = []
-    for location in locations:
-        if report.findings_at(location):
-            line = _findings_line(report.findings_at(location), wording)
-            the_rest = "" if was_looked_at(report, location) else wording.say("Otherwise not assessed.")
-            lines.append(f"{line} {the_rest}".rstrip())
-        else:
-            outcome = wording.say("no finding") if was_looked_at(report, location) else wording.say("not assessed")
-            lines.append(f"{wording.long_name(location)}: {outcome}.")
-    return lines
+        return [report.wording.say("Not assessed.")]
+    return [region_line(report, location) for location in locations]
+
+
+def region_line(report: Report, region: str) -> str:
+    """Name a region with its findings, and say so if it was not assessed for others."""
+    wording = report.wording
+    is_assessed = was_looked_at(report, region)
+    if findings := report.findings_at(region):
+        line = _findings_line(findings, wording)
+        return line if is_assessed else f"{line} {wording.say('Otherwise not assessed.')}"
+    outcome = wording.say("no finding") if is_assessed else wording.say("not assessed")
+    return f"{wording.long_name(region)}: {outcome}."
 
 
 def jaws(report: Report) -> list[str]:
@@ -102,32 +101,22 @@ def changes(report: Report) -> list[str]:
         by_location[change.location].append(_change_words(change, wording))
     lines = [wording.say("Compared with the radiograph of {day}.", day=comparison.taken)]
     lines += [f"{wording.long_name(location)}: {'; '.join(words)}." for location, words in by_location.items()]
-    both_signed = comparison.reviewed and report.review
-    if not by_location and both_signed:
-        lines.append(wording.say("Nothing that both reports assessed is new or gone."))
-    elif not by_location:
+    if comparison.reviewed and report.review:
+        return lines if by_location else [*lines, wording.say("Nothing that both reports assessed is new or gone.")]
+    if not by_location:
         lines.append(wording.say("No change is clear."))
-    if not both_signed:
-        lines.append(
-            wording.say(
-                "Where a reading is unreviewed, only clear differences are listed, so changes may have been missed."
-            )
-        )
-    return lines
+    caveat = wording.say(
+        "Where a reading is unreviewed, only clear differences are listed, so changes may have been missed."
+    )
+    return [*lines, caveat]
 
 
 def _change_words(change: Change, wording: Wording) -> str:
-    term = TERMS[change.field, change.value]
-    if term is MISSING and change.kind == "new":
-        return wording.say("newly not seen")
-    if term is MISSING:
-        return wording.say("not seen before, and no longer a gap")
-    words = wording.within(wording.say(term.words))
-    return (
-        wording.say("new: {finding}", finding=words)
-        if change.kind == "new"
-        else wording.say("gone: {finding}", finding=words)
-    )
+    is_new = change.kind == "new"
+    if change.term is MISSING:
+        return wording.say("newly not seen") if is_new else wording.say("not seen before, and no longer a gap")
+    words = wording.within(wording.say(change.term.words))
+    return wording.say("new: {finding}", finding=words) if is_new else wording.say("gone: {finding}", finding=words)
 
 
 def recommendations(report: Report) -> list[str]:

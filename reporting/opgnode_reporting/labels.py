@@ -13,7 +13,7 @@ import numpy as np
 
 from opgnode_reporting import prose
 from opgnode_reporting.report import Finding, Report
-from opgnode_reporting.view import Box, Outline, Point, bounds
+from opgnode_reporting.view import Box, Outline, Point, bounds, centre
 from opgnode_reporting.wording import Wording
 
 TEXT_OFFSET = 0.02
@@ -61,7 +61,7 @@ def arrange_labels(report: Report) -> list[Label]:
         location: bounds((report.tooth(location) or findings[0]).outline) for location, findings in by_location.items()
     }
     layout = _Layout(report)
-    right_to_left = sorted(targets, key=lambda location: _centre_x(targets[location]), reverse=True)
+    right_to_left = sorted(targets, key=lambda location: centre(targets[location])[0], reverse=True)
     return [layout.add_label(by_location[location], targets[location]) for location in right_to_left]
 
 
@@ -140,13 +140,9 @@ class _Layout:
         """Start on the label's edge that faces the target, away from its ends, and go to the nearest corner."""
         left, top, right, bottom = label_box
         _, target_top, _, _ = target
-        x = min(max(_centre_x(target), left + self._line_height_px), right - 3 * self._line_height_px)
+        x = min(max(centre(target)[0], left + self._line_height_px), right - 3 * self._line_height_px)
         y = bottom if top < target_top else top
         return (x, y), min(outline, key=lambda corner: math.dist(corner, (x, y)))
-
-
-def _centre_x(box: Box) -> float:
-    return (box[0] + box[2]) / 2
 
 
 def label_text(finding: Finding, wording: Wording) -> str:

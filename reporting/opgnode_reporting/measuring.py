@@ -19,8 +19,7 @@ _UNITS = {
 def value_of(measurement: Measurement, report: Report) -> Quantity:
     """Measure between the points, allowing for pixels that are not square."""
     spacing = None if report.frame else report.source.spacing
-    scale = (spacing.between_columns_mm, spacing.between_rows_mm) if spacing else (1, 1)
-    first, second, *others = np.array(measurement.points) * scale
+    first, second, *others = np.array([spacing.to_mm(point) if spacing else point for point in measurement.points])
     if measurement.kind == "length":
         return Quantity(name="length", value=round(math.dist(first, second), 1), unit="mm" if spacing else "px")
     (third,) = others

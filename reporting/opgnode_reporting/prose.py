@@ -12,6 +12,7 @@ from opgnode_reporting.wording import ENGLISH, Wording, to_translate
 _SHOWN_HASH_DIGITS = 12
 _SHORTEST_RANGE = 3
 _TITLES = {Priority.ATTENTION: to_translate("Needs attention"), Priority.NOTE: to_translate("Also noted")}
+_EDENTULOUS = {UPPER: to_translate("The maxilla is edentulous."), LOWER: to_translate("The mandible is edentulous.")}
 _QUALIFIERS = {
     "mesial": to_translate("mesial"),
     "occlusal": to_translate("occlusal"),
@@ -127,14 +128,14 @@ def describe(finding: Finding, wording: Wording = ENGLISH, *, within: bool = Fal
         return " ".join(finding.text.split()).removesuffix(".")
     words = term_words(finding.term, wording, possible=finding.possible)
     words = wording.within(words) if within else words
-    details = _details(finding, wording)
+    details = [places([finding], wording)] if len(finding.span) > 1 else []
+    details += details_of(finding, wording)
     return f"{words} ({', '.join(details)})" if details else words
 
 
-def _details(finding: Finding, wording: Wording) -> list[str]:
+def details_of(finding: Finding, wording: Wording) -> list[str]:
+    """Return what there is to say of a finding beyond its kind and its place."""
     details = [wording.say(_QUALIFIERS[surface]) for surface in finding.surfaces]
-    if len(finding.span) > 1:
-        details.append(_range(finding.span, wording))
     if finding.depth in _QUALIFIERS:
         details.append(wording.say(_QUALIFIERS[finding.depth]))
     elif finding.depth:
@@ -146,12 +147,6 @@ def _details(finding: Finding, wording: Wording) -> list[str]:
     elif finding.distance and finding.distance.mm is not None:
         details.append(wording.say("about {distance:.1f} mm", distance=finding.distance.mm))
     return details
-
-
-def structure_names(report: Report) -> list[str]:
-    """Name each outlined sinus and canal once, with its side, in English."""
-    names = (f"{structure.side} {structure.name.replace('_', ' ')}" for structure in report.structures)
-    return list(dict.fromkeys(names))
 
 
 def summary(report: Report) -> list[str]:
@@ -221,13 +216,8 @@ def missing_teeth(report: Report) -> list[str]:
     toothless = [arch for arch in (UPPER, LOWER) if missing.intersection(arch) and _is_edentulous(arch, report)]
     if len(toothless) == 2:
         return [wording.say("Both jaws are edentulous.")]
-    lines = []
-    if toothless:
-        is_upper = toothless == [UPPER]
-        lines.append(
-            wording.say("The maxilla is edentulous.") if is_upper else wording.say("The mandible is edentulous.")
-        )
-        missing.difference_update(*toothless)
+    lines = [wording.say(_EDENTULOUS[arch]) for arch in toothless]
+    missing.difference_update(*toothless)
     if missing:
         title = wording.say("Missing") if report.review else wording.say(MISSING.words)
         lines.append(f"{title}: {tooth_ranges(missing, wording)}.")

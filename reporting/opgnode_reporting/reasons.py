@@ -8,8 +8,6 @@ from pydantic import Field
 
 from opgnode_reporting.records import Record
 
-Parameter = int | str | tuple[str, ...]
-
 
 class Fault(StrEnum):
     """Whose fault it is."""
@@ -48,7 +46,7 @@ class Reason(Record):
     """One occurrence of a cause, as it is stored."""
 
     code: str
-    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    parameters: dict[str, "Parameter"] = Field(default_factory=dict)
     """`teeth` and any name that begins with `tooth` hold FDI numbers, which are worded in the reader's notation.
 
     `details` holds words that the catalogues translate, such as "birth date".
@@ -66,6 +64,10 @@ class Reason(Record):
     def cause(self) -> "Cause":
         """The entry for its code."""
         return CAUSES[self.code]
+
+
+Parameter = int | str | tuple[str, ...] | Reason
+Reason.model_rebuild()
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,24 @@ class _Explained(RecordWithViews):
         return ENGLISH.reason(self.why)
 
 
+class _WithTriple(RecordWithViews):
+    """A record about a location, a field and a value of the vocabulary."""
+
+    location: str
+    field: str
+    value: str
+
+    @property
+    def triple(self) -> Triple:
+        """Its location, field and value. Several findings can have the same triple."""
+        return self.location, self.field, self.value
+
+    @property
+    def term(self) -> Term:
+        """Its entry in the vocabulary."""
+        return TERMS[self.field, self.value]
+
+
 class Spacing(Record):
     """The size of the source's pixels."""
 
@@ -80,6 +98,11 @@ class Spacing(Record):
     between_columns_mm: float
     attribute: str
     """The DICOM attribute that it came from."""
+
+    def to_mm(self, point: Point) -> Point:
+        """Convert a point from source pixels to millimetres."""
+        x, y = point
+        return x * self.between_columns_mm, y * self.between_rows_mm
 
 
 class Source(Record):
@@ -164,14 +187,11 @@ class Quantity(Record):
     unit: Unit
 
 
-class Finding(RecordWithViews):
+class Finding(_WithTriple):
     """One thing that was found: its kind, its place, its outlines, and what it rests on."""
 
     id: str
     """It stays the same in every revision that has the finding."""
-    location: str
-    field: str
-    value: str
     confidence: Confidence
     evidence: tuple[str, ...]
     """IDs of the report's detections and votes, or `reviewer`."""
@@ -233,11 +253,6 @@ class Finding(RecordWithViews):
         return self.lesions or ((self.outline,) if self.outline else ())
 
     @property
-    def triple(self) -> Triple:
-        """Its location, field and value. Several findings can have the same triple."""
-        return self.location, self.field, self.value
-
-    @property
     def by_votes_alone(self) -> bool:
         """Whether it rests on language models, with no detection behind it."""
         return bool(self.evidence) and all(item.startswith(VOTE_PREFIX) for item in self.evidence)
@@ -246,11 +261,6 @@ class Finding(RecordWithViews):
     def by_reviewer(self) -> bool:
         """Whether a reader added it."""
         return self.evidence == (REVIEWER,)
-
-    @property
-    def term(self) -> Term:
-        """Its entry in the vocabulary."""
-        return TERMS[self.field, self.value]
 
 
 class Unbound(Record):
@@ -286,51 +296,46 @@ class AuditEntry(_Explained):
     location: str | None = None
 
 
-class Step(Record):
+class Step(RecordWithViews):
     """One action of the hierarchical read. It holds our words only, never a model's."""
 
     id: str
     tool: str
     target: str
     source: str
-    outcome: str
+    why: Reason
     failed: bool = False
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> str:
+        """`why`, in English."""
+        return ENGLISH.reason(self.why)
 
-class Vote(_Explained):
+
+class Vote(_WithTriple, _Explained):
     """One triple that a language model reported in one step, and whether it counted."""
 
     id: str
     step: str
     source: str
-    location: str
-    field: str
-    value: str
     counted: bool
     named_location: str | None = None
     """Where the model said that it is, if the detector's map puts it on another tooth."""
 
 
-class Decision(Record):
+class Decision(_WithTriple):
     """What a reader made of one finding."""
 
     action: Literal["accept", "reject", "add"]
     id: str = ""
     """The finding's ID. Without it, the decision is on every finding that has the triple."""
-    location: str
-    field: str
-    value: str
     move_to: str | None = None
     """The tooth that a finding of the revision really belongs to."""
     box: Box | None = None
     """For `add`: where it is. A finding that is added several times has all those boxes."""
     text: Annotated[TypedText, Field(max_length=500)] = ""
     """For `add`: the words of the finding `other`."""
-
-    @property
-    def triple(self) -> Triple:
-        """The location, field and value that were decided on."""
-        return self.location, self.field, self.value
 
 
 class Measurement(Record):
@@ -372,13 +377,10 @@ class Review(Record):
     rejected_changes: tuple[Triple, ...] = ()
 
 
-class Change(Record):
+class Change(_WithTriple):
     """A finding that only one of two radiographs has."""
 
     kind: Literal["new", "gone"]
-    location: str
-    field: str
-    value: str
 
 
 class Comparison(Record):

@@ -1,7 +1,7 @@
 """The dental rules, once: what can be where, what contradicts what, and what a report has assessed.
 
 Grounding, the models' votes, the guard, questions, comparisons, signing and the export all ask here. What is particular
-to one kind of finding stands in its entry in `vocabulary`.
+to one kind of finding stands in its entry in `kind_table`.
 """
 
 from collections.abc import Collection, Iterable
@@ -95,7 +95,7 @@ def was_assessed(report: Report, location: str, term: Term) -> bool:
     if location in report.called_normal:
         return True
     if term is BRIDGE:
-        return rules_out(report, [RETAINER, PONTIC], [location])
+        return was_assessed(report, location, RETAINER) and was_assessed(report, location, PONTIC)
     if term.kind.name not in report.known_kinds:
         return False
     if report.dentition == "developing" and is_normal_while_developing(term):

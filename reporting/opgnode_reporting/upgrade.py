@@ -60,6 +60,7 @@ def upgraded_report(stored: Json) -> Json:
     }
     for key in ("not_assessed", "audit", "votes"):
         report[key] = [entry | {"why": _reason(entry["reason"])} for entry in stored.get(key, ())]
+    report["steps"] = [step | {"why": _reason(step["outcome"])} for step in stored.get("steps", ())]
     for key in ("teeth", "removed_teeth"):
         report[key] = [tooth | {"id": tooth_id(_first_number(tooth, stored))} for tooth in stored.get(key, ())]
     taken: set[str] = set()

@@ -104,10 +104,6 @@ class View(Record):
         """Convert points from pixels of the standard view to source pixels, rounded to a tenth."""
         return tuple(self._transpose(self._flip(point)) for point in points)
 
-    def box_to_source(self, box: Box) -> Box:
-        """Convert a box from pixels of the standard view to source pixels."""
-        return bounds(self.to_source(corners(box)))
-
     def _transpose(self, point: Point) -> Point:
         x, y = point
         return (y, x) if self.transposed else (x, y)

@@ -13,17 +13,7 @@ from pydicom.sr.coding import Code
 
 from opgnode_reporting.codes import PRIVATE_SCHEME
 from opgnode_reporting.kind_table import KIND_TABLE
-from opgnode_reporting.kinds import (
-    JAWS,
-    JOINTS,
-    PRESENT,
-    REGIONS,
-    SINUSES,
-    SOFT_TISSUES,
-    TEETH,
-    Binding,
-    Kind,
-)
+from opgnode_reporting.kinds import JAWS, JOINTS, PRESENT, REGIONS, SINUSES, SOFT_TISSUES, TEETH, Binding, Kind
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.wording import add_translations
 
@@ -60,8 +50,8 @@ class Term(Kind):
         return TERMS[self.field, self.is_a] if self.is_a else None
 
     def counts_as(self, other: "Term") -> bool:
-        """Return whether it is the other term or a kind of it, as a bridge retainer is a crown."""
-        return other is self or other is self.broader
+        """Return whether it is the other term, a kind of it or a part of it: a retainer is a crown, and in a bridge."""
+        return other in (self, self.broader) or (other is BRIDGE and self in (RETAINER, PONTIC))
 
     def can_be_at(self, location: str) -> bool:
         """Return whether it can be reported at an FDI number or a region."""

@@ -101,6 +101,8 @@ class Wording:
         return self.say("Teeth are numbered in {notation} notation.", notation=NOTATION_NAMES[self.notation])
 
     def _parameter(self, name: str, value: Parameter) -> str:
+        if isinstance(value, Reason):
+            return self.reason(value)
         items = value if isinstance(value, tuple) else (str(value),)
         if name == "teeth" or name.startswith("tooth"):
             return self.names(items)

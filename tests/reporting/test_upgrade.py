@@ -136,3 +136,13 @@ def test_the_released_weights_limits_are_still_translated_and_every_model_is_nam
     assert not set(report.limits) & set(prose.limits(german))
     assert report.models[0].terms not in prose.provenance(german)
     assert f"opgnode-dense-4 ({report.models[0].sha256[:12]}), hosted model teeth/3" in prose.provenance(report)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "code"),
+    [("it answered HTTP 503", "model_http_error"), ("3 reported, 0 rejected", "reported"), ("Anything.", "verbatim")],
+)
+def test_a_stored_step_gets_a_reason_and_keeps_its_outcome(stored, outcome, code):
+    old = {"id": "s1", "tool": "read_whole", "target": "", "source": "a", "outcome": outcome, "failed": False}
+    (step,) = Report.model_validate(stored | {"steps": [old]}).steps
+    assert (step.why.code, step.outcome) == (code, outcome)

@@ -6,11 +6,10 @@ from rich.text import Text
 
 from opgnode.cli.terminal import out
 from opgnode_reporting import Report, prose
-from opgnode_reporting.chart import Cell, chart_rows
+from opgnode_reporting.chart import Cell, Symbol, chart_rows
 from opgnode_reporting.report import SectionId
 from opgnode_reporting.sections import sections
 from opgnode_reporting.tooth import COLUMNS
-from opgnode_reporting.vocabulary import Term
 from opgnode_reporting.wording import NOTATION_NAMES
 
 _SHOWN_OTHERWISE = (SectionId.WARNINGS, SectionId.INDICATION, SectionId.TEETH)
@@ -37,15 +36,13 @@ def _chart(report: Report) -> Table:
     for _ in range(COLUMNS):
         chart.add_column(justify="center", width=3, overflow="fold")
     for row in chart_rows(report):
-        cells = {cell.tooth.column: _cell(cell, report.wording.tooth(cell.tooth)) for cell in row}
+        cells = {cell.tooth.column: _cell(cell) for cell in row}
         chart.add_row(*(cells.get(column, "") for column in range(COLUMNS)))
     return chart
 
 
-def _cell(cell: Cell, number: str) -> Text:
-    symbols = [Text("?")] if cell.uncertain else [_symbol(term) for term in cell.marks]
-    style = "bold" if cell.seen else "dim"
-    return Text.assemble((f"{number}\n", style), *symbols)
+def _cell(cell: Cell) -> Text:
+    return Text.assemble((f"{cell.number}\n", "bold" if cell.seen else "dim"), *map(_symbol, cell.symbols))
 
 
 def _table(report: Report) -> Table:
@@ -53,13 +50,12 @@ def _table(report: Report) -> Table:
     for location in sorted({finding.location for finding in report.findings}):
         where = report.wording.long_name(location)
         for finding in (one for one in report.findings_at(location) if one.location == location):
-            table.add_row(
-                where, _symbol(finding.term), prose.describe(finding, report.wording), f"{finding.confidence:.2f}"
-            )
+            symbol = _symbol(Symbol(finding.term.symbol, finding.term.colour))
+            table.add_row(where, symbol, prose.describe(finding, report.wording), f"{finding.confidence:.2f}")
             where = ""
     return table
 
 
-def _symbol(term: Term) -> Text:
-    red, green, blue = term.colour
-    return Text(term.symbol, f"bold rgb({red},{green},{blue})")
+def _symbol(symbol: Symbol) -> Text:
+    red, green, blue = symbol.colour
+    return Text(symbol.letter, f"bold rgb({red},{green},{blue})")

@@ -12,7 +12,7 @@ from opgnode_reporting.records import Record
 from opgnode_reporting.report import Algorithm, ModelRecord, Sides, Source
 from opgnode_reporting.tooth import Side
 from opgnode_reporting.upgrade import upgraded_evidence
-from opgnode_reporting.view import Box, Outline, Point, bounds, corners
+from opgnode_reporting.view import Outline, Point
 
 
 class Evidence(Record):
@@ -52,10 +52,6 @@ class Evidence(Record):
     def to_source(self, points: Iterable[Point]) -> Outline:
         """Convert points from the detections' pixels to the source's."""
         return self.source.view.to_source(self.frame.to_picture(points) if self.frame else points)
-
-    def box_to_source(self, box: Box) -> Box:
-        """Convert a box from the detections' pixels to the source's."""
-        return bounds(self.to_source(corners(box)))
 
     @property
     def experts(self) -> list[ExpertName]:

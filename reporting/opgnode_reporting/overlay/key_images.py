@@ -59,6 +59,4 @@ def _key_image(report: Report, standard: Image.Image, findings: list[Finding]) -
             ImageDraw.Draw(picture).polygon(points.ravel().tolist(), outline=finding.term.colour, width=2)
     words = "; ".join(prose.describe(finding, report.wording) for finding in findings)
     caption = f"{report.wording.short_name(location)}: {words}"
-    return KeyImage(
-        picture, caption if len(caption) <= _MAX_CAPTION_CHARS else textwrap.shorten(caption, _MAX_CAPTION_CHARS)
-    )
+    return KeyImage(picture, textwrap.shorten(caption, _MAX_CAPTION_CHARS))

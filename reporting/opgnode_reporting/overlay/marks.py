@@ -10,18 +10,7 @@ from PIL import Image, ImageDraw
 from opgnode_reporting.chart import Cell, chart_rows
 from opgnode_reporting.kinds import PERIODONTIUM, Priority
 from opgnode_reporting.overlay.canvas import Canvas, OutlineStyle, Points
-from opgnode_reporting.overlay.style import (
-    AMBER,
-    BACKGROUND,
-    FAINT,
-    STRUCTURE,
-    TEXT,
-    WIDTH_PX,
-    draw_symbol,
-    font,
-    number_font,
-    symbols_of,
-)
+from opgnode_reporting.overlay.style import AMBER, BACKGROUND, FAINT, STRUCTURE, TEXT, WIDTH_PX, draw_symbol, font
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, Point
 from opgnode_reporting.vocabulary import MISSING
@@ -30,7 +19,6 @@ _STRUCTURE_STYLE = OutlineStyle(line_opacity=0.35)
 _PLAIN_TOOTH_STYLE = OutlineStyle(line_opacity=0.25)
 _MARKED_TOOTH_STYLE = OutlineStyle(line_opacity=0.9, width_px=2)
 _LESION_STYLE = OutlineStyle(line_opacity=1, width_px=2)
-_UNBOUND_STYLE = OutlineStyle(line_opacity=1, width_px=2)
 
 # A badge holds a tooth's number. Its symbols are stacked beyond it, away from the tooth.
 _BADGE_WIDTH_PX = 40
@@ -47,7 +35,6 @@ _SIDE_LETTER_INSET_PX = 45
 
 class _PlacedTooth(NamedTuple):
     cell: Cell
-    number: str
     points: Points
 
     @property
@@ -60,19 +47,15 @@ def marked_radiograph(report: Report, source_pixels: NDArray[np.float32]) -> Ima
 
     `source_pixels` are 0 to 1, bone bright, on the source's grid.
     """
-    arches = chart_rows(report)
     canvas = Canvas(report, source_pixels)
     _draw_outlines(canvas, report)
     picture = Image.fromarray(canvas.pixels)
     draw = ImageDraw.Draw(picture)
     outlines = _tooth_outlines(report)
-    for arch in arches:
-        teeth = [
-            _PlacedTooth(cell, report.wording.tooth(cell.tooth), canvas.to_canvas(outlines[cell.tooth]))
-            for cell in arch
-            if cell.tooth in outlines
-        ]
-        lesions = [canvas.to_canvas(lesion) for lesion in _lesions_in(arch, report)]
+    for arch in chart_rows(report):
+        teeth = [_PlacedTooth(cell, canvas.to_canvas(outlines[cell.tooth])) for cell in arch if cell.tooth in outlines]
+        findings = [finding for cell in arch for finding in report.findings_at(cell.tooth)]
+        lesions = [canvas.to_canvas(lesion) for finding in findings for lesion in finding.lesions]
         _number_arch(draw, teeth, lesions, picture.height)
     for item in report.unbound:
         x, y = canvas.to_canvas(item.outline).mean(axis=0)
@@ -99,7 +82,7 @@ def _draw_outlines(canvas: Canvas, report: Report) -> None:
         if finding.outline and not finding.lesions and _is_outlined(finding):
             canvas.draw_outline(finding.outline, finding.term.colour, _MARKED_TOOTH_STYLE)
     for item in report.unbound:
-        canvas.draw_outline(item.outline, TEXT, _UNBOUND_STYLE)
+        canvas.draw_outline(item.outline, TEXT, _LESION_STYLE)
 
 
 def _is_outlined(finding: Finding) -> bool:
@@ -114,15 +97,7 @@ def _tooth_outlines(report: Report) -> dict[str, Outline]:
     """Return each seen tooth's outline, and the estimated place of each missing one."""
     findings = (*report.findings, *report.uncertain)
     outlines = {one.location: one.outline for one in findings if one.field == "status" and one.outline}
-    for tooth in report.teeth:
-        outlines[tooth.fdi] = tooth.outline
-    return outlines
-
-
-def _lesions_in(arch: Sequence[Cell], report: Report) -> list[Outline]:
-    teeth = {cell.tooth for cell in arch}
-    findings = [finding for finding in report.findings if finding.location in teeth]
-    return [lesion for finding in findings for lesion in finding.lesions]
+    return outlines | {tooth.fdi: tooth.outline for tooth in report.teeth}
 
 
 def _number_arch(
@@ -140,7 +115,7 @@ def _number_arch(
     xs = (pushed_right + pushed_left) / 2 + offsets
     for tooth, x in zip(teeth, xs, strict=True):
         y = _keep_inside(_badge_y(tooth, x, lesions), tooth.cell, height_px)
-        _draw_badge(draw, tooth.cell, tooth.number, x, y)
+        _draw_badge(draw, tooth.cell, x, y)
 
 
 def _badge_y(tooth: _PlacedTooth, x: float, lesions: Sequence[Points]) -> float:
@@ -156,7 +131,7 @@ def _badge_y(tooth: _PlacedTooth, x: float, lesions: Sequence[Points]) -> float:
 
 def _keep_inside(badge_y: float, cell: Cell, height_px: int) -> float:
     """Move a badge so that it and its symbols are inside the picture."""
-    stack_px = len(symbols_of(cell)) * _SYMBOL_PITCH_PX
+    stack_px = len(cell.symbols) * _SYMBOL_PITCH_PX
     top = _BADGE_TO_EDGE_PX
     bottom = height_px - _BADGE_TO_EDGE_PX
     if cell.tooth.maxillary:
@@ -166,12 +141,13 @@ def _keep_inside(badge_y: float, cell: Cell, height_px: int) -> float:
     return min(max(badge_y, top), bottom)
 
 
-def _draw_badge(draw: ImageDraw.ImageDraw, cell: Cell, number: str, x: float, y: float) -> None:
+def _draw_badge(draw: ImageDraw.ImageDraw, cell: Cell, x: float, y: float) -> None:
     box = (x - _BADGE_WIDTH_PX / 2, y - _BADGE_HEIGHT_PX / 2, x + _BADGE_WIDTH_PX / 2, y + _BADGE_HEIGHT_PX / 2)
     draw.rounded_rectangle(box, radius=8, fill=BACKGROUND, outline=None if cell.seen else FAINT)
-    draw.text((x, y), number, TEXT if cell.seen else FAINT, number_font(number, 22), anchor="mm")
+    number_font = font(22 if len(cell.number) <= 2 else 18)
+    draw.text((x, y), cell.number, TEXT if cell.seen else FAINT, number_font, anchor="mm")
     outwards = -1 if cell.tooth.maxillary else 1
-    for index, symbol in enumerate(symbols_of(cell)):
+    for index, symbol in enumerate(cell.symbols):
         distance_px = _BADGE_TO_SYMBOL_PX + index * _SYMBOL_PITCH_PX
         draw_symbol(draw, (x, y + outwards * distance_px), symbol, _SYMBOL_PX)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from opgnode_reporting import prose
-from opgnode_reporting.chart import Cell, chart_rows
+from opgnode_reporting.chart import UNCERTAIN, Cell, Symbol, chart_rows
 from opgnode_reporting.fonts import REGULAR_FONT
 from opgnode_reporting.kinds import Colour
 from opgnode_reporting.overlay.style import (
@@ -19,18 +19,16 @@ from opgnode_reporting.overlay.style import (
     STRUCTURE,
     TEXT,
     TILE,
-    UNCERTAIN,
     WIDTH_PX,
-    Symbol,
     draw_symbol,
     font,
     font_for,
     stacked,
-    symbols_of,
     wrap,
 )
 from opgnode_reporting.report import REVIEWED, UNREVIEWED, Report, SectionId
 from opgnode_reporting.sections import TITLES, footer, sections, unassessed_sections
+from opgnode_reporting.tooth import COLUMNS
 from opgnode_reporting.vocabulary import MISSING
 from opgnode_reporting.wording import ENGLISH, Wording
 
@@ -43,9 +41,8 @@ _WARNING_FONT_PX = 30
 _WARNING_PITCH_PX = 40
 _FIRST_WARNING_Y = 104
 
-_TEETH_PER_ARCH = 16
 _MIDLINE_GAP_PX = 16
-_CELL_PITCH_PX = (_TEXT_WIDTH_PX - _MIDLINE_GAP_PX) / _TEETH_PER_ARCH
+_CELL_PITCH_PX = (_TEXT_WIDTH_PX - _MIDLINE_GAP_PX) / COLUMNS
 _CELL_INSET_PX = 3
 _CELL_HEIGHT_PX = 77
 _ARCH_PITCH_PX = 84
@@ -70,11 +67,9 @@ class _LegendEntry(NamedTuple):
 
 def heading(warnings: Iterable[str] = (), *, reviewed: bool = False, wording: Wording = ENGLISH) -> Image.Image:
     """Draw the title, whether the report is reviewed, and any warnings on red."""
-    lines = []
-    for warning in warnings:
-        lines += wrap(
-            f"{wording.say('Warning').upper()}: {warning}", font_for(wording, _WARNING_FONT_PX), _TEXT_WIDTH_PX
-        )
+    warning_font = font_for(wording, _WARNING_FONT_PX)
+    label = wording.say("Warning").upper()
+    lines = [line for warning in warnings for line in wrap(f"{label}: {warning}", warning_font, _TEXT_WIDTH_PX)]
     warnings_height_px = _PADDING_PX + _WARNING_PITCH_PX * len(lines) if lines else 0
     panel, draw = _new_panel(_TITLE_HEIGHT_PX + warnings_height_px)
     draw.text((MARGIN_PX, _TITLE_Y), wording.say("Panoramic radiograph"), TEXT, font_for(wording, 34), anchor="lm")
@@ -82,8 +77,7 @@ def heading(warnings: Iterable[str] = (), *, reviewed: bool = False, wording: Wo
     draw.text((WIDTH_PX - MARGIN_PX, _TITLE_Y), status, TEXT if reviewed else AMBER, font_for(wording, 26), anchor="rm")
     draw.rectangle((0, _TITLE_HEIGHT_PX, WIDTH_PX, panel.height), fill=ALARM)
     for index, line in enumerate(lines):
-        y = _FIRST_WARNING_Y + _WARNING_PITCH_PX * index
-        draw.text((MARGIN_PX, y), line, TEXT, font_for(wording, _WARNING_FONT_PX), anchor="lm")
+        draw.text((MARGIN_PX, _FIRST_WARNING_Y + _WARNING_PITCH_PX * index), line, TEXT, warning_font, anchor="lm")
     return panel
 
 
@@ -97,7 +91,7 @@ def chart(report: Report) -> Image.Image:
         draw.text((WIDTH_PX - MARGIN_PX / 2, middle_y), "L", FAINT, font(26), anchor="mm")
     for index, arch in enumerate(arches):
         for cell in arch:
-            _draw_cell(draw, cell, report.wording.tooth(cell.tooth), top=_FIRST_ARCH_Y + _ARCH_PITCH_PX * index)
+            _draw_cell(draw, cell, top=_FIRST_ARCH_Y + _ARCH_PITCH_PX * index)
     return panel
 
 
@@ -144,7 +138,7 @@ def _new_panel(height_px: int) -> tuple[Image.Image, ImageDraw.ImageDraw]:
     return panel, ImageDraw.Draw(panel)
 
 
-def _draw_cell(draw: ImageDraw.ImageDraw, cell: Cell, number: str, *, top: int) -> None:
+def _draw_cell(draw: ImageDraw.ImageDraw, cell: Cell, *, top: int) -> None:
     """Draw one tooth of the chart: a tile, its number, and its symbols in a centred row."""
     left = MARGIN_PX + cell.tooth.column * _CELL_PITCH_PX
     if cell.tooth.side == "left":
@@ -152,9 +146,9 @@ def _draw_cell(draw: ImageDraw.ImageDraw, cell: Cell, number: str, *, top: int) 
     centre_x = left + _CELL_PITCH_PX / 2
     tile = (left + _CELL_INSET_PX, top, left + _CELL_PITCH_PX - _CELL_INSET_PX, top + _CELL_HEIGHT_PX)
     draw.rounded_rectangle(tile, radius=10, fill=TILE if cell.seen else None, outline=TILE, width=2)
-    draw.text((centre_x, top + 22), number, TEXT if cell.seen else FAINT, font(26), anchor="mm")
+    draw.text((centre_x, top + 22), cell.number, TEXT if cell.seen else FAINT, font(26), anchor="mm")
 
-    symbols = symbols_of(cell)
+    symbols = cell.symbols
     room_px = _CELL_PITCH_PX - 4 * _CELL_INSET_PX
     pitch_px = min(_MAX_SYMBOL_PITCH_PX, room_px / max(len(symbols), 1))
     middle_index = (len(symbols) - 1) / 2

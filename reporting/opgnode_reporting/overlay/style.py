@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from opgnode_reporting.chart import Cell
+from opgnode_reporting.chart import Symbol
 from opgnode_reporting.fonts import REGULAR_FONT
 from opgnode_reporting.kinds import Colour
 from opgnode_reporting.view import Point
@@ -22,23 +21,6 @@ FAINT: Colour = (160, 168, 180)
 AMBER: Colour = (255, 196, 80)
 ALARM: Colour = (165, 28, 28)
 STRUCTURE: Colour = (125, 195, 185)
-
-
-class Symbol(NamedTuple):
-    """A letter on a coloured square, which stands for a kind of finding."""
-
-    letter: str
-    colour: Colour
-
-
-UNCERTAIN = Symbol("?", FAINT)
-
-
-def symbols_of(cell: Cell) -> list[Symbol]:
-    """Return the symbols that go with a tooth's number."""
-    if cell.uncertain:
-        return [UNCERTAIN]
-    return [Symbol(term.symbol, term.colour) for term in cell.marks]
 
 
 def draw_symbol(draw: ImageDraw.ImageDraw, centre: Point, symbol: Symbol, size_px: int) -> None:
@@ -62,11 +44,6 @@ def font(size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 def font_for(wording: Wording, size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     """Return a font that has a language's letters."""
     return font(size_px) if wording.language == "en" else ImageFont.truetype(REGULAR_FONT, round(size_px * 0.9))
-
-
-def number_font(number: str, size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Return a font in which a tooth's number takes the room of two digits."""
-    return font(size_px if len(number) <= 2 else round(size_px * 0.8))
 
 
 def wrap(text: str, text_font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width_px: float) -> list[str]:

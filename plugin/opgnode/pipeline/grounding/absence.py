@@ -1,4 +1,4 @@
-"""Teeth that were not seen. That rests on finding nothing, so anything else at the place makes it uncertain."""
+"""Report the teeth that were not seen: as missing, or as uncertain if anything else is at their place."""
 
 from statistics import mean, median
 
@@ -52,7 +52,7 @@ def _add_missing_tooth(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Toot
     if is_at_a_side(place, draft):
         draft.cut_off[tooth] = fields_at(TEETH)
         return
-    outline = corners(_clipped(place, draft.evidence.size_px))
+    outline = corners(place)
     neighbours = [draft.teeth[neighbour] for neighbour in _neighbours(tooth, seen_in_arch)]
     confidence = _NO_NEIGHBOUR_CONFIDENCE
     if neighbours:
@@ -107,18 +107,11 @@ def _lies_at(draft: DraftReport, candidate: Candidate, place: Box) -> bool:
     return bool(shared.area > _OCCUPYING_SHARE * candidate.box.area)
 
 
-def _clipped(place: Box, size_px: tuple[int, int]) -> Box:
-    """Cut off what sticks out at the top or the bottom."""
-    x0, y0, x1, y1 = place
-    _, height = size_px
-    return x0, max(y0, 0), x1, min(y1, height)
-
-
 def _expected_place(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Tooth]) -> Box:
     """Estimate a tooth's box from the usual layout, stretched to pass through the teeth that were seen."""
     if not seen_in_arch:
         return _place_in_empty_arch(draft, tooth)
-    width, _ = draft.evidence.size_px
+    width, height = draft.evidence.size_px
     usual_xs = np.array([_usual_x(other) for other in seen_in_arch])
     lefts, tops, rights, bottoms = np.array([draft.teeth[other].detection.box_px for other in seen_in_arch]).T
     actual_xs_px = (lefts + rights) / 2
@@ -130,7 +123,7 @@ def _expected_place(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Tooth])
     midline_px = float(np.interp(x, usual_xs, actual_xs_px - usual_xs * scale_px))
     top = float(np.interp(x, usual_xs, tops))
     bottom = float(np.interp(x, usual_xs, bottoms))
-    return _usual_box(tooth, midline_px, scale_px, top, bottom)
+    return _usual_box(tooth, midline_px, scale_px, max(top, 0), min(bottom, height))
 
 
 def _place_in_empty_arch(draft: DraftReport, tooth: Tooth) -> Box:

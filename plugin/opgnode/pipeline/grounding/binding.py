@@ -3,12 +3,13 @@
 import math
 from typing import NamedTuple
 
-from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, is_known_class
+from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, is_tooth_class
 from opgnode_reporting import causes, rules
+from opgnode_reporting.codes import STRUCTURES
 from opgnode_reporting.kinds import Binding
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import Tooth
-from opgnode_reporting.vocabulary import PONTIC, RETAINER, Term
+from opgnode_reporting.vocabulary import PONTIC, RETAINER, TERM_OF_LABEL, Term
 
 _COVERS_IOU = 0.5
 _REACH_DIAGONALS = 1.0
@@ -39,7 +40,7 @@ def bind_findings(draft: DraftReport) -> None:
 def report_unknown_classes(draft: DraftReport) -> None:
     """Warn of the classes that a model has and the vocabulary lacks, and list their detections as unbound."""
     labels = draft.evidence.labels | {candidate.detection.label for candidate in draft.candidates}
-    unknown = sorted(label for label in labels if not is_known_class(label))
+    unknown = sorted(label for label in labels.difference(STRUCTURES, TERM_OF_LABEL) if not is_tooth_class(label))
     if unknown:
         draft.warnings.append(causes.UNKNOWN_CLASSES(classes=tuple(unknown)))
     for candidate in draft.candidates:
@@ -50,8 +51,13 @@ def report_unknown_classes(draft: DraftReport) -> None:
 def drop_contradictions(draft: DraftReport) -> None:
     """Withdraw what a tooth cannot have, what is normal in a child, and all but the worst grade of a disease."""
     for tooth in draft.teeth:
-        _drop_impossible(draft, tooth)
-        if draft.kind(tooth) == "pontic":
+        kind = draft.kind(tooth)
+        for term in draft.terms_at(tooth):
+            if obstacle := rules.why_impossible(kind, term):
+                draft.withdraw(tooth, term, obstacle)
+            elif draft.developing and rules.is_normal_while_developing(term):
+                draft.withdraw(tooth, term, causes.NORMAL_IN_CHILD())
+        if kind == "pontic":
             draft.uncertain.pop((tooth, PONTIC), None)
     for location, term in list(draft.findings):
         grades = [other.grade for place, other in draft.findings if place == location and other.kind is term.kind]
@@ -59,52 +65,23 @@ def drop_contradictions(draft: DraftReport) -> None:
             draft.withdraw(location, term, causes.WORSE_GRADE())
 
 
-def _is_lesion(candidate: Candidate, term: Term) -> bool:
-    """Return whether a candidate outlines a lesion. Other detections outline the tooth that has the finding."""
-    return candidate.detection.label in term.lesion_labels
-
-
 def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> None:
-    detection = candidate.detection
-    tooth, reason = _find_tooth(draft, candidate, term)
+    """Bind a detection that outlines a lesion, or else the whole tooth that has the finding."""
+    is_weak = candidate.detection.weak
+    is_lesion = candidate.detection.label in term.lesion_labels
+    covered = _covered_tooth(draft, candidate) if draft.teeth and not is_lesion else None
+    tooth, reason = covered or _nearest_tooth(draft, candidate, term)
     if tooth is None:
-        _leave_without_tooth(draft, candidate, term, reason)
-        return
-    is_lesion = _is_lesion(candidate, term)
-    objection = _misplacement(candidate, term, tooth, draft.teeth[tooth]) if is_lesion else None
-    if objection:
+        is_impossible = causes.SLIVER.matches(reason) or (is_lesion and term.binding is Binding.TOOTH and draft.teeth)
+        if not is_weak:
+            draft.decide(candidate, "rejected" if is_impossible else "unbound", reason)
+    elif is_lesion and (objection := _misplacement(candidate, term, tooth, draft.teeth[tooth])):
         draft.decide(candidate, "rejected", objection, tooth)
-        return
-    key = (tooth, term)
-    if detection.weak:
-        if not is_lesion or term.repeatable or key not in draft.findings:
-            draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD(), tooth)
-            return
-        reason = causes.WEAK_OUTLINE()
-    if key not in draft.findings:
-        draft.findings[key] = DraftFinding(detection.confidence, [], draft.teeth[tooth].detection.mask_px)
-    draft.findings[key].evidence.append(candidate)
-    if is_lesion:
-        draft.findings[key].lesions.append(candidate)
-    draft.decide(candidate, "finding", reason, tooth)
-
-
-def _leave_without_tooth(draft: DraftReport, candidate: Candidate, term: Term, reason: Reason) -> None:
-    """Reject a candidate that has no tooth, or list it as unbound if it may still be something."""
-    cannot_be_there = _is_lesion(candidate, term) and term.binding is Binding.TOOTH and draft.teeth
-    if candidate.detection.weak:
-        draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
-    elif causes.SLIVER.matches(reason) or cannot_be_there:
-        draft.decide(candidate, "rejected", reason)
+    elif is_weak and (not is_lesion or term.repeatable or (tooth, term) not in draft.findings):
+        draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD(), tooth)
     else:
-        draft.decide(candidate, "unbound", reason)
-
-
-def _find_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:
-    if not draft.teeth:
-        return _Match(None, causes.NONE_NUMBERED())
-    covered = None if _is_lesion(candidate, term) else _covered_tooth(draft, candidate)
-    return covered or _nearest_tooth(draft, candidate, term)
+        draft.add(tooth, term, candidate, is_lesion=is_lesion)
+        draft.decide(candidate, "finding", causes.WEAK_OUTLINE() if is_weak else reason, tooth)
 
 
 def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
@@ -115,7 +92,8 @@ def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
         return None
     if best in numbers:
         return _Match(numbers[best], causes.COVERS_TOOTH())
-    return _Match(None, causes.SLIVER() if best in draft.slivers else causes.COVERS_UNNUMBERED())
+    is_sliver = causes.SLIVER.matches(draft.verdicts[best].reason)
+    return _Match(None, causes.SLIVER() if is_sliver else causes.COVERS_UNNUMBERED())
 
 
 def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:
@@ -129,17 +107,13 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Mat
     holding = [tooth for tooth, seen in draft.teeth.items() if seen.box.covers(centre)]
     if holding:
         return _Match(min(holding, key=distance_px), causes.CENTRE_IN_TOOTH())
-    reach_px = _reach_px(candidate, term)
+    x0, y0, x1, y1 = candidate.detection.box_px
+    diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS
+    reach_px = math.hypot(x1 - x0, y1 - y0) * diagonals
     near = [tooth for tooth, seen in draft.teeth.items() if seen.box.distance(centre) <= reach_px]
     if near:
         return _Match(min(near, key=distance_px), causes.NEAREST_TOOTH())
-    return _Match(None, causes.OUT_OF_REACH())
-
-
-def _reach_px(candidate: Candidate, term: Term) -> float:
-    x0, y0, x1, y1 = candidate.detection.box_px
-    diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS
-    return math.hypot(x1 - x0, y1 - y0) * diagonals
+    return _Match(None, causes.OUT_OF_REACH() if draft.teeth else causes.NONE_NUMBERED())
 
 
 def _box_iou(first: Candidate, second: Candidate) -> float:
@@ -170,11 +144,8 @@ def _bind_to_span(draft: DraftReport, candidate: Candidate, term: Term) -> None:
     if term is RETAINER:
         _add_parts_of_bridge(draft, candidate, span)
     else:
-        detection = candidate.detection
-        finding = draft.findings.setdefault((span[0], term), DraftFinding(detection.confidence, [], detection.mask_px))
+        finding = draft.add(span[0], term, candidate, is_lesion=True)
         finding.span = max(finding.span, span, key=len)
-        finding.evidence.append(candidate)
-        finding.lesions.append(candidate)
     draft.decide(candidate, "finding", causes.SPANS(teeth=span), span[0])
 
 
@@ -199,16 +170,5 @@ def _spanned_teeth(draft: DraftReport, candidate: Candidate) -> tuple[Tooth, ...
             overlaps[tooth] = area
     upper = [tooth for tooth in overlaps if tooth.maxillary]
     lower = [tooth for tooth in overlaps if not tooth.maxillary]
-    upper_area = sum(overlaps[tooth] for tooth in upper)
-    lower_area = sum(overlaps[tooth] for tooth in lower)
-    spanned = upper if upper_area > lower_area else lower
+    spanned = max(lower, upper, key=lambda arch: sum(overlaps[tooth] for tooth in arch))
     return tuple(sorted(spanned, key=lambda tooth: tooth.column))
-
-
-def _drop_impossible(draft: DraftReport, tooth: Tooth) -> None:
-    kind = draft.kind(tooth)
-    for term in draft.terms_at(tooth):
-        if obstacle := rules.why_impossible(kind, term):
-            draft.withdraw(tooth, term, obstacle)
-        elif draft.developing and rules.is_normal_while_developing(term):
-            draft.withdraw(tooth, term, causes.NORMAL_IN_CHILD())

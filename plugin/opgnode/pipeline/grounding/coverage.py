@@ -1,4 +1,4 @@
-"""What nobody looked for. Silence about it is not health."""
+"""List what no detector looked for, so that the report's silence about it is not taken for health."""
 
 from collections import defaultdict
 

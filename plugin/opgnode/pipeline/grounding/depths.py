@@ -1,7 +1,6 @@
 """Where on its tooth a carious lesion lies and how deep."""
 
 import math
-from typing import Any
 
 import shapely
 
@@ -38,13 +37,13 @@ def add_surfaces(draft: DraftReport) -> None:
 
 
 def _surface(tooth: Tooth, seen: Candidate, lesion: Candidate) -> Surface | None:
-    _, top, _, bottom = seen.detection.box_px
+    x0, top, x1, bottom = seen.detection.box_px
     y = lesion.centre.y
     from_edge = (bottom - y if tooth.maxillary else y - top) / (bottom - top)
     if from_edge > _ROOT_FROM_SHARE:
         return "root"
-    across = _cross_section(seen, y)
-    if across.is_empty or not across.length:
+    across = seen.shape.intersection(shapely.LineString([(x0 - 1, y), (x1 + 1, y)]))
+    if not across.length:
         return None
     left, _, right, _ = across.bounds
     offset = (lesion.centre.x - (left + right) / 2) / (right - left)
@@ -52,11 +51,6 @@ def _surface(tooth: Tooth, seen: Candidate, lesion: Candidate) -> Surface | None
     if abs(offset) >= _PROXIMAL_OFFSET:
         return "mesial" if towards_midline > 0 else "distal"
     return "occlusal" if tooth.position > _CANINE and from_edge < CROWN_SHARE * 2 / 3 else None
-
-
-def _cross_section(seen: Candidate, y: float) -> Any:
-    left, _, right, _ = seen.detection.box_px
-    return seen.shape.intersection(shapely.LineString([(left - 1, y), (right + 1, y)]))
 
 
 def _depth(seen: Candidate, lesions: list[Candidate]) -> Depth | None:

@@ -1,4 +1,4 @@
-"""The report while grounding builds it. All of its geometry is in pixels of the standard view."""
+"""The report while grounding builds it. Its outlines are in the detections' pixels."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,8 +9,7 @@ import shapely
 from opgnode.pipeline.evidence import Evidence
 from opgnode_models import Detection
 from opgnode_models.detection import UNNUMBERED
-from opgnode_reporting import rules
-from opgnode_reporting.codes import STRUCTURES
+from opgnode_reporting import causes, rules
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Depth, Distance, Outcome, Quantity, Surface, ToothKind
 from opgnode_reporting.tooth import Side, Tooth, is_tooth
@@ -28,11 +27,6 @@ _PRIMARY_TEETH_IN_ADULT = 6
 def is_tooth_class(label: str) -> bool:
     """Return whether a detector's class is a tooth, with a number or without."""
     return is_tooth(label) or label == UNNUMBERED
-
-
-def is_known_class(label: str) -> bool:
-    """Return whether a detector's class is a tooth, a sinus, a canal or a kind of finding."""
-    return is_tooth_class(label) or label in STRUCTURES or label in TERM_OF_LABEL
 
 
 @dataclass(eq=False)
@@ -94,12 +88,12 @@ class DraftReport:
         self.structures: dict[Candidate, Side] = {}
         self.findings: dict[tuple[str, Term], DraftFinding] = {}
         self.uncertain: dict[tuple[str, Term], DraftFinding] = {}
-        self.unbound: list[Candidate] = []
-        self.slivers: list[Candidate] = []
         self.warnings = list(evidence.warnings)
         self.cut_off: dict[Tooth, list[str]] = {}
         """Teeth that are not wholly in the image, each with the fields that could not be assessed."""
-        self.verdicts: dict[Candidate, Verdict] = {}
+        weak = [candidate for candidate in self.candidates if candidate.detection.weak]
+        self.verdicts = dict.fromkeys(weak, Verdict("rejected", causes.BELOW_THRESHOLD(), None))
+        """A weak candidate stays rejected unless a step finds a use for it."""
 
     @cached_property
     def tooth_candidates(self) -> list[Candidate]:
@@ -116,8 +110,16 @@ class DraftReport:
     def decide(self, candidate: Candidate, outcome: Outcome, reason: Reason, location: str | None = None) -> None:
         """Record what became of a candidate. A later verdict replaces an earlier one."""
         self.verdicts[candidate] = Verdict(outcome, reason, location)
-        if outcome == "unbound":
-            self.unbound.append(candidate)
+
+    def add(self, location: str, term: Term, candidate: Candidate, *, is_lesion: bool) -> DraftFinding:
+        """Cite a candidate in a finding, and return that. The first candidate makes it, and gives its confidence."""
+        outlined = candidate if is_lesion else self.teeth[Tooth(location)]
+        first = DraftFinding(candidate.detection.confidence, [], outlined.detection.mask_px)
+        finding = self.findings.setdefault((location, term), first)
+        finding.evidence.append(candidate)
+        if is_lesion:
+            finding.lesions.append(candidate)
+        return finding
 
     def withdraw(self, location: str, term: Term, reason: Reason) -> None:
         """Remove a finding, and record its candidates as rejected."""

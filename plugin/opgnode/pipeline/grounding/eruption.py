@@ -14,7 +14,6 @@ from opgnode_reporting import causes
 from opgnode_reporting.reasons import Cause
 from opgnode_reporting.report import Depth, Quantity
 from opgnode_reporting.tooth import THIRD_MOLAR, Tooth
-from opgnode_reporting.view import Outline
 from opgnode_reporting.vocabulary import IMPACTED, TERMS, UNERUPTED
 
 _STILL_FORMING_YEARS = 17
@@ -43,8 +42,13 @@ def separate_unerupted(draft: DraftReport) -> None:
     """Report third molars that are still forming as unerupted, and not as impacted."""
     if not _are_third_molars_forming(draft):
         return
-    for tooth in draft.teeth_with(IMPACTED):
-        if _second_molar(draft, tooth) and _depth_below_neighbour(draft, tooth) > 0 and not _is_locked(draft, tooth):
+    for tooth, (seen, neighbour) in _third_molars(draft).items():
+        if (tooth, IMPACTED) not in draft.findings or _depth_below(tooth, seen, neighbour) <= 0:
+            continue
+        tilt = _tilt(draft, tooth)
+        has_roots = _relative_length(seen, neighbour) >= _ROOTED_LENGTH
+        is_locked = has_roots and tilt is not None and abs(tilt.degrees) >= _LOCKED_DEGREES  # it cannot come through
+        if not is_locked:
             draft.findings[tooth, UNERUPTED] = draft.findings.pop((tooth, IMPACTED))
 
 
@@ -65,9 +69,9 @@ def add_angulation(draft: DraftReport) -> None:
 
 def add_impaction_levels(draft: DraftReport) -> None:
     """Grade impacted third molars after Pell and Gregory: A at the second molar's biting edge, C beyond its neck."""
-    for tooth in draft.teeth_with(IMPACTED):
-        if _second_molar(draft, tooth):
-            share = _depth_below_neighbour(draft, tooth)
+    for tooth, (seen, neighbour) in _third_molars(draft).items():
+        if (tooth, IMPACTED) in draft.findings:
+            share = _depth_below(tooth, seen, neighbour)
             level: Depth = "B" if share < CROWN_SHARE else "C"
             draft.findings[tooth, IMPACTED].depth = "A" if share < _LEVEL_A_SHARE else level
 
@@ -80,34 +84,24 @@ def _are_third_molars_forming(draft: DraftReport) -> bool:
     age_years = draft.evidence.age_years
     if age_years is not None and not _STILL_FORMING_YEARS <= age_years < _FULLY_FORMED_YEARS:
         return age_years < _STILL_FORMING_YEARS
-    lengths = [_relative_length(draft, tooth) for tooth in draft.teeth if _second_molar(draft, tooth)]
+    lengths = [_relative_length(seen, neighbour) for seen, neighbour in _third_molars(draft).values()]
     return len(lengths) > 1 and mean(lengths) < _GERM_LENGTH
 
 
-def _is_locked(draft: DraftReport, tooth: Tooth) -> bool:
-    """Return whether it has roots already, and leans so far that it will not come through."""
-    tilt = _tilt(draft, tooth)
-    has_roots = _relative_length(draft, tooth) >= _ROOTED_LENGTH
-    return has_roots and tilt is not None and abs(tilt.degrees) >= _LOCKED_DEGREES
+def _third_molars(draft: DraftReport) -> dict[Tooth, tuple[Candidate, Candidate]]:
+    """Return each third molar that was seen with its second molar, as a pair of candidates."""
+    neighbours = {tooth: Tooth(f"{tooth[0]}7") for tooth in draft.teeth if tooth.position == THIRD_MOLAR}
+    return {tooth: (draft.teeth[tooth], draft.teeth[one]) for tooth, one in neighbours.items() if one in draft.teeth}
 
 
-def _second_molar(draft: DraftReport, tooth: Tooth) -> Candidate | None:
-    """Return the neighbour of a third molar, if it was seen. None for any other tooth."""
-    return draft.teeth.get(Tooth(f"{tooth[0]}7")) if tooth.position == THIRD_MOLAR else None
-
-
-def _relative_length(draft: DraftReport, tooth: Tooth) -> float:
-    neighbour = _second_molar(draft, tooth)
-    assert neighbour
-    own_px, neighbours_px = shapely.minimum_bounding_radius([draft.teeth[tooth].shape, neighbour.shape])
+def _relative_length(seen: Candidate, neighbour: Candidate) -> float:
+    own_px, neighbours_px = shapely.minimum_bounding_radius([seen.shape, neighbour.shape])
     return float(own_px / max(neighbours_px, 1))
 
 
-def _depth_below_neighbour(draft: DraftReport, tooth: Tooth) -> float:
+def _depth_below(tooth: Tooth, seen: Candidate, neighbour: Candidate) -> float:
     """Return how far a third molar stays short of the second molar's biting edge, in that tooth's heights."""
-    neighbour = _second_molar(draft, tooth)
-    assert neighbour
-    _, top, _, bottom = draft.teeth[tooth].detection.box_px
+    _, top, _, bottom = seen.detection.box_px
     _, neighbour_top, _, neighbour_bottom = neighbour.detection.box_px
     short_px = neighbour_bottom - bottom if tooth.maxillary else top - neighbour_top
     return short_px / (neighbour_bottom - neighbour_top)
@@ -115,26 +109,22 @@ def _depth_below_neighbour(draft: DraftReport, tooth: Tooth) -> float:
 
 def _tilt(draft: DraftReport, tooth: Tooth) -> _Tilt | None:
     """Measure Winter's angle, against the second molar if that has erupted. None for a tooth without an axis."""
-    own = _tilt_degrees(tooth, draft.teeth[tooth])
+    own = _mesial_tilt_degrees(tooth, draft.teeth[tooth])
     if own is None:
         return None
-    neighbour = _second_molar(draft, tooth)
-    neighbours = _tilt_degrees(tooth, neighbour) if neighbour else None
+    _, neighbour = _third_molars(draft).get(tooth, (None, None))
+    neighbours = _mesial_tilt_degrees(tooth, neighbour) if neighbour else None
     if neighbours is None or (f"{tooth[0]}7", IMPACTED) in draft.findings:
         return _Tilt(own, causes.TILT_FROM_VERTICAL)
     return _Tilt((own - neighbours + _MOST_DISTAL_DEGREES) % 180 - _MOST_DISTAL_DEGREES, causes.TILT_FROM_NEIGHBOUR)
 
 
-def _tilt_degrees(tooth: Tooth, seen: Candidate) -> float | None:
-    return _mesial_tilt_degrees(tooth, seen.detection.mask_px) if seen.detection.outlined else None
-
-
-def _mesial_tilt_degrees(tooth: Tooth, outline: Outline) -> float | None:
+def _mesial_tilt_degrees(tooth: Tooth, seen: Candidate) -> float | None:
     """Return how far the crown leans towards the midline, by the outline's long axis. None for a round outline."""
-    moments = cv2.moments(np.array(outline, np.float32))
+    moments = cv2.moments(np.array(seen.detection.mask_px, np.float32))
     covariance = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
     (across, along), axes = np.linalg.eigh(covariance)
-    if along <= across * _MIN_ELONGATION**2:
+    if not seen.detection.outlined or along <= across * _MIN_ELONGATION**2:
         return None
     dx, dy = axes[:, 1]
     points_down = dy > 0

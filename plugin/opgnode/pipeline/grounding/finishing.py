@@ -1,8 +1,9 @@
-"""Turn the draft into the report. Only here does geometry go from the detections' pixels to source pixels."""
+"""Turn the draft into the report, with its outlines in source pixels."""
 
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import shapely
 
@@ -11,8 +12,8 @@ from opgnode.pipeline.grounding.coverage import not_assessed
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode.pipeline.grounding.quality import judge_quality
 from opgnode_reporting.ids import finding_id, tooth_id
-from opgnode_reporting.report import AuditEntry, Distance, Finding, Report, SeenTooth, Structure, Unbound
-from opgnode_reporting.tooth import Side, Tooth
+from opgnode_reporting.report import AuditEntry, Finding, Report, SeenTooth, Structure, Unbound
+from opgnode_reporting.view import bounds, corners
 from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, Term
 
 _CONFIDENCE_DIGITS = 3
@@ -21,6 +22,20 @@ _CONFIDENCE_DIGITS = 3
 def finish_report(draft: DraftReport, created: datetime, revision: int) -> Report:
     """Build the report from a draft in which every candidate has its verdict."""
     evidence = draft.evidence
+    audit = {candidate: _audit_entry(draft, candidate, evidence) for candidate in draft.candidates}
+    teeth = [
+        SeenTooth(id=tooth_id(fdi), fdi=fdi, kind=draft.kind(fdi), box=audit[seen].box, **_detected(seen, evidence))
+        for fdi, seen in sorted(draft.teeth.items())
+    ]
+    structures = [
+        Structure(name=seen.detection.label, side=side, **_detected(seen, evidence))
+        for seen, side in draft.structures.items()
+    ]
+    unbound = [
+        Unbound(label=seen.detection.label, box=audit[seen].box, **_detected(seen, evidence))
+        for seen, verdict in draft.verdicts.items()
+        if verdict.outcome == "unbound"
+    ]
     return Report(
         revision=revision,
         created=created,
@@ -32,53 +47,25 @@ def finish_report(draft: DraftReport, created: datetime, revision: int) -> Repor
         withheld=evidence.withheld,
         sides=evidence.sides,
         dentition="developing" if draft.developing else "permanent",
-        teeth=tuple(_tooth(draft, tooth, evidence) for tooth in sorted(draft.teeth)),
-        structures=tuple(_structure(candidate, side, evidence) for candidate, side in draft.structures.items()),
+        teeth=teeth,
+        structures=structures,
         findings=_findings(draft.findings, evidence),
         uncertain=_findings(draft.uncertain, evidence),
-        unbound=tuple(_unbound(candidate, evidence) for candidate in draft.unbound),
+        unbound=unbound,
         not_assessed=tuple(not_assessed(draft)),
         limit_reasons=evidence.limits,
         quality=judge_quality(draft),
-        audit=tuple(_audit_entry(draft, candidate, evidence) for candidate in draft.candidates),
+        audit=tuple(audit.values()),
     )
 
 
-def _confidence(candidate: Candidate) -> float:
-    return round(candidate.detection.confidence, _CONFIDENCE_DIGITS)
-
-
-def _tooth(draft: DraftReport, tooth: Tooth, evidence: Evidence) -> SeenTooth:
-    candidate = draft.teeth[tooth]
-    return SeenTooth(
-        id=tooth_id(tooth),
-        fdi=tooth,
-        kind=draft.kind(tooth),
-        box=evidence.box_to_source(candidate.detection.box_px),
-        confidence=_confidence(candidate),
-        outline=evidence.to_source(candidate.detection.mask_px),
-        evidence=(candidate.id,),
-    )
-
-
-def _structure(candidate: Candidate, side: Side, evidence: Evidence) -> Structure:
-    return Structure(
-        name=candidate.detection.label,
-        side=side,
-        confidence=_confidence(candidate),
-        outline=evidence.to_source(candidate.detection.mask_px),
-        evidence=(candidate.id,),
-    )
-
-
-def _unbound(candidate: Candidate, evidence: Evidence) -> Unbound:
-    return Unbound(
-        label=candidate.detection.label,
-        box=evidence.box_to_source(candidate.detection.box_px),
-        confidence=_confidence(candidate),
-        outline=evidence.to_source(candidate.detection.mask_px),
-        evidence=(candidate.id,),
-    )
+def _detected(candidate: Candidate, evidence: Evidence) -> dict[str, Any]:
+    """Return the fields that teeth, structures and unbound detections have in common."""
+    return {
+        "confidence": round(candidate.detection.confidence, _CONFIDENCE_DIGITS),
+        "outline": evidence.to_source(candidate.detection.mask_px),
+        "evidence": (candidate.id,),
+    }
 
 
 def _findings(drafts: dict[tuple[str, Term], DraftFinding], evidence: Evidence) -> tuple[Finding, ...]:
@@ -120,7 +107,7 @@ def _finding(own_id: str, location: str, term: Term, draft: DraftFinding, eviden
         evidence=tuple(candidate.id for candidate in draft.evidence),
         outline=lesions[0] if lesions else evidence.to_source(draft.outline),
         lesions=lesions,
-        distance=_distance_in_source(draft.distance, evidence) if draft.distance else None,
+        distance=draft.distance,
         why=draft.why,
         measurements=draft.measurements,
         span=draft.span,
@@ -139,11 +126,6 @@ def _is_sure(draft: DraftFinding) -> bool:
     return all(any(detection.sure for detection in detections) for detections in by_term.values())
 
 
-def _distance_in_source(distance: Distance, evidence: Evidence) -> Distance:
-    start, end = evidence.to_source([distance.start, distance.end])
-    return distance.model_copy(update={"start": start, "end": end})
-
-
 def _audit_entry(draft: DraftReport, candidate: Candidate, evidence: Evidence) -> AuditEntry:
     detection = candidate.detection
     verdict = draft.verdicts[candidate]
@@ -151,9 +133,9 @@ def _audit_entry(draft: DraftReport, candidate: Candidate, evidence: Evidence) -
         id=candidate.id,
         expert=detection.expert.value,
         label=detection.label,
-        confidence=_confidence(candidate),
+        confidence=round(detection.confidence, _CONFIDENCE_DIGITS),
         threshold=detection.threshold,
-        box=evidence.box_to_source(detection.box_px),
+        box=bounds(evidence.to_source(corners(detection.box_px))),
         outcome=verdict.outcome,
         location=verdict.location,
         why=verdict.reason,

@@ -1,7 +1,7 @@
 """Give each finding that belongs to no tooth to its jaw or its side."""
 
 from opgnode.pipeline.grounding.anatomy import side_of
-from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
+from opgnode.pipeline.grounding.draft import Candidate, DraftReport
 from opgnode_models import ExpertName
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import JAWS, Binding
@@ -17,28 +17,23 @@ _LEAST_SHARE_OF_SECOND_JAW = 0.25
 def bind_regional_findings(draft: DraftReport) -> None:
     """Bind every finding of a jaw, a sinus, a joint or a soft tissue. The teeth and structures must be placed."""
     for candidate, term in draft.finding_candidates:
-        if not term.is_regional:
+        if not term.is_regional or candidate.detection.weak:
             continue
-        if candidate.detection.weak:
-            draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD())
-        elif ExpertName.NUMBERING in draft.evidence.switched_off:  # it takes the teeth to tell the jaws apart
+        if ExpertName.NUMBERING in draft.evidence.switched_off:  # it takes the teeth to tell the jaws apart
             draft.decide(candidate, "rejected", causes.NONE_NUMBERED())
-        elif term.binding is Binding.SIDE:
-            on_its_side = [place for place in term.places if place.endswith(side_of(candidate, draft))]
-            _add(draft, candidate, term, on_its_side, causes.ON_THAT_SIDE())
-        elif jaws := _jaws_under(candidate, draft):
-            _add(draft, candidate, term, jaws, causes.OVER_JAW())
-        else:
-            _add(draft, candidate, term, [_nearest_jaw(candidate, draft)], causes.NEAREST_JAW())
+            continue
+        regions, reason = _regions_of(candidate, term, draft)
+        for region in regions:
+            draft.add(region, term, candidate, is_lesion=True)
+        draft.decide(candidate, "finding", reason, regions[0])
 
 
-def _add(draft: DraftReport, candidate: Candidate, term: Term, locations: list[str], reason: Reason) -> None:
-    detection = candidate.detection
-    for location in locations:
-        finding = draft.findings.setdefault((location, term), DraftFinding(detection.confidence, [], detection.mask_px))
-        finding.evidence.append(candidate)
-        finding.lesions.append(candidate)
-    draft.decide(candidate, "finding", reason, locations[0])
+def _regions_of(candidate: Candidate, term: Term, draft: DraftReport) -> tuple[list[str], Reason]:
+    if term.binding is Binding.SIDE:
+        return [place for place in term.places if place.endswith(side_of(candidate, draft))], causes.ON_THAT_SIDE()
+    if jaws := _jaws_under(candidate, draft):
+        return jaws, causes.OVER_JAW()
+    return [_nearest_jaw(candidate, draft)], causes.NEAREST_JAW()
 
 
 def _teeth_by_jaw(draft: DraftReport) -> dict[Candidate, str]:

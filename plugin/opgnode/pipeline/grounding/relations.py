@@ -11,7 +11,7 @@ from opgnode_reporting import rules
 from opgnode_reporting.kinds import PERIODONTIUM
 from opgnode_reporting.report import Distance, Quantity
 from opgnode_reporting.tooth import Tooth
-from opgnode_reporting.view import Point, bounds, corners
+from opgnode_reporting.view import bounds, corners
 from opgnode_reporting.vocabulary import CROWN, IMPACTED, IMPLANT, PONTIC, RETAINER, TERMS, Term, terms_of
 
 _LEAST_OVERLAP = {"mandibular_canal": 0.005, "maxillary_sinus": 0.06}
@@ -75,19 +75,14 @@ def _add_proximity_of(draft: DraftReport, tooth: Tooth, status: Term) -> None:
 
 
 def _distance(tooth: Candidate, structure: Candidate, evidence: Evidence) -> Distance:
-    start, end = shortest_line(tooth.shape, structure.shape).coords
-    return Distance(start=start, end=end, px=round(math.dist(start, end), 1), mm=_length_mm(start, end, evidence))
-
-
-def _length_mm(start: Point, end: Point, evidence: Evidence) -> float | None:
-    """Return a length in millimetres. None unless the header has a pixel spacing and the weights allow them."""
+    """Measure the least distance. It has millimetres only if the header has a spacing and the weights allow them."""
+    line = shortest_line(tooth.shape, structure.shape)
+    start, end = evidence.to_source(line.coords)
     spacing = evidence.source.spacing
-    if spacing is None or not evidence.millimetres:
-        return None
-    (x0, y0), (x1, y1) = evidence.to_source([start, end])
-    across_mm = (x1 - x0) * spacing.between_columns_mm
-    down_mm = (y1 - y0) * spacing.between_rows_mm
-    return round(math.hypot(across_mm, down_mm), 1)
+    mm = None
+    if spacing and evidence.millimetres:
+        mm = round(math.dist(spacing.to_mm(start), spacing.to_mm(end)), 1)
+    return Distance(start=start, end=end, px=round(line.length, 1), mm=mm)
 
 
 def add_periodontium(draft: DraftReport) -> None:

@@ -1,6 +1,7 @@
 """Pick the option of a multiple-choice question that the report's findings fit."""
 
-from opgnode.pipeline.questions.lexicon import qualifiers_of
+from opgnode.pipeline.questions.lookup import counted, findings_of
+from opgnode.pipeline.questions.places import qualifiers_of
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.questions.understanding import Form, Request, understand
 from opgnode_reporting import Report, rules
@@ -11,11 +12,11 @@ _BOTH = ("both", "both sides")
 
 
 def choose(question: Question, report: Report) -> str | None:
-    """Return the letter of the one option that fits. Teeth are taken in FDI notation.
+    """Return the letter of the one option that fits. Teeth are taken in the report's notation.
 
     None if several fit, if any option is not understood, or if the answer would rest on what nobody looked for.
     """
-    stem = _plain_request(question.stem)
+    stem = _plain_request(question.stem, report)
     if stem is None or not (_all_assessed(stem, report) or _found(stem, report)):
         return None
     options = {letter: text.lower().strip(". ") for letter, text in question.options.items()}
@@ -28,15 +29,15 @@ def choose(question: Question, report: Report) -> str | None:
         # Where "both" fits, so do "left" and "right".
         best = [letter for letter in fitting if options[letter] in _BOTH] or fitting
         return best[0] if len(best) == 1 else None
-    requests = [stem, *(_plain_request(options[letter]) for letter in fits)]
+    requests = [stem, *(_plain_request(options[letter], report) for letter in fits)]
     if none_letters and all(_all_assessed(request, report) for request in requests if request):
         return none_letters[-1]
     return None
 
 
-def _plain_request(text: str) -> Request | None:
+def _plain_request(text: str, report: Report) -> Request | None:
     """Understand a text that names findings and one place or some teeth. None for a negation, or anything else."""
-    request = understand(text)
+    request = understand(text, report.notation)
     if request is None or request.without or request.together or request.of_changes or request.form is Form.QUALITY:
         return None
     return None if request.place and request.place.descriptions > 1 else request
@@ -55,8 +56,9 @@ def _fits(stem: Request, option: str, report: Report) -> bool | None:
     """Return whether an option is true. None if it is not understood."""
     found = _found(stem, report)
     if stem.form is Form.COUNT:
-        counted = found if stem.topics else set(report.natural_teeth).intersection(stem.locations)
-        return option == str(len(counted)) if option.isdigit() else None
+        teeth = set(report.natural_teeth).intersection(stem.locations)
+        count = len(counted(findings_of(stem.topics, stem.locations, report))) if stem.topics else len(teeth)
+        return option == str(count) if option.isdigit() else None
     if option in ("yes", "no"):
         return (option == "yes") == bool(found) if stem.topics else None
     if option in _BOTH:
@@ -64,7 +66,7 @@ def _fits(stem: Request, option: str, report: Report) -> bool | None:
         return {"left", "right"} <= qualifiers
     if option.isdigit() and not is_tooth(option):  # it may be a quadrant, a grade or a Universal number
         return None
-    request = _plain_request(option)
+    request = _plain_request(option, report)
     return _names_what_was_found(stem, request, report) if request else None
 
 

@@ -8,11 +8,12 @@ from typing import Literal
 from opgnode.pipeline.questions.lexicon import Topic
 from opgnode.pipeline.questions.understanding import Form, Request
 from opgnode_reporting import Finding, Report, Tooth, drafting, prose, rules
+from opgnode_reporting.bridges import with_bridges
 from opgnode_reporting.kinds import PERIODONTIUM, REGIONS, TEETH
 from opgnode_reporting.report import SectionId
 from opgnode_reporting.sections import REGIONS_OF, lines_of, sections
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import MISSING, TERMS, Term, fields_at
+from opgnode_reporting.vocabulary import MISSING, Term, fields_at
 
 Verdict = Literal["yes", "possibly", "no", "unknown"]
 
@@ -75,28 +76,46 @@ def _either(results: list[Result]) -> Result:
     return Result("\n".join(result.text for result in results), tuple(locations), verdict)
 
 
-def _found(topic: Topic, locations: Iterable[str], report: Report) -> list[Finding]:
-    """Return the findings of a topic that reach any of these locations, in the order of their own."""
+def findings_of(topics: Iterable[Topic], locations: Iterable[str], report: Report) -> list[Finding]:
+    """Return the findings of these topics that reach any of these locations. A bridge stands for its parts."""
+    terms = {term for topic in topics for term in topic.terms}
     wanted = set(locations)
     if any(map(is_tooth, wanted)):
         wanted.add(PERIODONTIUM)  # what is generalised concerns any teeth
-    findings = [one for one in report.findings if topic.covers(one) and wanted.intersection(one.locations)]
-    return sorted(findings, key=lambda finding: finding.location)
+    # A report that was stored without IDs has only the parts of its bridges.
+    findings = [one for one in with_bridges(report).findings if one.term in terms and wanted & set(one.locations)]
+    parts = {part for finding in findings for part in finding.parts}
+    return [finding for finding in findings if finding.id not in parts]
+
+
+def counted(findings: list[Finding]) -> list[list[Finding]]:
+    """Group findings as a count takes them: each tooth or span once, and each finding of a region.
+
+    A generalised finding only sums up those of the teeth, so it counts only without them.
+    """
+    groups = defaultdict(list)
+    for finding in [one for one in findings if one.location != PERIODONTIUM] or findings:
+        groups[finding.locations if is_tooth(finding.location) else (finding.id,)].append(finding)
+    return list(groups.values())
 
 
 def _topic(topic: Topic, locations: list[str], report: Report) -> Result:
     """Say where a topic was found, or else why it was not, and where it is in doubt."""
     wording = report.wording
     name = topic.name[:1].upper() + topic.name[1:]
-    found = _found(topic, locations, report)
-    uncertain = [location for location in topic.locations_in(report.uncertain) if location in locations]
+    found = findings_of([topic], locations, report)
+    found_at = tuple(dict.fromkeys(topic.locations_in(found)))
+    uncertain = [one for one in topic.locations_in(report.uncertain) if one in locations and one not in found_at]
     unassessed = rules.unassessed_terms(report, topic.terms, locations)
     ungraded = _ungraded(topic, locations, report)
     readers_words = _readers_words(report, _sections_on(topic.terms))
     verdict: Verdict = "unknown" if unassessed or uncertain or readers_words else "no"
     if found:
         verdict = "possibly" if all(finding.possible for finding in found) else "yes"
-        names = _names(found, report)
+        names = [
+            prose.places(alike[:1], wording) + (" (possible)" if all(one.possible for one in alike) else "")
+            for alike in counted(found)
+        ]
         lines = [f"{name} ({len(names)}): {', '.join(names)}.", *_details(topic, found, report)]
     elif ungraded:
         lines = [f"{topic.terms[0].kind.words} on {wording.names(ungraded)}, not graded."]
@@ -105,28 +124,14 @@ def _topic(topic: Topic, locations: list[str], report: Report) -> Result:
     cut_off = _unassessed_teeth(topic, locations, report)
     lines += [f"Not assessed: {wording.names(cut_off)}."] if cut_off else []
     lines += [f"Uncertain: {wording.names(uncertain)}."] if uncertain else []
-    return Result(" ".join([*lines, *readers_words]), tuple(dict.fromkeys(topic.locations_in(found))), verdict)
-
-
-def _names(findings: list[Finding], report: Report) -> list[str]:
-    """Name what an answer counts: each tooth or span once, and each finding of a region."""
-    counted = defaultdict(list)
-    for finding in findings:
-        counted[finding.locations if is_tooth(finding.location) else (finding.id,)].append(finding)
-    return [
-        prose.places(alike[:1], report.wording) + (" (possible)" if all(one.possible for one in alike) else "")
-        for alike in counted.values()
-    ]
+    return Result(" ".join([*lines, *readers_words]), found_at, verdict)
 
 
 def _details(topic: Topic, findings: list[Finding], report: Report) -> list[str]:
     """Describe the findings of which there is more to say than the topic's name, such as a grade or a surface."""
-    lines = []
-    for finding in findings:
-        bare = prose.describe(finding.model_copy(update={"possible": False, "span": ()}), within=True)
-        if bare != topic.name and finding.term is not MISSING:
-            lines.append(f"{report.wording.short_name(finding.location)}: {prose.describe(finding, within=True)}.")
-    return lines
+    wording = report.wording
+    telling = [one for one in findings if one.term is not topic.named_for or prose.details_of(one, wording)]
+    return [f"{wording.short_name(one.location)}: {prose.describe(one, within=True)}." for one in telling]
 
 
 def _ungraded(topic: Topic, locations: list[str], report: Report) -> list[str]:
@@ -147,11 +152,8 @@ def _none_found(topic: Topic, unassessed: list[Term], locations: list[str], repo
     if not unassessed:
         return none
     if all(term in unassessed or term.broader in unassessed for term in topic.terms):
-        reasons = [
-            entry.reason
-            for entry in report.not_assessed
-            if entry.field == unassessed[0].field and entry.location in (TEETH, *locations)
-        ]
+        entries = [entry for entry in report.not_assessed if entry.location in (TEETH, *locations)]
+        reasons = [entry.reason for term in unassessed for entry in entries if entry.field == term.field]
         return f"not assessed, as {reasons[0]}" if reasons else "not assessed"
     return f"{none}. Not assessed: {', '.join(term.words.lower() for term in unassessed)}"
 
@@ -173,12 +175,12 @@ def _readers_words(report: Report, wanted: list[SectionId]) -> list[str]:
 def _combination(request: Request, report: Report) -> Result:
     """List the teeth that have all or any of some findings, and lack others."""
     locations = request.locations
-    having = [set(topic.locations_in(_found(topic, locations, report))) for topic in request.topics]
+    having = [set(topic.locations_in(findings_of([topic], locations, report))) for topic in request.topics]
     teeth = set[str](report.natural_teeth).intersection(locations)
     if having:
         teeth = set.intersection(*having) if request.together else set.union(*having)
     for topic in request.without:
-        teeth -= set(topic.locations_in(_found(topic, locations, report)))
+        teeth -= set(topic.locations_in(findings_of([topic], locations, report)))
     unassessed = [
         topic.name
         for topic in (*request.topics, *request.without)
@@ -218,13 +220,12 @@ def _everything_at(request: Request, report: Report) -> Result:
         lines.append("No finding on these teeth.")
     regions = [region for region in REGIONS if region in locations and (fields_at(region) or region in with_findings)]
     for region in regions:
-        is_periodontium = region == PERIODONTIUM
-        words = drafting.periodontium(report) if is_periodontium else drafting.regions(report, [region])
-        lines += (
-            words
-            if report.findings_at(region) or region in report.called_normal
-            else [f"{report.wording.long_name(region)}: {' '.join(words).lower()}"]
-        )
+        if region != PERIODONTIUM:
+            lines.append(drafting.region_line(report, region))
+        elif region in with_findings:
+            lines += drafting.periodontium(report)
+        else:
+            lines.append(f"{report.wording.long_name(region)}: {' '.join(drafting.periodontium(report)).lower()}")
     lines += _readers_words(report, [section for section, of in REGIONS_OF.items() if set(of) & set(regions)])
     return Result("\n".join(lines), tuple(sorted(with_findings.intersection([*shown, *regions])) or shown))
 
@@ -235,7 +236,7 @@ def _changes(request: Request, report: Report) -> Result:
         return Result("Not assessed: no earlier radiograph was compared with this one.")
     terms = [term for topic in request.topics for term in topic.terms]
     changes = [change for change in comparison.changes if change.location in request.locations]
-    changes = [change for change in changes if not terms or TERMS[change.field, change.value] in terms]
+    changes = [change for change in changes if not terms or change.term in terms]
     narrowed = report.model_copy(update={"comparison": comparison.model_copy(update={"changes": tuple(changes)})})
     unassessed = rules.unassessed_terms(report, terms, request.locations)
     lines = drafting.changes(narrowed)

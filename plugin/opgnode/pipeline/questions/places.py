@@ -1,19 +1,23 @@
-"""The teeth and regions that a question's words of place mean."""
+"""The teeth and regions that words of place mean."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from opgnode.pipeline.questions.words import Role, Word
+from opgnode.pipeline.questions.lexicon import PLACE_ROLES, QUALIFIERS, Role, Word, names_of
 from opgnode_reporting import Tooth
 from opgnode_reporting.rules import ALL_LOCATIONS
 from opgnode_reporting.tooth import ALL_TEETH, QUADRANTS, is_tooth
 from opgnode_reporting.wording import Notation, Wording
 
-PLACE_ROLES = (Role.NUMBER, Role.JAW, Role.SIDE, Role.QUADRANT, Role.ORDINAL, Role.KIND, Role.DENTITION, Role.REGION)
-
 _LAST_FRONT_POSITION = 3
-_JAW_OF_REGION = {"maxilla": "upper", "mandible": "lower", "sinus_left": "upper", "sinus_right": "upper"}
+_REGION_QUALIFIERS = {
+    "maxilla": ["upper"],
+    "mandible": ["lower"],
+    "sinus": ["upper", "sinus"],
+    "tmj": ["joint"],
+    "soft": ["soft tissue"],
+}
 _BY_UNIVERSAL = {tooth.universal.lower(): tooth for tooth in ALL_TEETH}
 _BY_PALMER = {tooth.palmer.lower(): tooth for tooth in ALL_TEETH}
 
@@ -43,13 +47,13 @@ def place_of(words: Sequence[Word], notation: Notation) -> Place | None:
     numbered = []
     descriptions = 0
     for index, own in enumerate(phrases):
-        teeth = [tooth for word in own if word.role is Role.NUMBER for tooth in _teeth(word.name, notation)]
-        phrase = [word for word in (own if teeth else _completed(phrases, index)) if word.role in PLACE_ROLES]
-        described = [word for word in phrase if word.role is not Role.NUMBER]
-        if not all(_fits(tooth, word) for tooth in teeth for word in described):
+        teeth = [tooth for number in names_of(own, Role.NUMBER) for tooth in _teeth(number, notation)]
+        phrase = own if teeth else _completed(phrases, index)
+        described = locations_with(names_of(phrase, *QUALIFIERS))
+        if not described.issuperset(teeth):
             raise NoSuchTooth
-        locations.update(teeth or (one for one in ALL_LOCATIONS if all(_fits(one, word) for word in described)))
-        names += [Wording(notation=notation).long_name(tooth) for tooth in teeth] or [_in_words(described)]
+        locations.update(teeth or described)
+        names += [Wording(notation=notation).long_name(tooth) for tooth in teeth] or [_in_words(phrase)]
         numbered += teeth
         descriptions += not teeth
     if not locations:
@@ -64,7 +68,7 @@ def _phrases(words: Sequence[Word]) -> Iterator[list[Word]]:
         if word.role in (*PLACE_ROLES, Role.NOUN):
             phrase.append(word)
         elif word.role is Role.LINK and word.name in ("and", "or"):
-            if any(one.role in PLACE_ROLES for one in phrase):
+            if names_of(phrase, *PLACE_ROLES):
                 yield phrase
             phrase = []
 
@@ -73,40 +77,35 @@ def _completed(phrases: list[list[Word]], index: int) -> list[Word]:
     """Take over what a phrase shares with its neighbour: "upper [molars] and lower molars", "and [upper] premolars"."""
     phrase = list(phrases[index])
     following = phrases[index + 1] if index + 1 < len(phrases) else []
-    has_noun = any(word.role in (Role.KIND, Role.NOUN, Role.REGION) for word in phrase)
+    has_noun = names_of(phrase, Role.KIND, Role.NOUN, Role.REGION)
     noun_at = next((at for at, word in enumerate(following) if word.role is Role.KIND), len(following))
     shared = following[noun_at + 1 :] if has_noun else following
-    if index > 0 and not any(word.role in (Role.JAW, Role.SIDE, Role.QUADRANT, Role.REGION) for word in phrase):
+    if index > 0 and not names_of(phrase, Role.JAW, Role.SIDE, Role.QUADRANT, Role.REGION):
         shared = [*shared, *(word for word in _completed(phrases, index - 1) if word.role in (Role.JAW, Role.SIDE))]
     for word in shared:
-        if word.role is not Role.NUMBER and all(word.role is not own.role for own in phrase):
+        if word.role is not Role.NUMBER and not names_of(phrase, word.role):
             phrase.append(word)
     return phrase
 
 
-def _fits(location: str, word: Word) -> bool:
+def locations_with(qualifiers: Sequence[str]) -> set[str]:
+    """Return the locations of which all these qualifiers are true."""
+    return {location for location in ALL_LOCATIONS if qualifiers_of(location).issuperset(qualifiers)}
+
+
+def qualifiers_of(location: str) -> set[str]:
+    """Return the qualifiers that are true of a location, such as lower, left, first and molar for 36."""
     if not is_tooth(location):
-        return _fits_region(location, word)
+        return {qualifier for part in location.split("_") for qualifier in _REGION_QUALIFIERS.get(part, [part])}
     tooth = Tooth(location)
-    if word.role is Role.QUADRANT:
-        return str(tooth.quadrant) == word.name
-    if word.name in ("front", "back"):
-        return (tooth.position <= _LAST_FRONT_POSITION) == (word.name == "front")
-    if word.name == "permanent":
-        return not tooth.primary
-    return f" {word.name} " in f" {tooth.name} "
+    dentition = "primary" if tooth.primary else "permanent"
+    segment = "front" if tooth.position <= _LAST_FRONT_POSITION else "back"
+    return {*tooth.name.split(), tooth.kind_name.removeprefix("primary "), str(tooth.quadrant), dentition, segment}
 
 
-def _fits_region(region: str, word: Word) -> bool:
-    if word.role is Role.JAW:
-        return _JAW_OF_REGION.get(region) == word.name
-    return word.role in (Role.SIDE, Role.REGION) and word.name in region.split("_")
-
-
-def _in_words(words: list[Word]) -> str:
-    in_order = sorted(words, key=lambda word: PLACE_ROLES.index(word.role))
-    names = [QUADRANTS[int(word.name)] if word.role is Role.QUADRANT else word.name for word in in_order]
-    return " ".join(names).replace("tmj", "joint")
+def _in_words(phrase: list[Word]) -> str:
+    in_order = [word for role in QUALIFIERS for word in phrase if word.role is role]
+    return " ".join(QUADRANTS[int(word.name)] if word.role is Role.QUADRANT else word.name for word in in_order)
 
 
 def _teeth(text: str, notation: Notation) -> list[Tooth]:

@@ -7,7 +7,8 @@ from string import ascii_uppercase
 from typing import Literal, Self
 
 from opgnode.errors import OperatorError
-from opgnode.pipeline.questions.lexicon import TokenKind, teeth_in, texts_of, tokenise
+from opgnode.pipeline.questions.lexicon import QUALIFIERS, names_of
+from opgnode.pipeline.questions.words import question_words, teeth_in
 from opgnode_reporting import Tooth
 from opgnode_reporting.tooth import QUADRANTS
 from opgnode_reporting.view import Box, bounds
@@ -19,7 +20,6 @@ _NEEDS_LETTERS = re.compile(r",|\b[A-H]\b(?! [a-z]{4})")
 """An option with a comma, or one that cites another ("A and B"), makes no sense in a list without letters."""
 _NUMBER = r"\s*(\d+(?:\.\d+)?)\s*"
 _BOX = re.compile(rf"[\[(]{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}[\])]")
-_QUADRANT = re.compile(r"\b(?:quadrant |q)([1-4])\b", re.I)
 _REPORT = re.compile(r"\b(report|caption|summari[sz]e|describe (the|this) (panoramic|radiograph|image|x-ray))\b", re.I)
 
 
@@ -79,12 +79,11 @@ class Question:
     @property
     def quadrant(self) -> int | None:
         """The one quadrant that it names, by number or in words."""
-        if match := _QUADRANT.search(self.stem):
-            return int(match[1])
-        qualifiers = set(texts_of(tokenise(self.stem), TokenKind.QUALIFIER))
+        qualifiers = set(names_of(question_words(self.stem), *QUALIFIERS))
         if qualifiers & {"sinus", "joint"}:
             qualifiers.add("upper")
-        named = [number for number, name in QUADRANTS.items() if qualifiers.issuperset(name.split())]
+        named = [number for number in QUADRANTS if str(number) in qualifiers]
+        named = named or [number for number, name in QUADRANTS.items() if qualifiers.issuperset(name.split())]
         return named[0] if len(named) == 1 else None
 
     def choice_in(self, reply: str) -> str | None:
@@ -97,11 +96,10 @@ class Question:
     def _option_that_opens(self, reply: str) -> str | None:
         """Find the longest option whose words are the reply's first sentence."""
         words = re.sub(r"^(?:final )?answer(?: is)?\W+", "", reply.lower())
-        letter_by_length = {}
-        for letter, option in self.options.items():
+        for letter, option in sorted(self.options.items(), key=lambda item: -len(item[1])):
             if re.match(re.escape(option.lower().strip(".")) + r"(?:[.\n]|$)", words):
-                letter_by_length[len(option)] = letter
-        return letter_by_length[max(letter_by_length)] if letter_by_length else None
+                return letter
+        return None
 
     def _letter_in(self, reply: str) -> str | None:
         letter = f"([{''.join(self.options)}])"

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from opgnode.pipeline.questions.lexicon import Topic
+from opgnode.pipeline.questions.lexicon import Role, Topic, Word, names_of
 from opgnode.pipeline.questions.places import NoSuchTooth, Place, place_of
-from opgnode.pipeline.questions.words import Role, Word, words_of
+from opgnode.pipeline.questions.words import question_words
 from opgnode_reporting.kinds import Priority
 from opgnode_reporting.rules import ALL_LOCATIONS
 from opgnode_reporting.vocabulary import TERMS
@@ -63,10 +63,10 @@ class Request:
 
 def understand(text: str, notation: Notation = "fdi") -> Request | None:
     """Return what a question asks, with bare numbers taken in `notation`. None if any part is not understood."""
-    words = words_of(text)
-    if not words or any(word.role is Role.UNKNOWN for word in words):
+    words = question_words(text)
+    if not words or names_of(words, Role.UNKNOWN):
         return None
-    wishes = {word.name for word in words if word.role is Role.WISH}
+    wishes = set(names_of(words, Role.WISH))
     notation = "universal" if "universal" in wishes else notation
     asked, excepted = _split_at_exception(words)
     try:
@@ -86,7 +86,7 @@ def understand(text: str, notation: Notation = "fdi") -> Request | None:
     form = _form(text, wishes, is_narrowed=bool(has_subject or place or of_presence or "changes" in wishes))
     if form is Form.SUMMARY and "summary" not in wishes and _ABOUT_FINDINGS.isdisjoint(word.name for word in words):
         return None
-    if any(word == Word(Role.LINK, "not") for word in words) and not (without or excepted_place):
+    if "not" in names_of(words, Role.LINK) and not (without or excepted_place):
         return None
     return Request(form, topics, together, without, place, excepted_place, of_presence, "changes" in wishes)
 
@@ -116,7 +116,7 @@ def _topics(words: list[Word]) -> tuple[tuple[Topic, ...], tuple[Topic, ...], bo
             unwanted.append(word.topic)
         elif word.topic and word.topic not in wanted:
             together |= bool(wanted) and links.isdisjoint(("and", "or"))
-            together |= bool(wanted) and "and" in links and Word(Role.LINK, "both") in words
+            together |= bool(wanted) and "and" in links and "both" in names_of(words, Role.LINK)
             wanted.append(word.topic)
             links = set()
     return tuple(wanted), tuple(unwanted), together
@@ -126,7 +126,7 @@ def _asks_for_presence(words: list[Word], wishes: set[str]) -> bool:
     names = {word.name for word in words}
     if names & _ABOUT_FINDINGS or "changes" in wishes:
         return False
-    names_teeth = any(word.role in (Role.KIND, Role.DENTITION) for word in words)
+    names_teeth = bool(names_of(words, Role.KIND, Role.DENTITION))
     return bool(wishes & {"present", "count"}) or (names_teeth and not names.isdisjoint(("there", "have")))
 
 

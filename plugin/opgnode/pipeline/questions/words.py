@@ -1,85 +1,81 @@
-"""The words of a question: what clinicians and patients call findings and places, and what they want to know."""
+"""The words that are understood: many in a question, and only exact ones in a language model's prose."""
 
 import re
-from dataclasses import dataclass
 from difflib import get_close_matches
-from enum import Enum, auto
-from functools import lru_cache
 
-from opgnode.pipeline.questions.lexicon import Topic, topics
-from opgnode_reporting.kinds import Kind
-from opgnode_reporting.vocabulary import KINDS
+from opgnode.pipeline.questions.lexicon import Lexicon, Role, Word, names_of
+from opgnode_reporting import Tooth
 
+_PLACES = {
+    Role.JAW: {"upper": "upper|maxilla(ry)?", "lower": "lower|mandible|mandibular"},
+    Role.SIDE: {"": "left|right"},
+    Role.ORDINAL: {"": "first|second|third|central|lateral"},
+    Role.KIND: {"incisor": "incisors?", "canine": "canines?", "premolar": "pre-?molars?", "molar": "molars?"},
+    Role.DENTITION: {"": "primary"},
+    Role.REGION: {
+        "sinus": "(maxillary )?sinus(es)?",
+        "joint": "(temporomandibular )?joints?|tmjs?",
+        "periodontium": "periodontium|generali[sz]ed",
+    },
+}
 
-class Role(Enum):
-    """What a word does in a question."""
+_IN_PROSE = {
+    Role.UNKNOWN: {"": r"\d+ ?(-|to|through) ?(tooth )?#?\d+"},  # a range claims teeth that it does not name
+    Role.COUNT: {"": "[0-9]{1,2}(?= teeth)"},
+    Role.NUMBER: {"": r"([1-4][1-8]|[5-8][1-5])(?!\.\d)"},
+    Role.ORDINAL: {"third": "wisdom"},
+    Role.REGION: {"soft tissue": "soft[ -]tissues?"},
+    Role.ABSENT: {"": "absent|not (seen|visible|present|detected|found)"},
+    Role.NOT: {"": "no|not|without|neither|free of"},
+    Role.LINK: {"": "and|but|while|whereas|[,;]"},
+    Role.FILLER: {"": "needs attention|in fdi notation"},
+}
+BACK_REFERENCES = {"it", "its", "they", "this", "these", "also", "too", "which"}
+"""Words by which a sentence leans on the one before."""
+VERBS = {"is", "are", "was", "were", "has", "have", "shows", "show", "carries", "carry", "appears", "appear"}
+HEDGES = {"possible", "possibly", "suspected", "likely", "probable", "probably", "may"}
+_NEUTRAL = """a an the tooth teeth on in at of to with for there or nor as well be been seen noted found detected
+present visible identified observed evident evidence sign signs any patient patient's side jaw jaws radiograph panoramic
+image finding findings summary earlier previous treatment dental fdi number numbered affects affecting involves does do
+"""
+PROSE = Lexicon(
+    (_PLACES, _IN_PROSE),
+    fillers={*_NEUTRAL.split(), *BACK_REFERENCES, *VERBS, *HEDGES},
+    next_word=re.compile(r"\d+\.\d+|[\w']+|[^\s.:()#*-]"),
+)
 
-    TOPIC = auto()
-    NUMBER = auto()
-    """One tooth or a range of teeth, in any notation."""
-    JAW = auto()
-    SIDE = auto()
-    QUADRANT = auto()
-    ORDINAL = auto()
-    KIND = auto()
-    """Of tooth."""
-    DENTITION = auto()
-    REGION = auto()
-    LINK = auto()
-    """One of: and, or, with, not, except, both."""
-    WISH = auto()
-    """One of: count, changes, summary, quality, present, attention, universal."""
-    NOUN = auto()
-    """Ends a phrase of place, and narrows nothing: teeth, jaw, side."""
-    FILLER = auto()
-    UNKNOWN = auto()
-
-
-@dataclass(frozen=True)
-class Word:
-    """A word or a phrase, under its usual name."""
-
-    role: Role
-    name: str
-    topic: Topic | None = None
-
-
-_NAMED = {
-    Role.JAW: {"upper": "uppers?|top|maxilla(ry)?", "lower": "lowers?|bottom|mandible|mandibular"},
-    Role.SIDE: {"left": "left|lhs", "right": "right|rhs"},
+_TOOTH = r"(?:[ul][lr] ?[1-8a-e]|#? ?[1-8]\.[1-8]|#? ?\d{1,2}|#[a-t])"
+_IN_QUESTIONS = {
+    # Elsewhere "can", "could", "would" and "need" stay unknown: to see no crown is not to say that none is due.
+    Role.FILLER: {
+        "please": r"(can|could|would) you|would like|need to (know|see)|(can|could)(?=.* (see|seen)\b)"
+        "|(can|could) (i|we) (get|have)(?= an? (summary|overview|list))"
+    },
+    Role.UNKNOWN: {"": "(good|fine|ok|okay) for"},
+    Role.NUMBER: {"": rf"{_TOOTH}(?: ?(?:-|to|through) ?(?:tooth )?{_TOOTH})?"},
+    Role.JAW: {"upper": "uppers|top", "lower": "lowers|bottom"},
+    Role.SIDE: {"left": "lhs", "right": "rhs"},
     Role.QUADRANT: {
         "1": "q ?1|quadrant 1|(first|1st) quadrant|urq?",
         "2": "q ?2|quadrant 2|(second|2nd) quadrant|ulq?",
         "3": "q ?3|quadrant 3|(third|3rd) quadrant|llq?",
         "4": "q ?4|quadrant 4|(fourth|4th) quadrant|lrq?",
     },
-    Role.ORDINAL: {
-        "first": "first|1st",
-        "second": "second|2nd",
-        "third": "third|3rd",
-        "central": "centrals?",
-        "lateral": "laterals?",
-    },
+    Role.ORDINAL: {"first": "1st", "second": "2nd", "third": "3rd", "central": "centrals", "lateral": "laterals"},
     Role.KIND: {
-        "incisor": "incisors?",
-        "canine": "canines?|cuspids?|eye ?(tooth|teeth)",
-        "premolar": "pre-?molars?|bicuspids?",
-        "molar": "molars?",
+        "canine": "cuspids?|eye ?(tooth|teeth)",
+        "premolar": "bicuspids?",
         "third molar": "wisdoms?( tooth| teeth)?|8'?s|eights",
         "second molar": "7'?s|sevens",
         "first molar": "6'?s|sixes",
         "front": "front|anteriors?",
         "back": "back|posteriors?",
     },
-    Role.DENTITION: {"primary": "primary|deciduous|baby|milk", "permanent": "permanent|adult"},
-    Role.REGION: {
-        "sinus": "(maxillary )?(sinus(es)?|antrum|antra)",
-        "tmj": "tmjs?|(temporomandibular |jaw )?joints?|condyles?",
-        "periodontium": "periodontium|gums?|generali[sz]ed",
-    },
+    Role.DENTITION: {"primary": "deciduous|baby|milk", "permanent": "permanent|adult"},
+    Role.REGION: {"sinus": "(maxillary )?antr(um|a)", "joint": "jaw joints?|condyles?", "periodontium": "gums?"},
     Role.LINK: {
-        "and": "and|as well as|plus",
-        "or": "or",
+        "and": "and|as well as|plus|[,;&]",
+        "or": "or|/",
         "with": "with|also",
         "both": "both",
         "not": "(but )?(no|not|without)|lack(s|ing)?|free (of|from)|(do|does|is|are|have|has)n'?t",
@@ -107,15 +103,12 @@ problems radiograph ray root roots s scan see seen she show showing shown shows 
 tell than that the their them there these they this those time tip tips to total treated treatment us ve visit was we
 were what whats where whether which work wrong x xray you your
 """
-_FILLERS = frozenset(_FILLER.split())
-_TOOTH = r"(?:[ul][lr] ?[1-8a-e]|#? ?[1-8]\.[1-8]|#? ?\d{1,2}|#[a-t])"
-_ASKING_POLITELY = (
-    r"(can|could|would) you|would like|need to (know|see)|(can|could)(?=.* (see|seen)\b)"
-    "|(can|could) (i|we) (get|have)(?= an? (summary|overview|list))"
+_QUESTIONS = Lexicon(
+    (_PLACES, _IN_QUESTIONS),
+    fillers=set(_FILLER.split()),
+    next_word=re.compile(r"(?:# ?)?\d+|#?\w+|[,;/&]"),
+    has_loose_names=True,
 )
-"""Elsewhere "can", "could", "would" and "need" stay unknown: to see no crown is not to say that none is due."""
-_NEXT_WORD = re.compile(r"#? ?\d+|#?\w+|[,;/&]")
-_SIGNS = {",": "and", ";": "and", "&": "and", "/": "or"}
 _SPELLED_RIGHT = """caries carious cavity cavities decayed missing impacted impaction implant implants filling fillings
 crowns crowned bridge periapical apical lesion lesions abscess radiolucency restoration restorations treatment wisdom
 molars premolar premolars incisor incisors canine canines maxilla mandible maxillary mandibular sinuses teeth which
@@ -124,43 +117,15 @@ _SHORTEST_CORRECTED = 5
 _LEAST_LIKENESS = 0.8
 
 
-def words_of(text: str) -> list[Word]:
-    """Split a question into words. The longest match wins, and small typing errors are put right."""
-    plain = " ".join(text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{EN DASH}", "-").split())
-    for unknown in [word.name for word in _split(plain) if word.role is Role.UNKNOWN]:
+def question_words(text: str) -> list[Word]:
+    """Split a question into words, with small typing errors put right."""
+    for unknown in names_of(_QUESTIONS.split(text), Role.UNKNOWN):
         likely = get_close_matches(unknown, _SPELLED_RIGHT.split(), 1, _LEAST_LIKENESS)
         if likely and len(unknown) >= _SHORTEST_CORRECTED and unknown[0] == likely[0][0]:
-            plain = re.sub(rf"\b{re.escape(unknown)}\b", likely[0], plain)
-    return _split(plain)
+            text = re.sub(rf"\b{re.escape(unknown)}\b", likely[0], text.lower())
+    return _QUESTIONS.split(text)
 
 
-@lru_cache(maxsize=1)
-def _patterns(_kinds: tuple[Kind, ...]) -> list[tuple[re.Pattern[str], Word]]:
-    """Compile the pattern of each word. They are kept for as long as the kinds stay the same."""
-    rules = [
-        (_ASKING_POLITELY, Word(Role.FILLER, "")),
-        ("(good|fine|ok|okay) for", Word(Role.UNKNOWN, "")),
-        *((pattern, Word(Role.TOPIC, "", topic)) for pattern, topic in topics(loosely=True)),
-        *((pattern, Word(role, name)) for role, names in _NAMED.items() for name, pattern in names.items()),
-        (rf"{_TOOTH}(?: ?(?:-|to|through) ?(?:tooth )?{_TOOTH})?", Word(Role.NUMBER, "")),
-    ]
-    return [(re.compile(rf"(?:{pattern})(?!\w)"), word) for pattern, word in rules]
-
-
-def _split(plain: str) -> list[Word]:
-    words = []
-    patterns = _patterns(tuple(KINDS.values()))
-    position = 0
-    while found := _NEXT_WORD.search(plain, position):
-        start = found.end() - len(found[0].lstrip())
-        matches = [(match, word) for pattern, word in patterns if (match := pattern.match(plain, start))]
-        match, word = max(matches, key=lambda pair: pair[0].end(), default=(found, _plain_word(found[0].strip())))
-        words.append(Word(Role.NUMBER, match[0]) if word.role is Role.NUMBER else word)
-        position = match.end()
-    return words
-
-
-def _plain_word(text: str) -> Word:
-    if text in _SIGNS:
-        return Word(Role.LINK, _SIGNS[text])
-    return Word(Role.FILLER if text in _FILLERS else Role.UNKNOWN, text)
+def teeth_in(text: str) -> list[Tooth]:
+    """Return each FDI number that a text names, once."""
+    return [Tooth(number) for number in dict.fromkeys(names_of(PROSE.split(text), Role.NUMBER))]

@@ -6,9 +6,9 @@ from opgnode.errors import OperatorError
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.questions.answer import Answer, look_up
 from opgnode.pipeline.questions.choices import choose
-from opgnode.pipeline.questions.lexicon import teeth_in
 from opgnode.pipeline.questions.lookup import describe_tooth
 from opgnode.pipeline.questions.question import Question
+from opgnode.pipeline.questions.words import teeth_in
 from opgnode.pipeline.vlm import guard, prompts
 from opgnode.pipeline.vlm.client import Budget, CaptionedImage, Model, ModelError, Reply, function_tool
 from opgnode.pipeline.vlm.toolbox import Pictures, Toolbox, findings_in_words

@@ -23,6 +23,7 @@ from opgnode.config.language_models import ModelSettings
 from opgnode.config.tls import client_context
 from opgnode.errors import TransientError
 from opgnode.version import __version__
+from opgnode_reporting import causes
 
 Json = dict[str, Any]
 CaptionedImage = tuple[str, Image]
@@ -34,13 +35,11 @@ _THINKING_TOKENS = 8000
 """A reasoning model's thoughts count against its limit too."""
 _REQUEST_REFUSED = (400, 422, 500)
 """The statuses with which servers refuse a parameter, an image too many, or a request beyond their context."""
-_IF_CONTEXT_IS_SMALL = "if its context is too small, enlarge that, or lower max_tokens or image_px"
 _RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 """The SDK reads this back from its own request."""
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 """The SDK does not validate a reply, since many servers leave out fields. So a bad one fails in any of these ways."""
-_NOT_A_COMPLETION = "its answer is not a chat completion"
 
 
 class ModelError(TransientError):
@@ -72,7 +71,7 @@ class Budget:
     def require(self, calls: int) -> None:
         """Raise OutOfBudget unless so many calls and some time are left."""
         if self.calls_left < calls or self.time_left_s <= 0:
-            raise OutOfBudget("the budget was spent")
+            raise OutOfBudget(causes.OUT_OF_BUDGET())
 
     def spend_call(self) -> None:
         """Take one call from the budget. Raises OutOfBudget."""
@@ -147,20 +146,20 @@ class Model:
         raise first_refusal
 
     def _send(self, request: Json, timeout_s: float) -> ChatCompletion:
-        """Post one request. Raises ModelError."""
+        """Wait for the answer to one request. Raises ModelError."""
         try:
             return asyncio.run(asyncio.wait_for(self._post(request), timeout_s))
         except (TimeoutError, openai.APITimeoutError) as error:
-            raise ModelError("it did not answer in time") from error
+            raise ModelError(causes.TIMED_OUT()) from error
         except openai.APIStatusError as error:
             if error.status_code in _REQUEST_REFUSED:
-                raise _Refused(f"it answered HTTP {error.status_code}; {_IF_CONTEXT_IS_SMALL}") from error
-            raise ModelError(f"it answered HTTP {error.status_code}") from error
+                raise _Refused(causes.REQUEST_REFUSED(status=error.status_code)) from error
+            raise ModelError(causes.HTTP_ERROR(status=error.status_code)) from error
         except openai.OpenAIError as error:
-            raise ModelError("it cannot be reached") from error
+            raise ModelError(causes.UNREACHABLE()) from error
 
     async def _post(self, request: Json) -> ChatCompletion:
-        """Asynchronous only so that it can be cancelled: a server that drips bytes never trips a read timeout."""
+        """Post a request so that it can be cancelled: a server that drips bytes never trips a read timeout."""
         hooks = {"request": [self._send_own_headers]}
         http = openai.DefaultAsyncHttpxClient(
             verify=self._tls, trust_env=False, follow_redirects=False, event_hooks=hooks
@@ -171,10 +170,10 @@ class Model:
             try:
                 return response.parse(to=ChatCompletion)
             except _MALFORMED as error:
-                raise ModelError(_NOT_A_COMPLETION) from error
+                raise ModelError(causes.NO_COMPLETION()) from error
 
     async def _send_own_headers(self, request: Any) -> None:
-        """The SDK adds keys and headers from the environment, which were meant for another server."""
+        """Replace the SDK's headers: it takes keys from the environment, which were meant for another server."""
         for name in [name for name in request.headers if name.lower() not in _OWN_HEADERS]:
             del request.headers[name]
         key = self.settings.api_key.get_secret_value().strip() if self.settings.api_key else "none"
@@ -250,26 +249,26 @@ def _reply(completion: ChatCompletion, budget: Budget) -> Reply:
         text = _clean(choice.message.content or "")
         calls = [_tool_call(call) for call in choice.message.tool_calls or ()]
     except _MALFORMED as error:
-        raise ModelError(_NOT_A_COMPLETION) from error
+        raise ModelError(causes.NO_COMPLETION()) from error
     if choice.message.refusal or choice.finish_reason == "content_filter":
-        raise ModelError("it refused")
+        raise ModelError(causes.MODEL_REFUSED())
     if not text and not calls and choice.finish_reason == "length":
-        raise _Refused("it used up max_tokens before it began to answer")
+        raise _Refused(causes.TOKENS_USED_UP())
     if not text and not calls:
-        raise ModelError("its answer was empty")
+        raise ModelError(causes.REPLY_EMPTY())
     return Reply(text, calls, truncated=choice.finish_reason == "length")
 
 
 def _clean(content: str) -> str:
-    """Some templates put the opening tag of the thoughts into the prompt. Thoughts that never end are no answer."""
-    after_thoughts = content.rpartition("</think>")[2]
+    """Return a reply without the model's thoughts, whether they end or not."""
+    after_thoughts = content.rpartition("</think>")[2]  # some templates put the opening tag into the prompt
     text = after_thoughts.partition("<think>")[0].strip()[:_MAX_REPLY_CHARS]
     return text.encode(errors="replace").decode()  # JSON can spell half a character
 
 
 def _tool_call(call: ChatCompletionMessageToolCallUnion) -> ToolCall:
     if not isinstance(call, ChatCompletionMessageFunctionToolCall):
-        raise ModelError(_NOT_A_COMPLETION)
+        raise ModelError(causes.NO_COMPLETION())
     arguments: Any = call.function.arguments or {}
     if isinstance(arguments, str):  # as the API has it; some servers send the object itself
         arguments = json.loads(arguments)

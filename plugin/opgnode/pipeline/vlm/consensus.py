@@ -42,8 +42,6 @@ def decide(report: Report, log: ReadLog, policy: str, shown: Collection[str] = R
             uncertain.append(detected.model_copy(update={"why": causes.UNCONFIRMED()}))
         else:
             findings.append(_with_dissent(detected, votes, log))
-    for detected in report.findings:
-        votes_on.pop(subject_of(detected.location, detected.term), None)
     findings += _findings_by_votes(report, votes_on, log)
     return with_bridges(_revised(report, findings, uncertain, log, shown))
 
@@ -77,25 +75,26 @@ def _with_dissent(detected: Finding, votes: list[CastVote], log: ReadLog) -> Fin
 
 def _findings_by_votes(report: Report, votes_on: dict[Subject, list[CastVote]], log: ReadLog) -> list[Finding]:
     """Make findings of what only models reported, where they confirm it and it is possible."""
-    possible: dict[Subject, Term] = {}
+    detected = {subject_of(finding.location, finding.term) for finding in report.findings}
+    possible: dict[tuple[str, Term], list[CastVote]] = {}
     for subject, votes in votes_on.items():
         term = confirmed_term(None, votes)
-        if term is None:
+        if term is None or subject in detected:
             continue
-        obstacle = _obstacle(report, subject.location, term)
-        if obstacle:
+        location, _ = subject
+        if obstacle := _obstacle(report, location, term):
             _give_reason(votes, obstacle)
         else:
-            possible[subject] = term
+            possible[location, term] = votes
     findings = []
-    for subject, term in possible.items():
-        others = [other for (location, _, _), other in possible.items() if location == subject.location]
-        others += [finding.term for finding in report.findings_at(subject.location)]
+    for (location, term), votes in possible.items():
+        others = [other for place, other in possible if place == location]
+        others += [finding.term for finding in report.findings_at(location)]
         # Whatever is found in a gap takes the place of "missing", so that is no contradiction.
         if term is not MISSING and any(rules.contradict(term, other) for other in others if other is not MISSING):
-            _give_reason(votes_on[subject], causes.CONTRADICTED())
+            _give_reason(votes, causes.CONTRADICTED())
         else:
-            findings.append(_finding_by_votes(report, subject.location, term, votes_on[subject], log))
+            findings.append(_finding_by_votes(report, location, term, votes, log))
     return findings
 
 
@@ -143,7 +142,7 @@ def _revised(
     findings = _still_true(findings)
     settled = {finding.location for finding in findings if finding.term is MISSING or rules.fills_gap(finding.term)}
     uncertain = [finding for finding in uncertain if not (finding.term is MISSING and finding.location in settled)]
-    cited = {item for finding in findings for item in finding.evidence}
+    cited = {item for finding in findings if not finding.parts for item in finding.evidence}
     looked_at = []
     if len(log.models_that_answered("read_whole")) >= _MODELS_TO_ASSESS:
         looked_at = [(region, field) for region in shown for field in fields_at(region)]
@@ -164,14 +163,9 @@ def _revised(
 def _still_true(findings: list[Finding]) -> list[Finding]:
     """Drop what the decisions have made untrue: a gap that holds something, the angle of a tooth no longer impacted."""
     occupied = {finding.location for finding in findings if rules.fills_gap(finding.term)}
-    kept = []
-    for finding in findings:
-        if finding.term is MISSING and finding.location in occupied:
-            continue
-        if finding.term.derived and not finding.parts and finding.location not in occupied:
-            continue
-        kept.append(finding)
-    return kept
+    filled = [one for one in findings if one.term is MISSING and one.location in occupied]
+    baseless = [one for one in findings if one.term.derived and not one.parts and one.location not in occupied]
+    return [finding for finding in findings if finding not in filled + baseless]
 
 
 def _audit_entry(entry: AuditEntry, cited: set[str]) -> AuditEntry:

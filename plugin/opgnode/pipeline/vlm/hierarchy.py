@@ -6,7 +6,6 @@ loop, and code spends what is left of the budget on the teeth that are still in 
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 
 from PIL.Image import Image
@@ -16,8 +15,9 @@ from opgnode.pipeline.vlm import parser, prompts
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError, OutOfBudget, ToolCall, function_tool
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, ReadLog
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
-from opgnode_reporting import Tooth
+from opgnode_reporting import Tooth, causes
 from opgnode_reporting.kinds import JAWS, JOINTS, SINUSES, Priority
+from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import QUADRANTS, is_tooth
 from opgnode_reporting.vocabulary import MISSING
 
@@ -38,18 +38,6 @@ _TOOLS = [
 ]
 
 
-@dataclass(frozen=True)
-class _Look:
-    """One picture to show every model."""
-
-    tool: str
-    target: str
-    description: str
-    picture: Image
-    locate: Callable[[str], str | None]
-    """From the location that a model names to the one that it can mean in this picture, if any."""
-
-
 class HierarchicalRead:
     """One read of one radiograph by several models. After `run`, `log` holds the steps and the votes."""
 
@@ -68,7 +56,7 @@ class HierarchicalRead:
     def run(self) -> None:
         """Read until nothing is in doubt or the budget is spent. A model's failure is logged, and never raised."""
         try:
-            self._show(_Look("read_whole", "", prompts.WHOLE, self._toolbox.whole, lambda location: location))
+            self._show("read_whole", "", prompts.WHOLE, self._toolbox.whole, lambda location: location)
             for quadrant in QUADRANTS:
                 self._read_quadrant(quadrant)
             for quadrant in self._unexplained_quadrants():
@@ -77,66 +65,61 @@ class HierarchicalRead:
             for tooth in self._teeth_in_doubt():
                 self._read_tooth(tooth)
         except OutOfBudget as error:
-            self.log.add_step("stop", "", "budget", str(error), failed=True)
+            self.log.add_step("stop", "", "budget", error.reason, failed=True)
 
     def _read_quadrant(self, quadrant: int) -> None:
         teeth = sorted(tooth.fdi for tooth in self._toolbox.report.teeth if tooth.fdi.quadrant == quadrant)
         listed = ", ".join(teeth) or "none"
-        description = prompts.QUADRANT.format(quadrant=quadrant, name=QUADRANTS[quadrant], teeth=listed)
+        caption = prompts.QUADRANT.format(quadrant=quadrant, name=QUADRANTS[quadrant], teeth=listed)
         picture = self._toolbox.crop(self._toolbox.teeth_box(quadrant), _QUADRANT_CONTEXT)
-        self._show(_Look("read_quadrant", str(quadrant), description, picture, partial(_in_quadrant, quadrant)))
+        self._show("read_quadrant", str(quadrant), caption, picture, partial(_in_quadrant, quadrant))
 
     def _look_again(self, quadrant: int) -> None:
-        description = prompts.SECOND_LOOK.format(name=QUADRANTS[quadrant])
+        caption = prompts.SECOND_LOOK.format(name=QUADRANTS[quadrant])
         picture = self._toolbox.crop(self._toolbox.jaw_box(quadrant), context=0)
-        self._show(_Look("look_again", str(quadrant), description, picture, partial(_in_quadrant, quadrant)))
+        self._show("look_again", str(quadrant), caption, picture, partial(_in_quadrant, quadrant))
 
     def _read_tooth(self, tooth: Tooth) -> None:
         """Show the models one tooth. A model that names the contralateral one has only swapped the side."""
-        description = prompts.TOOTH.format(tooth=tooth, name=tooth.name)
+        caption = prompts.TOOTH.format(tooth=tooth, name=tooth.name)
         picture = self._toolbox.crop(self._toolbox.tooth_boxes[tooth])
         meanings: dict[str, str] = {tooth: tooth, tooth.contralateral: tooth}
-        self._show(_Look("read_tooth", tooth, description, picture, meanings.get))
+        self._show("read_tooth", tooth, caption, picture, meanings.get)
 
     def _compare_sides(self, tooth: Tooth) -> None:
-        description = prompts.PAIR.format(tooth=tooth, other=tooth.contralateral)
+        caption = prompts.PAIR.format(tooth=tooth, other=tooth.contralateral)
         meanings: dict[str, str] = {tooth: tooth}
-        self._show(_Look("compare_sides", tooth, description, self._toolbox.pair(tooth), meanings.get))
+        self._show("compare_sides", tooth, caption, self._toolbox.pair(tooth), meanings.get)
 
-    def _show(self, look: _Look) -> None:
-        """Ask every working model at once, unless they have seen this already. Raises OutOfBudget."""
+    def _show(self, tool: str, target: str, caption: str, picture: Image, locate: Callable[[str], str | None]) -> None:
+        """Show every working model a picture at once, unless they have seen it already. Raises OutOfBudget.
+
+        `locate` turns a location that a model names into the one that it can mean in this picture, if any.
+        """
         models = self.working_models
-        if not models or self.log.has_step(look.tool, look.target):
+        if not models or self.log.has_step(tool, target):
             return
         self._budget.require(len(models))
         with ThreadPoolExecutor(len(models)) as pool:
-            answers = {model: pool.submit(self._ask, model, look) for model in models}
+            answers = {model: pool.submit(self._ask, model, caption, picture) for model in models}
         for model, answer in answers.items():
             try:
-                reported = answer.result()
+                triples, invalid = answer.result()
             except ModelError as error:
                 self._failures_in_a_row[model] += 1
-                self.log.add_step(look.tool, look.target, model.name, str(error), failed=True)
-            else:
-                self._failures_in_a_row[model] = 0
-                self._log_votes(model, look, reported)
+                self.log.add_step(tool, target, model.name, error.reason, failed=True)
+                continue
+            self._failures_in_a_row[model] = 0
+            located = {triple: location for triple in triples if (location := locate(triple[0]))}
+            outcome = causes.REPORTED(reported=len(located), rejected=invalid + len(triples) - len(located))
+            step = self.log.add_step(tool, target, model.name, outcome)
+            for triple, location in located.items():
+                self.log.add_vote(step, triple, location)
 
-    def _ask(self, model: Model, look: _Look) -> parser.Reported:
-        prompt = prompts.screening(look.description, parser.vocabulary_in_words())
+    def _ask(self, model: Model, caption: str, picture: Image) -> parser.Reported:
+        prompt = prompts.screening(caption, parser.vocabulary_in_words())
         schema = parser.findings_schema(model.settings.max_tokens)
-        reply = model.chat(self._budget, prompt, [("Radiograph", look.picture)], schema=schema)
-        return parser.parse_findings(reply)
-
-    def _log_votes(self, model: Model, look: _Look, reported: parser.Reported) -> None:
-        located = {}
-        for triple in reported.triples:
-            location = look.locate(triple[0])
-            if location:
-                located[triple] = location
-        rejected = reported.rejected + len(reported.triples) - len(located)
-        step = self.log.add_step(look.tool, look.target, model.name, f"{len(located)} reported, {rejected} rejected")
-        for triple, location in located.items():
-            self.log.add_vote(step, triple, location)
+        return parser.parse_findings(model.chat(self._budget, prompt, [("Radiograph", picture)], schema=schema))
 
     def _unexplained_quadrants(self) -> list[int]:
         """Return the quadrants in which a model flagged something where the detector has no tooth."""
@@ -162,7 +145,7 @@ class HierarchicalRead:
             if self._planner not in self.working_models:
                 return
             calls = self._plan()
-            outcome = f"{len(calls)} tool calls" if calls else "no plan, so code chooses"
+            outcome = causes.PLANNED(count=len(calls)) if calls else causes.NO_PLAN()
             self.log.add_step("plan", "", self._planner.name, outcome)
             for call in calls:
                 self._carry_out(call)
@@ -187,20 +170,25 @@ class HierarchicalRead:
         elif call.name == "compare_sides" and tooth and tooth.contralateral in known_teeth:
             self._compare_sides(tooth)
         elif call.name == "look_up" and tooth:
-            self.log.add_step(call.name, tooth, "toolbox", describe_tooth(self._toolbox.report, tooth))
+            self.log.add_step(call.name, tooth, "toolbox", Reason.verbatim(describe_tooth(self._toolbox.report, tooth)))
         elif call.name == "distance" and tooth:
-            self.log.add_step(call.name, tooth, "toolbox", self._toolbox.distance(tooth))
+            self.log.add_step(call.name, tooth, "toolbox", Reason.verbatim(self._toolbox.distance(tooth)))
         elif call.name == "look_again" and named_quadrant in map(str, QUADRANTS):
             self._look_again(int(named_quadrant))
         elif call.name != "finish":
-            self.log.add_step("plan", "", "toolbox", "a call to an unknown tool or tooth was ignored")
+            self.log.add_step("plan", "", "toolbox", causes.CALL_IGNORED())
 
 
 def _in_quadrant(quadrant: int, location: str) -> str | None:
     """Move a location to the side of the quadrant that was shown. None if it cannot be in that picture."""
     jaw, side = QUADRANTS[quadrant].split()
     if is_tooth(location):
-        return _tooth_in_quadrant(quadrant, Tooth(location))
+        tooth = Tooth(location)
+        if tooth.quadrant == quadrant:
+            return tooth
+        # The other side's incisors are in view too, so a model that names one may really mean it.
+        is_swapped = tooth.contralateral.quadrant == quadrant and tooth.position > _LATERAL_INCISOR
+        return tooth.contralateral if is_swapped else None
     if jaw == "lower":
         return location if location == "mandible" else None
     if location in SINUSES:
@@ -208,12 +196,3 @@ def _in_quadrant(quadrant: int, location: str) -> str | None:
     if location in JOINTS:
         return f"tmj_{side}"
     return location if location == "maxilla" else None
-
-
-def _tooth_in_quadrant(quadrant: int, tooth: Tooth) -> Tooth | None:
-    if tooth.quadrant == quadrant:
-        return tooth
-    # The other side's incisors are in view too, so a model that names one may really mean it.
-    if tooth.contralateral.quadrant == quadrant and tooth.position > _LATERAL_INCISOR:
-        return tooth.contralateral
-    return None

@@ -42,10 +42,10 @@ class ReadLog:
     steps: list[Step] = field(default_factory=list)
     votes: list[CastVote] = field(default_factory=list)
 
-    def add_step(self, tool: str, target: str, source: str, outcome: str, *, failed: bool = False) -> Step:
+    def add_step(self, tool: str, target: str, source: str, outcome: Reason, *, failed: bool = False) -> Step:
         """Record a step under the next ID. `outcome` must be our own words, never a model's."""
         step_id = f"s{len(self.steps) + 1}"
-        step = Step(id=step_id, tool=tool, target=target, source=source, outcome=outcome, failed=failed)
+        step = Step(id=step_id, tool=tool, target=target, source=source, why=outcome, failed=failed)
         self.steps.append(step)
         return step
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from opgnode.pipeline.vlm.client import Json, ModelError, Reply, strict_object
+from opgnode_reporting import causes
 from opgnode_reporting.kinds import REGIONS, TEETH, Binding, Triple
 from opgnode_reporting.tooth import ALL_TEETH
 from opgnode_reporting.vocabulary import TERMS, Term, fields_at, is_triple, terms_of
@@ -70,23 +71,23 @@ class Reported(NamedTuple):
 def json_in(reply: Reply) -> Json:
     """Return the reply's JSON object, even with words or a code fence around it. Raises ModelError."""
     if reply.truncated:
-        raise ModelError("its answer was cut short")
+        raise ModelError(causes.REPLY_CUT_SHORT())
     try:
         start = reply.text.index("{")
         end = reply.text.rindex("}") + 1
         return dict(json.loads(reply.text[start:end]))
     except (ValueError, RecursionError) as error:
-        raise ModelError("its answer was not JSON") from error
+        raise ModelError(causes.REPLY_NOT_JSON()) from error
 
 
 def parse_findings(reply: Reply) -> Reported:
     """Read a reply item by item, so that one bad item does not cost the others. Raises ModelError if none is valid."""
     items = json_in(reply).get("findings")
     if not isinstance(items, list) or len(items) > _MAX_FINDINGS:
-        raise ModelError("its answer did not follow the schema")
+        raise ModelError(causes.REPLY_OFF_SCHEMA())
     triples = [triple for triple in map(_triple, items) if triple]
     if items and not triples:
-        raise ModelError("its answer held nothing of the vocabulary")
+        raise ModelError(causes.REPLY_OFF_VOCABULARY())
     return Reported(list(dict.fromkeys(triples)), rejected=len(items) - len(triples))
 
 

@@ -63,13 +63,13 @@ def _narrative(report: Report, model: Model, budget: Budget, log: ReadLog) -> st
         try:
             reply = model.chat(budget, prompt)
         except ModelError as error:
-            log.add_step("word", "", model.name, str(error), failed=True)
+            log.add_step("word", "", model.name, error.reason, failed=True)
             return ""
         objections = _objections(reply, report)[:_MAX_OBJECTIONS]
         if not objections:
-            log.add_step("word", "", model.name, "accepted")
+            log.add_step("word", "", model.name, causes.SUMMARY_ACCEPTED())
             return "\n".join(" ".join(line.split()) for line in reply.text.splitlines() if line.strip())
-        log.add_step("word", "", model.name, "; ".join(objections), failed=True)
+        log.add_step("word", "", model.name, Reason.verbatim("; ".join(objections)), failed=True)
         bullets = "\n".join(f"- {objection}" for objection in objections)
         prompt = prompts.REWORDING.format(task=task, objections=bullets)
     return ""
@@ -93,7 +93,7 @@ def _notes(models: list[Model], log: ReadLog, answered: set[str], policy: str) -
         notes = [causes.NO_USABLE_READING()]
     failed_looks = [step for step in log.steps if step.failed and step.tool != "word"]
     for model in models:
-        errors = [step.outcome for step in failed_looks if step.source == model.name]
+        errors = [step.why for step in failed_looks if step.source == model.name]
         if errors:
             notes.append(causes.LOOKS_FAILED(model=model.name, count=len(errors), error=errors[-1]))
     if log.has_step("stop", ""):

@@ -131,7 +131,7 @@ class Toolbox(Pictures):
 
     def detections_in(self, box: Box) -> list[str]:
         """Say what was detected in a box. If that is nothing, say what reaches half its threshold."""
-        area = shapely.box(*self.view.box_to_source(box))
+        area = shapely.Polygon(self.view.to_source(corners(box)))
         entries = [entry for entry in self.report.audit if entry.label in TERM_OF_LABEL]
         inside = [entry for entry in entries if area.covers(shapely.box(*entry.box).centroid)]
         firm = [entry for entry in inside if entry.outcome in ("finding", "unbound")]
@@ -150,8 +150,8 @@ def findings_in_words(report: Report, *, detailed: bool = True) -> str:
     lines = [prose.tooth_count(report)]
     lines += [_term_line(*group, detailed) for group in prose.grouped_findings(report)]
     if detailed:
-        if report.structures:
-            lines.append(f"Outlined: {', '.join(prose.structure_names(report))}.")
+        if outlined := dict.fromkeys(f"{one.side} {one.name.replace('_', ' ')}" for one in report.structures):
+            lines.append(f"Outlined: {', '.join(outlined)}.")
         lines += caveats.doubts(report)
     return "\n".join(lines)
 

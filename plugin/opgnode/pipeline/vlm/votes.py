@@ -5,13 +5,14 @@ The detectors are one source, and so is each model, however often it is asked.
 
 from collections import Counter
 from statistics import median_low
-from typing import NamedTuple
 
 from opgnode.pipeline.vlm.log import CastVote
 from opgnode_reporting import Report, Tooth
-from opgnode_reporting.kinds import PRESENT
+from opgnode_reporting.kinds import PRESENT, Kind
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.vocabulary import MISSING, TERMS, Term, terms_of
+
+Subject = tuple[str, Kind]
 
 _IDENTICAL_SOURCES = 2
 """So many sources confirm a finding if they give the identical triple."""
@@ -19,19 +20,9 @@ _ROUGHLY_AGREEING_SOURCES = 3
 """So many confirm it if they differ on the grade, or by one tooth."""
 
 
-class Subject(NamedTuple):
-    """What a vote is about. All grades of a disease are one subject, and so are a crown and a bridge retainer."""
-
-    location: str
-    field: str
-    value: str
-
-
 def subject_of(location: str, term: Term) -> Subject:
-    """Return the subject of a finding or a vote."""
-    if term.grades:
-        return Subject(location, term.field, "")
-    return Subject(location, term.field, term.is_a or term.value)
+    """Return what a finding or a vote is about. All grades are one subject, and so are a crown and a retainer."""
+    return location, (term.broader or term).kind
 
 
 def confirmed_term(detected: Term | None, votes: list[CastVote]) -> Term | None:

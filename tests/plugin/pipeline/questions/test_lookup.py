@@ -5,6 +5,7 @@ import pytest
 from opgnode.pipeline.questions.answer import look_up
 from opgnode.pipeline.questions.question import Question
 from opgnode_models import ExpertName
+from opgnode_reporting.wording import Wording
 from tests.support.evidence import dentition, report_of, seen
 
 REPORT = report_of(*dentition("46", "18"), seen("crown", "36"), seen("impacted", "38"), seen("impacted", "48"))
@@ -77,7 +78,7 @@ UNGRADED = report_of(*dentition(), seen("caries", "36"))
         (CHILD, "Is 36 missing?", "No. Not seen: none detected."),
         (CHILD, "Are any teeth impacted?", "Impacted: not assessed, as the dentition is developing."),
         (CHILD, "Is 38 impacted? A. Yes B. No", None),
-        (NO_HISTORY, "Is there a bridge?", "Bridge retainer: not assessed, as the expert is switched off."),
+        (NO_HISTORY, "Is there a bridge?", "Fixed bridge: not assessed, as the expert is switched off."),
         (NO_HISTORY, "Are there restorations?", "Restoration: not assessed, as the expert is switched off."),
         (NO_HISTORY, "What is on 36? A. Crown B. None", None),
         (UNGRADED, "Is there advanced caries?", "Caries on 36, not graded."),
@@ -87,3 +88,51 @@ UNGRADED = report_of(*dentition(), seen("caries", "36"))
 )
 def test_what_nobody_looked_for_is_never_denied(report, text, expected):
     assert text_of(text, report) == expected
+
+
+BRIDGED = report_of(*dentition(), seen("crown", "35"), seen("pontic", "36"), seen("crown", "37"))
+PARTS_ONLY = BRIDGED.model_copy(update={"findings": tuple(one for one in BRIDGED.findings if not one.parts)})
+"""As an earlier release stored it."""
+
+
+@pytest.mark.parametrize("report", [BRIDGED, PARTS_ONLY])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("How many bridges?", "Fixed bridge (1): 35 to 37."),
+        ("How many bridges are there? A. 1 B. 2 C. 3", "(A) 1"),
+        ("Is there a bridge on 36?", "Yes. Fixed bridge (1): 35 to 37."),
+        ("Is there a bridge on 46?", "No. Fixed bridge: none detected."),
+        ("How many abutments?", "Bridge retainer (2): 35, 37."),
+    ],
+)
+def test_a_bridge_counts_once(report, text, expected):
+    assert text_of(text, report) == expected
+
+
+def test_a_bridge_of_which_only_a_part_was_found_is_not_denied():
+    report = report_of(*dentition(), seen("pontic", "36"))
+    assert text_of("Is there a bridge?", report) == "Yes. Fixed bridge (1): 36. 36: pontic."
+
+
+def test_generalised_bone_loss_is_not_counted_as_one_more_tooth():
+    report = report_of(seen("31"), seen("41"), seen("bone_loss", "31"), seen("bone_loss", "41"))
+    answer = text_of("How many teeth have bone loss?", report)
+    assert answer.startswith("Bone loss (2): 31, 41.")
+    assert "periodontium: moderate bone loss" in answer
+
+
+def test_two_cysts_in_one_jaw_are_two_in_a_choice_too():
+    report = report_of(*dentition(), *(seen("jaw_lucency", (x, 480, x + 60, 540)) for x in (400, 740)))
+    assert text_of("How many cysts are there? A. 1 B. 2", report) == "(B) 2"
+
+
+def test_a_choice_takes_numbers_in_the_sites_notation():
+    report = report_of(*dentition(), seen("crown", "11")).worded(Wording(notation="universal"))
+    assert text_of("Does 11 have a crown?", report).startswith("No.")
+    assert text_of("Does 11 have a crown? A. Yes B. No", report) == "(B) No"
+
+
+def test_a_region_that_was_assessed_is_named_once():
+    report = REPORT.model_copy(update={"not_assessed": ()})
+    assert text_of("What is in the left sinus?", report) == "Left maxillary sinus: no finding."

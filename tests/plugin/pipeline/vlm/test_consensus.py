@@ -4,6 +4,7 @@ import pytest
 
 from opgnode.pipeline.vlm.consensus import decide
 from opgnode.pipeline.vlm.log import ReadLog
+from opgnode_reporting import causes
 from opgnode_reporting.sections import plain_text
 from tests.support.evidence import dentition, report_of, seen, triples
 
@@ -14,7 +15,7 @@ def decided(votes, policy="evidence", tool="read_whole", target="", report=REPOR
     """`votes` has the triples of each model, as "36 caries present"."""
     log = ReadLog()
     for model, reported in votes.items():
-        step = log.add_step(tool, target, model, "")
+        step = log.add_step(tool, target, model, causes.REPORTED(reported=len(reported), rejected=0))
         for words in reported:
             location, field, value = words.split()
             log.add_vote(step, (location, field, value), location)
@@ -114,3 +115,10 @@ def test_under_consensus_a_bridge_is_what_its_confirmed_parts_make(confirmed, sp
     detected = report_of(*dentition(), seen("crown", "35"), seen("pontic", "36"), seen("crown", "37"))
     report = decided({"a": ["36 status pontic", *confirmed]}, "consensus", report=detected)
     assert [finding.span for finding in report.findings if finding.span] == spans
+
+
+def test_under_consensus_the_audit_says_that_a_retainer_was_not_confirmed():
+    detected = report_of(*dentition(), seen("crown", "35"), seen("pontic", "36"), seen("crown", "37"))
+    report = decided({"a": ["36 status pontic", "35 restoration crown"]}, "consensus", report=detected)
+    outcomes = {entry.location: entry.outcome for entry in report.audit if entry.label == "crown"}
+    assert outcomes == {"35": "finding", "37": "uncertain"}

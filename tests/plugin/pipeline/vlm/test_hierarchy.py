@@ -10,7 +10,9 @@ from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.results import ResultInputs, write_results
 from opgnode.pipeline.vlm.second_opinion import consult
 from opgnode.storage.ledger.schema import State
+from opgnode_reporting import Report
 from opgnode_reporting.sections import plain_text
+from opgnode_reporting.wording import Wording
 from tests.support.evidence import NOW, triples
 from tests.support.images import dicom
 from tests.support.models import completion, findings
@@ -54,6 +56,13 @@ def test_the_read_goes_from_the_whole_to_quadrants_to_teeth_and_looks_again_at_a
     assert report.narrative == "Possible advanced caries on 47."
     write_results(tmp_path, ResultInputs(report, radiograph.header, radiograph, None))
     assert validation_errors(None, *tmp_path.glob("*.dcm")) == []
+
+
+def test_why_a_model_failed_is_stored_as_a_code_and_worded_in_the_reports_language(read, server):
+    server.script = lambda call: "No JSON here."
+    report = Report.model_validate_json(read("a").model_dump_json())
+    assert (report.steps[0].why.code, report.steps[0].outcome) == ("reply_not_json", "its answer was not JSON")
+    assert "seine Antwort war kein JSON" in plain_text(report.worded(Wording("de")))
 
 
 def test_the_planner_chooses_tools_and_sees_their_results(read, server):
