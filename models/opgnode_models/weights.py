@@ -16,8 +16,6 @@ BUNDLED = Path(__file__).parent / "bundled"
 TENSORS_FILE = "weights.safetensors"
 CLASSES_FILE = "classes.json"
 CARD_FILE = "card.json"
-WHOLE_GRAPH_FILE = "whole.onnx"
-CLOSE_UP_GRAPH_FILE = "close_up.onnx"
 CHECKPOINT_FILE = "checkpoint.pth"
 TUNING_FILE = "expert.json"
 
@@ -31,6 +29,7 @@ NO_OPINION = 0.5
 _LEAST_PROBABILITY = 1e-5
 _CONTRALATERAL_QUADRANT = {"1": "2", "2": "1", "3": "4", "4": "3", "5": "6", "6": "5", "7": "8", "8": "7"}
 
+NetworkName = Literal["whole", "close_up"]
 Precision = Literal["int8", "fp32"]
 """In which a CPU runs the networks."""
 Thresholds = dict[str, Annotated[float, Field(gt=0, le=1)]]
@@ -138,8 +137,6 @@ class Weights:
     """Of the tensors' file. Reports cite it."""
     classes: Classes
     card: Card
-    whole_graph: Path
-    close_up_graph: Path
 
     def has_networks_of(self, other: "Weights") -> bool:
         """Return whether both folders hold the same tensors, and give their outputs the same meaning."""
@@ -147,12 +144,17 @@ class Weights:
         same_meaning = self.classes.model_dump(include=keys) == other.classes.model_dump(include=keys)
         return self.sha256 == other.sha256 and same_meaning
 
-    def int8_graph(self, graph: Path) -> Path:
-        """Return where the int8 form of one of the graphs lies, if there is one.
+    def graph(self, network: NetworkName) -> Path:
+        """Return the folder's own graph of a network, or else the bundled one, whose architecture such a folder has."""
+        own = self.tensors.with_name(f"{network}.onnx")
+        return own if own.exists() else BUNDLED / own.name
+
+    def int8_graph(self, network: NetworkName) -> Path:
+        """Return where the int8 form of a network lies, if there is one.
 
         It holds weights of its own. So it is named after the tensors that it was made from, and outlives no change.
         """
-        return self.tensors.with_name(f"{graph.stem}.int8-{self.sha256[:12]}.onnx")
+        return self.tensors.with_name(f"{network}.int8-{self.sha256[:12]}.onnx")
 
 
 class Tuning(PackRecord):
@@ -189,14 +191,8 @@ def contralateral(fdi: str) -> str:
 def open_weights(folder: Path | None = None) -> Weights:
     """Check and describe a weights folder, by default the bundled one. Raises WeightsError."""
     folder = folder or BUNDLED
-    return Weights(
-        tensors=folder / TENSORS_FILE,
-        sha256=file_sha256(folder / TENSORS_FILE),
-        classes=read_json(Classes, folder / CLASSES_FILE),
-        card=_card(folder),
-        whole_graph=_graph(folder, WHOLE_GRAPH_FILE),
-        close_up_graph=_graph(folder, CLOSE_UP_GRAPH_FILE),
-    )
+    tensors = folder / TENSORS_FILE
+    return Weights(tensors, file_sha256(tensors), read_json(Classes, folder / CLASSES_FILE), _card(folder))
 
 
 def open_checkpoint(path: Path) -> Checkpoint:
@@ -234,12 +230,6 @@ def read_json(model: type[_Model], path: Path) -> _Model:
 def write_json(record: PackRecord, path: Path) -> None:
     """Write one of a pack's JSON files."""
     path.write_text(record.model_dump_json(indent=1) + "\n", "utf-8")
-
-
-def _graph(folder: Path, name: str) -> Path:
-    """Return a folder's own graph, or else the bundled one, whose architecture such a folder has."""
-    own = folder / name
-    return own if own.exists() else BUNDLED / name
 
 
 def _card(folder: Path) -> Card:

@@ -11,7 +11,7 @@ from opgnode_models import WeightsError, open_weights
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.networks.runtimes import load_in_torch, load_networks
 from opgnode_models.packs.networks import NetworksPack
-from opgnode_models.weights import BUNDLED, CLOSE_UP_GRAPH_FILE, WHOLE_GRAPH_FILE
+from opgnode_models.weights import BUNDLED
 from tests.support.images import synthetic
 
 CLOSE_UP_HEADS = ("close_up.verdicts.", "close_up.attention.", "close_up.place")
@@ -82,7 +82,7 @@ def test_tensors_of_another_network_are_refused(tmp_path, tensors, classes, key,
 
 @pytest.mark.parametrize("content", [b"", b"damaged"])
 def test_a_folders_own_graph_is_used_and_named_if_it_is_damaged(tmp_path, tensors, classes, content):
-    (tmp_path / WHOLE_GRAPH_FILE).write_bytes(content)
+    (tmp_path / "whole.onnx").write_bytes(content)
     with pytest.raises(WeightsError, match=r"whole\.onnx: not a"):
         load_networks(write_folder(tmp_path, tensors, classes))
 
@@ -132,17 +132,13 @@ def test_the_bundled_graphs_are_the_torch_modules(fp32):
 
 
 @pytest.mark.slow
-def test_a_new_folder_gets_a_graph_for_each_of_its_networks(tmp_path, tensors, classes):
-    from opgnode_models.networks.export import write_graphs
+def test_a_new_folder_gets_graphs_only_for_the_networks_that_it_has(tmp_path, tensors, classes, monkeypatch):
+    from opgnode_models.training import quantisation
 
-    write_folder(tmp_path, without_close_up(tensors), classes)
-    write_graphs(tmp_path)
-    assert [file.name for file in tmp_path.glob("*.onnx")] == [WHOLE_GRAPH_FILE]
-    write_folder(tmp_path, tensors, classes)
-    write_graphs(tmp_path)
-    weights = open_weights(tmp_path)
-    assert weights.whole_graph == tmp_path / WHOLE_GRAPH_FILE
-    assert weights.close_up_graph == tmp_path / CLOSE_UP_GRAPH_FILE
+    monkeypatch.setattr(quantisation, "_quantise", lambda graph, _: graph)  # test_train.py runs the real one
+    weights = write_folder(tmp_path, without_close_up(tensors), classes)
+    quantisation.write_graphs(weights, [])
+    assert set(tmp_path.glob("*.onnx")) == {weights.graph("whole"), weights.int8_graph("whole")}
 
 
 def sure_labels(weights, networks):

@@ -105,6 +105,15 @@ def test_an_rfdetr_expert_is_trained_and_read_with(tmp_path, kind):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("label", "status"), [("jaw_lucency", 0), ("maxillary_sinus", 2)])
+def test_a_jaw_expert_learns_from_boxes_unless_distances_need_outlines(tmp_path, label, status):
+    start = write_small_checkpoint(tmp_path / "start.pth", "RFDETRNano")
+    source = coco(tmp_path / "set", [(label, (150, 100, 190, 140))], outlines=False)
+    done = in_process("train", source, "--out", tmp_path / "out", "--expert", "jaw", "--steps", 0, "--start", start)
+    assert (done.returncode, "need outlines" in done.stderr) == (status, bool(status)), done.stderr
+
+
+@pytest.mark.slow
 def test_an_old_checkpoint_is_refused_until_its_first_class_is_named(tmp_path):
     import torch
 

@@ -10,64 +10,33 @@ The bundled graphs also serve older folders of format 1, which carry none. So a 
 format, and today's graphs must then be kept for those folders.
 """
 
-import logging
-import shutil
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from opgnode_models.networks.graphs import without_annotations
 from opgnode_models.networks.modules import CloseUpNetwork, WholeImageNetwork
 from opgnode_models.networks.onnx_runtime import PIXELS_INPUT
-from opgnode_models.networks.tensors import read_tensors
-from opgnode_models.weights import (
-    BUNDLED,
-    CLOSE_UP_GRAPH_FILE,
-    CROP_SIZE_PX,
-    INPUT_SIZE_PX,
-    WHOLE_GRAPH_FILE,
-    open_weights,
-)
+from opgnode_models.weights import BUNDLED, CROP_SIZE_PX, INPUT_SIZE_PX
 
 _OPSET = 18
 _EXAMPLE_SIZE = 3
 """Of every dimension that is left open. The exporter would fix a size of 0 or 1."""
 
 
-def write_graphs(folder: Path) -> None:
-    """Give a newly trained weights folder a graph for each of its networks. Raises WeightsError.
-
-    The bundled graphs are copied: an export would take many seconds, and give the same.
-    """
-    _, close_up_tensors = read_tensors(open_weights(folder))
-    shutil.copyfile(BUNDLED / WHOLE_GRAPH_FILE, folder / WHOLE_GRAPH_FILE)
-    if close_up_tensors:
-        shutil.copyfile(BUNDLED / CLOSE_UP_GRAPH_FILE, folder / CLOSE_UP_GRAPH_FILE)
-
-
 def export_graphs(folder: Path) -> None:
-    """Export both torch modules into a folder."""
-    onnx.save(_export_whole_network(), folder / WHOLE_GRAPH_FILE)
-    onnx.save(_export_close_up_network(), folder / CLOSE_UP_GRAPH_FILE)
-
-
-def _export_whole_network() -> onnx.ModelProto:
-    network = WholeImageNetwork(classes=_EXAMPLE_SIZE, maps=_EXAMPLE_SIZE)
+    """Export both torch modules into a folder. The close-up's second output only guides training, and is left out."""
+    whole = WholeImageNetwork(classes=_EXAMPLE_SIZE, maps=_EXAMPLE_SIZE)
     heads = {"classes": Dim("classes"), "maps": Dim("maps_and_box")}
-    return _export(network, INPUT_SIZE_PX, heads, outputs=["class_logits", "map_logits_and_boxes"])
+    onnx.save(_export(whole, INPUT_SIZE_PX, heads, ["class_logits", "map_logits_and_boxes"]), folder / "whole.onnx")
 
-
-def _export_close_up_network() -> onnx.ModelProto:
-    """Export the close-up network without its second output, which only guides the training."""
-    network = CloseUpNetwork(states=_EXAMPLE_SIZE)
+    close_up = CloseUpNetwork(states=_EXAMPLE_SIZE)
     heads = dict.fromkeys(["verdicts", "attention", "place"], Dim("states"))
-    return _export(network, CROP_SIZE_PX, heads, outputs=["state_logits"])
+    onnx.save(_export(close_up, CROP_SIZE_PX, heads, ["state_logits"]), folder / "close_up.onnx")
 
 
 class _WithTensorsAsInputs(nn.Module):
@@ -85,7 +54,7 @@ class _WithTensorsAsInputs(nn.Module):
 
 
 def _export(
-    network: nn.Module, size_px: tuple[int, int], heads: Mapping[str, Dim], *, outputs: Sequence[str]
+    network: nn.Module, size_px: tuple[int, int], heads: Mapping[str, Dim], outputs: Sequence[str]
 ) -> onnx.ModelProto:
     """Export a network with its tensors as inputs. `heads` names those that have one row for each class."""
     tensors = {key: tensor for key, tensor in network.state_dict().items() if tensor.is_floating_point()}
@@ -95,42 +64,17 @@ def _export(
         open_dimensions.append({0: heads[attribute]} if attribute in heads else None)
     width_px, height_px = size_px
     pixels = torch.zeros(_EXAMPLE_SIZE, 1, height_px, width_px)
-    with _quiet_exporter():
-        program = torch.onnx.export(
-            _WithTensorsAsInputs(network, list(tensors), len(outputs)).eval(),
-            (pixels, list(tensors.values())),
-            input_names=[PIXELS_INPUT, *tensors],
-            output_names=outputs,
-            dynamic_shapes=({0: Dim("batch")}, open_dimensions),
-            opset_version=_OPSET,
-            verbose=False,
-        )
+    program = torch.onnx.export(
+        _WithTensorsAsInputs(network, list(tensors), len(outputs)).eval(),
+        (pixels, list(tensors.values())),
+        input_names=[PIXELS_INPUT, *tensors],
+        output_names=outputs,
+        dynamic_shapes=({0: Dim("batch")}, open_dimensions),
+        opset_version=_OPSET,
+        verbose=False,
+    )
     assert program
     return without_annotations(program.model_proto)
-
-
-def without_annotations(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Strip a graph. The exporter notes stack traces, which hold local paths, and shapes, which go without saying."""
-    graph = model.graph
-    graph.ClearField("value_info")
-    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
-    for part in parts:
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
-    return model
-
-
-@contextmanager
-def _quiet_exporter() -> Iterator[None]:
-    """Silence the exporter's warnings about its own internals."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)
 
 
 if __name__ == "__main__":

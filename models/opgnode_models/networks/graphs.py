@@ -1,6 +1,7 @@
-"""Fill an exported graph, which holds no weights, with the tensors of a weights file."""
+"""ONNX graphs as files: fill one that holds no weights with tensors, or strip one before it is saved."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -25,6 +26,17 @@ def load_graph(file: Path, tensors: Tensors) -> onnx.ModelProto:
             raise ValueError(f"{placeholder.name} is absent, or has another shape")
         graph.initializer.append(onnx.numpy_helper.from_array(tensor.astype(np.float32), placeholder.name))
         graph.input.remove(placeholder)
+    return model
+
+
+def without_annotations(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Strip a graph. The exporter notes stack traces, which hold local paths, and shapes, which go without saying."""
+    graph = model.graph
+    graph.ClearField("value_info")
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
     return model
 
 

@@ -11,7 +11,7 @@ from monai.networks.nets.resnet import ResNet
 from torch import Tensor, nn
 from torch.nn import functional
 
-from opgnode_models.weights import BOX_CHANNELS, CROP_SIZE_PX
+from opgnode_models.weights import BOX_CHANNELS, CROP_SIZE_PX, Classes, NetworkName
 
 LESION_MAPS = ("caries_lesion", "periapical_lesion")
 """The close-up network's second output, by channel."""
@@ -109,6 +109,13 @@ class CloseUpNetwork(nn.Module):
         attention = attention_logits.flatten(2).softmax(2)
         cell_logits = self.verdicts(features).float().flatten(2)
         return (cell_logits * attention).sum(2), self.lesions(features).float()
+
+
+def new_network(name: NetworkName, classes: Classes) -> nn.Module:
+    """Return an untrained network with an output for each of the classes."""
+    if name == "close_up":
+        return CloseUpNetwork(states=len(classes.states))
+    return WholeImageNetwork(classes=len(classes.teeth) + len(classes.states), maps=len(classes.maps))
 
 
 def _convolution_block(inputs: int, outputs: int, *, kernel: int = 3) -> nn.Sequential:

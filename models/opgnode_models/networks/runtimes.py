@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from opgnode_models.networks.devices import checked_device
 from opgnode_models.networks.onnx_runtime import start_session
 from opgnode_models.networks.tensors import Forward, Tensors, read_tensors, wrong_tensors
-from opgnode_models.weights import Classes, Precision, Weights
+from opgnode_models.weights import Classes, NetworkName, Precision, Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,38 +30,32 @@ def load_networks(weights: Weights, device: str = "cpu", precision: Precision = 
     `precision` is for a CPU. Weights that were never quantised run in fp32.
     """
     device = checked_device(device)
-    if device == "cpu" and precision == "int8" and weights.int8_graph(weights.whole_graph).exists():
+    if device != "cpu":
+        return load_in_torch(weights, device)
+    if precision == "int8" and weights.int8_graph("whole").exists():
         return _load_in_int8(weights)
-    try:
-        return _load_in_fp32(weights) if device == "cpu" else load_in_torch(weights, device)
-    except ValueError as error:
-        raise wrong_tensors(weights) from error
+    from opgnode_models.networks.graphs import load_graph  # onnx is slow to import, and int8 does without it
+
+    def load_in_fp32(name: NetworkName, tensors: Tensors) -> Forward:
+        return start_session(load_graph(weights.graph(name), tensors).SerializeToString())
+
+    return _load_each(weights, "cpu", load_in_fp32)
 
 
 def load_in_torch(weights: Weights, device: str) -> Networks:
     """Load weights into the torch modules. On a CPU, that serves only to compare the runtimes."""
-    from opgnode_models.networks.torch_runtime import load_close_up_network, load_whole_network
+    from opgnode_models.networks.torch_runtime import load_network
 
-    whole_tensors, close_up_tensors = read_tensors(weights)
-    whole = load_whole_network(whole_tensors, device)
-    close_up = load_close_up_network(close_up_tensors, device) if close_up_tensors else None
-    return Networks(weights.classes, device, whole, close_up)
-
-
-def _load_in_fp32(weights: Weights) -> Networks:
-    from opgnode_models.networks.graphs import load_graph  # onnx is slow to import, and int8 does without it
-
-    def start(graph: Path, tensors: Tensors) -> Forward:
-        return start_session(load_graph(graph, tensors).SerializeToString())
-
-    whole_tensors, close_up_tensors = read_tensors(weights)
-    whole = start(weights.whole_graph, whole_tensors)
-    close_up = start(weights.close_up_graph, close_up_tensors) if close_up_tensors else None
-    return Networks(weights.classes, "cpu", whole, close_up)
+    return _load_each(weights, device, partial(load_network, weights.classes, device))
 
 
 def _load_in_int8(weights: Weights) -> Networks:
-    _, close_up_tensors = read_tensors(weights)
-    whole = start_session(weights.int8_graph(weights.whole_graph))
-    close_up = start_session(weights.int8_graph(weights.close_up_graph)) if close_up_tensors else None
-    return Networks(weights.classes, "cpu", whole, close_up)
+    return _load_each(weights, "cpu", lambda name, _: start_session(weights.int8_graph(name)))
+
+
+def _load_each(weights: Weights, device: str, load: Callable[[NetworkName, Tensors], Forward]) -> Networks:
+    try:
+        loaded = {name: load(name, tensors) for name, tensors in read_tensors(weights).items()}
+    except ValueError as error:
+        raise wrong_tensors(weights) from error
+    return Networks(weights.classes, device, loaded["whole"], loaded.get("close_up"))

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from opgnode_models.errors import WeightsError
-from opgnode_models.weights import BOX_CHANNELS, CLOSE_UP_PREFIX, Weights
+from opgnode_models.weights import BOX_CHANNELS, CLOSE_UP_PREFIX, NetworkName, Weights
 
 Tensors = Mapping[str, NDArray[Any]]
 """One network's tensors, by their keys in its `state_dict`."""
@@ -20,29 +20,30 @@ Forward = Callable[[NDArray[np.float32]], list[NDArray[np.float32]]]
 _Tensor = TypeVar("_Tensor")
 
 
-def split_tensors(stored: Mapping[str, _Tensor]) -> tuple[dict[str, _Tensor], dict[str, _Tensor]]:
-    """Sort a weights file's tensors into the whole-image network's and the close-up network's, which may be none."""
-    close_up_keys = [key for key in stored if key.startswith(CLOSE_UP_PREFIX)]
-    whole = {key: tensor for key, tensor in stored.items() if key not in close_up_keys}
-    return whole, {key.removeprefix(CLOSE_UP_PREFIX): stored[key] for key in close_up_keys}
+def split_tensors(stored: Mapping[str, _Tensor]) -> dict[NetworkName, dict[str, _Tensor]]:
+    """Sort a weights file's tensors by network. The close-up network may be absent."""
+    networks: dict[NetworkName, dict[str, _Tensor]] = {"whole": {}}
+    for key, tensor in stored.items():
+        own = networks.setdefault("close_up" if key.startswith(CLOSE_UP_PREFIX) else "whole", {})
+        own[key.removeprefix(CLOSE_UP_PREFIX)] = tensor
+    return networks
 
 
-def read_tensors(weights: Weights) -> tuple[Tensors, Tensors]:
-    """Read both networks' tensors, and check that they have the outputs in classes.json. Raises WeightsError."""
+def read_tensors(weights: Weights) -> Mapping[NetworkName, Tensors]:
+    """Read each network's tensors, and check that they have the outputs in classes.json. Raises WeightsError."""
     try:
-        whole, close_up = split_tensors(load_file(weights.tensors))
+        networks = split_tensors(load_file(weights.tensors))
     except (SafetensorError, TypeError) as error:  # the latter for a type that numpy lacks
         raise wrong_tensors(weights) from error
     classes = weights.classes
-    biases_and_counts = [
-        (whole.get("classes.bias"), len(classes.teeth) + len(classes.states)),
-        (whole.get("maps.bias"), len(classes.maps) + BOX_CHANNELS),
-    ]
-    if close_up:
-        biases_and_counts.append((close_up.get("verdicts.bias"), len(classes.states)))
-    if any(bias is None or bias.shape != (count,) for bias, count in biases_and_counts):
-        raise wrong_tensors(weights)
-    return whole, close_up
+    output_counts = {
+        "whole": {"classes.bias": len(classes.teeth + classes.states), "maps.bias": len(classes.maps) + BOX_CHANNELS},
+        "close_up": {"verdicts.bias": len(classes.states)},
+    }
+    for name, tensors in networks.items():
+        if any(key not in tensors or tensors[key].shape != (count,) for key, count in output_counts[name].items()):
+            raise wrong_tensors(weights)
+    return networks
 
 
 def wrong_tensors(weights: Weights) -> WeightsError:

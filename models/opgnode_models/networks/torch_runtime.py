@@ -5,24 +5,14 @@ import torch
 from numpy.typing import NDArray
 
 from opgnode_models.networks.devices import running_on
-from opgnode_models.networks.modules import CloseUpNetwork, WholeImageNetwork
+from opgnode_models.networks.modules import new_network
 from opgnode_models.networks.tensors import Forward, Tensors
-from opgnode_models.weights import BOX_CHANNELS, CROP_SIZE_PX, INPUT_SIZE_PX
+from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX, Classes, NetworkName
 
 
-def load_whole_network(tensors: Tensors, device: str) -> Forward:
-    """Load the whole-image network. Raises DeviceError, or ValueError for tensors that do not fit it."""
-    network = WholeImageNetwork(classes=len(tensors["classes.bias"]), maps=len(tensors["maps.bias"]) - BOX_CHANNELS)
-    return _load(network, tensors, INPUT_SIZE_PX, device)
-
-
-def load_close_up_network(tensors: Tensors, device: str) -> Forward:
-    """Load the close-up network. Raises DeviceError, or ValueError for tensors that do not fit it."""
-    network = CloseUpNetwork(states=len(tensors["verdicts.bias"]))
-    return _load(network, tensors, CROP_SIZE_PX, device)
-
-
-def _load(network: torch.nn.Module, tensors: Tensors, size_px: tuple[int, int], device: str) -> Forward:
+def load_network(classes: Classes, device: str, name: NetworkName, tensors: Tensors) -> Forward:
+    """Load one network on a device. Raises DeviceError, or ValueError for tensors that do not fit it."""
+    network = new_network(name, classes)
     try:
         network.load_state_dict({key: torch.from_numpy(tensor) for key, tensor in tensors.items()})
     except RuntimeError as error:
@@ -37,6 +27,6 @@ def _load(network: torch.nn.Module, tensors: Tensors, size_px: tuple[int, int], 
             return [output.cpu().numpy() for output in outputs]
 
     if device != "cpu":
-        width_px, height_px = size_px
+        width_px, height_px = INPUT_SIZE_PX if name == "whole" else CROP_SIZE_PX
         forward(np.zeros((2, 1, height_px, width_px), np.float32))  # a card's first pass loads its libraries
     return forward

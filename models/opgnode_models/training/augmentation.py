@@ -78,30 +78,27 @@ def vary_exposure(image: NDArray[np.uint8], rng: np.random.Generator) -> Grey:
     grey = _apply(AdjustContrast(gamma), image / np.float32(255))
     detail = grey - cv2.blur(grey, (3, 3))
     grey = grey + rng.uniform(-_MAX_SHARPENING, _MAX_SHARPENING) * detail
-    return _apply(_drawing_from(rng, RandGaussianNoise(prob=1, std=_MAX_NOISE_STD)), grey)
+    return _apply(RandGaussianNoise(prob=1, std=_MAX_NOISE_STD), grey, rng)
 
 
 def vary_gain(image: Grey, rng: np.random.Generator, gains: tuple[float, float]) -> Grey:
     """Multiply a standardised image by a factor between the two `gains`."""
     lowest, highest = gains
-    return _apply(_drawing_from(rng, RandScaleIntensity((lowest - 1, highest - 1), prob=1)), image)
+    return _apply(RandScaleIntensity((lowest - 1, highest - 1), prob=1), image, rng)
 
 
 def vary_offset(image: Grey, rng: np.random.Generator, max_offset: float) -> Grey:
     """Brighten or darken a standardised image by up to `max_offset` standard deviations."""
-    return _apply(_drawing_from(rng, RandShiftIntensity(max_offset, prob=1)), image)
+    return _apply(RandShiftIntensity(max_offset, prob=1), image, rng)
 
 
-def _drawing_from(rng: np.random.Generator, transform: Any) -> Any:
-    """Make a MONAI transform take its random numbers from `rng`, in place of MONAI's global state."""
-    return transform.set_random_state(state=np.random.RandomState(rng.bit_generator))
-
-
-def _apply(transform: Any, image: NDArray[Any]) -> Grey:
+def _apply(transform: Any, image: NDArray[Any], rng: np.random.Generator | None = None) -> Grey:
     """Run a MONAI transform, which expects a channel axis, on a plain two-dimensional image.
 
-    Tracking metadata is switched off meanwhile, since on a close-up it costs more than the transform.
+    A random one draws from `rng`. Tracking metadata is off meanwhile: on a close-up it costs more than the transform.
     """
+    if rng:
+        transform.set_random_state(state=np.random.RandomState(rng.bit_generator))
     was_tracking = get_track_meta()
     set_track_meta(False)
     try:

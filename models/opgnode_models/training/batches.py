@@ -1,4 +1,4 @@
-"""What the training sets share: a bounded cache of decoded images, weighted drawing, and collation."""
+"""What the training sets share: a bounded cache of decoded images, weighted drawing, maps of regions, and collation."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -8,6 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import default_collate
+
+from opgnode_models.datasets.samples import Sample
+from opgnode_models.training.augmentation import RandomWarp
+from opgnode_models.training.masks import fill_polygon
 
 Example = dict[str, NDArray[Any]]
 """One augmented `image`, with a channel axis, and its targets by name."""
@@ -36,11 +41,24 @@ def draw_indices(weights: Sequence[float], count: int, rng: np.random.Generator)
     return [int(index) for index in rng.choice(len(weights), count, p=probabilities)]
 
 
+def draw_regions(
+    sample: Sample, labels: Sequence[str], warp: RandomWarp, stride: int = 1
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return a map of each class's warped regions, and a mask of where the labels say anything of that class."""
+    width_px, height_px = warp.size_px
+    maps = np.zeros((len(labels), height_px // stride, width_px // stride), np.float32)
+    mask = np.zeros_like(maps)
+    for channel, label in enumerate(labels):
+        mask[channel] = label in sample.known
+        for region in sample.possible_regions(label):
+            fill_polygon(mask[channel], warp.map_points(region.outline), stride=stride, value=0)
+        for region in sample.regions(label):
+            fill_polygon(maps[channel], warp.map_points(region.outline), stride=stride)
+    return maps, mask
+
+
 def collate(examples: Sequence[Example], device: str) -> Batch:
     """Stack examples on a device. Images get the channels-last layout, in which convolutions are fastest."""
-    batch = {}
-    for key in examples[0]:
-        stacked = np.stack([example[key] for example in examples])
-        batch[key] = torch.from_numpy(stacked).to(device)
+    batch = {key: tensor.to(device) for key, tensor in default_collate(list(examples)).items()}
     batch["image"] = batch["image"].contiguous(memory_format=torch.channels_last)
     return batch

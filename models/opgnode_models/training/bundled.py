@@ -12,13 +12,12 @@ from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
 from opgnode_models.detection import PERMANENT, PRIMARY, REGIONAL_LABELS
 from opgnode_models.errors import DataError
 from opgnode_models.inference.passes import PreparedImage
-from opgnode_models.networks.export import write_graphs
 from opgnode_models.networks.runtimes import Networks, load_networks
 from opgnode_models.packs.networks import find_teeth
 from opgnode_models.training.calibration import calibrate
 from opgnode_models.training.close_up_data import CloseUpDataset
-from opgnode_models.training.initialisation import Tensors, close_up_from, tensors_from_imagenet, whole_image_from
-from opgnode_models.training.quantisation import write_int8_graphs
+from opgnode_models.training.initialisation import Tensors, network_from, tensors_from_imagenet
+from opgnode_models.training.quantisation import write_graphs
 from opgnode_models.training.run import TrainingRun
 from opgnode_models.training.stages import fit_close_up, fit_whole_image
 from opgnode_models.training.whole_image_data import WholeImageDataset
@@ -67,12 +66,12 @@ def train_bundled(
 
     tensors = _train_whole_image(run, initial, classes, samples, steps, rate)
     tensors |= _train_close_up(run, initial, classes, samples, close_up_steps)
-    _write_tensors(run.draft, tensors)
+    halved = {key: tensor.half() if tensor.is_floating_point() else tensor for key, tensor in tensors.items()}
+    save_file({key: tensor.cpu().contiguous() for key, tensor in halved.items()}, run.draft / TENSORS_FILE)
     write_json(classes, run.draft / CLASSES_FILE)
-    write_graphs(run.draft)
 
     spread_out = samples[:: math.ceil(len(samples) / _QUANTISATION_IMAGES)]
-    write_int8_graphs(open_weights(run.draft), (sample.image() for sample in run.track("quantising", spread_out)))
+    write_graphs(open_weights(run.draft), (sample.image() for sample in run.track("quantising", spread_out)))
 
     networks = load_networks(open_weights(run.draft), "cpu")
     write_json(calibrate(networks, run.track("calibrating", validation)), run.draft / CLASSES_FILE)
@@ -115,7 +114,7 @@ def _train_whole_image(
     unlabelled = {*classes.states, *classes.maps[1:]} - _labels_with_instances(samples)
     if not any(sample.numbered for sample in samples):
         unlabelled.add("tooth")
-    network = whole_image_from(initial, classes)
+    network = network_from(initial, "whole", classes)
     fit_whole_image(network, WholeImageDataset(samples, classes), run.stage("whole", steps, rate), keep=unlabelled)
     return dict(network.state_dict())
 
@@ -128,17 +127,8 @@ def _train_close_up(
     labelled = _labels_with_instances(samples)
     if not steps or labelled.isdisjoint(classes.states):
         return inherited
-    network = close_up_from(initial, classes)
+    network = network_from(initial, "close_up", classes)
     keep = set(classes.states) - labelled if inherited else set()
     stage = run.stage("close-up", steps, _CLOSE_UP_RATE)
     fit_close_up(network, CloseUpDataset(samples, classes.states), stage, keep=keep)
     return {CLOSE_UP_PREFIX + key: tensor for key, tensor in network.state_dict().items()}
-
-
-def _write_tensors(folder: Path, tensors: Tensors) -> None:
-    """Write the weights file, with floating-point tensors in half precision."""
-    stored = {}
-    for key, tensor in tensors.items():
-        rounded = tensor.half() if tensor.is_floating_point() else tensor
-        stored[key] = rounded.cpu().contiguous()
-    save_file(stored, folder / TENSORS_FILE)

@@ -45,11 +45,21 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
     cases = [_read_case(networks, sample) for sample in samples]
     thresholds = dict(classes.thresholds)
     calibration = dict(classes.calibration)
+    unproven = set(classes.unproven)
 
     for label in classes.maps[1:]:
         labelled_cases = _cases_for(label, cases)
-        if _count_instances(label, labelled_cases) >= _MIN_INSTANCES:
+        instances = _count_instances(label, labelled_cases)
+        if instances >= _MIN_INSTANCES:
             thresholds[label] = _best_outline_level(label, labelled_cases)
+        if label in REGIONAL_LABELS and instances >= INSTANCES_FOR_PROOF:
+            maps = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
+            peak = proven_threshold(tally_regions(label, thresholds[label], maps))
+            if peak is None:
+                unproven.add(label)
+            else:
+                unproven.discard(label)
+                thresholds[f"{label}_peak"] = max(peak, thresholds[label])
     outline_levels = {label: thresholds[label] for label in classes.maps[1:]}
 
     for state in classes.states:
@@ -59,28 +69,10 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
             thresholds.update(chosen)
             thresholds[f"{state}_sure"] = _sure_threshold(state, calibration[state], cases)
 
-    number_calibration = _calibrate_numbers(cases)
-    if number_calibration:
+    if number_calibration := _calibrate_numbers(cases):
         calibration["number"] = number_calibration
-    return _with_proof(classes.model_copy(update={"thresholds": thresholds, "calibration": calibration}), cases)
-
-
-def _with_proof(classes: Classes, cases: Sequence[_Case]) -> Classes:
-    """Switch each finding of the jaws and sinuses on or off, where validation has enough of it."""
-    thresholds = dict(classes.thresholds)
-    unproven = set(classes.unproven)
-    for label in set(REGIONAL_LABELS).intersection(classes.maps):
-        labelled_cases = _cases_for(label, cases)
-        if _count_instances(label, labelled_cases) < INSTANCES_FOR_PROOF:
-            continue
-        maps = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
-        threshold = proven_threshold(tally_regions(label, thresholds[label], maps))
-        if threshold is None:
-            unproven.add(label)
-        else:
-            unproven.discard(label)
-            thresholds[f"{label}_peak"] = max(threshold, thresholds[label])
-    return classes.model_copy(update={"thresholds": thresholds, "unproven": sorted(unproven)})
+    changes = {"thresholds": thresholds, "calibration": calibration, "unproven": sorted(unproven)}
+    return classes.model_copy(update=changes)
 
 
 def fit_calibration(probabilities: Sequence[Sequence[float]], is_true: NDArray[np.bool_]) -> Calibration:
@@ -112,20 +104,18 @@ def best_f1(confidences: NDArray[np.float64], is_true: NDArray[np.bool_], instan
     return float(scores.max()), float(confidences[order][scores.argmax()])
 
 
-def least_sure_confidence(confidences: NDArray[np.float64], is_true: NDArray[np.bool_]) -> float:
-    """Return the confidence from which precision, as a rising curve, reaches `SURE_PRECISION`, or else 1."""
-    order = np.argsort(confidences)
-    precisions = isotonic_regression(is_true[order].astype(float)).x
-    sure = confidences[order][precisions >= SURE_PRECISION]
-    return max(round(float(sure.min(initial=1)), 2), _MIN_STATE_THRESHOLD)
-
-
 def _sure_threshold(state: str, calibration: Calibration, cases: Sequence[_Case]) -> float:
-    """Choose where a state is sure, on all labelled cases: people's alone may be chosen for the disease."""
+    """Return the confidence from which precision, as a rising curve, reaches `SURE_PRECISION`, or else 1.
+
+    All labelled cases count, since people's alone may have been chosen for the disease.
+    """
     labelled = [case for case in cases if state in case.sample.known]
     pairs = [tooth.states[state] for case in labelled for tooth in case.inference.teeth]
     confidences = np.array([calibration.probability(*pair) for pair in pairs])
-    return least_sure_confidence(confidences, _has_state(state, labelled))
+    order = np.argsort(confidences)
+    precisions = isotonic_regression(_has_state(state, labelled)[order].astype(float)).x
+    sure = confidences[order][precisions >= SURE_PRECISION]
+    return max(round(float(sure.min(initial=1)), 2), _MIN_STATE_THRESHOLD)
 
 
 def _read_case(networks: Networks, sample: Sample) -> _Case:

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from opgnode_models.datasets.samples import Annotation, Sample, load_grey
 from opgnode_models.detection import is_number
 from opgnode_models.inference.close_up import close_up_source, close_up_window, standardise_crop
 from opgnode_models.networks.modules import LESION_MAPS
 from opgnode_models.training.augmentation import RandomWarp, vary_exposure, vary_gain
-from opgnode_models.training.batches import Example, cached_images, draw_indices
-from opgnode_models.training.masks import downsample, fill_polygon
+from opgnode_models.training.batches import Example, cached_images, draw_indices, draw_regions
+from opgnode_models.training.masks import downsample
 from opgnode_models.weights import CROP_SIZE_PX
 
 DISEASE_OVERSAMPLING = {"caries": 5, "periapical": 8, "bone_loss": 2, "bone_loss_severe": 3}
@@ -39,7 +38,7 @@ class CloseUpDataset:
     def __init__(self, samples: Sequence[Sample], states: Sequence[str]) -> None:
         self.samples = [sample for sample in samples if sample.teeth and not sample.known.isdisjoint(states)]
         self.states = states
-        self._image_at = cached_images(self.samples, _load_source)
+        self._image_at = cached_images(self.samples, lambda sample: close_up_source(load_grey(sample.file)))
         self._all_indices = list(range(len(self.samples)))
         trusted = [index for index, sample in enumerate(self.samples) if sample.trust_in_absence("caries") == 1]
         self._trusted_indices = trusted or self._all_indices
@@ -68,13 +67,13 @@ class CloseUpDataset:
         image = warp.map_image(self._image_at(index))
         grey = standardise_crop(vary_exposure(image, rng))
         grey = vary_gain(grey, rng, _GAINS)
-        maps, map_mask = _draw_lesions(sample, warp)
+        maps, map_mask = draw_regions(sample, LESION_MAPS, warp)
         return {
             "image": grey[None],
             "states": np.array([state in tooth.states for state in self.states], np.float32),
             "absence_weights": np.array(sample.absence_weights(tooth, self.states), np.float32),
-            "maps": maps,
-            "map_mask": map_mask,
+            "maps": downsample(maps, _MAP_STRIDE),
+            "map_mask": downsample(map_mask, _MAP_STRIDE),
         }
 
     def _draw_images(self, pool: Sequence[int], count: int, rng: np.random.Generator) -> list[int]:
@@ -82,23 +81,5 @@ class CloseUpDataset:
         return [pool[drawn] for drawn in draw_indices(weights, count, rng)]
 
 
-def _load_source(sample: Sample) -> NDArray[np.uint8]:
-    return close_up_source(load_grey(sample.file))
-
-
 def _drawing_weight(tooth: Annotation) -> int:
     return 1 + sum(DISEASE_OVERSAMPLING.get(state, 1) for state in set(tooth.states))
-
-
-def _draw_lesions(sample: Sample, warp: RandomWarp) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Return the lesion maps and their mask."""
-    width_px, height_px = warp.size_px
-    maps = np.zeros((len(LESION_MAPS), height_px, width_px), np.float32)
-    mask = np.zeros_like(maps)
-    for channel, label in enumerate(LESION_MAPS):
-        mask[channel] = label in sample.known
-        for lesion in sample.possible_regions(label):
-            fill_polygon(mask[channel], warp.map_points(lesion.outline), value=0)
-        for lesion in sample.regions(label):
-            fill_polygon(maps[channel], warp.map_points(lesion.outline))
-    return downsample(maps, _MAP_STRIDE), downsample(mask, _MAP_STRIDE)

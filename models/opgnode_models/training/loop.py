@@ -31,20 +31,21 @@ _MAX_GRADIENT_NORM = 5.0
 _LOSS_AVERAGE_STEPS = 100
 
 
-def fit(network: nn.Module, stage: Stage, batch_loss: BatchLoss, *, backbone_prefix: str | None = None) -> None:
+def fit(network: nn.Module, stage: Stage, batch_loss: BatchLoss, *, backbone: tuple[str, ...] = ()) -> None:
     """Train the network in place, from the stage's checkpoint if there is one, and leave it in evaluation mode.
 
-    Parameters whose names start with `backbone_prefix` get a lower learning rate.
+    Parameters whose names start with one of the prefixes in `backbone` get a lower learning rate.
     """
     network.to(stage.device).train()
-    optimiser = _make_optimiser(network, backbone_prefix)
+    optimiser = _make_optimiser(network, backbone)
     resumed_steps = load_checkpoint(stage.checkpoint, network, optimiser) if stage.checkpoint.exists() else 0
     device_type = torch.device(stage.device).type
     use_bfloat16 = _has_fast_bfloat16(device_type)
     saved_at = time.monotonic()
     average_loss = 0.0
     for step in range(resumed_steps + 1, stage.steps + 1):
-        _set_learning_rate(optimiser, stage.learning_rate * _schedule(step, stage.steps))
+        for group in optimiser.param_groups:
+            group["lr"] = stage.learning_rate * _schedule(step, stage.steps) * group["rate_factor"]
         torch.manual_seed(step)
         rng = np.random.default_rng([step, *stage.name.encode()])
         with torch.autocast(device_type, torch.bfloat16, enabled=use_bfloat16):
@@ -73,14 +74,10 @@ def load_checkpoint(file: Path, network: nn.Module, optimiser: Optimizer) -> int
     return int(state["step"])
 
 
-def _make_optimiser(network: nn.Module, backbone_prefix: str | None) -> Optimizer:
-    backbone = []
-    others = []
-    for name, parameter in network.named_parameters():
-        if backbone_prefix and name.startswith(backbone_prefix):
-            backbone.append(parameter)
-        else:
-            others.append(parameter)
+def _make_optimiser(network: nn.Module, backbone_prefixes: tuple[str, ...]) -> Optimizer:
+    parameters = dict(network.named_parameters())
+    backbone = [parameters[name] for name in parameters if name.startswith(backbone_prefixes)]
+    others = [parameters[name] for name in parameters if not name.startswith(backbone_prefixes)]
     groups = [{"params": others, "rate_factor": 1}, {"params": backbone, "rate_factor": _BACKBONE_RATE_FACTOR}]
     return AdamW(groups, weight_decay=_WEIGHT_DECAY, betas=_BETAS, fused=True)
 
@@ -98,11 +95,6 @@ def _schedule(step: int, steps: int) -> float:
     warm_up = step / min(_WARM_UP_STEPS, steps * _MOST_WARM_UP_FRACTION)
     decay = _FINAL_RATE_FACTOR + (1 - step / steps) / _DECAY_FRACTION
     return min(warm_up, 1, decay)
-
-
-def _set_learning_rate(optimiser: Optimizer, rate: float) -> None:
-    for group in optimiser.param_groups:
-        group["lr"] = rate * group["rate_factor"]
 
 
 def _take_step(network: nn.Module, optimiser: Optimizer, loss: Tensor) -> bool:

@@ -6,6 +6,7 @@ package must be installed where the bundle is opened, and those names must stay.
 
 import json
 import shutil
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -39,14 +40,15 @@ def write_monai_bundle(folder: Path) -> None:
     for name in ("configs", "models", "docs"):
         (bundle / name).mkdir(parents=True, exist_ok=True)
 
-    whole_image, close_up = split_tensors(load_file(weights.tensors))
-    torch.save(whole_image, bundle / "models" / "model.pt")
+    tensors = split_tensors(load_file(weights.tensors))
+    torch.save(tensors["whole"], bundle / "models" / "model.pt")
     metadata = _metadata(weights)
     config = _inference_config(weights.classes)
-    if close_up:
-        torch.save(close_up, bundle / "models" / "close_up.pt")
-        metadata["close_up_data_format"] = _close_up_format(weights.classes)
-        config["close_up_def"] = {"_target_": _import_path(CloseUpNetwork), "states": len(weights.classes.states)}
+    if "close_up" in tensors:
+        states = weights.classes.states
+        torch.save(tensors["close_up"], bundle / "models" / "close_up.pt")
+        metadata["close_up_data_format"] = _data_format(CROP_SIZE_PX, pred=(states, None), maps=(LESION_MAPS, 8))
+        config["close_up_def"] = {"_target_": _import_path(CloseUpNetwork), "states": len(states)}
 
     _write_json(bundle / "configs" / "metadata.json", metadata)
     _write_json(bundle / "configs" / "inference.json", config)
@@ -91,6 +93,8 @@ def _inference_config(classes: Classes) -> dict[str, Any]:
 
 def _metadata(weights: Weights) -> dict[str, Any]:
     card = weights.card
+    classes = weights.classes
+    outputs = {"pred": (classes.teeth + classes.states, 8), "maps": ([*classes.maps, *_BOX_CHANNEL_NAMES], 4)}
     return {
         "schema": _METADATA_SCHEMA,
         "version": _BUNDLE_VERSION,
@@ -105,46 +109,24 @@ def _metadata(weights: Weights) -> dict[str, Any]:
         "authors": "Whoever ran opgnode train",
         "copyright": "See LICENSE",
         "intended_use": f"Not a certified medical device. {card.terms}".strip(),
-        "network_data_format": _whole_image_format(weights.classes),
+        "network_data_format": _data_format(INPUT_SIZE_PX, **outputs),
     }
 
 
-def _whole_image_format(classes: Classes) -> dict[str, Any]:
-    width_px, height_px = INPUT_SIZE_PX
-    return {
-        "inputs": {"image": _image_format(INPUT_SIZE_PX)},
-        "outputs": {
-            "pred": _logits_format([*classes.teeth, *classes.states], [height_px // 8, width_px // 8]),
-            "maps": _logits_format([*classes.maps, *_BOX_CHANNEL_NAMES], [height_px // 4, width_px // 4]),
-        },
-    }
+def _data_format(size_px: tuple[int, int], **outputs: tuple[Sequence[str], int | None]) -> dict[str, Any]:
+    """Describe a network. Each output is given by its channels and its stride, which is None if it is no image."""
+    image = _tensor_format(size_px, ["standardised grey"], 1) | {"format": "magnitude", "modality": "PX"}
+    logits = {name: _tensor_format(size_px, *output) for name, output in outputs.items()}
+    return {"inputs": {"image": image}, "outputs": logits}
 
 
-def _close_up_format(classes: Classes) -> dict[str, Any]:
-    width_px, height_px = CROP_SIZE_PX
-    return {
-        "inputs": {"image": _image_format(CROP_SIZE_PX)},
-        "outputs": {
-            "pred": _logits_format(classes.states, []),
-            "maps": _logits_format(list(LESION_MAPS), [height_px // 8, width_px // 8]),
-        },
-    }
-
-
-def _image_format(size_px: tuple[int, int]) -> dict[str, Any]:
+def _tensor_format(size_px: tuple[int, int], channels: Sequence[str], stride: int | None) -> dict[str, Any]:
     width_px, height_px = size_px
-    channels = _tensor_format(["standardised grey"], [height_px, width_px])
-    return {"type": "image", "format": "magnitude", "modality": "PX", **channels}
-
-
-def _logits_format(channels: list[str], spatial_shape: list[int]) -> dict[str, Any]:
-    return {"type": "image" if spatial_shape else "tuples", "format": "raw", **_tensor_format(channels, spatial_shape)}
-
-
-def _tensor_format(channels: list[str], spatial_shape: list[int]) -> dict[str, Any]:
     return {
+        "type": "image" if stride else "tuples",
+        "format": "raw",
         "num_channels": len(channels),
-        "spatial_shape": spatial_shape,
+        "spatial_shape": [height_px // stride, width_px // stride] if stride else [],
         "dtype": "float32",
         "value_range": [],
         "is_patch_data": False,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from opgnode_models.datasets.samples import Annotation, Sample
+from opgnode_models.datasets.samples import Sample
 from opgnode_models.detection import SURE_PRECISION
 from opgnode_models.geometry.boxes import bounding_box, box_iou
 from opgnode_models.packs.networks import find_regions
@@ -57,11 +57,11 @@ def tally_regions(label: str, level: float, cases: Sequence[LabelledMap]) -> lis
     best_peak_of_labelled: list[float] = []
     for sample, probabilities in cases:
         regions = list(find_regions(label, probabilities, level, probabilities.shape))
-        size_px = probabilities.shape[::-1]
-        seen = [Annotation.from_pixels(label, bounding_box(region.outline_px), [], size_px) for region in regions]
+        rows, columns = probabilities.shape
+        boxes = [np.divide(bounding_box(region.outline_px), (columns, rows, columns, rows)) for region in regions]
         own_peaks = np.array([region.peak for region in regions])
-        hits = _overlap(seen, list(sample.regions(label)))
-        excused = _overlap(seen, list(sample.possible_regions(label)))
+        hits = box_iou(boxes, [one.box for one in sample.regions(label)]) >= _SAME_PLACE_IOU
+        excused = box_iou(boxes, [one.box for one in sample.possible_regions(label)]) >= _SAME_PLACE_IOU
         for region, on_labelled, on_possible in zip(regions, hits, excused, strict=True):
             if on_labelled.any() or not on_possible.any():
                 peaks.append(region.peak)
@@ -74,7 +74,3 @@ def tally_regions(label: str, level: float, cases: Sequence[LabelledMap]) -> lis
         found = sum(peak >= threshold for peak in best_peak_of_labelled)
         tallies.append(Tally(threshold, len(reported), sum(reported), len(best_peak_of_labelled), found))
     return tallies
-
-
-def _overlap(seen: Sequence[Annotation], labelled: Sequence[Annotation]) -> NDArray[np.bool_]:
-    return box_iou([one.box for one in seen], [one.box for one in labelled]) >= _SAME_PLACE_IOU

@@ -1,5 +1,6 @@
-"""Give a weights folder its networks in int8, which a CPU runs about twice as fast."""
+"""Give a new weights folder its graphs, also in int8, which a CPU runs about twice as fast."""
 
+import shutil
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,11 @@ from numpy.typing import NDArray
 
 from opgnode_models.detection import Grey
 from opgnode_models.inference.passes import PreparedImage, infer
-from opgnode_models.networks.export import without_annotations
-from opgnode_models.networks.graphs import load_graph
+from opgnode_models.networks.graphs import load_graph, without_annotations
 from opgnode_models.networks.onnx_runtime import LOG_ERRORS_ONLY, PIXELS_INPUT, library
 from opgnode_models.networks.runtimes import load_networks
 from opgnode_models.networks.tensors import Forward, read_tensors
-from opgnode_models.weights import CROP_SIZE_PX, Weights
+from opgnode_models.weights import CROP_SIZE_PX, NetworkName, Weights
 
 _Batches = list[NDArray[np.float32]]
 
@@ -25,18 +25,19 @@ _KEPT_IN_FP32 = {"classes.weight", "maps.weight", "verdicts.weight", "attention.
 """The last layers, so that logits and boxes are not rounded. The attention layers stay in fp32 too."""
 
 
-def write_int8_graphs(weights: Weights, images: Iterable[Grey]) -> None:
-    """Quantise both networks. The range of each layer's values is taken from `images`. Raises WeightsError."""
-    whole_tensors, close_up_tensors = read_tensors(weights)
-    whole_inputs, close_up_inputs = _record_inputs(weights, images)
-    whole = load_graph(weights.whole_graph, whole_tensors)
-    onnx.save(_quantise(whole, whole_inputs), weights.int8_graph(weights.whole_graph))
-    if close_up_tensors:
-        close_up = load_graph(weights.close_up_graph, close_up_tensors)
-        onnx.save(_quantise(close_up, close_up_inputs), weights.int8_graph(weights.close_up_graph))
+def write_graphs(weights: Weights, images: Iterable[Grey]) -> None:
+    """Write each network's graph and its int8 form, whose ranges are taken from `images`. Raises WeightsError.
+
+    The bundled graphs are copied: an export would take many seconds, and give the same.
+    """
+    inputs = _record_inputs(weights, images)
+    for name, tensors in read_tensors(weights).items():
+        graph = weights.graph(name)
+        shutil.copyfile(graph, weights.tensors.with_name(graph.name))
+        onnx.save(_quantise(load_graph(graph, tensors), inputs[name]), weights.int8_graph(name))
 
 
-def _record_inputs(weights: Weights, images: Iterable[Grey]) -> tuple[_Batches, _Batches]:
+def _record_inputs(weights: Weights, images: Iterable[Grey]) -> dict[NetworkName, _Batches]:
     """Return what each network is given for these images. Without teeth, a part of an image stands in."""
     networks = load_networks(weights, precision="fp32")
     whole_inputs: _Batches = []
@@ -47,7 +48,7 @@ def _record_inputs(weights: Weights, images: Iterable[Grey]) -> tuple[_Batches, 
         infer(recorded, [PreparedImage(image)])
     width_px, height_px = CROP_SIZE_PX
     stand_ins = [pixels[..., -height_px:, :width_px].copy() for pixels in whole_inputs]
-    return whole_inputs, close_up_inputs or stand_ins
+    return {"whole": whole_inputs, "close_up": close_up_inputs or stand_ins}
 
 
 def _recording(forward: Forward, inputs: _Batches) -> Forward:

@@ -10,20 +10,19 @@ import torch
 from torch import Tensor
 
 from opgnode_models.datasets.samples import Sample
-from opgnode_models.detection import ExpertName, is_number, labels_of
+from opgnode_models.detection import STRUCTURES, ExpertName, is_number, labels_of
 from opgnode_models.errors import DataError, WeightsError
-from opgnode_models.evaluation.metrics import FLOOR, EvaluatedImage, match
-from opgnode_models.inference.passes import PreparedImage
+from opgnode_models.evaluation.metrics import EvaluatedImage, match
 from opgnode_models.packs import detr
 from opgnode_models.packs.agenteeth import INPUTS
 from opgnode_models.packs.detr_predictor import normalise
-from opgnode_models.packs.objects import DEFAULT_THRESHOLD, ObjectsPack
+from opgnode_models.packs.objects import DEFAULT_THRESHOLD
 from opgnode_models.training.calibration import best_f1
 from opgnode_models.training.loop import fit
 from opgnode_models.training.rfdetr_data import RfDetrDataset, Target
 from opgnode_models.training.run import Stage, TrainingRun
 from opgnode_models.training.tiles import tiled_patches, whole_patches
-from opgnode_models.weights import CHECKPOINT_FILE, TUNING_FILE, Tuning, contralateral, write_json
+from opgnode_models.weights import CHECKPOINT_FILE, TUNING_FILE, Tuning, contralateral, read_json, write_json
 
 _LEARNING_RATE = 2e-4
 _BACKBONE_PREFIX = "backbone.0.encoder."
@@ -35,15 +34,9 @@ _DINOV2 = {"patch_size": 14, "positional_encoding_size": 37}
 
 
 def train_expert(
-    run: TrainingRun,
-    expert: ExpertName,
-    training: Sequence[Sample],
-    validation: Sequence[Sample],
-    *,
-    start: Path | None,
-    steps: int,
+    run: TrainingRun, expert: ExpertName, training: Sequence[Sample], *, start: Path | None, steps: int
 ) -> None:
-    """Train an expert and choose its thresholds, and write both to the run's draft.
+    """Train an expert, and write it to the run's draft with the default thresholds.
 
     `start` is an RF-DETR checkpoint, whose architecture is kept. Raises DataError or WeightsError.
     """
@@ -59,8 +52,8 @@ def train_expert(
     else:
         model = _model_from_dinov2(len(labels), masks=all(item.polygons for item in objects))
     masks = model.model_config.segmentation_head
-    if expert is ExpertName.JAW and not masks:
-        raise DataError("the jaw expert needs outlines in its labels, and a segmentation checkpoint to start from")
+    if not masks and set(labels).intersection(STRUCTURES):
+        raise DataError("sinuses and canals need outlines in their labels, and a segmentation checkpoint to start from")
 
     if INPUTS[expert].tiled:
         patches = tiled_patches(run.track("tiling", samples), labels, masks=masks)
@@ -69,9 +62,24 @@ def train_expert(
     dataset = RfDetrDataset(patches, expert, labels, model.model_config.resolution, masks=masks)
     fit_rfdetr(model, dataset, run.stage("expert", steps, _LEARNING_RATE))
     _write_checkpoint(run.draft / CHECKPOINT_FILE, model, labels)
-
-    tuning = Tuning(expert=expert, input=INPUTS[expert], thresholds=_choose_thresholds(run, expert, labels, validation))
+    tuning = Tuning(expert=expert, input=INPUTS[expert], thresholds=dict.fromkeys(labels, DEFAULT_THRESHOLD))
     write_json(tuning, run.draft / TUNING_FILE)
+
+
+def choose_thresholds(folder: Path, evaluated: Sequence[EvaluatedImage]) -> None:
+    """Give a trained expert the thresholds with the best F1 in these images. Tooth numbers share one."""
+    tuning = read_json(Tuning, folder / TUNING_FILE)
+    thresholds = dict(tuning.thresholds)
+    labels = list(thresholds)
+    for group in [labels] if tuning.expert is ExpertName.NUMBERING else [[label] for label in labels]:
+        matches = match(evaluated, group).values()
+        is_true = np.concatenate([one.right for one in matches])
+        if is_true.any():
+            confidences = np.concatenate([one.confidence for one in matches])
+            _, least_confidence = best_f1(confidences, is_true, sum(one.labelled.sum() for one in matches))
+            rounded_down = math.floor(least_confidence * 1000) / 1000
+            thresholds.update(dict.fromkeys(group, rounded_down))
+    write_json(tuning.model_copy(update={"thresholds": thresholds}), folder / TUNING_FILE)
 
 
 def fit_rfdetr(model: Any, dataset: RfDetrDataset, stage: Stage) -> None:
@@ -83,7 +91,7 @@ def fit_rfdetr(model: Any, dataset: RfDetrDataset, stage: Stage) -> None:
         images, targets = dataset.draw_batch(rng, stage.device)
         return rfdetr_loss(criterion, network(normalise(images), targets), targets)
 
-    fit(network, stage, batch_loss, backbone_prefix=_BACKBONE_PREFIX)
+    fit(network, stage, batch_loss, backbone=(_BACKBONE_PREFIX,))
 
 
 def build_criterion(model_config: Any) -> Any:
@@ -153,46 +161,3 @@ def _write_checkpoint(file: Path, model: Any, labels: Sequence[str]) -> None:
         "args": config | {"class_names": list(labels)},
     }
     torch.save(checkpoint, file)
-
-
-def _choose_thresholds(
-    run: TrainingRun, expert: ExpertName, labels: Sequence[str], validation: Sequence[Sample]
-) -> dict[str, float]:
-    """Return the thresholds with the best F1 over whole radiographs. Tooth numbers share one."""
-    thresholds = dict.fromkeys(labels, DEFAULT_THRESHOLD)
-    evaluated = _detect_in_validation(run, expert, labels, validation)
-    matches_by_label = match(evaluated, labels) if evaluated else {}
-    groups = [labels] if expert is ExpertName.NUMBERING else [[label] for label in labels]
-    for group in groups:
-        matches = [matches_by_label[label] for label in group if label in matches_by_label]
-        if not any(one.right.any() for one in matches):
-            continue
-        confidences = np.concatenate([one.confidence for one in matches])
-        is_true = np.concatenate([one.right for one in matches])
-        instances = sum(one.labelled.sum() for one in matches)
-        _, least_confidence = best_f1(confidences, is_true, instances)
-        rounded_down = math.floor(least_confidence * 1000) / 1000
-        thresholds.update(dict.fromkeys(group, rounded_down))
-    return thresholds
-
-
-def _detect_in_validation(
-    run: TrainingRun, expert: ExpertName, labels: Sequence[str], validation: Sequence[Sample]
-) -> list[EvaluatedImage]:
-    """Run the draft's checkpoint just as a node would, on the images that were labelled for it."""
-    detector = ObjectsPack(
-        expert=expert,
-        predict=detr.load_predictor(run.draft / CHECKPOINT_FILE, run.device),
-        classes={label: label for label in labels},
-        input=INPUTS[expert],
-        floor=FLOOR,
-    )
-    labelled = [sample for sample in validation if not sample.known.isdisjoint(labels)]
-    evaluated = []
-    for sample in run.track("calibrating", labelled):
-        image = sample.image()
-        height_px, width_px = image.shape
-        evaluated.append(
-            EvaluatedImage(sample, (width_px, height_px), sample.drawn(labels), detector.detect(PreparedImage(image)))
-        )
-    return evaluated

@@ -99,14 +99,8 @@ def _run_digest(samples: Sequence[Sample], start: Path | None, options: tuple[ob
         labels = (sample.id, sorted(sample.known), sample.objects, sample.split, sample.weight)
         digest.update(repr(labels).encode())
         digest.update(sample.file.read_bytes())
-    for file in _starting_files(start):
-        digest.update(file.read_bytes())
+    if start:
+        for file in [start / name for name in _TENSOR_FILES] if start.is_dir() else [start]:
+            if file.exists():
+                digest.update(file.read_bytes())
     return digest.hexdigest()
-
-
-def _starting_files(start: Path | None) -> list[Path]:
-    if start is None:
-        return []
-    if start.is_dir():
-        return sorted(start.glob("*.safetensors"))
-    return [start]

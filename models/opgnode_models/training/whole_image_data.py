@@ -12,7 +12,7 @@ from opgnode_models.datasets.samples import Sample, load_grey
 from opgnode_models.detection import is_number
 from opgnode_models.inference.passes import standardise
 from opgnode_models.training.augmentation import RandomWarp, vary_exposure, vary_gain, vary_offset
-from opgnode_models.training.batches import Example, cached_images, draw_indices
+from opgnode_models.training.batches import Example, cached_images, draw_indices, draw_regions
 from opgnode_models.training.masks import downsample, fill_polygon
 from opgnode_models.weights import INPUT_SIZE_PX, Classes, contralateral
 
@@ -88,7 +88,10 @@ def _load_resized(sample: Sample, size_px: tuple[int, int]) -> NDArray[np.uint8]
 
 def _targets(sample: Sample, classes: Classes, warp: RandomWarp) -> Example:
     teeth = _draw_teeth(sample, classes, warp)
-    maps, map_mask = _draw_maps(sample, classes, warp, teeth)
+    maps, map_mask = draw_regions(sample, classes.maps, warp, _DRAWING_STRIDE)
+    # The first map is that of the teeth. Only a box's core is surely tooth, so its rim says nothing.
+    maps[0] = teeth.ids > 0
+    map_mask[0] = ((teeth.ids > 0) | (teeth.in_plain_box == 0)) & sample.numbered
     ids_at_stride_4 = teeth.ids[1::2, 1::2]
     ids_at_stride_8 = teeth.ids[2::4, 2::4]
     return {
@@ -132,26 +135,6 @@ def _draw_teeth(sample: Sample, classes: Classes, warp: RandomWarp) -> _Teeth:
             number = contralateral(tooth.label) if warp.mirrors else tooth.label
             teeth.numbers[row] = classes.teeth.index(number)
     return teeth
-
-
-def _draw_maps(
-    sample: Sample, classes: Classes, warp: RandomWarp, teeth: _Teeth
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Return the maps and their mask, at the drawing stride. The first map is that of the teeth."""
-    maps = np.zeros((len(classes.maps), *teeth.ids.shape), np.float32)
-    mask = np.zeros_like(maps)
-    on_tooth = teeth.ids > 0
-    maps[0] = on_tooth
-    if sample.numbered:
-        # Only a box's core is surely tooth, so its rim says nothing.
-        mask[0] = on_tooth | (teeth.in_plain_box == 0)
-    for channel, label in enumerate(classes.maps[1:], 1):
-        mask[channel] = label in sample.known
-        for region in sample.possible_regions(label):
-            fill_polygon(mask[channel], warp.map_points(region.outline), stride=_DRAWING_STRIDE, value=0)
-        for region in sample.regions(label):
-            fill_polygon(maps[channel], warp.map_points(region.outline), stride=_DRAWING_STRIDE)
-    return maps, mask
 
 
 def _cell_weights(tooth_ids: NDArray[np.uint8]) -> NDArray[np.float32]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opgnode.config.experts import ExpertSettings
-from opgnode.pipeline.detection.detector import Detector
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode.tools.evaluation.detectors import evaluate_image
 from opgnode_models import ExpertName, open_weights
@@ -13,12 +12,12 @@ from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.seen import record_seen
 from opgnode_models.datasets.splits import split
 from opgnode_models.detection import is_number
-from opgnode_models.evaluation.metrics import FLOOR, Row, measure
+from opgnode_models.evaluation.metrics import FLOOR, EvaluatedImage, Row, measure
 from opgnode_models.networks.devices import checked_device
 from opgnode_models.training.bundled import train_bundled
 from opgnode_models.training.model_card import write_model_card
 from opgnode_models.training.monai_bundle import write_monai_bundle
-from opgnode_models.training.rfdetr_expert import train_expert
+from opgnode_models.training.rfdetr_expert import choose_thresholds, train_expert
 from opgnode_models.training.run import Progress, TrainingRun
 from opgnode_models.weights import BUNDLED, Card, open_checkpoint
 
@@ -56,13 +55,15 @@ def train_weights(
     say(f"{len(training)} to train on {run.device}, {len(validation)} to validate; {dropped} dropped as copies.")
     with run.resumable(samples, options.starting_weights, options.expert, options.steps, options.close_up_steps):
         if options.expert:
-            train_expert(run, options.expert, training, validation, start=options.start, steps=options.steps)
+            train_expert(run, options.expert, training, start=options.start, steps=options.steps)
+            _, evaluated = _evaluate_draft(run, options.expert, validation, "calibrating")
+            choose_thresholds(run.draft, evaluated)
         else:
             steps = {"steps": options.steps, "close_up_steps": options.close_up_steps}
             train_bundled(run, training, validation, start=options.start or BUNDLED, **steps)
-        detector = _load_draft(run, options.expert)
-        results = _measure(run, detector, validation, options.expert)
-        unmeasured = {label for label in detector.labels if not is_number(label)} - {row.name for row in results}
+        labels, evaluated = _evaluate_draft(run, options.expert, validation, "measuring")
+        results = measure(evaluated, labels) if evaluated else []
+        unmeasured = {label for label in labels if not is_number(label)} - {row.name for row in results}
         write_model_card(
             run.draft,
             _new_card(options, inherited, unmeasured),
@@ -77,22 +78,18 @@ def train_weights(
     return results
 
 
-def _load_draft(run: TrainingRun, expert: ExpertName | None) -> Detector:
-    """Return a detector with the new weights, or with the new expert and no other."""
-    if not expert:
-        return load_detector(run.draft, floor=FLOOR)
-    experts = {name: ExpertSettings(enabled=False) for name in ExpertName}
-    experts[expert] = ExpertSettings(checkpoint=run.draft)
-    return load_detector(None, experts, device=run.device, floor=FLOOR)
-
-
-def _measure(
-    run: TrainingRun, detector: Detector, validation: Sequence[Sample], expert: ExpertName | None
-) -> list[Row]:
+def _evaluate_draft(
+    run: TrainingRun, expert: ExpertName | None, validation: Sequence[Sample], stage: str
+) -> tuple[list[str], list[EvaluatedImage]]:
+    """Run the new weights, or the new expert and no other, as a node would. Return the classes and the results."""
     if expert:
+        experts = {name: ExpertSettings(enabled=False) for name in ExpertName}
+        experts[expert] = ExpertSettings(checkpoint=run.draft)
+        detector = load_detector(None, experts, device=run.device, floor=FLOOR)
         validation = [sample for sample in validation if not sample.known.isdisjoint(detector.labels)]
-    evaluated = [evaluate_image(detector, sample) for sample in run.track("measuring", validation)]
-    return measure(evaluated, detector.labels) if evaluated else []
+    else:
+        detector = load_detector(run.draft, floor=FLOOR)
+    return detector.labels, [evaluate_image(detector, sample) for sample in run.track(stage, validation)]
 
 
 def _starting_card(options: TrainingOptions) -> Card | None:

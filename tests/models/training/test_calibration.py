@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from opgnode_models.datasets.samples import Annotation, Sample
+from opgnode_models.evaluation.metrics import EvaluatedImage
 from opgnode_models.training.calibration import best_f1, fit_calibration
+from opgnode_models.weights import TUNING_FILE, Tuning, read_json, write_json
+from tests.support.evidence import seen
 
 
 def test_calibration_finds_the_true_odds_and_ignores_a_network_that_knows_nothing():
@@ -17,3 +21,15 @@ def test_the_best_f1_counts_the_instances_that_were_missed():
     confidences = np.array([0.2, 0.9, 0.6, 0.8])
     is_true = np.array([False, True, True, False])
     assert best_f1(confidences, is_true, instances=3) == pytest.approx((2 / 3, 0.6))
+
+
+@pytest.mark.slow
+def test_an_expert_gets_the_threshold_with_the_best_f1_for_each_class_that_it_found(tmp_path):
+    from opgnode_models.training.rfdetr_expert import choose_thresholds
+
+    write_json(Tuning(expert="history", thresholds={"crown": 0.5, "post": 0.5}), tmp_path / TUNING_FILE)
+    sample = Sample(id="s/1", file="x", known={"crown", "post"})
+    crown = Annotation(label="crown", box=(0.1, 0.1, 0.3, 0.3))
+    detections = [seen("crown", (10, 10, 30, 30), 0.25), seen("crown", (60, 60, 80, 80), 0.1)]
+    choose_thresholds(tmp_path, [EvaluatedImage(sample, (100, 100), [crown], detections)])
+    assert read_json(Tuning, tmp_path / TUNING_FILE).thresholds == {"crown": 0.25, "post": 0.5}

@@ -47,7 +47,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(stage, tmp_path, monkeypa
             inputs = torch.tensor(rng.random((2, 2, 5, 5), np.float32))
             return network(inputs).exp().mean()
 
-        loop.fit(network, stage, batch_loss, backbone_prefix="2.")
+        loop.fit(network, stage, batch_loss, backbone=("2.",))
         return network.state_dict()
 
     def interrupt(name, done, total, loss):

@@ -29,3 +29,15 @@ def test_a_resumed_run_publishes_nothing_of_the_interrupted_attempt(tmp_path, le
         (run.draft / "bundle").mkdir()
         (run.draft / "bundle" / "fresh.json").touch()
     assert sorted(path.name for path in run.out.rglob("*")) == ["bundle", "fresh.json"]
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "checkpoint.pth"])
+def test_a_run_is_not_resumed_from_other_starting_weights(tmp_path, left_molar, name):
+    run = TrainingRun(tmp_path / "out", "cpu", print)
+    (tmp_path / name).write_text("first")
+    with pytest.raises(KeyboardInterrupt), run.resumable([left_molar], tmp_path):
+        run.stage("expert", 100, 1).checkpoint.touch()
+        raise KeyboardInterrupt
+    (tmp_path / name).write_text("second")
+    with pytest.raises(DataError, match="other data or options"), run.resumable([left_molar], tmp_path):
+        pass
