@@ -1,7 +1,9 @@
-"""`opgnode eval`. The work is in `opgnode.tools.evaluation`."""
+"""`opgnode eval`: the order of each command's steps, and what it prints. They are in `opgnode.tools.evaluation`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
 from rich import box
 from rich.table import Table
@@ -9,7 +11,13 @@ from typer import Argument, Exit, Option, Typer
 
 from opgnode.cli import options, terminal
 from opgnode.cli.terminal import complain, plain, say, tracked
-from opgnode.errors import OperatorError
+from opgnode.errors import ImageError, OperatorError
+from opgnode.extras import has_extra, missing_extra_message
+
+if TYPE_CHECKING:
+    from opgnode.config.settings import Settings
+    from opgnode.tools.evaluation.output import TableRow
+    from opgnode_reporting import Report
 
 app = Typer(no_args_is_help=True, help="Measure the system against labelled data.")
 
@@ -34,24 +42,31 @@ def findings(
     config: options.Config = None,
 ) -> None:
     """Score whole reports: tooth numbers, each kind of finding, and the OPG-Bench score."""
-    from opgnode.tools.evaluation import output
-    from opgnode.tools.evaluation.findings import evaluate_findings
+    from opgnode.tools.evaluation import comparison, output, provenance, result_files
+    from opgnode.tools.evaluation.reports import find_images, load_reports
+    from opgnode.tools.evaluation.truth import read_truth
 
     if reports and weights:
         raise OperatorError("--reports scores what was already read, so --weights does not go with it")
     settings = options.settings_from(config, weights=weights)
-    results, left_out = evaluate_findings(
-        settings, truth, out, images=images, reports_dir=reports, assessed=assessed or (), track=tracked, warn=complain
-    )
+    cases = read_truth(truth, assessed or ())
+    out.mkdir(parents=True, exist_ok=True)
+    if reports:
+        results = comparison.compare(cases, load_reports(settings, cases, images or truth.parent, reports))
+        seen = None
+    else:
+        files = find_images(cases, images or truth.parent)
+        results = comparison.compare(cases, _read_images(settings, files))
+        seen = len(provenance.seen_in_training(settings, files))
     rows = results.classes + results.steps
+    result_files.write_figures(out, vars(results) | {"seen_in_training": seen}, rows)
     if rows:
         terminal.out.print(output.findings_table(rows), soft_wrap=False)
     counted = ", ".join(results.assessed) or "tooth numbers"
     say(f"Score {results.score or '-'}; false findings per case {results.false_per_case or '-'}.")
     say(f"{results.cases} cases; 95% intervals over images. Counted: {counted}.")
-    _say_what_was_measured(" and ".join(results.weights), results.seen_in_training)
-    for line in left_out:
-        say(line)
+    _say_what_was_measured(" and ".join(results.weights), seen)
+    _plot(out, rows)
     if results.unread:
         complain(f"{len(results.unread)} cases have no reading and count as all missed, such as {results.unread[0]}")
         raise Exit(1)
@@ -70,18 +85,32 @@ def detectors(
     config: options.Config = None,
 ) -> None:
     """Score each class of the experts against boxes and outlines: mAP50, precision, recall, F1, Dice and HD95."""
-    from opgnode.tools.evaluation import output
-    from opgnode.tools.evaluation.detectors import evaluate_detectors
+    from opgnode.pipeline.run import Pipeline
+    from opgnode.tools.evaluation import output, provenance, result_files
+    from opgnode.tools.evaluation.detectors import evaluate_image, samples_to_score
     from opgnode.tools.labels import labelled_radiographs
+    from opgnode_models.evaluation.metrics import FLOOR, measure
 
     settings = options.settings_from(config, weights=weights)
-    with labelled_radiographs(sources, options.class_map(renames), images, settings, say) as samples:
-        results, left_out = evaluate_detectors(settings, samples, out, split=split, track=tracked)
-    terminal.out.print(output.detectors_table(results.classes), soft_wrap=False)
-    say(f"{results.images} images; 95% intervals over images. Every interval, and each tooth, is in {out}.")
-    _say_what_was_measured(results.weights, results.seen_in_training)
-    for line in left_out:
-        say(line)
+    with labelled_radiographs(sources, options.class_map(renames), images, settings, say) as labelled:
+        samples = samples_to_score(labelled, split)
+        out.mkdir(parents=True, exist_ok=True)
+        detector = Pipeline(settings, confidence_floor=FLOOR).detector
+        evaluated = [evaluate_image(detector, sample) for sample in tracked(samples, "Reading")]
+    measured = measure(evaluated, detector.labels, surface_metrics=has_extra("train"))
+    if not measured:
+        raise OperatorError("the labels have no class that an expert answers")
+    rows = output.class_rows(measured)
+    name = provenance.weights_of(settings)
+    seen = len(provenance.seen_in_training(settings, [sample.original for sample in samples]))
+    results = {"images": len(samples), "classes": rows, "weights": name, "seen_in_training": seen}
+    result_files.write_figures(out, results, rows)
+    terminal.out.print(output.detectors_table(rows), soft_wrap=False)
+    say(f"{len(samples)} images; 95% intervals over images. Every interval, and each tooth, is in {out}.")
+    _say_what_was_measured(name, seen)
+    _plot(out, output.without_single_teeth(rows), {row.name: row.precisions for row in measured})
+    if not has_extra("train"):
+        say(missing_extra_message("train", "Measuring HD95 and surface Dice"))
 
 
 @app.command()
@@ -96,15 +125,28 @@ def compare(
     config: options.Config = None,
 ) -> None:
     """Hold new weights against the current ones, on cases that neither was trained on, and say whether to switch."""
-    from opgnode.tools.evaluation import output
-    from opgnode.tools.evaluation.weights_comparison import compare_weights
+    from opgnode.tools.evaluation import output, provenance, result_files, weights_comparison
+    from opgnode.tools.evaluation.reports import find_images
+    from opgnode.tools.evaluation.truth import read_truth
 
     before, after = (options.settings_from(config, weights=folder) for folder in (current, weights))
-    results = compare_weights(before, after, truth, out, images=images, track=tracked, warn=complain)
-    terminal.out.print(output.comparison_table(results.classes), soft_wrap=False)
-    say(f"Current: {results.current_weights}. New: {results.new_weights}.")
-    say(f"{results.cases} held-out cases; {results.left_out} more are of patients who were trained on.")
-    say(f"{results.verdict.capitalize()}: {results.reason}.")
+    names = {"current_weights": provenance.weights_of(before), "new_weights": provenance.weights_of(after)}
+    cases = read_truth(truth)
+    files = find_images(cases, images or truth.parent)
+    seen = provenance.seen_in_training(before, files) | provenance.seen_in_training(after, files)
+    held_out = weights_comparison.held_out(cases, files, seen)
+    if not held_out:
+        raise OperatorError(f"the weights were trained on every patient of {truth}; export again once more is signed")
+    out.mkdir(parents=True, exist_ok=True)
+    readings = [_read_images(settings, list(held_out)) for settings in (before, after)]
+    rows = weights_comparison.paired_rows(list(held_out.values()), *readings)
+    verdict, reason = weights_comparison.judge(rows, len(held_out))
+    counts = {"cases": len(held_out), "left_out": len(cases) - len(held_out)}
+    result_files.write_figures(out, {**names, **counts, "classes": rows, "verdict": verdict, "reason": reason}, rows)
+    terminal.out.print(output.comparison_table(rows), soft_wrap=False)
+    say("Current: {current_weights}. New: {new_weights}.".format_map(names))
+    say("{cases} held-out cases; {left_out} more are of patients who were trained on.".format_map(counts))
+    say(f"{verdict.capitalize()}: {reason}.")
 
 
 @app.command()
@@ -126,20 +168,61 @@ def vqa(
     config: options.Config = None,
 ) -> None:
     """Answer a file of questions with and without tools, and score the answers."""
-    from opgnode.tools.evaluation.vqa import evaluate_questions
+    from opgnode.pipeline.vlm.client import ModelError
+    from opgnode.tools.evaluation import answering, provenance, questions, result_files, scored_answers
 
     settings = options.settings_from(config, weights=weights, vlm=options.vlm(vlm_url, vlm_model))
-    summary = evaluate_questions(
-        settings, file, out, images=images, conditions=condition or (), judge_name=judge, track=tracked, warn=complain
-    )
-    if summary.rows:
-        table = Table(*summary.rows[0], box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
-        for row in summary.rows:
+    scorer = answering.AnswerScorer(settings, out, judge)
+    answers = []
+    with TemporaryDirectory() as scratch:
+        entries = questions.read_questions(file, images or file.parent, Path(scratch), complain)
+        plan = scorer.plan(entries, condition or ())
+        out.mkdir(parents=True, exist_ok=True)
+        for entry, name in tracked(plan, "Asking"):
+            try:
+                answers.append(scorer.score(entry, name))
+            except (ModelError, ImageError, OperatorError) as error:
+                complain(f"question {entry.index}, {name}: {error}")
+    failed = len(plan) - len(answers)
+    rows = scored_answers.summarise(answers)
+    model = scorer.model.settings.model if scorer.model else None
+    summary = {"failed": failed, "rows": rows, "weights": provenance.weights_of(settings), "model": model}
+    result_files.write_json(out / "summary.json", summary)
+    if rows:
+        table = Table(*rows[0], box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+        for row in rows:
             table.add_row(*map(plain, row.values()))
         terminal.out.print(table, soft_wrap=False)
-    if summary.failed:
-        complain(f"{summary.failed} answers failed and are in no score; run the same command again to retry them")
+    if failed:
+        complain(f"{failed} answers failed and are in no score; run the same command again to retry them")
         raise Exit(1)
+
+
+def _read_images(settings: "Settings", files: Sequence[Path]) -> list["Report | None"]:
+    """Read each radiograph. None for one that cannot be read."""
+    from opgnode.pipeline.run import Pipeline
+
+    pipeline = Pipeline(settings)
+    reports: list[Report | None] = []
+    for file in tracked(files, "Reading"):
+        try:
+            reports.append(pipeline.read(file).report)
+        except ImageError as error:
+            complain(f"{file}: {error}")
+            reports.append(None)
+    return reports
+
+
+def _plot(out: Path, rows: Sequence["TableRow"], precisions: Mapping[str, Sequence[float]] | None = None) -> None:
+    """Draw intervals.png, and curves.png if each row's `precisions` over recall are given."""
+    if not has_extra("plots"):
+        say(missing_extra_message("plots", "Drawing the plots"))
+    elif rows:
+        from opgnode.tools.evaluation import plots
+
+        plots.plot_intervals(out / "intervals.png", rows)
+        if precisions:
+            plots.plot_curves(out / "curves.png", rows, precisions)
 
 
 def _say_what_was_measured(weights: str, seen_in_training: int | None) -> None:

@@ -15,8 +15,9 @@ from opgnode.files.folders import SOURCE_FILE
 from opgnode.pipeline.image.formats import read_image_file
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.image.synthetic import synthetic_study
+from opgnode.service.serve import running_node
 from opgnode.storage.ledger.schema import Job, State
-from opgnode.tools.loopback import LoopbackNode, loopback_node, send
+from opgnode.tools.loopback import LoopbackNode, loopback_pacs, route_to, send
 from opgnode_dicom.conformance import Limits, Status
 from opgnode_dicom.listener import Arrival
 
@@ -35,8 +36,12 @@ def run_demo(file: Path | None, out: Path, say: Callable[[str], None]) -> None:
     image = read_image_file(file, _LIMITS) if file else synthetic_study()
     open_radiograph(image, _LIMITS)
     out.mkdir(parents=True, exist_ok=True)
-    with loopback_node(Settings(limits=_LIMITS), partial(_store_in, out)) as clinic:
-        say(f"The node listens on port {clinic.route.peer.port}, and a small PACS on port {clinic.pacs_port}.")
+    with (
+        loopback_pacs(Settings(limits=_LIMITS), partial(_store_in, out)) as (settings, pacs_port),
+        running_node(settings) as running,
+    ):
+        clinic = LoopbackNode(running.node, route_to(settings, running.listener.port))
+        say(f"The node listens on port {running.listener.port}, and a small PACS on port {pacs_port}.")
         send(clinic.route, [image])
         say(f"Sent {file or 'a synthetic panoramic (a drawing, not a patient)'} by C-STORE. Reading it ...")
         job = _wait_for_delivery(clinic)

@@ -14,7 +14,6 @@ from opgnode.config.console import Console
 from opgnode.config.destinations import Pacs
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, in_english
-from opgnode.service.serve import running_node
 from opgnode.storage.ledger.queries import latest_jobs
 from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.node import Node
@@ -33,7 +32,6 @@ class LoopbackNode:
 
     node: Node
     route: Route
-    pacs_port: int
 
     def latest_job(self) -> Job:
         """Return the job of the image that was sent last."""
@@ -82,10 +80,3 @@ def loopback_pacs(settings: Settings, on_store: Callable[[Arrival], Status]) -> 
             **{key: getattr(settings, key) for key in _READING_SETTINGS},
         )
         yield own_settings, pacs.port
-
-
-@contextmanager
-def loopback_node(settings: Settings, on_pacs_store: Callable[[Arrival], Status]) -> Iterator[LoopbackNode]:
-    """Start a `loopback_pacs`, and its node in this process."""
-    with loopback_pacs(settings, on_pacs_store) as (own_settings, pacs_port), running_node(own_settings) as running:
-        yield LoopbackNode(running.node, route_to(own_settings, running.listener.port), pacs_port)

@@ -85,7 +85,8 @@ def test_a_table_saved_by_a_spreadsheet_reads_the_same(tmp_path):
         ("1\ta.png\tWhich?\t2\t3\t2.5\n", "not exactly one of the options"),
         ("1\ta.png\tWhich?\t36\t46\tA. 46\n", "not exactly one of the options"),
         ("1\ta.png\tWhich?\t36\t46\tA\n" * 2, "used twice"),
-        ("1;a.png;Which?;36;46;A\n", "parted by tabs"),
+        ("1;a.png;Which?;36;46;A\n", "the same delimiter"),
+        ("1\ta.png\tWhich?\t36\t46\tA\tTeeth\t\tstray\n", "more cells than the heading"),
     ],
 )
 def test_a_bad_table_names_the_question_and_the_cause(tmp_path, rows, cause):

@@ -10,6 +10,7 @@ from pycocotools import mask as run_lengths
 
 from opgnode_models.datasets.formats.folder import SourceFolder, parsing
 from opgnode_models.datasets.samples import Annotation, Sample
+from opgnode_models.detection import Box
 from opgnode_models.errors import DataError
 
 
@@ -45,6 +46,12 @@ def coco_samples(folder: SourceFolder, file: Path, content: dict[str, Any]) -> I
         yield folder.sample(picture, classes.values(), objects, split, size_px)
 
 
+def box_of(record: dict[str, Any]) -> Box:
+    """Return an annotation's box as its left, top, right and bottom."""
+    x, y, width, height = map(float, record["bbox"])
+    return x, y, x + width, y + height
+
+
 def _category_names(content: dict[str, Any]) -> dict[str, str]:
     """Return the class names by ID, without the unused parent of all classes that Roboflow lists."""
     categories = content["categories"]
@@ -60,10 +67,9 @@ def _category_names(content: dict[str, Any]) -> dict[str, str]:
 
 
 def _annotation(record: dict[str, Any], label: str, size_px: tuple[float, float]) -> Annotation:
-    x, y, width, height = map(float, record["bbox"])
     segmentation = record.get("segmentation") or []
     polygons = _outlines_of_mask(segmentation) if isinstance(segmentation, dict) else segmentation
-    return Annotation.from_pixels(label, (x, y, x + width, y + height), polygons, size_px)
+    return Annotation.from_pixels(label, box_of(record), polygons, size_px)
 
 
 def _outlines_of_mask(encoded: dict[str, Any]) -> list[Sequence[float]]:

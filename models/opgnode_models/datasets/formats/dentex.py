@@ -29,7 +29,7 @@ def read_dentex(folder: SourceFolder) -> list[Sample] | None:
     for file, content in folder.json_objects.items():
         if is_dentex(content):
             with parsing(file):
-                samples.extend(coco_samples(folder, file, _as_coco(content)))
+                samples.extend(coco_samples(folder, file, as_coco(content)))
     return samples or None
 
 
@@ -43,27 +43,19 @@ def has_diagnoses(content: dict[str, Any]) -> bool:
     return f"categories_{_DIAGNOSIS}" in content
 
 
-def number_of(record: dict[str, Any], content: dict[str, Any]) -> str:
-    """Return the FDI number of an annotation's tooth."""
-    return _category(record, content, _QUADRANT) + _category(record, content, _POSITION)
-
-
-def state_of(record: dict[str, Any], content: dict[str, Any]) -> str:
-    """Return our class for an annotation's diagnosis."""
-    return STATE_OF_DIAGNOSIS[_category(record, content, _DIAGNOSIS)]
+def as_coco(content: dict[str, Any]) -> dict[str, Any]:
+    """Convert a file to plain COCO, whose classes are our states or else FDI numbers. Each record gets a `number`."""
+    records = []
+    for record in content["annotations"]:
+        number = _category(record, content, _QUADRANT) + _category(record, content, _POSITION)
+        label = STATE_OF_DIAGNOSIS[_category(record, content, _DIAGNOSIS)] if has_diagnoses(content) else number
+        records.append(record | {"number": number, "category_id": label})
+    classes = set(STATE_OF_DIAGNOSIS.values() if has_diagnoses(content) else PERMANENT)
+    categories = [{"id": name, "name": name} for name in classes]
+    return {"images": content["images"], "categories": categories, "annotations": records}
 
 
 def _category(record: dict[str, Any], content: dict[str, Any], level: int) -> str:
     """Return the name of an annotation's category at one level. An ID is not the number that it stands for."""
     names = {category["id"]: category["name"] for category in content[f"categories_{level}"]}
     return str(names[record[f"category_id_{level}"]])
-
-
-def _as_coco(content: dict[str, Any]) -> dict[str, Any]:
-    classes = set(STATE_OF_DIAGNOSIS.values()) if has_diagnoses(content) else set(PERMANENT)
-    class_of = state_of if has_diagnoses(content) else number_of
-    return {
-        "images": content["images"],
-        "categories": [{"id": name, "name": name} for name in classes],
-        "annotations": [record | {"category_id": class_of(record, content)} for record in content["annotations"]],
-    }

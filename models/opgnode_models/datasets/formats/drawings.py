@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,18 +14,13 @@ from opgnode_models.datasets.samples import Annotation, Sample, Split
 _VOC_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-class _Shape(NamedTuple):
-    name: str
-    box_px: Sequence[float]
-    polygons_px: Sequence[Sequence[float]] = ()
-
-
 @dataclass(frozen=True)
 class _Drawing:
     file: Path
     picture_name: str
     size_px: tuple[float, float]
-    shapes: list[_Shape]
+    shapes: list[Annotation]
+    """Their labels are the source's own class names."""
 
 
 def read_voc(folder: SourceFolder) -> list[Sample] | None:
@@ -46,7 +41,7 @@ def read_labelme(folder: SourceFolder) -> list[Sample] | None:
         if "shapes" in content:
             with parsing(file):
                 size_px = (float(content["imageWidth"]), float(content["imageHeight"]))
-                shapes = [_labelme_shape(shape) for shape in content["shapes"]]
+                shapes = [_labelme_shape(shape, size_px) for shape in content["shapes"]]
                 drawings.append(_Drawing(file, content["imagePath"], size_px, shapes))
     return _samples(folder, drawings) or None
 
@@ -56,36 +51,33 @@ def _voc_drawing(file: Path, root: ElementTree.Element) -> _Drawing:
     shapes = []
     for element in root.findall("object"):
         box_px = [float(element.findtext(f"bndbox/{corner}", "")) for corner in _VOC_CORNERS]
-        shapes.append(_Shape(element.findtext("name", ""), box_px))
+        shapes.append(Annotation.from_pixels(element.findtext("name", ""), box_px, [], size_px))
     return _Drawing(file, root.findtext("filename") or file.name, size_px, shapes)
 
 
-def _labelme_shape(shape: dict[str, Any]) -> _Shape:
+def _labelme_shape(shape: dict[str, Any], size_px: tuple[float, float]) -> Annotation:
     """Convert a polygon or a rectangle, whose corners come in the order in which it was dragged."""
     kind = shape.get("shape_type") or "polygon"
     if kind not in ("polygon", "rectangle"):
         raise ValueError(f"a {kind} is neither a polygon nor a rectangle")
     points = np.reshape(shape["points"], (-1, 2))
     box_px = (*points.min(axis=0), *points.max(axis=0))
-    return _Shape(shape["label"], box_px, [points.ravel().tolist()] if kind == "polygon" else [])
+    polygons_px = [points.ravel().tolist()] if kind == "polygon" else []
+    return Annotation.from_pixels(str(shape["label"]), box_px, polygons_px, size_px)
 
 
 def _samples(folder: SourceFolder, drawings: Sequence[_Drawing]) -> list[Sample]:
     """Make a sample of each drawing. Every class that occurs anywhere counts as looked for everywhere."""
-    names = sorted({shape.name for drawing in drawings for shape in drawing.shapes})
+    names = sorted({shape.label for drawing in drawings for shape in drawing.shapes})
     classes = folder.our_classes({name: name for name in names}, folder.path)
     listed_splits = _splits_in_image_sets(folder)
     samples = []
     for drawing in drawings:
         picture = _picture_of(folder, drawing)
         split = listed_splits.get(picture.stem) or folder.split_named_in(picture.parent)
-        with parsing(drawing.file):
-            objects = [
-                Annotation.from_pixels(classes[shape.name], shape.box_px, shape.polygons_px, drawing.size_px)
-                for shape in drawing.shapes
-                if shape.name in classes
-            ]
-            samples.append(folder.sample(picture, classes.values(), objects, split, drawing.size_px))
+        kept = [shape for shape in drawing.shapes if shape.label in classes]
+        objects = [shape.model_copy(update={"label": classes[shape.label]}) for shape in kept]
+        samples.append(folder.sample(picture, classes.values(), objects, split, drawing.size_px))
     return samples
 
 

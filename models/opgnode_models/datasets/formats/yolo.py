@@ -30,7 +30,7 @@ def read_yolo(folder: SourceFolder) -> list[Sample] | None:
 
     A picture without a label file has no objects.
     """
-    class_list = _find_class_list(folder.path)
+    class_list = next((file for pattern in _CLASS_LISTS for file in sorted(folder.path.glob(pattern))), None)
     if class_list is None:
         return None
     pictures = [picture for picture in folder.pictures() if not _is_output(folder, picture)]
@@ -52,13 +52,6 @@ def read_yolo(folder: SourceFolder) -> list[Sample] | None:
             objects = list(_annotations(label_file, classes, len(names))) if label_file else []
             samples.append(folder.sample(picture, classes.values(), objects, split))
     return samples
-
-
-def _find_class_list(folder: Path) -> Path | None:
-    for pattern in _CLASS_LISTS:
-        for file in sorted(folder.glob(pattern)):
-            return file
-    return None
 
 
 def _description(class_list: Path) -> dict[str, Any]:

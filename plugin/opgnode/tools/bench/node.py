@@ -116,14 +116,14 @@ def timed_node(settings: Settings) -> Iterator[TimedNode]:
         threading.Thread(target=ehr.serve_forever, daemon=True).start()
         stack.callback(ehr.shutdown)
         fhir = Fhir(url=f"http://{LOOPBACK}:{ehr.server_port}")
-        own_settings, pacs_port = stack.enter_context(loopback_pacs(settings, note_arrival))
+        own_settings, _ = stack.enter_context(loopback_pacs(settings, note_arrival))
         console = Console(port=_free_port())
         both = own_settings.destinations | {"fhir": fhir}
         own_settings = own_settings.model_copy(update={"port": _free_port(), "console": console, "destinations": both})
         process = stack.enter_context(_serving(own_settings))
         node = Node.open(own_settings, create=False)
         stack.callback(node.ledger.close)
-        yield TimedNode(LoopbackNode(node, route_to(own_settings, own_settings.port), pacs_port), process, arrivals)
+        yield TimedNode(LoopbackNode(node, route_to(own_settings, own_settings.port)), process, arrivals)
 
 
 @contextmanager

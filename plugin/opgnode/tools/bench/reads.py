@@ -43,15 +43,14 @@ class TimedReads:
     def __init__(self, settings_json: str, files: Sequence[Path], scale: int = 1) -> None:
         silence_libraries()
         settings = Settings.model_validate_json(settings_json).model_copy(update={"vlm": Vlm()})
-        self._stopwatch = _Stopwatch()
-        self._pipeline = Pipeline(settings, timer=self._stopwatch.timing)
-        self._device = self._pipeline.warm_up()
+        self._seconds = defaultdict[str, float](float)
+        self._pipeline = Pipeline(settings, timer=self._timing)
         self._images = endless_radiographs(files, scale)
         self._scratch = tempfile.TemporaryDirectory()
         self._finding_counts: list[int] = []
         for _ in range(WARM_UP_READS):
             self.read_next()
-        self._stopwatch.seconds.clear()
+        self._seconds.clear()
         self._finding_counts.clear()
 
     def source(self) -> Path:
@@ -63,7 +62,7 @@ class TimedReads:
         source = self.source()
         next(self._images).save_as(source, enforce_file_format=True)
         began = time.perf_counter()
-        with self._stopwatch.timing("read"):
+        with self._timing("read"):
             reading = self._pipeline.read(source)
             self._pipeline.write(source.parent, reading.result_inputs(None, deflate_seg=True))
         self._finding_counts.append(len(reading.report.findings))
@@ -82,13 +81,19 @@ class TimedReads:
 
     def figures(self) -> dict[str, Any]:
         """Return the figures of the reads so far. Seconds are means, since a doubtful image costs more."""
-        seconds = {step: self._stopwatch.seconds[step] / len(self._finding_counts) for step in (*STEPS, "read")}
+        seconds = {step: self._seconds[step] / len(self._finding_counts) for step in (*STEPS, "read")}
         findings = mean(self._finding_counts)
-        return {"seconds": seconds, "peak_mb": peak_mb(), "findings": findings, "device": self._device}
+        return {"seconds": seconds, "peak_mb": peak_mb(), "findings": findings, "device": self.device()}
 
     def device(self) -> str:
         """Return where the networks run."""
-        return self._device
+        return self._pipeline.warm_up()
+
+    @contextmanager
+    def _timing(self, step: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self._seconds[step] += time.perf_counter() - began
 
 
 class Baseline:
@@ -129,14 +134,3 @@ def in_own_process(kind: type[_Hosted], *arguments: object) -> Iterator[_Hosted]
     """Yield a stand-in for a `TimedReads` or a `Baseline` that lives in another process."""
     with _Host(ctx=get_context("spawn")) as host:
         yield getattr(host, kind.__name__)(*arguments)
-
-
-class _Stopwatch:
-    def __init__(self) -> None:
-        self.seconds = defaultdict[str, float](float)
-
-    @contextmanager
-    def timing(self, step: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds[step] += time.perf_counter() - began

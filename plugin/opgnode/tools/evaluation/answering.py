@@ -3,15 +3,21 @@
 import hashlib
 import json
 import time
+from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import product
+from pathlib import Path
 
+from opgnode.config.settings import Settings
+from opgnode.errors import OperatorError
 from opgnode.pipeline.cache import experts_fingerprint
 from opgnode.pipeline.questions.answer import Answer
 from opgnode.pipeline.run import Pipeline
 from opgnode.pipeline.vlm import ask, parser, prompts
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError
+from opgnode.pipeline.vlm.second_opinion import models_of
 from opgnode.tools.evaluation.questions import BenchmarkQuestion
-from opgnode.tools.evaluation.scored_answers import AnswerLog, ScoredAnswer
+from opgnode.tools.evaluation.scored_answers import ScoredAnswer, read_log
 from opgnode.version import __version__
 
 BASELINE = "baseline"
@@ -29,17 +35,35 @@ _KEY_CHARS = 32
 
 
 class AnswerScorer:
-    """`model` answers, and `judge` grades the answers to open questions. What the log holds is not asked again."""
+    """Answers questions and scores them. What the log in the folder `out` holds is not asked again.
 
-    def __init__(self, pipeline: Pipeline, log: AnswerLog, model: Model | None, judge: Model | None) -> None:
-        self._pipeline = pipeline
-        self._log = log
-        self._model = model
-        self._judge = judge
-        self._time_limit_s = pipeline.settings.vlm.time_s
-        self._experts_fingerprint = experts_fingerprint(pipeline.settings)
+    The model named `judge_name` grades open answers. The first other one answers, or else the judge itself.
+    """
+
+    def __init__(self, settings: Settings, out: Path, judge_name: str | None) -> None:
+        self._models = models_of(settings.vlm)
+        self._judge_name = judge_name
+        self._judge = next((model for model in self._models if model.name == judge_name), None)
+        self.model = next((model for model in self._models if model is not self._judge), self._judge)
+        self._pipeline = Pipeline(settings, cache_dir=out / "evidence")
+        self._log_file = out / "results.jsonl"
+        self._logged = read_log(self._log_file)
+        self._time_limit_s = settings.vlm.time_s
+        self._experts_fingerprint = experts_fingerprint(settings)
         # Questions about one image usually follow each other.
-        self._open_image = lru_cache(maxsize=1)(partial(pipeline.open, force=True))
+        self._open_image = lru_cache(maxsize=1)(partial(self._pipeline.open, force=True))
+
+    def plan(
+        self, questions: Sequence[BenchmarkQuestion], conditions: Sequence[str]
+    ) -> list[tuple[BenchmarkQuestion, str]]:
+        """Pair each question with each condition, by default with all that the settings allow. Raises OperatorError."""
+        possible = CONDITIONS if self.model else (NO_MODEL,)
+        if not set(conditions) <= set(possible):
+            raise OperatorError(f"the conditions are {', '.join(CONDITIONS)}, and the first two need a model")
+        if not self._judge and (self._judge_name or not all(question.is_closed for question in questions)):
+            configured = ", ".join(model.name for model in self._models) or "none"
+            raise OperatorError(f"open questions need --judge, with one of the configured models: {configured}")
+        return list(product(questions, dict.fromkeys(conditions or possible)))
 
     def score(self, entry: BenchmarkQuestion, condition: str) -> ScoredAnswer:
         """Answer, score and log a question.
@@ -47,9 +71,8 @@ class AnswerScorer:
         Raises ModelError, ImageError or OperatorError, and then logs nothing, so that the next run tries again.
         """
         key = self._key(entry, condition)
-        logged = self._log.get(key)
-        if logged:
-            return logged
+        if key in self._logged:
+            return self._logged[key]
         budget = Budget(_CALLS_TO_ANSWER, self._time_limit_s)
         started = time.monotonic()
         answer = self._answer(entry, condition, budget) or Answer("", "")
@@ -66,12 +89,13 @@ class AnswerScorer:
             tokens=budget.tokens,
             seconds=seconds,
         )
-        self._log.append(scored)
+        with self._log_file.open("a", encoding="utf-8") as file:
+            file.write("\n" + scored.model_dump_json())  # the line break ends any line that was cut off
         return scored
 
     def _key(self, entry: BenchmarkQuestion, condition: str) -> str:
         """Return a hash of everything that could change an answer or its score."""
-        model = None if condition == NO_MODEL else self._model
+        model = None if condition == NO_MODEL else self.model
         judge = None if entry.is_closed else self._judge
         setups = [_setup_of(model), _setup_of(judge)]
         question = [entry.index, entry.question, entry.answer, entry.categories]
@@ -80,11 +104,11 @@ class AnswerScorer:
 
     def _answer(self, entry: BenchmarkQuestion, condition: str, budget: Budget) -> Answer | None:
         radiograph = self._open_image(entry.image)
-        if self._model and condition == BASELINE:
-            return ask.without_tools(entry.question, radiograph, self._model, budget)
+        if self.model and condition == BASELINE:
+            return ask.without_tools(entry.question, radiograph, self.model, budget)
         evidence = self._pipeline.detect(radiograph, force=True)
-        if self._model and condition == WITH_TOOLS:
-            return self._pipeline.ask_model(entry.question, radiograph, evidence, self._model, budget)
+        if self.model and condition == WITH_TOOLS:
+            return self._pipeline.ask_model(entry.question, radiograph, evidence, self.model, budget)
         return self._pipeline.answer(entry.question, evidence)
 
     def _grade(self, entry: BenchmarkQuestion, reply: str) -> float:

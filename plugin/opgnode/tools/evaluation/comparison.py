@@ -1,6 +1,5 @@
 """Reports against the truth: tooth numbers, each kind of finding, and the OPG-Bench score."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,7 +20,7 @@ from opgnode_models.evaluation.intervals import (
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import Report
 from opgnode_reporting.kinds import Triple
-from opgnode_reporting.score import STEP_WEIGHTS, Counts, count_steps, only_assessed, score
+from opgnode_reporting.score import STEP_WEIGHTS, Counts, Kind, count_steps, only_assessed, score
 from opgnode_reporting.view import Box
 from opgnode_reporting.vocabulary import TERMS
 
@@ -35,7 +34,7 @@ _SAME_TOOTH_IOU = 0.5
 
 @dataclass(frozen=True)
 class Comparison:
-    """The figures of `eval findings`. The fields are the keys of its results.json."""
+    """The figures of `eval findings`. The fields are keys of its results.json."""
 
     cases: int
     assessed: list[str]
@@ -49,8 +48,6 @@ class Comparison:
     errors: list[dict[str, Any]]
     """The false and the missed triples of each case that has any."""
     weights: list[str]
-    seen_in_training: int | None = None
-    """How many of the cases the weights were trained or tuned on. None where stored reports were scored."""
 
 
 class Sums(NamedTuple):
@@ -87,15 +84,12 @@ def compare(cases: Sequence[Case], reports: Sequence[Report | None]) -> Comparis
 
 def resampled_sums(cases: Sequence[Case], reports: Sequence[Report | None]) -> dict[str, Sums]:
     """Return the counts of each class and each step. Two readings of the same cases get the same resamples."""
-    counts_of_cases = []
-    for case, report, triples in zip(cases, reports, _counted_triples(cases, reports), strict=True):
-        counts_of_cases.append(count_steps(*triples) | _count_kinds(*triples) | _count_teeth(case, report))
+    per_case = [
+        count_steps(*triples) | _count_kinds(*triples) | {TOOTH_NUMBERS: _count_teeth(case, report)}
+        for case, report, triples in zip(cases, reports, _counted_triples(cases, reports), strict=True)
+    ]
     weights = bootstrap_weights(len(cases))
-    sums = {}
-    for name in (*CLASSES, *STEP_WEIGHTS):
-        per_case = np.array([counts.get(name, Counts(0, 0, 0)) for counts in counts_of_cases])
-        sums[name] = Sums(*(weights @ per_case).T)
-    return sums
+    return {name: Sums(*(weights @ [counts[name] for counts in per_case]).T) for name in (*CLASSES, *STEP_WEIGHTS)}
 
 
 def _counted_triples(cases: Sequence[Case], reports: Sequence[Report | None]) -> list[tuple[set[Triple], set[Triple]]]:
@@ -116,27 +110,20 @@ def _triples_of(report: Report | None, with_periodontium: bool) -> list[Triple]:
 
 
 def _count_kinds(reported: set[Triple], labelled: set[Triple]) -> dict[str, Counts]:
-    reported_locations = _locations_by_kind(reported)
-    labelled_locations = _locations_by_kind(labelled)
-    kinds = reported_locations.keys() | labelled_locations.keys()
-    return {kind: Counts.of(reported_locations[kind], labelled_locations[kind]) for kind in kinds}
+    def of_kind(triples: set[Triple], kind: Kind) -> set[Triple]:
+        return {triple for triple in triples if triple[1:] == kind}
+
+    return {" ".join(kind): Counts.of(of_kind(reported, kind), of_kind(labelled, kind)) for kind in TERMS}
 
 
-def _locations_by_kind(triples: Iterable[Triple]) -> defaultdict[str, set[str]]:
-    locations = defaultdict(set)
-    for location, field, value in triples:
-        locations[f"{field} {value}"].add(location)
-    return locations
-
-
-def _count_teeth(case: Case, report: Report | None) -> dict[str, Counts]:
+def _count_teeth(case: Case, report: Report | None) -> Counts:
     """Count the teeth with the right number in the right place. Implants and pontics are not teeth."""
     if case.teeth is None:
-        return {}
+        return Counts(0, 0, 0)
     reported_teeth = report.teeth if report else ()
     boxes = {tooth.fdi: tooth.box for tooth in reported_teeth if tooth.kind == "tooth"}
     right = {tooth.fdi for tooth in case.teeth if tooth.fdi in boxes and _is_same_tooth(tooth.box, boxes[tooth.fdi])}
-    return {TOOTH_NUMBERS: Counts(len(right), len(boxes), len(case.teeth))}
+    return Counts(len(right), len(boxes), len(case.teeth))
 
 
 def _is_same_tooth(labelled_px: Box, reported_px: Box) -> bool:

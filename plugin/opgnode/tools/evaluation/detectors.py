@@ -1,61 +1,14 @@
-"""`eval detectors`: run the configured experts over labelled pictures, and score each class."""
+"""`eval detectors`: choose the labelled pictures to score, and run the packs on them."""
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 
-from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
-from opgnode.extras import has_extra, missing_extra_message
-from opgnode.faults import translated_errors
 from opgnode.pipeline.detection.detector import Detector
-from opgnode.pipeline.run import Pipeline
-from opgnode.tools.evaluation.output import TableRow, class_rows, without_single_teeth
-from opgnode.tools.evaluation.progress import Track
-from opgnode.tools.evaluation.provenance import seen_in_training, weights_of
-from opgnode.tools.evaluation.result_files import write_figures, write_plots
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
-from opgnode_models.evaluation.metrics import FLOOR, EvaluatedImage, measure
+from opgnode_models.evaluation.metrics import EvaluatedImage
 from opgnode_models.inference.passes import PreparedImage
-
-
-@dataclass(frozen=True)
-class DetectorResults:
-    """The figures of `eval detectors`. The fields are the keys of its results.json."""
-
-    images: int
-    classes: list[TableRow]
-    weights: str
-    seen_in_training: int
-    """How many of the images the weights were trained or tuned on."""
-
-
-def evaluate_detectors(
-    settings: Settings, samples: Sequence[Sample], out: Path, *, split: str | None = None, track: Track
-) -> tuple[DetectorResults, list[str]]:
-    """Score the experts on the held-out samples, or on the split that is named, and write the results to `out`.
-
-    Returns the figures, and a line for each part that this install left out. Raises OpgnodeError.
-    """
-    samples = _in_split(samples, split) if split else _held_out(samples)
-    out.mkdir(parents=True, exist_ok=True)
-    detector = Pipeline(settings, confidence_floor=FLOOR).detector
-    surface_metrics = has_extra("train")
-    with translated_errors():
-        images = [evaluate_image(detector, sample) for sample in track(samples, "Reading")]
-        measured = measure(images, detector.labels, surface_metrics=surface_metrics)
-    if not measured:
-        raise OperatorError("the labels have no class that an expert answers")
-    seen = seen_in_training(settings, [sample.original for sample in samples])
-    results = DetectorResults(len(samples), class_rows(measured), weights_of(settings), len(seen))
-    write_figures(out, vars(results), results.classes)
-    precisions = {metrics.name: metrics.precisions for metrics in measured}
-    left_out = write_plots(out, without_single_teeth(results.classes), precisions)
-    if not surface_metrics:
-        left_out.append(missing_extra_message("train", "Measuring HD95 and surface Dice"))
-    return results, left_out
 
 
 def evaluate_image(detector: Detector, sample: Sample) -> EvaluatedImage:
@@ -75,23 +28,16 @@ def evaluate_image(detector: Detector, sample: Sample) -> EvaluatedImage:
     return EvaluatedImage(sample.model_copy(update={"known": known}), (width, height), truth, detections)
 
 
-def _in_split(samples: Sequence[Sample], split: str) -> list[Sample]:
-    chosen = [sample for sample in samples if sample.split == split]
-    if not chosen:
-        raise OperatorError(f"the labels have no split named {split}; the names are train, val and test")
-    return chosen
-
-
-def _held_out(samples: Sequence[Sample]) -> list[Sample]:
-    """Return each source's test split, else its validation split, else all of it."""
+def samples_to_score(samples: Sequence[Sample], split: str | None) -> list[Sample]:
+    """Return one split. By default it is each source's test split, else its validation split, else all of it."""
     splits_by_source: dict[str, set[str | None]] = defaultdict(set)
     for sample in samples:
         splits_by_source[sample.source].add(sample.split)
-    return [sample for sample in samples if sample.split in _splits_to_score(splits_by_source[sample.source])]
-
-
-def _splits_to_score(splits: Set[str | None]) -> Set[str | None]:
-    for name in ("test", "val"):
-        if name in splits:
-            return {name}
-    return splits
+    wanted = {
+        source: {split} if split else (splits & {"test"} or splits & {"val"} or splits)
+        for source, splits in splits_by_source.items()
+    }
+    chosen = [sample for sample in samples if sample.split in wanted[sample.source]]
+    if not chosen:
+        raise OperatorError(f"the labels have no split named {split}; the names are train, val and test")
+    return chosen

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from opgnode.tools.evaluation.output import TableRow
@@ -21,7 +20,10 @@ def plot_intervals(file: Path, rows: Sequence[TableRow]) -> None:
     figure = Figure((8, height_inches), layout="constrained")
     axes = figure.subplots()
     for key, colour, offset in _SERIES:
-        _draw_series(axes, rows, key, colour, offset)
+        heights = [index + offset for index, row in enumerate(rows) if row[key]]
+        estimates = [row[key] for row in rows if row[key]]
+        axes.hlines(heights, [one.low for one in estimates], [one.high for one in estimates], colour)
+        axes.plot([one.value for one in estimates], heights, "o", color=colour, label=key.capitalize(), markersize=4)
     axes.set_yticks(range(len(rows)), [f"{row['name']} ({row['labelled']})" for row in rows])
     axes.set(xlim=(-0.02, 1.02), ylim=(len(rows) - 0.5, -0.5), xlabel="With 95% intervals over images")
     axes.grid(axis="x", alpha=0.3)
@@ -44,13 +46,3 @@ def plot_curves(file: Path, rows: Sequence[TableRow], precisions: Mapping[str, S
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
     figure.savefig(file, dpi=110)
-
-
-def _draw_series(axes: Axes, rows: Sequence[TableRow], key: str, colour: str, offset: float) -> None:
-    heights = [index + offset for index, row in enumerate(rows) if row[key]]
-    estimates = [row[key] for row in rows if row[key]]
-    lows = [estimate.low for estimate in estimates]
-    highs = [estimate.high for estimate in estimates]
-    values = [estimate.value for estimate in estimates]
-    axes.hlines(heights, lows, highs, colour)
-    axes.plot(values, heights, "o", color=colour, label=key.capitalize(), markersize=4)

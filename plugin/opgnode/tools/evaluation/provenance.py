@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from opgnode.config.settings import Settings
-from opgnode.faults import translated_errors
 from opgnode_models import open_weights
 from opgnode_models.datasets.seen import seen_by
 from opgnode_reporting import Report
@@ -13,9 +12,8 @@ _DIGEST_CHARS = 12
 
 
 def weights_of(settings: Settings) -> str:
-    """Name the weights that these settings read with. Raises OperatorError."""
-    with translated_errors():
-        weights = open_weights(settings.weights)
+    """Name the weights that these settings read with. Raises WeightsError."""
+    weights = open_weights(settings.weights)
     replaced = [name for name, expert in settings.experts.items() if expert.enabled and expert.replaced]
     return _named(weights.card.name, weights.sha256, replaced)
 

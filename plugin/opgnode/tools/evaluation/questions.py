@@ -1,13 +1,9 @@
 """Question files in the layout of MMOral-OPG-Bench, as TSV, CSV or JSON Lines."""
 
 import base64
-import binascii
-import csv
 import hashlib
-import io
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_lowercase
@@ -15,8 +11,7 @@ from typing import Any
 
 from opgnode.errors import OperatorError
 from opgnode.pipeline.questions.question import Question
-from opgnode.tools.evaluation.progress import Warn
-from opgnode.tools.evaluation.truth_rows import read_utf8
+from opgnode.tools.evaluation.table_files import SURPLUS, json_rows, table_rows
 
 _OPTION_COLUMNS = tuple(f"option{number}" for number in range(1, 9))
 _COLUMNS = {"index", "question", "answer", "image", "image_name", "category", *_OPTION_COLUMNS}
@@ -43,17 +38,21 @@ class BenchmarkQuestion:
         return bool(self.question.options)
 
 
-def read_questions(file: Path, images: Path, scratch: Path, warn: Warn) -> list[BenchmarkQuestion]:
+def read_questions(file: Path, images: Path, scratch: Path, warn: Callable[[str], None]) -> list[BenchmarkQuestion]:
     """Read a question file whose named images are in `images`. Raises OperatorError.
 
     Images that the file holds as base64 are written to `scratch`.
     """
     questions: dict[str, BenchmarkQuestion] = {}
     unknown_columns: set[str] = set()
-    for number, row in enumerate(_rows(file), 1):
+    rows = json_rows(file) if file.suffix.lower() == ".jsonl" else table_rows(file, ("question", "answer"), {})
+    for number, (_, cells) in enumerate(rows, 1):
+        row = {_column_name(heading): _as_text(cell) for heading, cell in _with_option_columns(cells).items()}
         unknown_columns |= row.keys() - _COLUMNS
         index = row.get("index") or str(number)
         try:
+            if SURPLUS in row:
+                raise OperatorError("it has more cells than the heading")
             if index in questions:
                 raise OperatorError("its index is used twice")
             question = _parse_question(row)
@@ -70,35 +69,7 @@ def read_questions(file: Path, images: Path, scratch: Path, warn: Warn) -> list[
     return list(questions.values())
 
 
-def _rows(file: Path) -> Iterator[dict[str, str]]:
-    """Yield the rows that are not blank, with our names for their columns and every cell as trimmed text."""
-    text = read_utf8(file)
-    rows = _json_rows(text) if file.suffix.lower() == ".jsonl" else _table_rows(file, text)
-    try:
-        for row in rows:
-            yield {_column_name(column): _as_text(cell) for column, cell in _with_option_columns(row).items()}
-    except (ValueError, TypeError, csv.Error) as error:
-        raise OperatorError(f"{file}: not a table with one question a row ({error})") from None
-
-
-def _json_rows(text: str) -> Iterator[dict[Any, Any]]:
-    return (dict(json.loads(line)) for line in text.split("\n") if line.strip())
-
-
-def _table_rows(file: Path, text: str) -> Iterator[dict[Any, Any]]:
-    csv.field_size_limit(len(text) + 1)  # a cell may hold a whole image
-    delimiter = "," if file.suffix.lower() == ".csv" else "\t"
-    reader = csv.DictReader(io.StringIO(text.lstrip("\n")), delimiter=delimiter, strict=True)
-    for row in reader:
-        if not any(row.values()):
-            continue
-        surplus_cells = row.pop(None, ())
-        if any(surplus_cells):
-            raise OperatorError(f"{file}: line {reader.line_num} has more cells than the heading")
-        yield row
-
-
-def _with_option_columns(row: dict[Any, Any]) -> dict[Any, Any]:
+def _with_option_columns(row: dict[str, Any]) -> dict[str, Any]:
     """Spread the options that JSON gives under one key, as a list or by letter, into columns."""
     options = row.get("options")
     rest = {column: cell for column, cell in row.items() if column != "options"}
@@ -107,9 +78,9 @@ def _with_option_columns(row: dict[Any, Any]) -> dict[Any, Any]:
     return rest | options if isinstance(options, dict) else row
 
 
-def _column_name(heading: object) -> str:
-    """Return our name for a heading: `option1` for `Option 1`, `option_a` and `A`."""
-    name = re.sub(r"^option[ _-]", "option", _as_text(heading).lower())
+def _column_name(heading: str) -> str:
+    """Return our name for a plain heading: `option1` for `option_1`, `option_a` and `a`."""
+    name = re.sub("^option_", "option", heading)
     lettered = _LETTERED_OPTION.fullmatch(name)
     return _OPTION_COLUMNS[ascii_lowercase.index(lettered[1])] if lettered else name
 
@@ -120,9 +91,7 @@ def _as_text(cell: object) -> str:
 
 def _parse_question(row: dict[str, str]) -> Question:
     if not row.get("question") or not row.get("answer"):
-        raise OperatorError(
-            "it needs the columns `question` and `answer`, parted by tabs in a .tsv and commas in a .csv"
-        )
+        raise OperatorError("it needs a `question` and an `answer`, with the same delimiter as in the heading")
     options = [row.get(column, "") for column in _OPTION_COLUMNS]
     while options and not options[-1]:
         options.pop()
@@ -161,7 +130,7 @@ def _image_file(row: dict[str, str], images: Path, scratch: Path) -> Path:
 def _save_base64(encoded: str, scratch: Path) -> Path:
     try:
         content = base64.b64decode(encoded)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise OperatorError("its image is not base64") from None
     file = scratch / hashlib.sha256(content).hexdigest()
     file.write_bytes(content)

@@ -1,4 +1,4 @@
-"""The report for each case of a truth file: made now, or found where `opgnode read` left it."""
+"""Find the radiograph of each case of a truth file, or the report that `opgnode read` left of it."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from opgnode.config.settings import Settings
 from opgnode.errors import ImageError, OperatorError
 from opgnode.files.folders import stem_of
+from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.results import REPORT_FILE
-from opgnode.pipeline.run import Pipeline
-from opgnode.tools.evaluation.progress import Track, Warn
 from opgnode.tools.evaluation.truth import Case
 from opgnode_reporting import Report
 
@@ -19,7 +19,7 @@ _NUMBERED_FOLDER = re.compile(r"(.+)-\d+")
 """`opgnode read` gives a second image of the same name the folder `NAME-2`."""
 
 
-def load_reports(pipeline: Pipeline, cases: Sequence[Case], images: Path, folder: Path) -> list[Report | None]:
+def load_reports(settings: Settings, cases: Sequence[Case], images: Path, folder: Path) -> list[Report | None]:
     """Load each case's report from the `--out` of `opgnode read`. None for a case without one. Raises OperatorError.
 
     Where a case's image is at hand, its report is the one of those very pixels. Otherwise its name must leave no doubt.
@@ -31,7 +31,7 @@ def load_reports(pipeline: Pipeline, cases: Sequence[Case], images: Path, folder
     for case, stem in zip(cases, stems, strict=True):
         fitting = _fitting_images(images / case.file)
         if len(fitting) == 1:
-            reports.append(_report_of_image(pipeline, fitting[0], namesakes[stem]))
+            reports.append(_report_of_image(settings, fitting[0], namesakes[stem]))
             continue
         own = [file for file in namesakes[stem] if file.parent.name.casefold() == stem]
         doubtful = [file for file in namesakes[stem] if file.parent.name.casefold() not in stem_counts]
@@ -61,18 +61,6 @@ def find_images(cases: Sequence[Case], images: Path) -> list[Path]:
     return files
 
 
-def read_images(pipeline: Pipeline, files: Sequence[Path], *, track: Track, warn: Warn) -> list[Report | None]:
-    """Read each radiograph. None for one that cannot be read."""
-    reports: list[Report | None] = []
-    for file in track(files, "Reading"):
-        try:
-            reports.append(pipeline.read(file).report)
-        except ImageError as error:
-            warn(f"{file}: {error}")
-            reports.append(None)
-    return reports
-
-
 def _fitting_images(path: Path) -> list[Path]:
     """Return the files that a path may mean, since it may lack its suffix."""
     if path.is_file():
@@ -92,10 +80,10 @@ def _report_files_by_stem(folder: Path) -> defaultdict[str, list[Path]]:
     return by_stem
 
 
-def _report_of_image(pipeline: Pipeline, image: Path, candidates: Sequence[Path]) -> Report | None:
+def _report_of_image(settings: Settings, image: Path, candidates: Sequence[Path]) -> Report | None:
     """Find an image's report by its UID and its hash. A report from 0.1 has no hash."""
     try:
-        source = pipeline.open(image, force=True).source
+        source = open_radiograph(image, settings.limits, force=True).source
     except ImageError:
         return None
     for report in map(_load_report, candidates):

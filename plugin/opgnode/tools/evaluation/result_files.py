@@ -1,4 +1,4 @@
-"""The files that `eval findings`, `eval detectors` and `eval compare` write."""
+"""The files that the figures of `opgnode eval` are written to."""
 
 import csv
 import json
@@ -8,29 +8,24 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from opgnode.extras import has_extra, missing_extra_message
 from opgnode.tools.evaluation.output import TableRow
 from opgnode_models.evaluation.intervals import Estimate
 
-_RESULT_FILES = ("results.json", "results.csv", "intervals.png", "curves.png")
 
-
-def keep_earlier_run(folder: Path, names: Sequence[str] = _RESULT_FILES) -> None:
-    """Move an earlier run's files to the next free folder of `earlier/1`, `earlier/2` and so on."""
-    files = [folder / name for name in names if (folder / name).exists()]
-    if not files:
-        return
-    places = (folder / "earlier" / str(number) for number in count(1))
+def write_json(file: Path, results: Mapping[str, Any], companions: Sequence[str] = ()) -> None:
+    """Write results. An earlier run's file and its `companions` move to `earlier/1`, `earlier/2` and so on."""
+    earlier_files = [one for one in map(file.with_name, (file.name, *companions)) if one.exists()]
+    places = (file.parent / "earlier" / str(number) for number in count(1))
     place = next(place for place in places if not place.exists())
-    place.mkdir(parents=True)
-    for file in files:
-        file.rename(place / file.name)
+    for earlier_file in earlier_files:
+        place.mkdir(parents=True, exist_ok=True)
+        earlier_file.rename(place / earlier_file.name)
+    file.write_text(json.dumps(results, indent=1, default=asdict), "utf-8")
 
 
 def write_figures(folder: Path, results: Mapping[str, Any], rows: Sequence[TableRow]) -> None:
     """Write `results` as results.json, and each figure of `rows` as a line of results.csv."""
-    keep_earlier_run(folder)
-    (folder / "results.json").write_text(json.dumps(results, indent=1, default=asdict), "utf-8")
+    write_json(folder / "results.json", results, ["results.csv", "intervals.png", "curves.png"])
     with (folder / "results.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["class", "labelled", "figure", "value", "low", "high"])
@@ -38,22 +33,3 @@ def write_figures(folder: Path, results: Mapping[str, Any], rows: Sequence[Table
             for figure, estimate in row.items():
                 if isinstance(estimate, Estimate):
                     writer.writerow([row["name"], row["labelled"], figure, *astuple(estimate)])
-
-
-def write_plots(
-    folder: Path, rows: Sequence[TableRow], precisions: Mapping[str, Sequence[float]] | None = None
-) -> list[str]:
-    """Draw intervals.png, and curves.png if each row's `precisions` over recall are given.
-
-    Without the `plots` extra nothing is drawn, and the result is the one line that says how to install it.
-    """
-    if not rows:
-        return []
-    if not has_extra("plots"):
-        return [missing_extra_message("plots", "Drawing the plots")]
-    from opgnode.tools.evaluation import plots
-
-    plots.plot_intervals(folder / "intervals.png", rows)
-    if precisions:
-        plots.plot_curves(folder / "curves.png", rows, precisions)
-    return []

@@ -35,27 +35,13 @@ class ScoredAnswer(BaseModel):
         return not (self.choice if self.kind == "closed" else self.reply)
 
 
-class AnswerLog:
-    """A file to which each scored answer is appended as it comes."""
-
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        self._answers: dict[str, ScoredAnswer] = {}
-        lines = file.read_bytes().splitlines() if file.exists() else []
-        for line in lines:
-            with suppress(ValidationError):  # the line that was being written when the run stopped
-                answer = ScoredAnswer.model_validate_json(line)
-                self._answers[answer.key] = answer
-
-    def get(self, key: str) -> ScoredAnswer | None:
-        """Return the answer that this or an earlier run logged under the key."""
-        return self._answers.get(key)
-
-    def append(self, answer: ScoredAnswer) -> None:
-        """Log an answer. The line break comes first, which ends any line that was cut off."""
-        self._answers[answer.key] = answer
-        with self._file.open("a", encoding="utf-8") as file:
-            file.write("\n" + answer.model_dump_json())
+def read_log(file: Path) -> dict[str, ScoredAnswer]:
+    """Return the answers that earlier runs appended to a file, by their keys."""
+    answers = []
+    for line in file.read_bytes().splitlines() if file.exists() else []:
+        with suppress(ValidationError):  # the line that was being written when the run stopped
+            answers.append(ScoredAnswer.model_validate_json(line))
+    return {answer.key: answer for answer in answers}
 
 
 def summarise(answers: Iterable[ScoredAnswer]) -> list[SummaryRow]:

@@ -1,5 +1,6 @@
 """What readers found in each radiograph, and what they looked for."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,15 +10,20 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from opgnode.errors import OperatorError
-from opgnode.tools.evaluation.truth_rows import TRIPLE_KEYS, naming_line, read_rows
+from opgnode.faults import translated_errors
+from opgnode.tools.evaluation.table_files import Rows, json_rows, naming_line, read_utf8, table_rows
+from opgnode_models.datasets.formats import coco, dentex
+from opgnode_models.datasets.formats.folder import parsing
 from opgnode_models.datasets.samples import Split
 from opgnode_models.detection import plain_name
 from opgnode_reporting.kinds import PRESENT, Triple
 from opgnode_reporting.score import Kind, has_optional_grade, only_assessed
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import Box
-from opgnode_reporting.vocabulary import TERMS, is_triple
+from opgnode_reporting.vocabulary import TERM_OF_LABEL, TERMS, is_triple
 
+_TRIPLE_KEYS = ("location", "field", "value")
+_COLUMN_OF = {"image": "file", "filename": "file", "file_name": "file", "tooth": "location", "assessed": "assessed"}
 _TYPED_TOOTH_NUMBER = re.compile(r"^#?(\d)[.,]?(\d)([.,]0+)?$")
 """People and spreadsheets write 36 also as #36, 3.6, 3,6 and 36.0."""
 
@@ -51,7 +57,7 @@ def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
     """
     cases: dict[str, Case] = {}
     says_what_was_assessed = set()
-    for line_number, row in read_rows(file):
+    for line_number, row in _read_rows(file):
         with naming_line(file, line_number):
             case = _add_row(cases, row)
         if row.get("assessed") is not None or "findings" not in row:
@@ -69,6 +75,48 @@ def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
     if not any(case.assessed or case.teeth is not None for case in cases.values()):
         raise OperatorError(f"{file}: it has no findings; say with --assessed what the readers looked for")
     return list(cases.values())
+
+
+def _read_rows(file: Path) -> Rows:
+    """Return the rows of JSON Lines, a DENTEX file or a table, all in the layout of the first."""
+    if file.suffix.lower() == ".jsonl":
+        return json_rows(file)
+    if file.suffix.lower() == ".json":
+        with translated_errors(), parsing(file):
+            return enumerate(_dentex_rows(file), 1)
+    rows = table_rows(file, ("file", *_TRIPLE_KEYS), _COLUMN_OF)
+    return ((line_number, _from_cells(cells)) for line_number, cells in rows)
+
+
+def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
+    """Convert a table's row. One without a triple is a radiograph without findings."""
+    triple = [cells.get(key, "") for key in _TRIPLE_KEYS]
+    return {
+        "file": cells.get("file"),
+        "findings": [triple] if any(triple) else [],
+        "assessed": cells.get("assessed") or None,
+        "patient": cells.get("patient"),
+        "split": cells.get("split", "").lower() or None,
+    }
+
+
+def _dentex_rows(file: Path) -> list[dict[str, Any]]:
+    content = json.loads(read_utf8(file))
+    if not dentex.is_dentex(content):
+        raise OperatorError(f"{file}: not one of DENTEX's files with tooth numbers; JSON Lines needs the suffix .jsonl")
+    terms = {state: TERM_OF_LABEL[state] for state in dentex.STATE_OF_DIAGNOSIS.values()}
+    kinds = {state: [term.field, term.value] for state, term in terms.items()}
+    records = dentex.as_coco(content)["annotations"]
+    rows = []
+    for image in content["images"]:
+        own = [record for record in records if record["image_id"] == image["id"]]
+        if dentex.has_diagnoses(content):
+            findings = [[record["number"], *kinds[record["category_id"]]] for record in own]
+            rows.append({"file": image["file_name"], "assessed": list(kinds.values()), "findings": findings})
+        else:
+            teeth = [{"fdi": record["number"], "box": coco.box_of(record)} for record in own]
+            rows.append({"file": image["file_name"], "teeth": teeth})
+    return rows
 
 
 def _add_row(cases: dict[str, Case], row: dict[str, Any]) -> Case:
@@ -114,7 +162,7 @@ def _parse_tooth(tooth: dict[str, Any]) -> LabelledTooth:
 
 def _parse_triple(finding: Any) -> Triple:
     """Parse a list of three, or an object with the keys `location`, `field` and `value`."""
-    parts = [finding.get(key) for key in TRIPLE_KEYS] if isinstance(finding, dict) else finding
+    parts = [finding.get(key) for key in _TRIPLE_KEYS] if isinstance(finding, dict) else finding
     location, name, value = map(plain_name, parts)
     triple = (_TYPED_TOOTH_NUMBER.sub(r"\1\2", location), name, value or _implied_value(name))
     if not is_triple(*triple):

@@ -1,20 +1,12 @@
 """`eval compare`: hold new weights against the current ones, on cases that neither has met, and say which to use."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
-from opgnode.pipeline.run import Pipeline
 from opgnode.tools.evaluation.comparison import ALL_FINDINGS, CLASSES, TOOTH_NUMBERS, resampled_sums
 from opgnode.tools.evaluation.output import TableRow
-from opgnode.tools.evaluation.progress import Track, Warn
-from opgnode.tools.evaluation.provenance import seen_in_training, weights_of
-from opgnode.tools.evaluation.reports import find_images, read_images
-from opgnode.tools.evaluation.result_files import write_figures
-from opgnode.tools.evaluation.truth import Case, read_truth
+from opgnode.tools.evaluation.truth import Case
 from opgnode_models.evaluation.intervals import Estimate, detection_estimates, detection_rates
 from opgnode_reporting import Report
 
@@ -26,45 +18,10 @@ _LEAST_INSTANCES = 10
 _ALL = "all findings"
 
 
-@dataclass(frozen=True)
-class WeightsComparison:
-    """The figures of `eval compare`. The fields are the keys of its results.json."""
-
-    current_weights: str
-    new_weights: str
-    cases: int
-    left_out: int
-    """How many cases are of patients whom either weights met in training."""
-    classes: list[TableRow]
-    """The F1 of the `current` and of the `new` weights, and their paired `difference`."""
-    verdict: Verdict
-    reason: str
-
-
-def compare_weights(
-    current: Settings, new: Settings, truth_file: Path, out: Path, *, images: Path | None, track: Track, warn: Warn
-) -> WeightsComparison:
-    """Read the held-out cases under both settings, and write the results to `out`. Raises OperatorError."""
-    names = (weights_of(current), weights_of(new))
-    cases = read_truth(truth_file)
-    files = find_images(cases, images or truth_file.parent)
-    held_out = _held_out(cases, files, seen_in_training(current, files) | seen_in_training(new, files))
-    if not held_out:
-        raise OperatorError(
-            f"the weights were trained on every patient of {truth_file}; export again once more is signed"
-        )
-    out.mkdir(parents=True, exist_ok=True)
-    readings = [read_images(Pipeline(one), list(held_out), track=track, warn=warn) for one in (current, new)]
-    rows = paired_rows(list(held_out.values()), *readings)
-    results = WeightsComparison(*names, len(held_out), len(cases) - len(held_out), rows, *judge(rows, len(held_out)))
-    write_figures(out, vars(results), rows)
-    return results
-
-
 def paired_rows(
     cases: Sequence[Case], current: Sequence[Report | None], new: Sequence[Report | None]
 ) -> list[TableRow]:
-    """Return a row for all findings together, and for each class that was labelled or reported."""
+    """Return both F1 and their difference, for all findings together and for each class that occurs."""
     sums = [resampled_sums(cases, reports) for reports in (current, new)]
     rows: list[TableRow] = []
     for name in (ALL_FINDINGS, *CLASSES):
@@ -98,7 +55,7 @@ def judge(rows: Sequence[TableRow], case_count: int) -> tuple[Verdict, str]:
     return "undecided", "the differences may be chance"
 
 
-def _held_out(cases: Sequence[Case], files: Sequence[Path], seen: set[Path]) -> dict[Path, Case]:
+def held_out(cases: Sequence[Case], files: Sequence[Path], seen: set[Path]) -> dict[Path, Case]:
     """Return the cases of patients who were not trained on. Another radiograph shows the same teeth."""
     by_file = dict(zip(files, cases, strict=True))
     seen_patients = {by_file[file].patient for file in seen} - {""}
