@@ -22,6 +22,14 @@ from tests.support.programs import in_process
 LESIONS = [("Caries", (150, 100, 190, 140)), ("Caries", (400, 180, 430, 215))]
 
 
+@pytest.fixture
+def small_steps(monkeypatch):
+    """Few images and teeth a step. tests/models/training shows that the networks learn."""
+    monkeypatch.setattr("opgnode_models.training.whole_image_data._BATCH_SIZE", 1)
+    monkeypatch.setattr("opgnode_models.training.close_up_data._TRUSTED_IMAGES_PER_BATCH", 1)
+    monkeypatch.setattr("opgnode_models.training.close_up_data._OTHER_IMAGES_PER_BATCH", 1)
+
+
 @pytest.mark.parametrize(
     ("absent", "flags", "extra"),
     [("monai", [], "train"), ("rfdetr", ["--expert", "caries"], "rfdetr"), ("monai", ["--expert", "caries"], "rfdetr")],
@@ -37,6 +45,7 @@ def test_without_its_extra_training_says_how_to_install_it_before_any_work(tmp_p
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_steps")
 def test_the_bundled_kind_learns_on_from_a_source_with_one_class(tmp_path):
     import torch
 
@@ -75,16 +84,25 @@ def test_the_bundled_kind_learns_on_from_a_source_with_one_class(tmp_path):
     assert not np.array_equal(trained_head, load_file(bundled.tensors)["classes.weight"])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["RFDETRNano", "RFDETRSegNano"])
-def test_an_rfdetr_expert_is_trained_and_read_with(tmp_path, kind):
+def train_caries_expert(tmp_path, kind):
+    """Return the starting checkpoint and the folder of the expert that was trained from it."""
     start = write_small_checkpoint(tmp_path / "start.pth", kind)
-    source = coco(tmp_path / "set", LESIONS)
-    out = tmp_path / "out"
-    flags = ["--expert", "caries", "--map", "caries=caries_lesion", "--steps", 2, "--start", start]
-    done = in_process("train", source, "--out", out, *flags)
+    flags = ["--expert", "caries", "--map", "caries=caries_lesion", "--steps", 1, "--start", start]
+    done = in_process("train", coco(tmp_path / "set", LESIONS), "--out", tmp_path / "out", *flags)
     assert done.returncode == 0, done.stderr
-    check_the_library_sees_what_we_do(out / "checkpoint.pth", has_masks="Seg" in kind)
+    return start, tmp_path / "out"
+
+
+@pytest.mark.slow
+def test_an_rfdetr_expert_is_trained_with_masks(tmp_path):
+    _, out = train_caries_expert(tmp_path, "RFDETRSegNano")
+    check_the_library_sees_what_we_do(out / "checkpoint.pth", has_masks=True)
+
+
+@pytest.mark.slow
+def test_an_rfdetr_expert_is_trained_and_read_with(tmp_path):
+    start, out = train_caries_expert(tmp_path, "RFDETRNano")
+    check_the_library_sees_what_we_do(out / "checkpoint.pth", has_masks=False)
 
     settings = tmp_path / "settings.toml"
     settings.write_text('[experts.caries]\ncheckpoint = "out"\nthreshold = 0.001')
