@@ -27,7 +27,7 @@ def teeth(report: Report) -> list[str]:
         if notable:
             listed.append([one for one in here if one.term is IMPLANT] + notable)
     by_urgency = sorted(listed, key=lambda findings: min(finding.term.priority for finding in findings))
-    lines = [_findings_line(findings, report.wording) for findings in by_urgency]
+    lines = [_findings_line(report, findings) for findings in by_urgency]
     return [*lines, *prose.missing_teeth(report), *prose.treatment(report), prose.tooth_count(report)]
 
 
@@ -68,7 +68,7 @@ def region_line(report: Report, region: str) -> str:
     wording = report.wording
     is_assessed = was_looked_at(report, region)
     if findings := report.findings_at(region):
-        line = _findings_line(findings, wording)
+        line = _findings_line(report, findings)
         return line if is_assessed else f"{line} {wording.say('Otherwise not assessed.')}"
     outcome = wording.say("no finding") if is_assessed else wording.say("not assessed")
     return f"{wording.long_name(region)}: {outcome}."
@@ -77,7 +77,7 @@ def region_line(report: Report, region: str) -> str:
 def jaws(report: Report) -> list[str]:
     """Return the lines on the jaws, and on any findings in the soft tissues."""
     soft = [report.findings_at(location) for location in SOFT_TISSUES]
-    return [*regions(report, JAWS), *(_findings_line(findings, report.wording) for findings in soft if findings)]
+    return [*regions(report, JAWS), *(_findings_line(report, findings) for findings in soft if findings)]
 
 
 def was_looked_at(report: Report, region: str) -> bool:
@@ -85,9 +85,9 @@ def was_looked_at(report: Report, region: str) -> bool:
     return not rules.unassessed_terms(report, terms_at(region), [region])
 
 
-def _findings_line(findings: Sequence[Finding], wording: Wording) -> str:
-    words = [prose.describe(finding, wording, within=True) for finding in findings]
-    return f"{wording.long_name(findings[0].location)}: {'; '.join(words)}."
+def _findings_line(report: Report, findings: Sequence[Finding]) -> str:
+    words = [prose.describe_with_side(report, finding, within=True) for finding in findings]
+    return f"{report.wording.long_name(findings[0].location)}: {'; '.join(words)}."
 
 
 def changes(report: Report) -> list[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from opgnode_reporting.causes import NO_TEETH
-from opgnode_reporting.kinds import Priority
+from opgnode_reporting.kinds import JAWS, Priority
 from opgnode_reporting.report import REVIEWED, UNREVIEWED, Finding, Report
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
+from opgnode_reporting.view import centre
 from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, ROOT_REMNANT, Term
 from opgnode_reporting.wording import ENGLISH, Wording, to_translate
 
@@ -131,6 +132,24 @@ def describe(finding: Finding, wording: Wording = ENGLISH, *, within: bool = Fal
     details = [places([finding], wording)] if len(finding.span) > 1 else []
     details += details_of(finding, wording)
     return f"{words} ({', '.join(details)})" if details else words
+
+
+def side_of(report: Report, finding: Finding) -> str:
+    """Return "on the right" or "on the left" for a finding of a jaw. Empty unless all of its outline is on one side."""
+    if finding.location not in JAWS or not finding.outline:
+        return ""
+    view = report.source.view
+    incisors = view.to_standard(centre(tooth.box) for tooth in report.teeth if tooth.fdi.position == 1)
+    middle = [x for x, _ in (*incisors, centre(report.radiograph_box))]
+    outline = [x for one in finding.outlines for x, _ in view.to_standard(one)]
+    if max(outline) < min(middle):
+        return report.wording.say("on the right")
+    return report.wording.say("on the left") if min(outline) > max(middle) else ""
+
+
+def describe_with_side(report: Report, finding: Finding, *, within: bool = False) -> str:
+    """Return a finding's words as `describe` does, and its side of the jaw if it has one."""
+    return f"{describe(finding, report.wording, within=within)} {side_of(report, finding)}".rstrip()
 
 
 def details_of(finding: Finding, wording: Wording) -> list[str]:

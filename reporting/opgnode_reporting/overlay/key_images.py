@@ -57,6 +57,6 @@ def _key_image(report: Report, standard: Image.Image, findings: list[Finding]) -
         for outline in finding.outlines:
             points = (np.array(view.to_standard(outline)) - origin) * _SIDE_PX / side
             ImageDraw.Draw(picture).polygon(points.ravel().tolist(), outline=finding.term.colour, width=2)
-    words = "; ".join(prose.describe(finding, report.wording) for finding in findings)
+    words = "; ".join(prose.describe_with_side(report, finding) for finding in findings)
     caption = f"{report.wording.short_name(location)}: {words}"
     return KeyImage(picture, textwrap.shorten(caption, _MAX_CAPTION_CHARS))

@@ -124,3 +124,18 @@ def test_an_export_teaches_a_regional_class_only_if_all_of_it_is_outlined():
     assert set(labels["known"]).intersection(REGIONAL_LABELS) == {"appliance"}
     assert sum(item["label"] == "appliance" for item in labels["objects"]) == 2
     assert "appliance" not in training_labels(undrawn)["known"]
+
+
+@pytest.mark.parametrize(
+    ("box", "words"),
+    [
+        ((250, 420, 320, 470), "lucent lesion on the right."),
+        ((880, 420, 950, 470), "lucent lesion on the left."),
+        ((560, 440, 640, 490), "lucent lesion."),
+    ],
+)
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_lesion_of_a_jaw_is_worded_with_the_patients_side(box, words, mirrored):
+    report = read(seen("jaw_lucency", box), view=View(rows=600, columns=1200, mirrored=mirrored))
+
+    assert f"Mandible: {words}" in drafting.region_line(report, "mandible")
