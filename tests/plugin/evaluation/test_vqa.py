@@ -66,6 +66,16 @@ def test_what_takes_a_model_is_refused_without_one(tmp_path, flags, cause):
     assert cause in done.stderr
 
 
+@pytest.mark.slow
+def test_tooth_numbers_in_questions_are_fdi_whatever_the_sites_notation(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPGNODE_NOTATION", "universal")
+    save(dicom(), tmp_path / "a.dcm")
+    (tmp_path / "q.tsv").write_text(HEADING + "1\ta.dcm\tDoes tooth 16 have a filling?\tNo\tYes\tB\n")
+    assert in_process("eval", "vqa", tmp_path / "q.tsv", "--out", tmp_path / "out").returncode == 0
+    (row,) = json.loads((tmp_path / "out" / "summary.json").read_text())["rows"]
+    assert row["score"] == 100
+
+
 def test_a_table_saved_by_a_spreadsheet_reads_the_same(tmp_path):
     (tmp_path / "a.png").touch()
     (tmp_path / "q.tsv").write_text(HEADING + "1\ta.png\tWhich?\t36\t46\tB\tTeeth\n")

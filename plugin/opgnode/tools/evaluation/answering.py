@@ -45,7 +45,8 @@ class AnswerScorer:
         self._judge_name = judge_name
         self._judge = next((model for model in self._models if model.name == judge_name), None)
         self.model = next((model for model in self._models if model is not self._judge), self._judge)
-        self._pipeline = Pipeline(settings, cache_dir=out / "evidence")
+        in_fdi = settings.model_copy(update={"notation": "fdi"})  # as the questions are, whatever the site uses
+        self._pipeline = Pipeline(in_fdi, cache_dir=out / "evidence")
         self._log_file = out / "results.jsonl"
         self._logged = read_log(self._log_file)
         self._time_limit_s = settings.vlm.time_s
