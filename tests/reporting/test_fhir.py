@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from opgnode_reporting.dicom.header import clean_header
-from opgnode_reporting.fhir import PatientKey, build_bundle, observations_in
+from opgnode_reporting.fhir import PatientKey, build_bundle
 from opgnode_reporting.fhir.transaction import report_key
 from tests.support.evidence import dentition, report_of, seen
 from tests.support.images import dicom
@@ -51,8 +51,7 @@ def test_a_new_revision_withdraws_what_it_no_longer_holds(fhir_server):
     header = clean_header(dicom())
     key = new_key()
     assert post(fhir_server, REPORT, header, key)
-    filed = observations_in(build_bundle(REPORT, header, key))
-    assert post(fhir_server, report_of(*dentition(), revision=2), header, key, filed=filed)
+    assert post(fhir_server, report_of(*dentition(), revision=2), header, key, earlier=[REPORT])
     (report,) = of_patient(fhir_server, key, "DiagnosticReport")
     assert "result" not in report
     assert {item["status"] for item in of_patient(fhir_server, key, "Observation")} == {"entered-in-error"}

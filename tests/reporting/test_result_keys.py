@@ -6,7 +6,7 @@ import highdicom as hd
 import pytest
 from pydicom import dcmread
 
-from opgnode.pipeline.results import RENDERINGS, ResultInputs, filed_observations
+from opgnode.pipeline.results import RENDERINGS, ResultInputs, reports_in
 from opgnode_reporting.codes import site_code
 from opgnode_reporting.dicom.header import clean_header
 from opgnode_reporting.dicom.instance import tracking_uid
@@ -29,6 +29,7 @@ def finding(own_id, location, field, value, x=100, **further):
     return Finding(id=own_id, location=location, field=field, value=value, **facts)
 
 
+CYST = "mandible.finding.lucent_lesion"
 CYSTS = [finding(own_id, "mandible", "finding", "lucent_lesion", x) for own_id, x in (("f1", 100), ("f2", 900))]
 BRIDGE = finding("f3", "34", "prosthesis", "fixed_bridge", span=("34", "35", "36"), lesions=())
 GRADED = finding("f4", "26", "caries", "advanced", surfaces=("mesial",))
@@ -109,7 +110,8 @@ def test_every_object_names_each_model(output):
 
 
 def test_fhir_has_an_observation_for_each_finding_with_its_span_and_grade(output):
-    by_id = observations((output / "fhir.json").read_text())
+    found = observations((output / "fhir.json").read_text()).values()
+    by_id = {one["identifier"][1]["value"].partition(".")[2]: one for one in found}
 
     def components(own_id, name):
         return [one["valueCodeableConcept"] for one in by_id[own_id]["component"] if one["code"]["text"] == name]
@@ -128,33 +130,24 @@ def test_hl7_has_each_finding_under_its_id():
     assert ["grade^grade^99OPGNODE", "f4", "advanced^advanced^99OPGNODE"] in [fields[3:6] for fields in coded]
 
 
-@pytest.mark.parametrize("bundle_is_lost", [False, True])
-def test_a_moved_finding_keeps_its_observation_and_a_rejected_twin_loses_only_its_own(tmp_path, bundle_is_lost):
-    first = sealed(tmp_path / "r1", report_with(*CYSTS, GRADED))
-    if bundle_is_lost:
-        (first / "fhir.json").unlink()
+def test_an_observation_is_filed_under_its_triple_as_ehrs_hold_it_whatever_the_findings_id(tmp_path):
+    """Never update these keys: with others, an image that is read again would double its Observations."""
+    folder = sealed(tmp_path / "r1", report_with(*CYSTS, GRADED))
+
+    assert list(statuses((folder / "fhir.json").read_text())) == [CYST, f"{CYST}.f2", "26.caries.advanced"]
+
+
+def test_a_moved_finding_and_a_rejected_twin_leave_no_observation_behind_even_if_a_bundle_is_lost(tmp_path):
+    first = sealed(tmp_path / "r1", report_with(*CYSTS, GRADED), kinds=["json"])
 
     second = sealed(tmp_path / "r2", report_with(CYSTS[1], GRADED.model_copy(update={"location": "27"})), first)
-
-    bundle = (second / "fhir.json").read_text()
-    assert statuses(bundle) == {"f1": "entered-in-error", "f2": "preliminary", "f4": "preliminary"}
-    assert observations(bundle)["f4"]["bodySite"]["coding"][1]["code"] == "27"
-
-
-def test_what_an_earlier_release_filed_under_its_triple_is_replaced_or_retracted_and_never_doubled(tmp_path):
-    first = sealed(tmp_path / "r1", report_with(CYSTS[0], GRADED))
-    bundle = (first / "fhir.json").read_text()
-    (first / "fhir.json").write_text(
-        bundle.replace('.f1"', '.mandible.finding.lucent_lesion"').replace('.f4"', '.26.caries.advanced"')
-    )
-
-    second = sealed(tmp_path / "r2", report_with(*CYSTS), first)
-    retraction = build_retraction(report_with(), HEADER, None, filed_observations([first, second], HEADER))
+    retraction = build_retraction(report_with(), HEADER, None, reports_in([first, second]))
 
     expected = {
-        "mandible.finding.lucent_lesion": "preliminary",
-        "f2": "preliminary",
+        CYST: "preliminary",
+        f"{CYST}.f2": "entered-in-error",
         "26.caries.advanced": "entered-in-error",
+        "27.caries.advanced": "preliminary",
     }
     assert statuses((second / "fhir.json").read_text()) == expected
     assert statuses(retraction) == dict.fromkeys(expected, "entered-in-error")

@@ -10,6 +10,8 @@ import pytest
 from pydicom import dcmread
 
 import opgnode
+from opgnode.pipeline.results import RENDERINGS, ResultInputs
+from opgnode_reporting.dicom.header import clean_header
 from tests.support import browser
 from tests.support.images import case_pixels, dicom, needs_cases, save, synthetic
 from tests.support.programs import run
@@ -33,6 +35,8 @@ def results(request, tmp_path_factory):
     source = SOURCES[request.param]()
     report = opgnode.read(source, out=folder)
     save(source, folder / "source.dcm")
+    for kind in ("sr-standard", "seg-standard"):
+        RENDERINGS[kind].write(ResultInputs(report, clean_header(source), None, None), folder / RENDERINGS[kind].file)
     return folder, report
 
 
@@ -41,14 +45,16 @@ def nrrd_mask(file):
     return np.frombuffer(zlib.decompress(packed, wbits=31), "<i2") > 0
 
 
-def test_dcmqi_exports_every_mask_exactly_and_counts_every_finding(results, tmp_path):
+@pytest.mark.parametrize("profile", ["", "-standard"], ids=["ohif", "standard"])
+def test_dcmqi_exports_every_mask_exactly_and_counts_every_finding(results, tmp_path, profile):
     folder, report = results
+    seg, sr = folder / f"seg{profile}.dcm", folder / f"sr{profile}.dcm"
 
-    run(DCMQI / "segimage2itkimage", "--inputDICOM", folder / "seg.dcm", "--outputDirectory", tmp_path)
-    run(DCMQI / "tid1500reader", "--inputDICOM", folder / "sr.dcm", "--outputMetadata", tmp_path / "sr.json")
+    run(DCMQI / "segimage2itkimage", "--inputDICOM", seg, "--outputDirectory", tmp_path)
+    run(DCMQI / "tid1500reader", "--inputDICOM", sr, "--outputMetadata", tmp_path / "sr.json")
 
     masks = sorted(tmp_path.glob("*.nrrd"), key=lambda file: int(file.stem))
-    for file, frame in zip(masks, dcmread(folder / "seg.dcm").pixel_array, strict=True):
+    for file, frame in zip(masks, dcmread(seg).pixel_array, strict=True):
         assert np.array_equal(nrrd_mask(file), frame.ravel() > 0)
     assert len(json.loads((tmp_path / "sr.json").read_text())["Measurements"]) == len(report.findings)
 

@@ -25,8 +25,7 @@ from opgnode_reporting.dicom.presentation import build_presentation
 from opgnode_reporting.dicom.profiles import DEFAULT_PROFILE, PROFILES, Profile, ProfileName
 from opgnode_reporting.dicom.seg import write_seg
 from opgnode_reporting.dicom.sr import build_sr
-from opgnode_reporting.fhir import Filed, PatientKey, build_bundle, observations_in
-from opgnode_reporting.fhir.transaction import Json
+from opgnode_reporting.fhir import PatientKey, build_bundle
 from opgnode_reporting.hl7 import build_message
 from opgnode_reporting.overlay import draw_overlay
 from opgnode_reporting.overlay.png import write_png
@@ -131,16 +130,14 @@ def new_uids() -> Uids:
     return Uids(generate_uid(prefix=None), generate_uid(prefix=None))
 
 
-def filed_observations(outputs: Iterable[Path], header: Dataset) -> Filed:
-    """Return the Observations that any of these revisions filed. A lost bundle is made again from its report."""
-    filed: dict[str, Json] = {}
-    for output in outputs:
-        try:
-            filed |= observations_in((output / RENDERINGS["fhir"].file).read_text("utf-8"))
-        except (FileNotFoundError, ValueError, KeyError):
-            report = Report.model_validate_json((output / REPORT_FILE).read_bytes())
-            filed |= observations_in(build_bundle(report, header, None, filed=filed))
-    return filed
+def reports_in(outputs: Iterable[Path]) -> list[Report]:
+    """Return the report in each of these folders of results."""
+    return [Report.model_validate_json((output / REPORT_FILE).read_bytes()) for output in outputs]
+
+
+def filed_observations(outputs: Iterable[Path], _header: Dataset) -> list[Report]:
+    """Return the reports whose Observations an EHR may hold."""
+    return reports_in(outputs)
 
 
 def kinds_in_profile(objects: Iterable[str], profile: ProfileName) -> tuple[str, ...]:
@@ -187,8 +184,7 @@ def _write_picture(inputs: ResultInputs, path: Path) -> None:
 def _write_bundle(inputs: ResultInputs, path: Path) -> None:
     """Write the FHIR bundle. A draft goes without its PDF, which an EHR would file as if it were final."""
     pdf = _paper_beside(inputs, path) if inputs.report.review and "fhir" in inputs.wanted else None
-    filed = filed_observations(inputs.earlier_outputs, inputs.header)
-    bundle = build_bundle(inputs.report, inputs.header, inputs.patient, filed=filed, pdf=pdf)
+    bundle = build_bundle(inputs.report, inputs.header, inputs.patient, reports_in(inputs.earlier_outputs), pdf)
     path.write_text(bundle, "utf-8")
 
 

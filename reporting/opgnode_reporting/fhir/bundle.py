@@ -6,7 +6,7 @@ device are conditional creates, so what the EHR already holds about them is neve
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydicom import Dataset
@@ -16,11 +16,6 @@ from opgnode_reporting.fhir.transaction import Identifier, Json, Transaction, re
 from opgnode_reporting.report import Finding, Report
 
 ENTERED_IN_ERROR = "entered-in-error"
-
-Filed = Mapping[str, Json]
-"""What earlier revisions' Observations say, by the last part of their identifiers."""
-
-_WHAT_AN_OBSERVATION_SAYS = ("category", "code", "valueCodeableConcept", "bodySite")
 
 
 @dataclass(frozen=True)
@@ -39,52 +34,51 @@ def build_bundle(
     report: Report,
     header: Dataset,
     patient: PatientKey | None,
-    *,
-    filed: Filed | None = None,
+    earlier: Iterable[Report] = (),
     pdf: bytes | None = None,
 ) -> str:
     """Return the transaction Bundle as JSON text. Without `patient`, its subject is an unidentified patient.
 
-    A finding that is only possible gets no Observation. Each of those `filed` is replaced, or else retracted.
+    Each Observation of the `earlier` revisions is replaced, or else retracted.
     """
     builder = _BundleBuilder(report, header, patient)
     status = "final" if report.review else "preliminary"
-    unmatched = dict(filed or {})
-    results = []
-    for finding in report.findings:
-        if not finding.possible:
-            key = _observation_key(finding, unmatched)
-            unmatched.pop(key, None)
-            results.append(builder.add_finding(key, finding, status))
-    builder.retract_observations(unmatched)
-    is_amendment = report.review is not None and report.review.amends
-    builder.add_diagnostic_report(results, "amended" if is_amendment else status, pdf)
+    current = _observed(report)
+    results = [builder.add_observation(key, finding, status) for key, finding in current.items()]
+    for key, finding in _observed(*earlier).items():
+        if key not in current:
+            builder.add_observation(key, finding, ENTERED_IN_ERROR)
+    body = resources.diagnostic_report(report, header, pdf) | {
+        "imagingStudy": [builder.study],
+        "result": results or None,
+    }
+    builder.add_report(body, "amended" if report.review and report.review.amends else status)
     return builder.transaction.to_json()
 
 
-def build_retraction(report: Report, header: Dataset, patient: PatientKey | None, filed: Filed) -> str:
-    """Return a transaction that marks the report, and the Observations `filed`, as entered in error."""
+def build_retraction(report: Report, header: Dataset, patient: PatientKey | None, filed: Iterable[Report]) -> str:
+    """Return a transaction that marks the report, and its `filed` revisions' Observations, as entered in error."""
     builder = _BundleBuilder(report, header, patient)
-    builder.retract_observations(filed)
-    builder.add_retracted_report()
+    for key, finding in _observed(*filed).items():
+        builder.add_observation(key, finding, ENTERED_IN_ERROR)
+    builder.add_report(resources.retracted_report(), ENTERED_IN_ERROR)
     return builder.transaction.to_json()
 
 
-def observations_in(bundle: str) -> Filed:
-    """Return the Observations that a bundle files, and does not retract. Raises ValueError if it is no JSON."""
-    filed = {}
-    for entry in json.loads(bundle)["entry"]:
-        resource = entry["resource"]
-        if resource["resourceType"] == "Observation" and resource["status"] != ENTERED_IN_ERROR:
-            _report_key, _, key = resource["identifier"][0]["value"].partition(".")
-            filed[key] = {name: resource[name] for name in _WHAT_AN_OBSERVATION_SAYS}
-    return filed
+def _observed(*reports: Report) -> dict[str, Finding]:
+    """Return the findings that get an Observation, by the key that it is filed under. Possible ones get none.
 
-
-def _observation_key(finding: Finding, filed: Filed) -> str:
-    """Return a finding's ID, unless an earlier release filed it under its triple. That Observation is then kept."""
-    triple = ".".join(finding.triple)
-    return triple if triple in filed and finding.id not in filed else finding.id
+    The key is the triple, and a further finding with the same triple adds its ID. EHRs store it, so it must not change.
+    """
+    observed: dict[str, Finding] = {}
+    for report in reports:
+        own: dict[str, Finding] = {}
+        for finding in report.findings:
+            triple = ".".join(finding.triple)
+            if not finding.possible:
+                own[f"{triple}.{finding.id}" if triple in own else triple] = finding
+        observed |= own
+    return observed
 
 
 class _BundleBuilder:
@@ -96,43 +90,25 @@ class _BundleBuilder:
         self._key = report_key(header)
         self.transaction = Transaction(self._key)
         self._subject = self._add_patient(patient)
-        self._study = self._add_study()
+        self.study = self._add_study()
         self._device = self._add_device()
 
-    def add_finding(self, key: str, finding: Finding, status: str) -> Json:
-        body = resources.observation(finding, self._report.wording)
+    def add_observation(self, key: str, finding: Finding, status: str) -> Json:
+        body = resources.observation(finding, self._report.wording) | self._subject_and_times()
+        identifier = Identifier("urn:opgnode:finding", f"{self._key}.{key}")
+        lasting_id = Identifier("urn:opgnode:finding-id", f"{self._key}.{finding.id}")
+        body["identifier"] = [identifier._asdict(), lasting_id._asdict()]
+        body["status"] = status
+        body["derivedFrom"] = [self.study]
         if not finding.by_reviewer:
             body["device"] = self._device
-        return self._add_observation(key, body, status)
-
-    def retract_observations(self, filed: Filed) -> None:
-        for key, body in filed.items():
-            self._add_observation(key, body, ENTERED_IN_ERROR)
-
-    def add_diagnostic_report(self, results: list[Json], status: str, pdf: bytes | None) -> None:
-        body = resources.diagnostic_report(self._report, pdf) | self._subject_and_times()
-        body["status"] = status
-        body["imagingStudy"] = [self._study]
-        body["basedOn"] = resources.order(self._header)
-        body["result"] = results or None
-        if self._report.review:
-            body["resultsInterpreter"] = [{"display": self._report.review.name}]
-            body["performer"] = [{"display": self._report.review.organisation}]
-        self.transaction.create_or_replace("DiagnosticReport", Identifier("urn:opgnode:report", self._key), body)
-
-    def add_retracted_report(self) -> None:
-        body = resources.retracted_report() | self._subject_and_times()
-        body["status"] = ENTERED_IN_ERROR
-        self.transaction.create_or_replace("DiagnosticReport", Identifier("urn:opgnode:report", self._key), body)
-
-    def _add_observation(self, key: str, content: Json, status: str) -> Json:
-        body = content | self._subject_and_times()
-        body["status"] = status
-        body["derivedFrom"] = [self._study]
         if self._report.review:
             body["performer"] = [{"display": self._report.review.name}]
-        identifier = Identifier("urn:opgnode:finding", f"{self._key}.{key}")
         return self.transaction.create_or_replace("Observation", identifier, body)
+
+    def add_report(self, content: Json, status: str) -> None:
+        body = content | self._subject_and_times() | {"status": status}
+        self.transaction.create_or_replace("DiagnosticReport", Identifier("urn:opgnode:report", self._key), body)
 
     def _add_patient(self, patient: PatientKey | None) -> Json:
         if patient is None:

@@ -84,14 +84,14 @@ def observation(finding: Finding, wording: Wording) -> Json:
     }
 
 
-def order(header: Dataset) -> list[Json] | None:
+def _order(header: Dataset) -> list[Json] | None:
     """Return a reference to the order, by its accession number."""
     accession = _CONTROL_CHARACTERS.sub("", text_of(header, "AccessionNumber"))
     identifier = {"type": _concept(f"{_HL7}/v2-0203", "ACSN", "Accession ID"), "value": accession}
     return [{"type": "ServiceRequest", "identifier": identifier}] if accession else None
 
 
-def diagnostic_report(report: Report, pdf: bytes | None) -> Json:
+def diagnostic_report(report: Report, header: Dataset, pdf: bytes | None) -> Json:
     """Return a DiagnosticReport with the report in words: as a narrative, a conclusion and attachments."""
     essentials = lines_of(report, *_IN_THE_CONCLUSION)
     conclusion = [*essentials, report.wording.notation_note, prose.status(report), *prose.limits(report)]
@@ -107,6 +107,9 @@ def diagnostic_report(report: Report, pdf: bytes | None) -> Json:
         **_kind_of_report(),
         "conclusion": " ".join(conclusion),
         "presentedForm": [attachment, *paper],
+        "basedOn": _order(header),
+        "resultsInterpreter": [{"display": report.review.name}] if report.review else None,
+        "performer": [{"display": report.review.organisation}] if report.review else None,
     }
 
 

@@ -14,7 +14,8 @@ from opgnode.patients.person import Person
 from opgnode.storage.ledger.schema import State
 from opgnode_dicom.conformance import SENT_CLASSES
 from opgnode_reporting.dicom.header import clean_header
-from opgnode_reporting.fhir import PatientKey, build_bundle, observations_in
+from opgnode_reporting.fhir import PatientKey, build_bundle
+from tests.support.charts import statuses
 from tests.support.evidence import dentition, report_of, seen
 from tests.support.images import dicom
 from tests.support.nodes import Bench
@@ -77,6 +78,31 @@ def test_a_second_pacs_gets_what_the_archive_sent_and_a_folder_only_what_is_sign
     assert [file.name.partition("_rev")[2] for file in (tmp_path / "letters").iterdir()] == ["2-signed_report.json"]
 
 
+@pytest.mark.slow
+def test_each_ehr_gets_what_its_release_allows_while_the_other_is_down_and_both_are_told_to_retract(
+    tmp_path, fhir, ehr
+):
+    def letters():
+        return [report["status"] for report in ehr.resources("DiagnosticReport")]
+
+    further = {"kind": "fhir", "url": ehr.url, "release": "signed"}
+    clinic = Bench(tmp_path, fhir=fhir.url, destinations={"letters": further})
+    clinic.read(dicom(PatientID="P1"))
+    assert (statuses(fhir), letters()) == ({"P1": ["preliminary"]}, [])
+
+    ehr.down()
+    clinic.sign()
+    assert (statuses(fhir), letters()) == ({"P1": ["final"]}, [])
+
+    ehr.answer = lambda request: 200 if request.body else 404  # it offers no search
+    ehr.up()
+    clinic.pass_time(3600)
+    clinic.work()
+    withdraw_job(clinic.node, 1, "a test")
+    clinic.work()
+    assert (statuses(fhir), letters()) == ({"P1": ["entered-in-error"]}, ["final", "entered-in-error"])
+
+
 def send(folder, bundle, **settings):
     (folder / "fhir.json").write_text(bundle)
     with FhirDestination(Fhir(**settings), "OPGNODE").connect() as deliver:
@@ -93,10 +119,9 @@ def test_an_ehr_that_forbids_it_gets_no_new_patient_from_a_bundle_that_has_one_f
 
 @pytest.mark.slow
 def test_an_ehr_that_got_no_draft_learns_nothing_of_what_the_reader_rejected(tmp_path, fhir):
-    draft = build_bundle(report_of(*dentition(), seen("crown", "36"), seen("filling", "16")), HEADER, KEY)
-    filed = observations_in(draft)
-    first = build_bundle(report_of(*dentition(), seen("crown", "36")), HEADER, KEY, filed=filed)
-    amendment = build_bundle(report_of(*dentition()), HEADER, KEY, filed=filed)
+    draft = report_of(*dentition(), seen("crown", "36"), seen("filling", "16"))
+    first = build_bundle(report_of(*dentition(), seen("crown", "36")), HEADER, KEY, [draft])
+    amendment = build_bundle(report_of(*dentition()), HEADER, KEY, [draft])
 
     for bundle in (first, amendment):
         send(tmp_path, bundle, url=fhir.url, release="signed")
