@@ -37,7 +37,8 @@ def admit(dataset: Dataset, limits: Limits, *, force: bool = False) -> None:
     `force` is an operator's word that the image is a panoramic. It does not let in our own results.
     """
     try:
-        _check_not_own_result(dataset)
+        if is_own_result(dataset):
+            raise problems.OWN_RESULT()
         if not force:
             _check_panoramic(dataset)
         _check_pixel_data(dataset, limits)
@@ -62,11 +63,6 @@ def check_pixel_count(rows: int, columns: int, limits: Limits) -> None:
 def is_own_result(dataset: Dataset) -> bool:
     """Whether a header, or an archive's answer about a series, names us as its maker."""
     return PRODUCER.upper() in (_upper(dataset, "Manufacturer"), _upper(dataset, "ManufacturerModelName"))
-
-
-def _check_not_own_result(dataset: Dataset) -> None:
-    if is_own_result(dataset):
-        raise problems.OWN_RESULT()
 
 
 def _check_panoramic(dataset: Dataset) -> None:

@@ -2,7 +2,7 @@
 
 from pydicom import Dataset
 
-from opgnode_dicom.pixels import first_value, has_rescale, is_inverted, is_monochrome
+from opgnode_dicom.pixels import first_window, has_rescale, is_inverted, is_monochrome
 
 
 def grey_scale(dataset: Dataset, span: tuple[float, float]) -> Dataset:
@@ -32,11 +32,10 @@ def _modality_lut(dataset: Dataset) -> Dataset:
 
 def _voi_lut(dataset: Dataset, span: tuple[float, float]) -> Dataset:
     lut = Dataset()
-    centre = first_value(dataset, "WindowCenter")
-    width = first_value(dataset, "WindowWidth")
+    centre, width = first_window(dataset) or (0, 0)
     if dataset.get("VOILUTSequence"):
         lut.VOILUTSequence = dataset.VOILUTSequence[:1]
-    elif isinstance(centre, float) and isinstance(width, float) and width >= 1:
+    elif width >= 1:
         lut.WindowCenter = centre
         lut.WindowWidth = width
         if dataset.get("VOILUTFunction") in ("SIGMOID", "LINEAR_EXACT"):

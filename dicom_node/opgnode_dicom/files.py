@@ -14,6 +14,8 @@ from opgnode_dicom import problems
 from opgnode_dicom.conformance import MB, Limits
 from opgnode_dicom.errors import DicomError
 
+SIGNATURE_BYTES = 132
+
 _MAX_READS = 400_000
 """A parsed element costs a hundred times its size on disk. A CBCT volume's header takes about 100,000 reads."""
 _PIXEL_DATA = 0x7FE00010
@@ -37,6 +39,12 @@ class _LimitedReads(io.BytesIO):
         if self._reads > _MAX_READS:
             raise problems.HEADER_TOO_LONG()
         return super().read(size)
+
+
+def first_bytes(path: Path) -> bytes:
+    """Return the start of a file, which tells its format: as much as DICOM's preamble and prefix take."""
+    with path.open("rb") as file:
+        return file.read(SIGNATURE_BYTES)
 
 
 def check_size(path: Path, limits: Limits) -> None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from opgnode_dicom import problems
 from opgnode_dicom.conformance import MB, Limits
+from opgnode_dicom.files import SIGNATURE_BYTES, first_bytes
 from opgnode_dicom.pictures import SIGNATURES
 
 DIRECTORY_FILE = "dicomdir"
@@ -19,7 +20,6 @@ DIRECTORY_FILE = "dicomdir"
 _Name = TypeVar("_Name", str, Path)
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _PREAMBLE_BYTES = 128
-_HEAD_BYTES = _PREAMBLE_BYTES + 4
 _BARE_DICOM_SIGNATURES = (b"\x02\x00\x00\x00UL", b"\x08\x00")
 """A file without a preamble begins with the tag of its first group."""
 _ENCRYPTED_FLAG = 1
@@ -27,13 +27,15 @@ _ENCRYPTED_FLAG = 1
 
 def is_zip(path: Path) -> bool:
     """Whether a file begins as a zip file does. Raises OSError."""
-    return _head(path).startswith(_ZIP_SIGNATURES)
+    return first_bytes(path).startswith(_ZIP_SIGNATURES)
 
 
 def images_on_cd(folder: Path) -> list[Path]:
     """List the images in a folder that has a DICOMDIR."""
     files = [file for file in sorted(folder.rglob("*")) if file.is_file()]
-    return _images({file: _head(file) for file in files if not _is_housekeeping(file.relative_to(folder).as_posix())})
+    return _images(
+        {file: first_bytes(file) for file in files if not _is_housekeeping(file.relative_to(folder).as_posix())}
+    )
 
 
 def images_in_zip(path: Path, limits: Limits) -> list[str]:
@@ -43,7 +45,7 @@ def images_in_zip(path: Path, limits: Limits) -> list[str]:
         for member in archive.infolist():
             if not member.is_dir() and not _is_housekeeping(member.filename):
                 with archive.open(member) as file:
-                    heads[member.filename] = file.read(_HEAD_BYTES)
+                    heads[member.filename] = file.read(SIGNATURE_BYTES)
     return _images(heads)
 
 
@@ -95,8 +97,3 @@ def _is_housekeeping(name: str) -> bool:
     path = PurePosixPath(name.replace("\\", "/"))
     is_hidden = any(part.startswith(".") and part != ".." for part in path.parts)
     return is_hidden or path.name.lower() == DIRECTORY_FILE
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)

@@ -15,7 +15,7 @@ from opgnode_dicom import problems, tiff
 from opgnode_dicom.admission import PRODUCER, check_pixel_count
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.errors import DicomError
-from opgnode_dicom.files import check_size
+from opgnode_dicom.files import check_size, first_bytes
 
 Pixels = NDArray[np.uint8] | NDArray[np.uint16]
 
@@ -36,7 +36,7 @@ def read_picture(path: Path, limits: Limits) -> Dataset | None:
     check_size(path, limits)
     if not is_picture(path):
         return None
-    decode = tiff.read_tiff if _signature(path).startswith(tiff.SIGNATURES) else _read_with_pillow
+    decode = tiff.read_tiff if first_bytes(path).startswith(tiff.SIGNATURES) else _read_with_pillow
     try:
         return wrap_pixels(_in_8_or_16_bits(decode(path, limits)))
     except Image.DecompressionBombError as error:
@@ -49,7 +49,7 @@ def read_picture(path: Path, limits: Limits) -> Dataset | None:
 
 def is_picture(path: Path) -> bool:
     """Whether a file has the signature of a picture format."""
-    return _signature(path).startswith(SIGNATURES) and not is_dicom(path)
+    return first_bytes(path).startswith(SIGNATURES) and not is_dicom(path)
 
 
 def wrap_pixels(pixels: Pixels) -> Dataset:
@@ -69,11 +69,6 @@ def wrap_pixels(pixels: Pixels) -> Dataset:
     photometric = "RGB" if pixels.ndim == 3 else "MONOCHROME2"
     dataset.set_pixel_data(pixels, photometric, pixels.itemsize * 8, generate_instance_uid=False)
     return dataset
-
-
-def _signature(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(max(map(len, SIGNATURES)))
 
 
 def _read_with_pillow(path: Path, limits: Limits) -> NDArray[Any]:

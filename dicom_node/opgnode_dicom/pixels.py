@@ -77,12 +77,11 @@ def has_rescale(dataset: Dataset) -> bool:
     return bool(dataset.get("RescaleSlope")) and isinstance(dataset.get("RescaleIntercept"), float)
 
 
-def first_value(dataset: Dataset, keyword: str) -> object:
-    """An attribute's value, or the first of its values."""
-    value = dataset.get(keyword)
-    if isinstance(value, MultiValue) and value:
-        return value[0]
-    return value
+def first_window(dataset: Dataset) -> tuple[float, float] | None:
+    """Return the centre and the width of the first window, if both are numbers."""
+    values = (dataset.get("WindowCenter"), dataset.get("WindowWidth"))
+    centre, width = (value[0] if isinstance(value, MultiValue) and value else value for value in values)
+    return (centre, width) if isinstance(centre, float) and isinstance(width, float) else None
 
 
 def _stored_values(dataset: Dataset) -> NDArray[Any]:
@@ -157,9 +156,8 @@ def _apply_luts(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
 
 def _clip_to_window(values: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     """Apply the first linear window (PS3.3 C.11.2.1.2.1), unless there is none or it would clip the anatomy."""
-    centre = first_value(dataset, "WindowCenter")
-    width = first_value(dataset, "WindowWidth")
-    if not (isinstance(centre, float) and isinstance(width, float) and width > 1):
+    centre, width = first_window(dataset) or (0, 0)
+    if not width > 1:
         return values
     low = centre - width / 2
     high = low + width - 1

@@ -19,15 +19,20 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class RejectionNote:
-    """Why images are rejected, in our own words, and their SOP Instance UIDs."""
+    """The code of the note's title, and the SOP Instance UIDs of the images that it rejects."""
 
-    reason: str
+    title_code: str
     sop_instance_uids: frozenset[str]
+
+    @property
+    def reason(self) -> str:
+        """Why the images are rejected, in our own words."""
+        return _REASONS[self.title_code]
 
     @property
     def is_expiry(self) -> bool:
         """Whether the images were right, and the archive has merely stopped keeping them."""
-        return self.reason == _REASONS[_RETENTION_EXPIRED]
+        return self.title_code == _RETENTION_EXPIRED
 
 
 def rejection_note(dataset: Dataset) -> RejectionNote | None:
@@ -41,4 +46,4 @@ def rejection_note(dataset: Dataset) -> RejectionNote | None:
         uids = [element.value for element in dataset.iterall() if element.keyword == "ReferencedSOPInstanceUID"]
     except Exception as error:  # pydicom parses a value when it is first used
         raise problems.HEADER_MALFORMED() from error
-    return RejectionNote(_REASONS[title.CodeValue], frozenset(map(str, uids)))
+    return RejectionNote(title.CodeValue, frozenset(map(str, uids)))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.filereader import read_file_meta_info
 
 from opgnode_dicom import problems
 from opgnode_dicom.statuses import PROCESSING_FAILURE, check_failure
@@ -26,11 +25,6 @@ def request(instance: Path | Dataset) -> tuple[dict[str, str], bytes]:
     opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n"
     closing = f"\r\n--{boundary}--\r\n"
     return headers, b"".join([opening.encode(), _bytes_of(instance), closing.encode()])
-
-
-def is_deflated(path: Path) -> bool:
-    """Whether a file's transfer syntax is the deflated one."""
-    return bool(read_file_meta_info(path).TransferSyntaxUID.is_deflated)
 
 
 def names_a_failure(answer: dict[str, Any]) -> bool:

@@ -57,7 +57,13 @@ class WebPeer(AbstractContextManager["WebPeer"]):
     """An HTTP client that follows no redirect and uses no proxy, so patient data goes only where the settings say."""
 
     def __init__(self, remote: Remote) -> None:
-        self._client = httpx2.Client(auth=_authentication(remote), **_client_options(remote))
+        self._client = httpx2.Client(**_client_options(remote))
+        if remote.username:
+            self._client.auth = (remote.username, remote.password.get_secret_value() if remote.password else "")
+        elif remote.token:
+            self._client.headers["Authorization"] = f"Bearer {remote.token.get_secret_value().strip()}"
+        elif remote.oauth:
+            self._client.auth = _OAuthFlow(remote.oauth, remote)
 
     def __exit__(self, *_: object) -> None:
         self._client.close()
@@ -99,30 +105,23 @@ _access_tokens: dict[OAuth, _AccessToken] = {}
 """A token outlasts the peer that fetched it, since each batch of deliveries opens a new one."""
 
 
-class _BearerAuth(httpx2.Auth):
-    """Sends the configured token, or one from OAuth 2.0's client credentials grant (RFC 6749 4.4)."""
+class _OAuthFlow(httpx2.Auth):
+    """Sends a token from OAuth 2.0's client credentials grant (RFC 6749 4.4), and a new one if that is refused."""
 
-    def __init__(self, remote: Remote) -> None:
+    def __init__(self, oauth: OAuth, remote: Remote) -> None:
+        self._oauth = oauth
         self._remote = remote
 
     def auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response, None]:
-        request.headers["Authorization"] = f"Bearer {self._token()}"
-        response = yield request
-        if response.status_code == HTTPStatus.UNAUTHORIZED and self._remote.oauth:
-            _access_tokens.pop(self._remote.oauth, None)
-            request.headers["Authorization"] = f"Bearer {self._token()}"
-            yield request
+        response = yield self._with_token(request, _access_tokens.get(self._oauth))
+        if response.status_code == HTTPStatus.UNAUTHORIZED:
+            yield self._with_token(request, None)
 
-    def _token(self) -> str:
-        if self._remote.token:
-            return self._remote.token.get_secret_value().strip()
-        oauth = self._remote.oauth
-        assert oauth
-        token = _access_tokens.get(oauth)
+    def _with_token(self, request: httpx2.Request, token: _AccessToken | None) -> httpx2.Request:
         if token is None or time.monotonic() >= token.renew_at:
-            token = _fetch_access_token(oauth, self._remote)
-            _access_tokens[oauth] = token
-        return token.value
+            token = _access_tokens[self._oauth] = _fetch_access_token(self._oauth, self._remote)
+        request.headers["Authorization"] = f"Bearer {token.value}"
+        return request
 
 
 def _fetch_access_token(oauth: OAuth, remote: Remote) -> _AccessToken:
@@ -176,14 +175,6 @@ def _client_proof(oauth: OAuth) -> dict[str, Any]:
     headers = {"kid": oauth.key_id, "typ": "JWT"}
     method = PrivateKeyJWT(oauth.token_url, headers=headers, alg=algorithm, expires_in=_ASSERTION_LIFETIME_S)
     return {"client_secret": pem, "token_endpoint_auth_method": method}
-
-
-def _authentication(remote: Remote) -> httpx2.Auth | None:
-    if remote.username:
-        return httpx2.BasicAuth(remote.username, remote.password.get_secret_value() if remote.password else "")
-    if remote.token or remote.oauth:
-        return _BearerAuth(remote)
-    return None
 
 
 def _client_options(remote: Remote) -> dict[str, Any]:

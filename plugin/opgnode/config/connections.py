@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, FilePath, model_validator
 
 from opgnode.config.section import Section
-from opgnode.config.values import ExactUrl, Secret, check_token
+from opgnode.config.values import ExactUrl, Secret, Token
 
 
 class Tls(Section):
@@ -61,7 +61,7 @@ class Connection(Section):
 class Remote(Connection):
     """A connection on which we may have to prove who we are."""
 
-    token: Secret | None = None
+    token: Token | None = None
     oauth: OAuth | None = None
     username: str = ""
     password: Secret | None = None
@@ -71,7 +71,6 @@ class Remote(Connection):
         given = [credential for credential in (self.token, self.oauth, self.username) if credential]
         if len(given) > 1:
             raise ValueError("give only one of token, oauth and username")
-        check_token(self.token)
         return self
 
     @property

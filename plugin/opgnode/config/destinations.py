@@ -78,7 +78,6 @@ class Fhir(DestinationSettings, Remote):
 
     kind: Literal["fhir"] = "fhir"
     url: Url
-    profile: Literal["standard"] = "standard"
     create_patients: bool = True
     identifier_systems: dict[str, Annotated[str, Field(pattern=r"^[a-z]+:\S+$")]] = Field(default_factory=dict)
 
@@ -90,7 +89,6 @@ class Hl7(DestinationSettings, Connection):
 
     kind: Literal["hl7"] = "hl7"
     address: HostAndPort
-    profile: Literal["standard"] = "standard"
     application: TypedText = ""
     facility: TypedText = ""
 

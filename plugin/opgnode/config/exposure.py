@@ -43,7 +43,7 @@ def check_destinations(settings: Settings) -> None:
 
 
 def check_models(settings: Settings) -> None:
-    """Raise OperatorError for a language model or a hosted detector that is so reached."""
+    """Raise OperatorError for a language model or a hosted detector that is reached by plain HTTP."""
     for name, model in settings.vlm.models.items():
         _check_urls(settings, f"the model {name}", [model.url])
     for name, expert in settings.experts.items():

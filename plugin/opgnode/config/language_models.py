@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from opgnode.config.connections import Tls
 from opgnode.config.section import Section
-from opgnode.config.values import Name, Secret, Url, check_token
+from opgnode.config.values import Name, Token, Url
 
 _RESERVED_MODEL_NAMES = {"detectors", "toolbox", "budget"}
 """A report's steps and votes name these as their sources."""
@@ -17,7 +17,7 @@ class ModelSettings(Section):
 
     url: Url
     model: str = Field(min_length=1, max_length=200)
-    api_key: Secret | None = None
+    api_key: Token | None = None
     tls: Tls | None = None
     timeout_s: float = Field(60, gt=0)
     max_tokens: int = Field(1500, ge=16)
@@ -27,11 +27,6 @@ class ModelSettings(Section):
     thinks: bool = False
     reasoning_with_tools: bool = True
     unsupported: tuple[Literal["max_tokens", "response_format", "temperature"], ...] = ()
-
-    @model_validator(mode="after")
-    def _key_fits_a_header(self) -> Self:
-        check_token(self.api_key)
-        return self
 
 
 class Vlm(Section):

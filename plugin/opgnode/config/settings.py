@@ -220,9 +220,7 @@ class Settings(Site):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        claims: Counter[str] = Counter()
-        for site in self.sites.values():
-            claims.update(set(site.calling_ae_titles))
+        claims = Counter(title for site in self.sites.values() for title in set(site.calling_ae_titles))
         shared = [title for title, count in claims.items() if count > 1]
         if shared:
             raise ValueError(f"the calling AE title {min(shared)} belongs to two sites")

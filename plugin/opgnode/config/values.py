@@ -10,10 +10,10 @@ from opgnode_dicom.peer import AE_TITLE, Peer
 from opgnode_reporting.wording import LANGUAGES
 
 
-def check_token(token: SecretStr | None) -> None:
-    """Raise ValueError unless the token can stand in an HTTP header."""
+def _token(token: SecretStr) -> SecretStr:
     if token and not re.fullmatch(r"[!-~]+", token.get_secret_value().strip()):
         raise ValueError("a token is plain ASCII without spaces; leave out the word Bearer")
+    return token
 
 
 def _ae_title(title: str) -> str:
@@ -106,5 +106,7 @@ Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,31}$")]
 """Of a site or a language model."""
 Secret = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value, when_used="json")]
 """Masked when printed. It is written out only as JSON, to hand the settings to a worker."""
+Token = Annotated[Secret, AfterValidator(_token)]
+"""It can stand in an HTTP header."""
 DatabaseUrl = Annotated[Secret, _with_scheme("postgresql")]
 BrokerUrl = Annotated[Secret, _with_scheme("redis", "rediss", "amqp", "amqps")]

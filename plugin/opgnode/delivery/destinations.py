@@ -22,10 +22,7 @@ _CLASSES: dict[type[DestinationSettings], type[Destination]] = {
 
 def destinations(settings: Settings) -> dict[str, Destination]:
     """Return every site's destinations, by their names in the outbox, such as `north/pacs`."""
-    found: dict[str, Destination] = {}
-    for site in settings.all_sites:
-        found |= destinations_of(settings, site)
-    return found
+    return {name: one for site in settings.all_sites for name, one in destinations_of(settings, site).items()}
 
 
 def destinations_of(settings: Settings, site: str) -> dict[str, Destination]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from pydicom import Dataset
+from pydicom.filereader import read_file_meta_info
 
 from opgnode.config.destinations import Pacs
 from opgnode.delivery.protocol import Destination, NotNeeded, OutgoingFile, Send
@@ -81,7 +82,7 @@ class PacsDestination(Destination):
         path = file.path
         if file.kind == SOURCE and not self._is_to_forward(file, is_held=self._is_held_on_the_web(peer, path)):
             return
-        if file.kind == SOURCE or (self._settings.compress and stow.is_deflated(path)):
+        if file.kind == SOURCE or (self._settings.compress and read_file_meta_info(path).TransferSyntaxUID.is_deflated):
             with suppress(Refused, Deferred):
                 self._post(peer, path)
                 return

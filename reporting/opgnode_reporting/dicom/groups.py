@@ -3,6 +3,7 @@
 Regions are in source pixels.
 """
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -49,6 +50,13 @@ def measurement_groups(report: Report, header: Dataset) -> list[Group]:
 def closed(outline: Outline) -> Outline:
     """Return an outline with its first point repeated at its end. An empty one stays empty."""
     return (*outline, *outline[:1])
+
+
+def container(name: Code | hd.sr.CodedConcept, items: Sequence[hd.sr.ContentItem]) -> hd.sr.ContainerContentItem:
+    """Return a container of separate content items."""
+    item = hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
+    item.ContentSequence = hd.sr.ContentSequence(items)
+    return item
 
 
 class _GroupBuilder:

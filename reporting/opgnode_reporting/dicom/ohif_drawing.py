@@ -5,8 +5,6 @@ other. It draws the first container whose code value is 126010, in whichever sch
 before the standard one, is what OHIF draws, while a reader that honours coding schemes passes it over.
 """
 
-from collections.abc import Sequence
-
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
@@ -15,7 +13,7 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from opgnode_reporting.codes import PRIVATE_SCHEME
-from opgnode_reporting.dicom.groups import closed
+from opgnode_reporting.dicom.groups import closed, container
 from opgnode_reporting.labels import TEXT_OFFSET, Label, arrange_labels, label_text
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, Point
@@ -45,14 +43,8 @@ def ohif_drawing(report: Report, header: Dataset, sr_instance_uid: str) -> hd.sr
     for number, item in enumerate(items, 1):
         uid = generate_uid(entropy_srcs=[sr_instance_uid, str(number)])
         tracking_uid = hd.sr.UIDRefContentItem(_TRACKING_UID, uid, "HAS OBS CONTEXT")
-        parts.append(_container(_PART, [_TRACKING_IDENTIFIER, tracking_uid, item]))
-    return _container(_DRAWING, parts)
-
-
-def _container(name: hd.sr.CodedConcept, items: Sequence[hd.sr.ContentItem]) -> hd.sr.ContainerContentItem:
-    container = hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
-    container.ContentSequence = hd.sr.ContentSequence(items)
-    return container
+        parts.append(container(_PART, [_TRACKING_IDENTIFIER, tracking_uid, item]))
+    return container(_DRAWING, parts)
 
 
 def _paths(label: Label) -> list[Outline]:

@@ -4,10 +4,7 @@ A presentation state replaces the image's own grey scale, so it has to state tha
 """
 
 import textwrap
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import highdicom as hd
 import numpy as np
@@ -20,11 +17,13 @@ from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import CONTENT_LABEL, SeriesNumber, complete_header, instance_arguments
 from opgnode_reporting.kinds import Colour
 from opgnode_reporting.labels import Label, LabelLine, arrange_labels, label_text
-from opgnode_reporting.report import Finding, Report
+from opgnode_reporting.report import Report
 from opgnode_reporting.view import Outline, View
 
 _WINDOW = ("WindowCenter", "WindowWidth", "VOILUTFunction", "VOILUTSequence")
 _RESCALE = ("RescaleSlope", "RescaleIntercept", "RescaleType", "ModalityLUTSequence")
+_LABELS_COLOUR = (255, 255, 255)
+_NOTICE_COLOUR = (255, 196, 80)
 _MAX_LAYER_NAME_CHARS = 16
 _NOTICE_LINE_CHARS = 110
 _MAX_NOTICE_LINES = 12
@@ -33,21 +32,13 @@ _NOTICE_MARGIN = 0.01
 """This and the height are shares of the display."""
 
 
-class _Layer(NamedTuple):
-    name: str
-    colour: Colour
-
-
 @dataclass
-class _Drawing:
-    """What one layer holds."""
+class _Layer:
+    """The colour of one graphic layer, and what it holds."""
 
+    colour: Colour
     shapes: list[hd.pr.GraphicObject] = field(default_factory=list)
     texts: list[hd.pr.TextObject] = field(default_factory=list)
-
-
-_LABELS_LAYER = _Layer("LABELS", (255, 255, 255))
-_NOTICE_LAYER = _Layer("NOTICE", (255, 196, 80))
 
 
 def build_presentation(report: Report, header: Dataset, uids: Uids, grey_scale: Dataset) -> Dataset:
@@ -101,8 +92,8 @@ def _srgb_input_profile() -> bytes:
 def _annotations(report: Report, source: Dataset) -> tuple[list[hd.pr.GraphicLayer], list[hd.pr.GraphicAnnotation]]:
     layers = []
     annotations = []
-    for order, ((name, colour), drawing) in enumerate(_drawings(report).items(), 1):
-        layer = hd.pr.GraphicLayer(name, order, display_color=hd.color.CIELabColor.from_rgb(*colour))
+    for order, (name, drawing) in enumerate(_layers(report).items(), 1):
+        layer = hd.pr.GraphicLayer(name, order, display_color=hd.color.CIELabColor.from_rgb(*drawing.colour))
         annotation = hd.pr.GraphicAnnotation(
             [source], layer, graphic_objects=drawing.shapes or None, text_objects=drawing.texts or None
         )
@@ -111,18 +102,19 @@ def _annotations(report: Report, source: Dataset) -> tuple[list[hd.pr.GraphicLay
     return layers, annotations
 
 
-def _drawings(report: Report) -> dict[_Layer, _Drawing]:
+def _layers(report: Report) -> dict[str, _Layer]:
+    """Return the layers by name: one for each kind of finding, one for the labels and one for the notice."""
     view = report.source.view
-    drawings: dict[_Layer, _Drawing] = defaultdict(_Drawing)
+    layers: dict[str, _Layer] = {}
     for finding in report.findings:
-        if finding.term.derived:  # it describes findings that are drawn already
-            continue
-        for outline in finding.outlines:
-            drawings[_layer_of(finding, drawings)].shapes.append(_polyline(closed(outline), view))
-    for label in arrange_labels(report):
-        drawings[_LABELS_LAYER].texts.extend(_label_text(line, label, view) for line in label.lines)
-    drawings[_NOTICE_LAYER].texts.extend(_notice_texts(report))
-    return drawings
+        if finding.outlines and not finding.term.derived:  # a derived one describes findings that are drawn already
+            layer = layers.setdefault(finding.kind.upper()[:_MAX_LAYER_NAME_CHARS], _Layer(finding.term.colour))
+            layer.shapes += [_polyline(closed(outline), view) for outline in finding.outlines]
+    labels = [_label_text(line, label, view) for label in arrange_labels(report) for line in label.lines]
+    if labels:
+        layers["LABELS"] = _Layer(_LABELS_COLOUR, texts=labels)
+    layers["NOTICE"] = _Layer(_NOTICE_COLOUR, texts=_notice_texts(report))
+    return layers
 
 
 def _notice_texts(report: Report) -> list[hd.pr.TextObject]:
@@ -140,12 +132,6 @@ def _notice_texts(report: Report) -> list[hd.pr.TextObject]:
         box = (_NOTICE_MARGIN, top, 1 - _NOTICE_MARGIN, top + _NOTICE_LINE_HEIGHT)
         texts.append(hd.pr.TextObject(line, hd.pr.AnnotationUnitsValues.DISPLAY, box))
     return texts
-
-
-def _layer_of(finding: Finding, known: Iterable[_Layer]) -> _Layer:
-    """Return the layer for a finding's kind. A layer's name is unique, so a known one keeps its colour."""
-    new = _Layer(finding.kind.upper()[:_MAX_LAYER_NAME_CHARS], finding.term.colour)
-    return next((layer for layer in known if layer.name == new.name), new)
 
 
 def _label_text(line: LabelLine, label: Label, view: View) -> hd.pr.TextObject:

@@ -8,7 +8,7 @@ from pydicom.uid import generate_uid
 
 from opgnode_reporting import prose
 from opgnode_reporting.codes import PRIVATE_SCHEME
-from opgnode_reporting.dicom.groups import Group, measurement_groups
+from opgnode_reporting.dicom.groups import Group, container, measurement_groups
 from opgnode_reporting.dicom.header import Uids, without_names
 from opgnode_reporting.dicom.instance import SeriesNumber, complete_header, instance_arguments
 from opgnode_reporting.dicom.ohif_drawing import ohif_drawing
@@ -122,11 +122,7 @@ def _report_in_words(report: Report) -> hd.sr.ContainerContentItem:
     items = [_text_item(_STATUS, (prose.status(report), footer(report)))]
     for section in sections(report):
         items.append(_text_item(section_code(section), section.lines))
-    container = hd.sr.ContainerContentItem(
-        _QUALITATIVE_EVALUATIONS, is_content_continuous=False, relationship_type="CONTAINS"
-    )
-    container.ContentSequence = hd.sr.ContentSequence(items)
-    return container
+    return container(_QUALITATIVE_EVALUATIONS, items)
 
 
 def section_code(section: Section) -> Code:
