@@ -17,7 +17,7 @@ from opgnode.config.tls import client_context
 from opgnode.version import __version__
 from opgnode_dicom import problems
 from opgnode_dicom.errors import Deferred, Refused, Unreachable
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 _UNAUTHENTICATED = {HTTPStatus.UNAUTHORIZED, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED}
 _DOWN = {HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE}
@@ -28,16 +28,14 @@ _USED_SHARE_OF_LIFETIME = 0.9
 _ASSERTION_LIFETIME_S = 240
 
 _SETTINGS = (Remedy.CHECK_SETTINGS,)
-CUT_SHORT = Cause("answer_cut_short", "it gave no complete answer ({error})", Fault.PASSING)
-_OUTAGE = Cause("http.outage", "it answered HTTP {status}", Fault.PASSING)
-_REFUSED = Cause("http.refused", "it answered HTTP {status}", Fault.PEER, (Remedy.RETRY,))
-_NOT_LET_IN = Cause("http.not_let_in", "it answered HTTP {status}", Fault.OPERATOR, _SETTINGS)
-_TLS_FAILED = Cause("http.tls_failed", "the TLS handshake failed", Fault.OPERATOR, _SETTINGS)
-_NO_TOKEN = Cause("http.no_token", "its token endpoint gave no token (HTTP {status})", Fault.PASSING)
-_TOKEN_REFUSED = Cause(
-    "http.token_refused", "its token endpoint gave no token (HTTP {status})", Fault.OPERATOR, _SETTINGS
-)
-_BAD_KEY = Cause("http.bad_key", "private_key_file is no unencrypted PEM key, RSA or P-384", Fault.OPERATOR, _SETTINGS)
+CUT_SHORT = Cause("answer_cut_short", "it gave no complete answer ({error})")
+_OUTAGE = Cause("http.outage", "it answered HTTP {status}")
+_REFUSED = Cause("http.refused", "it answered HTTP {status}", remedies=(Remedy.RETRY,))
+_NOT_LET_IN = Cause("http.not_let_in", "it answered HTTP {status}", remedies=_SETTINGS)
+_TLS_FAILED = Cause("http.tls_failed", "the TLS handshake failed", remedies=_SETTINGS)
+_NO_TOKEN = Cause("http.no_token", "its token endpoint gave no token (HTTP {status})")
+_TOKEN_REFUSED = Cause("http.token_refused", "its token endpoint gave no token (HTTP {status})", remedies=_SETTINGS)
+_BAD_KEY = Cause("http.bad_key", "private_key_file is no unencrypted PEM key, RSA or P-384", remedies=_SETTINGS)
 
 
 class Misconfigured(Unreachable):

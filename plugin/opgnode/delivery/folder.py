@@ -11,11 +11,11 @@ from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.pipeline.results import kinds_in_profile
 from opgnode.storage.ledger.outbox import NOTICE
 from opgnode_dicom.errors import Unreachable
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 _FOR_OWNER_AND_GROUP = 0o660
 _NOT_WRITABLE = Cause(
-    "folder.not_writable", "the folder cannot be written to: {error}", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,)
+    "folder.not_writable", "the folder cannot be written to: {error}", remedies=(Remedy.CHECK_SETTINGS,)
 )
 
 

@@ -17,18 +17,18 @@ from opgnode_dicom import problems
 from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.peer import Peer
 from opgnode_reporting.hl7 import addressed
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 _ACCEPTED = ("AA", "CA")
 _IN_ERROR = ("AE", "CE")
 """The message itself is at fault. AR and CR speak of the receiver's own state."""
 _CONTROL_ID = 10
 
-_NO_ACKNOWLEDGEMENT = Cause("hl7.no_acknowledgement", "its answer does not acknowledge this message", Fault.PASSING)
-_REJECTED_FOR_NOW = Cause("hl7.rejected_for_now", "it rejected the message for now", Fault.PASSING)
-_MESSAGE_REFUSED = Cause("hl7.message_refused", "it answered {answer}", Fault.PEER, (Remedy.RETRY,))
+_NO_ACKNOWLEDGEMENT = Cause("hl7.no_acknowledgement", "its answer does not acknowledge this message")
+_REJECTED_FOR_NOW = Cause("hl7.rejected_for_now", "it rejected the message for now")
+_MESSAGE_REFUSED = Cause("hl7.message_refused", "it answered {answer}", remedies=(Remedy.RETRY,))
 _FROM_BACKUP = Cause(
-    "hl7.from_backup", "this is from a backup, and may be older than what it has", Fault.OPERATOR, (Remedy.RETRY,)
+    "hl7.from_backup", "this is from a backup, and may be older than what it has", remedies=(Remedy.RETRY,)
 )
 
 

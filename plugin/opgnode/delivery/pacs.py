@@ -20,14 +20,13 @@ from opgnode_dicom.errors import Deferred, Refused
 from opgnode_dicom.files import read_header
 from opgnode_dicom.peer import Route
 from opgnode_dicom.store import StoreSender, read_uncompressed
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
 _NO_QUERY = Cause(
     "pacs.no_query",
     'it answers no query for the radiograph; with forward = "always" it is sent anyway',
-    Fault.NOBODY,
-    (Remedy.CHECK_SETTINGS,),
+    remedies=(Remedy.CHECK_SETTINGS,),
 )
 
 

@@ -1,39 +1,30 @@
 """Why an EHR did not get a report."""
 
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 _ASSIGN = (Remedy.ASSIGN_PATIENT,)
 _RETRY = (Remedy.RETRY,)
 
-NOT_FHIR = Cause("fhir.not_fhir", "it does not answer as a FHIR server", Fault.OPERATOR, (Remedy.CHECK_SETTINGS,))
-NO_PATIENT_SEARCH = Cause(
-    "fhir.no_patient_search", "it offers no search for patients, so no chart can be checked", Fault.PEER
-)
+NOT_FHIR = Cause("fhir.not_fhir", "it does not answer as a FHIR server", remedies=(Remedy.CHECK_SETTINGS,))
+NO_PATIENT_SEARCH = Cause("fhir.no_patient_search", "it offers no search for patients, so no chart can be checked")
 TAKES_NO_REPORTS = Cause(
-    "fhir.takes_no_reports",
-    "its CapabilityStatement offers no transactions, and no DocumentReference either",
-    Fault.PEER,
+    "fhir.takes_no_reports", "its CapabilityStatement offers no transactions, and no DocumentReference either"
 )
-SEARCH_REFUSED = Cause("fhir.search_refused", "it answered HTTP {status} to a search", Fault.PEER, _RETRY)
-ENTRY_REFUSED = Cause("fhir.entry_refused", "it answered part of the transaction with {status}", Fault.PEER, _RETRY)
-ENTRY_DEFERRED = Cause("fhir.entry_deferred", "it answered part of the transaction with {status}", Fault.PASSING)
-NO_TRANSACTION_RESPONSE = Cause(
-    "fhir.no_transaction_response", "its answer is not a transaction response", Fault.PASSING
-)
-WRITE_UNCONFIRMED = Cause(
-    "fhir.write_unconfirmed", "its answer does not say that the resource was stored", Fault.PASSING
-)
-NO_LOCATION = Cause("fhir.no_location", "its answer does not say where it stored a resource", Fault.PASSING)
-CANNOT_WITHDRAW = Cause("fhir.cannot_withdraw", "its document cannot be withdrawn from here", Fault.PEER)
-UNKNOWN_PATIENT = Cause("fhir.unknown_patient", "the EHR has no patient with this ID", Fault.PEER, _ASSIGN)
+SEARCH_REFUSED = Cause("fhir.search_refused", "it answered HTTP {status} to a search", remedies=_RETRY)
+ENTRY_REFUSED = Cause("fhir.entry_refused", "it answered part of the transaction with {status}", remedies=_RETRY)
+ENTRY_DEFERRED = Cause("fhir.entry_deferred", "it answered part of the transaction with {status}")
+NO_TRANSACTION_RESPONSE = Cause("fhir.no_transaction_response", "its answer is not a transaction response")
+WRITE_UNCONFIRMED = Cause("fhir.write_unconfirmed", "its answer does not say that the resource was stored")
+NO_LOCATION = Cause("fhir.no_location", "its answer does not say where it stored a resource")
+CANNOT_WITHDRAW = Cause("fhir.cannot_withdraw", "its document cannot be withdrawn from here")
+UNKNOWN_PATIENT = Cause("fhir.unknown_patient", "the EHR has no patient with this ID", remedies=_ASSIGN)
 MAY_NOT_CREATE = Cause(
-    "fhir.may_not_create", "the EHR has no patient with this ID, and create_patients is off", Fault.PEER, _ASSIGN
+    "fhir.may_not_create", "the EHR has no patient with this ID, and create_patients is off", remedies=_ASSIGN
 )
 STUDY_ON_OTHER_CHART = Cause(
     "fhir.study_on_other_chart",
     "the EHR has this Study Instance UID on another patient's chart",
-    Fault.PEER,
-    (*_ASSIGN, Remedy.CONFIRM_PATIENT),
+    remedies=(*_ASSIGN, Remedy.CONFIRM_PATIENT),
 )
 ONLY_SIGNED = Cause("fhir.only_signed", "this EHR gets only signed reports")
 NEVER_FILED = Cause("fhir.never_filed", "the EHR never had this report")
