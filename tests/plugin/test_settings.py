@@ -154,3 +154,10 @@ def test_an_unknown_variable_is_named(monkeypatch, name, message):
     monkeypatch.setenv(name, "1")
     with pytest.raises(OperatorError, match=message):
         load_settings()
+
+
+def test_a_relative_folder_starts_at_the_file_whatever_its_destination_is_named(tmp_path):
+    file = tmp_path / "opgnode.toml"
+    file.write_text('destinations.classes = {kind = "results_folder", folder = "out"}')
+
+    assert load_settings(file).destinations["classes"].folder == tmp_path / "out"

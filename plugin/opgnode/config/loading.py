@@ -88,12 +88,13 @@ def _normalise(table: Mapping[str, Any], folder: Path) -> Table:
     return _with_absolute_paths(result, folder)
 
 
-def _with_absolute_paths(table: Mapping[str, Any], folder: Path) -> Table:
-    """Return a table whose relative paths, at any depth, start at `folder`."""
+def _with_absolute_paths(table: Mapping[str, Any], folder: Path, table_name: str = "") -> Table:
+    """Return a table whose relative paths, at any depth, start at `folder`. A key that a user chose names no path."""
     result: Table = {}
     for key, value in table.items():
-        if isinstance(value, dict) and key not in _TABLES_OF_USERS_KEYS:
-            result[key] = _with_absolute_paths(value, folder)
+        is_users_table = key in _TABLES_OF_USERS_KEYS and table_name not in ("sites", "destinations")
+        if isinstance(value, dict) and not is_users_table:
+            result[key] = _with_absolute_paths(value, folder, key)
         elif isinstance(value, str | Path) and _PATH_KEY.fullmatch(key):
             result[key] = folder / Path(value).expanduser()
         else:
