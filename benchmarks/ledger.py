@@ -69,7 +69,7 @@ def sweep(clinic):
     """Ask what the sweeper asks every second."""
     clock.pull_in_due_times(clinic.ledger)
     jobs.count_due(clinic.ledger, State.RECEIVED, 32)
-    outbox.due_destinations(clinic.ledger)
+    outbox.count_due_destinations(clinic.ledger)
 
 
 ACTIONS = {

@@ -5,7 +5,7 @@ The parameter `other` is the ID of a job besides the one that has the reason.
 
 from opgnode_dicom import errors as dicom_errors
 from opgnode_dicom.problems import PROBLEMS
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 _READ_ANYWAY = (Remedy.READ_ANYWAY,)
 _READ_OR_WITHDRAW = (Remedy.READ_ANYWAY, Remedy.WITHDRAW)
@@ -17,57 +17,52 @@ _RETRY = (Remedy.RETRY,)
 
 # What the DICOM library reports
 
-_BY_DICOM_ERROR: dict[type[Exception], tuple[Fault, tuple[Remedy, ...]]] = {
-    dicom_errors.Unreadable: (Fault.IMAGE, _SEND_AGAIN),
-    dicom_errors.NotPanoramic: (Fault.IMAGE, _READ_ANYWAY),
-    dicom_errors.OwnOutput: (Fault.NOBODY, ()),
-    dicom_errors.Unreachable: (Fault.PASSING, _RETRY),
-    dicom_errors.Deferred: (Fault.PASSING, _RETRY),
-    dicom_errors.Refused: (Fault.PEER, _RETRY),
+_DICOM_REMEDIES: dict[type[Exception], tuple[Remedy, ...]] = {
+    dicom_errors.Unreadable: _SEND_AGAIN,
+    dicom_errors.NotPanoramic: _READ_ANYWAY,
+    dicom_errors.OwnOutput: (),
 }
 for _problem in PROBLEMS:
-    Cause(_problem.code, _problem.words, *_BY_DICOM_ERROR[_problem.error])
+    Cause(_problem.code, _problem.words, remedies=_DICOM_REMEDIES.get(_problem.error, _RETRY))
 
 # A file that cannot be read
 
-FILE_TOO_LARGE = Cause("watched_file_too_large", "the file is larger than the limit of {limit_mb} MB", Fault.IMAGE)
-BAD_FILE_NAME = Cause("bad_file_name", "its name has a bad {fields}; rename it", Fault.IMAGE)
-BAD_SIDECAR = Cause("bad_sidecar", "its sidecar has a bad or missing {fields}; correct it", Fault.IMAGE)
-SIDECAR_NOT_JSON = Cause("sidecar_not_json", "its sidecar is not JSON in UTF-8; correct it", Fault.IMAGE)
+FILE_TOO_LARGE = Cause("watched_file_too_large", "the file is larger than the limit of {limit_mb} MB")
+BAD_FILE_NAME = Cause("bad_file_name", "its name has a bad {fields}; rename it")
+BAD_SIDECAR = Cause("bad_sidecar", "its sidecar has a bad or missing {fields}; correct it")
+SIDECAR_NOT_JSON = Cause("sidecar_not_json", "its sidecar is not JSON in UTF-8; correct it")
 SIDECAR_DISAGREES = Cause(
-    "sidecar_disagrees", "its name and its sidecar give different patient IDs; correct one of them", Fault.IMAGE
+    "sidecar_disagrees", "its name and its sidecar give different patient IDs; correct one of them"
 )
-SOURCE_DAMAGED = Cause("source_damaged", "its stored source is missing or damaged", Fault.IMAGE, _SEND_AGAIN)
+SOURCE_DAMAGED = Cause("source_damaged", "its stored source is missing or damaged", remedies=_SEND_AGAIN)
 
 # An image that is not read, and a model that fails
 
 WRONG_SHAPE = Cause(
-    "wrong_shape", "it is {columns}x{rows}, which is not the shape of a panoramic", Fault.IMAGE, _READ_ANYWAY
+    "wrong_shape", "it is {columns}x{rows}, which is not the shape of a panoramic", remedies=_READ_ANYWAY
 )
-TOO_SMALL = Cause("too_small", "it is only {columns}x{rows}", Fault.IMAGE, _READ_ANYWAY)
+TOO_SMALL = Cause("too_small", "it is only {columns}x{rows}", remedies=_READ_ANYWAY)
 ON_ITS_SIDE = Cause(
-    "on_its_side", "it lies on its side, and needs a clockwise turn of {degrees} degrees", Fault.IMAGE, (Remedy.TURN,)
+    "on_its_side", "it lies on its side, and needs a clockwise turn of {degrees} degrees", remedies=(Remedy.TURN,)
 )
 NOT_BOTH_SIDES = Cause(
-    "not_both_sides", "its pixels do not show both sides of the jaws, as a panoramic's do", Fault.IMAGE, _READ_ANYWAY
+    "not_both_sides", "its pixels do not show both sides of the jaws, as a panoramic's do", remedies=_READ_ANYWAY
 )
 TWO_PICTURES = Cause(
-    "two_pictures", "it shows two pictures side by side; save the radiograph alone", Fault.IMAGE, _SEND_AGAIN
+    "two_pictures", "it shows two pictures side by side; save the radiograph alone", remedies=_SEND_AGAIN
 )
-OWN_OVERLAY = Cause("own_overlay", "it is an overlay drawn by opgnode", Fault.IMAGE, _READ_ANYWAY)
-NO_TRANSFER_SYNTAX = Cause("no_transfer_syntax", "its file_meta has no Transfer Syntax UID", Fault.IMAGE)
+OWN_OVERLAY = Cause("own_overlay", "it is an overlay drawn by opgnode", remedies=_READ_ANYWAY)
+NO_TRANSFER_SYNTAX = Cause("no_transfer_syntax", "its file_meta has no Transfer Syntax UID")
 TEXT_NOT_FOUND = Cause(
-    "text_not_found", "its header says that it has burnt-in text, and none was found to blank", Fault.IMAGE, _SETTINGS
+    "text_not_found", "its header says that it has burnt-in text, and none was found to blank", remedies=_SETTINGS
 )
-ENDPOINT_CUT_SHORT = Cause(
-    "endpoint_cut_short", "the {expert} expert's endpoint gave no complete answer", Fault.PASSING
-)
+ENDPOINT_CUT_SHORT = Cause("endpoint_cut_short", "the {expert} expert's endpoint gave no complete answer")
 ENDPOINT_INVALID = Cause(
-    "endpoint_invalid", "the {expert} expert's endpoint gave no valid predictions", Fault.PEER, _SETTINGS
+    "endpoint_invalid", "the {expert} expert's endpoint gave no valid predictions", remedies=_SETTINGS
 )
-ENDPOINT_FAILED = Cause("endpoint_failed", "the {expert} expert's endpoint failed: {detail}", Fault.PEER, _SETTINGS)
-FEEDER_SILENT = Cause("feeder_silent", "the process that feeds the GPU does not answer", Fault.PASSING)
-WEIGHTS_CHANGED = Cause("weights_changed", "the weights have changed on disk", Fault.PASSING)
+ENDPOINT_FAILED = Cause("endpoint_failed", "the {expert} expert's endpoint failed: {detail}", remedies=_SETTINGS)
+FEEDER_SILENT = Cause("feeder_silent", "the process that feeds the GPU does not answer")
+WEIGHTS_CHANGED = Cause("weights_changed", "the weights have changed on disk")
 
 # An image that the node has seen before
 
@@ -78,50 +73,46 @@ OLDER_HEADER = Cause("older_header", "job {other} has this image with a later he
 UID_TAKEN = Cause(
     "uid_taken",
     "job {other} has its SOP Instance UID, with other pixels or at another site",
-    Fault.IMAGE,
-    _READ_OR_WITHDRAW,
+    remedies=_READ_OR_WITHDRAW,
 )
 CONTRADICTS_SIGNED = Cause(
     "contradicts_signed",
     "job {other} has this image under another header, and its report is signed; reading this one withdraws that",
-    Fault.IMAGE,
-    _READ_OR_WITHDRAW,
+    remedies=_READ_OR_WITHDRAW,
 )
 UNDOES_CORRECTION = Cause(
     "undoes_correction",
     "job {other} has this image, and this header was corrected before; reading this one withdraws that job",
-    Fault.IMAGE,
-    _READ_OR_WITHDRAW,
+    remedies=_READ_OR_WITHDRAW,
 )
 WITHDRAWN_BEFORE = Cause(
-    "withdrawn_before", "it is the image of job {other}, which was withdrawn", Fault.IMAGE, _READ_OR_WITHDRAW
+    "withdrawn_before", "it is the image of job {other}, which was withdrawn", remedies=_READ_OR_WITHDRAW
 )
-REJECTED_BEFORE = Cause("rejected_before", "the PACS has rejected this image", Fault.IMAGE, _READ_OR_WITHDRAW)
+REJECTED_BEFORE = Cause("rejected_before", "the PACS has rejected this image", remedies=_READ_OR_WITHDRAW)
 REJECTION_NOTE = Cause("rejection_note", "it is a rejection note")
 REJECTS_SIGNED = Cause(
     "rejects_signed",
     "it rejects the image of job {other}, which is signed, but is not from the site's archive; if it is right,"
     " withdraw both",
-    Fault.PEER,
-    (Remedy.WITHDRAW,),
+    remedies=(Remedy.WITHDRAW,),
 )
 
 # A job that waits, or has failed
 
 SITE_GONE = Cause(
-    "site_gone", "the site {site} is no longer in the settings", Fault.OPERATOR, (*_SETTINGS, Remedy.MOVE_TO_SITE)
+    "site_gone", "the site {site} is no longer in the settings", remedies=(*_SETTINGS, Remedy.MOVE_TO_SITE)
 )
 NO_DESTINATION = Cause(
-    "no_destination", "its site has no destination", Fault.OPERATOR, (*_SETTINGS, Remedy.RETRY, Remedy.MOVE_TO_SITE)
+    "no_destination", "its site has no destination", remedies=(*_SETTINGS, Remedy.RETRY, Remedy.MOVE_TO_SITE)
 )
-DISK_FULL = Cause("disk_full", "the disk is full", Fault.PASSING)
-LEDGER_UNAVAILABLE = Cause("ledger_unavailable", "the ledger cannot be used: {detail}", Fault.PASSING)
-MODELS_FAILED = Cause("models_failed", "{detail}", Fault.OPERATOR, _SETTINGS)
-GPU_FAILED = Cause("gpu_failed", "{detail}", Fault.PASSING)
-SYSTEM_ERROR = Cause("system_error", "{detail}", Fault.PASSING)
+DISK_FULL = Cause("disk_full", "the disk is full")
+LEDGER_UNAVAILABLE = Cause("ledger_unavailable", "the ledger cannot be used: {detail}")
+MODELS_FAILED = Cause("models_failed", "{detail}", remedies=_SETTINGS)
+GPU_FAILED = Cause("gpu_failed", "{detail}")
+SYSTEM_ERROR = Cause("system_error", "{detail}")
 UNEXPECTED_ERROR = Cause("unexpected_error", "{error} at {place}", remedies=_RETRY)
 WORKER_DIED = Cause("worker_died", "its worker died or ran out of time")
-TOO_MANY_ATTEMPTS = Cause("too_many_attempts", "{attempts} attempts failed after {state}", Fault.IMAGE, _RETRY)
+TOO_MANY_ATTEMPTS = Cause("too_many_attempts", "{attempts} attempts failed after {state}", remedies=_RETRY)
 
 # A note on a report
 
@@ -137,56 +128,47 @@ CORRECTED = Cause("corrected", "job {other} has its image with a corrected heade
 REJECTED = Cause("rejected", "the PACS has rejected its image: {title} (job {other})")
 REPLACED_BY_PROCESSED = Cause("replaced_by_processed", "job {other} has the same exposure For Presentation")
 REASSIGNED = Cause("reassigned", "its image is another patient's, and is now job {other}")
-FILES_GONE = Cause(
-    "files_gone", "its files are gone, so remove its results from the PACS and the EHR by hand", Fault.OPERATOR
-)
+FILES_GONE = Cause("files_gone", "its files are gone, so remove its results from the PACS and the EHR by hand")
 ERASED = Cause("erased", "it was erased")
 
 # A doubt of the patient
 
-NO_PATIENT_ID = Cause("no_patient_id", "the image has no patient ID", Fault.IMAGE, _ASSIGN)
-PLACEHOLDER_ID = Cause("placeholder_id", "its patient ID is a placeholder", Fault.IMAGE, _ASSIGN)
-ID_CLASH = Cause("id_clash", "job {other} has this patient ID with another {details}", Fault.IMAGE, _ASSIGN_OR_CONFIRM)
+NO_PATIENT_ID = Cause("no_patient_id", "the image has no patient ID", remedies=_ASSIGN)
+PLACEHOLDER_ID = Cause("placeholder_id", "its patient ID is a placeholder", remedies=_ASSIGN)
+ID_CLASH = Cause("id_clash", "job {other} has this patient ID with another {details}", remedies=_ASSIGN_OR_CONFIRM)
 CHART_DIFFERS = Cause(
-    "chart_differs", "the EHR has this patient ID with another {details}", Fault.PEER, _ASSIGN_OR_CONFIRM
+    "chart_differs", "the EHR has this patient ID with another {details}", remedies=_ASSIGN_OR_CONFIRM
 )
 CHART_UNCHECKED = Cause(
     "chart_unchecked",
     "the EHR has this patient ID, but a name or a birth date to check it by is missing",
-    Fault.PEER,
-    _ASSIGN_OR_CONFIRM,
+    remedies=_ASSIGN_OR_CONFIRM,
 )
 NAMESAKE = Cause(
-    "namesake", "the EHR has a patient of this name and birth date, under another ID", Fault.PEER, _ASSIGN_OR_CONFIRM
+    "namesake", "the EHR has a patient of this name and birth date, under another ID", remedies=_ASSIGN_OR_CONFIRM
 )
 SEVERAL_CHARTS = Cause(
     "several_charts",
     "the EHR has several charts for this patient; merge them, or name the right one's issuer",
-    Fault.PEER,
-    _ASSIGN,
+    remedies=_ASSIGN,
 )
 
 # A delivery that waits, or is no longer needed
 
 PATIENT_IN_DOUBT = Cause("patient_in_doubt", "it waits until the patient is certain")
 NOT_RELEASED = Cause("not_released", "its settings do not let this destination have this revision")
-RESULT_DAMAGED = Cause(
-    "result_damaged", "its stored file is missing or damaged, and is being made again", Fault.PASSING
-)
+RESULT_DAMAGED = Cause("result_damaged", "its stored file is missing or damaged, and is being made again")
 RESULT_LOST = Cause(
-    "result_lost",
-    "its stored file is damaged, and cannot be made again",
-    Fault.OPERATOR,
-    (Remedy.READ_AGAIN, Remedy.AMEND),
+    "result_lost", "its stored file is damaged, and cannot be made again", remedies=(Remedy.READ_AGAIN, Remedy.AMEND)
 )
-IMAGE_PURGED = Cause("image_purged", "its image has been purged", Fault.OPERATOR, (Remedy.SEND_AGAIN, Remedy.RETRY))
-PEER_SAID = Cause("peer_said", 'it said "{text}"', Fault.PEER)
-INTERRUPTED = Cause("interrupted", "the delivery was interrupted", Fault.PASSING, _RETRY)
-TOOK_NOTHING = Cause("took_nothing", "it took nothing that was offered", Fault.PASSING, _RETRY)
-NOT_IN_SETTINGS = Cause("not_in_settings", "it is not in the settings", Fault.OPERATOR, _SETTINGS)
+IMAGE_PURGED = Cause("image_purged", "its image has been purged", remedies=(Remedy.SEND_AGAIN, Remedy.RETRY))
+PEER_SAID = Cause("peer_said", 'it said "{text}"')
+INTERRUPTED = Cause("interrupted", "the delivery was interrupted", remedies=_RETRY)
+TOOK_NOTHING = Cause("took_nothing", "it took nothing that was offered", remedies=_RETRY)
+NOT_IN_SETTINGS = Cause("not_in_settings", "it is not in the settings", remedies=_SETTINGS)
 DRAFT_STAYS = Cause("draft_stays", "the draft's objects stay there")
 REMOVE_BY_HAND = Cause(
-    "remove_by_hand", "remove the results there by hand, and withdraw the job again", Fault.PEER, (Remedy.WITHDRAW,)
+    "remove_by_hand", "remove the results there by hand, and withdraw the job again", remedies=(Remedy.WITHDRAW,)
 )
 REMOVED_BY_HAND = Cause("removed_by_hand", "the results were removed by hand")
 JOB_WITHDRAWN = Cause("job_withdrawn", "the job was withdrawn")
@@ -196,30 +178,25 @@ NOTHING_TO_TAKE_BACK = Cause("nothing_to_take_back", "nothing that it would take
 
 # A request that is refused
 
-NO_SUCH_JOB = Cause("no_such_job", "there is no job {job}", Fault.OPERATOR)
-WRONG_STATE = Cause("wrong_state", "job {job} is {state}, so that cannot be done", Fault.OPERATOR)
-IS_SIGNED = Cause("is_signed", "job {job} is signed; amend its report instead", Fault.OPERATOR)
-IS_WITHDRAWN = Cause("is_withdrawn", "job {job} is withdrawn, and owes nothing", Fault.OPERATOR, _READ_ANYWAY)
-NO_REPORT = Cause("no_report", "job {job} has no report", Fault.OPERATOR)
+NO_SUCH_JOB = Cause("no_such_job", "there is no job {job}")
+WRONG_STATE = Cause("wrong_state", "job {job} is {state}, so that cannot be done")
+IS_SIGNED = Cause("is_signed", "job {job} is signed; amend its report instead")
+IS_WITHDRAWN = Cause("is_withdrawn", "job {job} is withdrawn, and owes nothing", remedies=_READ_ANYWAY)
+NO_REPORT = Cause("no_report", "job {job} has no report")
 REPORT_GONE = Cause("report_gone", "the report of job {job} is gone from the data folder, or is damaged")
 NO_IMAGE = Cause("no_image", "job {job} has no image to show")
-NO_SOURCE = Cause("no_source", "job {job} no longer has its image", Fault.OPERATOR, _SEND_AGAIN)
-NO_COMMENT = Cause("no_comment", "say why it is withdrawn", Fault.OPERATOR)
-NO_DOUBT = Cause("no_doubt", "job {job} has a patient ID that is in no doubt", Fault.OPERATOR, (Remedy.REASSIGN,))
-PLACEHOLDER_GIVEN = Cause(
-    "placeholder_given", "that patient ID is a placeholder; give the one that the EHR knows", Fault.OPERATOR
-)
+NO_SOURCE = Cause("no_source", "job {job} no longer has its image", remedies=_SEND_AGAIN)
+NO_COMMENT = Cause("no_comment", "say why it is withdrawn")
+NO_DOUBT = Cause("no_doubt", "job {job} has a patient ID that is in no doubt", remedies=(Remedy.REASSIGN,))
+PLACEHOLDER_GIVEN = Cause("placeholder_given", "that patient ID is a placeholder; give the one that the EHR knows")
 FILED_ALREADY = Cause(
     "filed_already",
     "{destination} has job {job} under its present ID; reassign the study, which takes those results back",
-    Fault.OPERATOR,
-    (Remedy.REASSIGN,),
+    remedies=(Remedy.REASSIGN,),
 )
-STILL_WITHDRAWING = Cause("still_withdrawing", "job {job} is still taking its results back", Fault.OPERATOR)
-EMPTY_SEARCH = Cause("empty_search", "give a name or a patient ID", Fault.OPERATOR)
-TOO_MANY_MATCHES = Cause(
-    "too_many_matches", "more than {limit} jobs match; give the whole name, or the patient ID", Fault.OPERATOR
-)
+STILL_WITHDRAWING = Cause("still_withdrawing", "job {job} is still taking its results back")
+EMPTY_SEARCH = Cause("empty_search", "give a name or a patient ID")
+TOO_MANY_MATCHES = Cause("too_many_matches", "more than {limit} jobs match; give the whole name, or the patient ID")
 
 # What a request has done
 

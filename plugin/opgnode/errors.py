@@ -1,4 +1,4 @@
-"""The application's errors. Each says whose fault it is, which decides what happens next.
+"""The application's errors. An error's class says whose fault it is, and so decides what happens next.
 
 | Fault | A node | The command line |
 |---|---|---|

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from opgnode import errors, extras
-from opgnode.cli.remedies import advice
+from opgnode import causes, errors, extras
+from opgnode.cli.remedies import advice, flags_for
 from opgnode.faults import reason_of, translated_errors
 from opgnode_dicom import problems
 from opgnode_models.errors import DataError, DeviceError, MissingExtra, WeightsError
 from opgnode_models.networks import devices
-from opgnode_reporting.reasons import CAUSES, Fault, Remedy
+from opgnode_reporting.causes import UPSIDE_DOWN
+from opgnode_reporting.reasons import CAUSES, Remedy
 
 
 @pytest.mark.parametrize(
@@ -77,13 +78,13 @@ def test_a_machine_with_a_gpu_but_without_the_extra_is_told(monkeypatch, device,
     assert ("[gpu]" in (extras.unused_gpu_hint(device) or "")) == told
 
 
-def test_a_librarys_error_keeps_its_code_and_gains_a_fault_and_remedies():
+def test_a_librarys_error_keeps_its_code_and_gains_remedies():
     with pytest.raises(errors.UnreadableImage) as caught, translated_errors():
         raise problems.FILE_TOO_LARGE(size=600, limit=512)
 
     reason = caught.value.reason
     assert (reason.code, reason.parameters) == ("dicom.file_too_large", {"size": 600, "limit": 512})
-    assert (reason.cause.fault, reason.cause.remedies) == (Fault.IMAGE, (Remedy.SEND_AGAIN,))
+    assert reason.cause.remedies == (Remedy.SEND_AGAIN,)
     assert str(caught.value) == "the file has 600 MB, and the limit is 512 MB"
 
 
@@ -97,3 +98,8 @@ def test_the_terminal_has_advice_for_the_remedies_of_every_cause():
     unread = [reason_of(problems.BLANK())]
     assert advice(unread, 41) == "`opgnode jobs retry 41 --force`"
     assert advice(unread, 41, has_results=True) == "`opgnode jobs reread 41 --force`"
+
+
+def test_a_file_that_was_not_read_gets_the_exact_flags():
+    assert flags_for([UPSIDE_DOWN()]) == ["--flip --turn 180", "--force"]
+    assert flags_for([causes.ON_ITS_SIDE(degrees=270), causes.TWO_PICTURES()]) == ["--turn 270"]

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from opgnode_reporting.reasons import Reason
 
+_FLAGS = {
+    "flip_left_right": "--flip",
+    "flip_top_bottom": "--flip --turn 180",
+    "turn": "--turn {degrees}",
+    "read_anyway": "--force",
+}
 _ADVICE = {
-    "flip_left_right": "`opgnode jobs {read} {job} --flip`",
-    "flip_top_bottom": "`opgnode jobs {read} {job} --flip --turn 180`",
-    "turn": "`opgnode jobs {read} {job} --turn {degrees}`",
-    "read_anyway": "`opgnode jobs {read} {job} --force`",
+    **{remedy: "`opgnode jobs {read} {job} " + flags + "`" for remedy, flags in _FLAGS.items()},
     "read_again": "`opgnode jobs reread {job}`",
     "retry": "`opgnode jobs retry {job}`",
     "send_again": "send the image again",
@@ -32,3 +35,13 @@ def advice(reasons: Iterable["Reason"], job_id: int, *, has_results: bool = Fals
         _ADVICE[remedy].format_map({**one.parameters, **values}) for one in reasons for remedy in one.cause.remedies
     ]
     return ", or ".join(dict.fromkeys(steps))
+
+
+def flags_for(reasons: Iterable["Reason"]) -> list[str]:
+    """Return each set of flags with which `opgnode read` may get past these reasons, the most likely first."""
+    return [
+        _FLAGS[remedy].format_map(one.parameters)
+        for one in reasons
+        for remedy in one.cause.remedies
+        if remedy in _FLAGS
+    ]

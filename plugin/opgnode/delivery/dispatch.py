@@ -1,12 +1,12 @@
 """Work off one destination's outbox."""
 
 import logging
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Event
 from urllib.parse import quote
 
-from sqlalchemy import update
+from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.delivery import gate
@@ -73,62 +73,59 @@ def _send_batch(node: Node, name: str, lease_lost: Event) -> Reason | None:
 def _send_one(node: Node, destination: Destination, send: Send, delivery: Delivery) -> bool:
     """Send one file, record the outcome, and return whether that was a definite one. Raises Unreachable."""
     record = job_record(node.ledger, delivery.job_id)
-    if not _may_send(node, record, delivery):
-        return True
     job = record.job
+    if not _may_send(node, job, delivery):
+        return True
     about = {"job": job.id, "destination": delivery.destination, "kind": delivery.kind}
     notes: tuple[Reason, ...] = ()
     try:
-        send(_outgoing_file(node, record, delivery, node.spool.folder(job.folder) / delivery.file))
+        send(_outgoing_file(node, record, delivery))
     except Unreachable:
         raise
     except NotNeeded as why:
         notes = why.args
     except Exception as error:
         _log.warning("not delivered", exc_info=error, extra=about)
-        _record_failure(node, job, delivery, error)
+        _record_failure(node, delivery, error)
         return isinstance(error, Refused | IdentityInDoubt)
-    if delivery.kind == outbox.SOURCE and destination.is_archive and not notes:
-        _note_archived(node, job)
-    if job.doubted_by == delivery.destination:
-        _record_doubt(node, delivery, None)
-    outbox.mark_sent(node.ledger, delivery, *notes)
+    _record_success(node, destination, delivery, notes)
     _log.info("delivered", extra=about | {"reason": notes})
     return True
 
 
-def _may_send(node: Node, record: JobRecord, delivery: Delivery) -> bool:
-    """Check a delivery against the gate and its file against its digest. Hold or drop it if either fails."""
-    job = record.job
-    if not any(row.id == delivery.id and row.due_at is not None for row in record.deliveries):
-        return False  # it was withdrawn or held while the batch went on
-    with node.ledger.read() as session:
-        is_stopped = gate.reasons_against(node, session, job, delivery)
-    if is_stopped:
-        with node.ledger.write() as session:
-            job = jobs.lock(session, job.id)
-            gate.enforce(node, session, job)
-            outbox.close_if_delivered(node.ledger, session, job)
-        return False
-    if delivery.kind == outbox.SOURCE:
+@contextmanager
+def _locked(node: Node, delivery: Delivery) -> Iterator[tuple[Session, Job, Delivery]]:
+    """Lock a delivery's job, and yield both as they are now. The gate has the last word before the commit."""
+    with node.ledger.write() as session:
+        job = jobs.lock(session, delivery.job_id)
+        yield session, job, session.get_one(Delivery, delivery.id)
+        gate.enforce(node, session, job)
+
+
+def _may_send(node: Node, job: Job, queued: Delivery) -> bool:
+    """Check a delivery's file against its digest, and the delivery against the gate. Hold or drop it if one fails."""
+    if queued.kind == outbox.SOURCE:
         is_sound = has_sound_source(node, job)
-        if not is_sound:
-            _change(node, delivery, outbox.drop, causes.SOURCE_DAMAGED())
-        return is_sound
-    if delivery.sha256 is None or sha256_of(node.spool.folder(job.folder) / delivery.file) != delivery.sha256:
-        _log.error("not delivered", extra={"job": job.id, "kind": delivery.kind, "reason": causes.RESULT_DAMAGED()})
-        _change(node, delivery, outbox.hold, causes.RESULT_DAMAGED())
-        return False
-    return True
+    else:
+        is_sound = queued.sha256 is not None and sha256_of(node.spool.folder(job.folder) / queued.file) == queued.sha256
+    with _locked(node, queued) as (_, _, delivery):
+        if delivery.due_at is None or delivery.sha256 != queued.sha256:
+            return False  # it was withdrawn, held or written again while the batch went on
+        if not is_sound and delivery.kind == outbox.SOURCE:
+            outbox.drop(delivery, causes.SOURCE_DAMAGED())
+        elif not is_sound:
+            _log.error("not delivered", extra={"job": job.id, "kind": delivery.kind, "reason": causes.RESULT_DAMAGED()})
+            outbox.hold(delivery, causes.RESULT_DAMAGED())
+    return delivery.due_at is not None
 
 
-def _outgoing_file(node: Node, record: JobRecord, delivery: Delivery, path: Path) -> OutgoingFile:
+def _outgoing_file(node: Node, record: JobRecord, delivery: Delivery) -> OutgoingFile:
     job = record.job
     study = record.study
     corrected = job_record(node.ledger, job.corrects_id).study if job.corrects_id else None
     is_signed = any(signature.revision == delivery.revision for signature in record.signatures)
     return OutgoingFile(
-        path=path,
+        path=node.spool.folder(job.folder) / delivery.file,
         kind=delivery.kind,
         person=Person.of_study(study) if study else Person(),
         sender="" if study and real_issuer(study.issuer) else job.calling_ae_title,
@@ -150,46 +147,45 @@ def _job_name(record: JobRecord) -> str:
     return f"{safe_id[:_MAX_ID_CHARS]}_{day}_{record.job.folder[:_RANDOM_PART_CHARS]}"
 
 
-def _note_archived(node: Node, job: Job) -> None:
-    """Record that the PACS holds the source, unless it may have kept an earlier image under the same UID."""
+def _record_success(node: Node, destination: Destination, sent: Delivery, notes: tuple[Reason, ...]) -> None:
+    """Record that a destination has the file, or by `notes` why it did not need it."""
+    with _locked(node, sent) as (session, job, delivery):
+        delivery.attempts += 1
+        if delivery.state in outbox.OPEN and delivery.sha256 != sent.sha256:
+            return  # it was written again meanwhile, perhaps for another patient ID, and that file is still owed
+        outbox.mark_sent(node.ledger, session, delivery, *notes)
+        if notes:
+            return
+        if job.doubted_by == delivery.destination:
+            job.doubt = None
+            job.doubted_by = None
+        if delivery.kind == outbox.SOURCE and destination.is_archive and _is_kept_by_archive(node, job):
+            job.archived = True
+
+
+def _is_kept_by_archive(node: Node, job: Job) -> bool:
+    """Return whether a PACS that took the source holds it. It may have kept an earlier image under the same UID."""
     keeps_nothing = not node.has_site_of(job) or node.site_of(job).archive_ae_titles == ()
-    if not (job.corrects_id or job.forced or keeps_nothing):
-        node.ledger.change(update(Job).where(Job.id == job.id).values(archived=True))
+    return not (job.corrects_id or job.forced or keeps_nothing)
 
 
-def _record_failure(node: Node, job: Job, delivery: Delivery, error: Exception) -> None:
+def _record_failure(node: Node, sent: Delivery, error: Exception) -> None:
     """Record why a delivery failed. A PACS that refuses a rejection note needs a person only for a withdrawn job."""
     reasons = [reason_of(error)]
-    if isinstance(error, IdentityInDoubt):
-        _record_doubt(node, delivery, error.reason)
     if isinstance(error, PeerError) and error.peer_words:
         words = " ".join(error.peer_words.replace("\0", "").split())
         reasons.append(causes.PEER_SAID(text=words[:_MAX_PEER_WORDS_CHARS]))
-    is_refused_note = isinstance(error, Refused) and delivery.kind in outbox.WITHDRAWAL_KINDS
-    if is_refused_note and job.state is not State.WITHDRAWN:
-        _change(node, delivery, outbox.drop, *reasons, causes.DRAFT_STAYS())
-        return
-    if is_refused_note:
-        reasons.append(causes.REMOVE_BY_HAND())
-    outbox.mark_failed(node.ledger, delivery, *reasons, refused=isinstance(error, Refused | IdentityInDoubt))
-
-
-def _change(node: Node, delivery: Delivery, hold_or_drop: Callable[..., None], *reasons: Reason) -> None:
-    """Hold or drop a delivery, unless it has been closed or its file rewritten meanwhile."""
-    with node.ledger.write() as session:
-        job = jobs.lock(session, delivery.job_id)
-        current = session.get_one(Delivery, delivery.id)
-        if current.state in outbox.OPEN and current.sha256 == delivery.sha256:
-            hold_or_drop(current, *reasons)
-        outbox.close_if_delivered(node.ledger, session, job)
-
-
-def _record_doubt(node: Node, delivery: Delivery, doubt: Reason | None) -> None:
-    """Record that a destination doubts the patient, or no longer does, and hold or release the job's deliveries."""
-    with node.ledger.write() as session:
-        job = jobs.lock(session, delivery.job_id)
+    with _locked(node, sent) as (_, job, delivery):
+        delivery.attempts += 1
+        if delivery.state not in outbox.OPEN or delivery.sha256 != sent.sha256:
+            return  # it was dropped or written again meanwhile
         is_anothers_doubt = job.doubt and job.doubted_by != delivery.destination
-        if job.state is not State.WITHDRAWN and not is_anothers_doubt:
-            job.doubt = doubt
-            job.doubted_by = delivery.destination if doubt else None
-            gate.enforce(node, session, job)
+        if isinstance(error, IdentityInDoubt) and job.state is not State.WITHDRAWN and not is_anothers_doubt:
+            job.doubt = error.reason
+            job.doubted_by = delivery.destination
+        if not (isinstance(error, Refused) and delivery.kind in outbox.WITHDRAWAL_KINDS):
+            outbox.mark_failed(node.ledger, delivery, *reasons, refused=isinstance(error, Refused | IdentityInDoubt))
+        elif job.state is State.WITHDRAWN:
+            outbox.mark_failed(node.ledger, delivery, *reasons, causes.REMOVE_BY_HAND(), refused=True)
+        else:
+            outbox.drop(delivery, *reasons, causes.DRAFT_STAYS())

@@ -33,7 +33,8 @@ def reasons_against(node: Node, session: Session, job: Job, delivery: Delivery) 
 def enforce(node: Node, session: Session, job: Job) -> None:
     """Hold or drop each delivery of a locked job that may not leave, and release each that now may.
 
-    A held revision is dropped once there is a later one, so that no outdated draft goes out after a wait.
+    A held revision is dropped once there is a later one, so that no outdated draft goes out after a wait. A job
+    that then owes nothing more is DELIVERED.
     """
     for delivery in outbox.owed(session, job):
         reasons = reasons_against(node, session, job, delivery)
@@ -46,3 +47,4 @@ def enforce(node: Node, session: Session, job: Job) -> None:
             outbox.hold(delivery, *reasons)
         elif was_held:
             outbox.send_again(node.ledger, session, delivery)
+    outbox.close_if_delivered(node.ledger, session, job)

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from opgnode.config.settings import Settings
+from opgnode.storage.ledger.schema import Job
 from opgnode_dicom.listener import Arrival
 from opgnode_reporting.reasons import Reason
 
@@ -28,6 +30,7 @@ class Origin:
     uploaded: bool = False
     forced: bool = False
     """A person has said that it is to be read, whatever it seems to be."""
+    orientation_steps: str = ""
     file_name: str = ""
     answers_our_move: bool = False
     """It came by a C-MOVE in our name. Not every archive says so."""
@@ -61,6 +64,12 @@ class Origin:
         if len(sender) > _MAX_AE_TITLE_CHARS:
             sender = f"{FOLDER_PREFIX}{hashlib.sha256(site.encode()).hexdigest()}"[:_MAX_AE_TITLE_CHARS]
         return cls(sender, site, file_name=_printable(file_name))
+
+    @classmethod
+    def of_job(cls, job: Job, *, forced: bool, steps: Sequence[str] = ()) -> Self:
+        """Describe a job's image that is to be read as a new job. It stays flipped and turned, and `steps` follow."""
+        all_steps = " ".join([*job.orientation_steps.split(), *steps])
+        return cls(job.calling_ae_title, job.site, uploaded=job.uploaded, forced=forced, orientation_steps=all_steps)
 
     def fingerprint(self, content: bytes | memoryview) -> str:
         """Return what makes a repeat the same job. Each upload is its own, as is a picture under another name."""

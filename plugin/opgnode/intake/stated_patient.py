@@ -1,6 +1,5 @@
 """Whose a picture is, going by its sidecar or its name, and how that gets into the DICOM image that is made of it."""
 
-import io
 import json
 import unicodedata
 from collections.abc import Mapping
@@ -20,7 +19,6 @@ from opgnode.pipeline.image.formats import convert_to_dicom
 from opgnode.storage import images
 from opgnode.storage.ledger.schema import Job
 from opgnode.storage.node import Node
-from opgnode_dicom.files import read_dicom
 from opgnode_reporting.dicom.character_sets import UTF8
 
 _MAX_SIDECAR_BYTES = 64 * 1024
@@ -124,7 +122,7 @@ def converted_source(node: Node, job: Job) -> Dataset | None:
 
 def write_assigned_patient(node: Node, job: Job) -> None:
     """Put the ID that a person gave a locked job's picture into the DICOM image that we made of it."""
-    image = read_dicom(images.checked_source(node, job), node.settings.limits)
+    image = images.read_source(node, job)
     image.update(
         dataset_of({"PatientID": job.assigned_patient_id or "", "IssuerOfPatientID": job.assigned_issuer or ""})
     )
@@ -133,8 +131,6 @@ def write_assigned_patient(node: Node, job: Job) -> None:
 
 def store_as_source(node: Node, job: Job, image: Dataset) -> None:
     """Make an image the source of a locked job."""
-    content = io.BytesIO()
-    image.save_as(content, enforce_file_format=True)
-    images.replace_source(node, job, content.getvalue())
+    images.replace_source(node, job, images.encoded(image))
     job.sop_instance_uid = image.SOPInstanceUID
     job.study_instance_uid = image.StudyInstanceUID

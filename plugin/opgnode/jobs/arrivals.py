@@ -50,6 +50,8 @@ class Verdict:
     """The job that it corrects, or whose source it could stand in for."""
     raw_twin_ids: tuple[int, ...] = ()
     """The jobs that read the same exposure For Processing. A new image's report replaces their drafts."""
+    keeps_orientation: bool = False
+    """A correction states the original's orientation, so what a person has flipped and turned there still applies."""
 
 
 def classify(node: Node, job: Job, radiograph: Radiograph) -> Verdict:
@@ -87,9 +89,10 @@ def _against_claim(node: Node, session: Session, job: Job, radiograph: Radiograp
     if header is None or stated_view is None:
         return copy if claim.content == radiograph.source.sha256 else None
     is_signed = bool(original.signatures)
-    if stated_view == radiograph.header_view and not _is_corrected(header, radiograph.header, is_signed=is_signed):
+    is_same_view = stated_view == radiograph.header_view
+    if is_same_view and not _is_corrected(header, radiograph.header, is_signed=is_signed):
         return copy
-    correction = Verdict(Kind.CORRECTION, causes.CORRECTED(other=job.id), claim.job_id)
+    correction = Verdict(Kind.CORRECTION, causes.CORRECTED(other=job.id), claim.job_id, keeps_orientation=is_same_view)
     if job.forced:
         return correction
     if job.id < claim.job_id:

@@ -44,7 +44,8 @@ def resend(node: Node, session: Session, job: Job, assignment: Assignment | None
 
     `assignment` says whose it is, if that is in doubt. Raises OperatorError.
     """
-    if not routing.destinations_for(node, job):
+    has_destination = bool(routing.destinations_for(node, job))
+    if not (has_destination or assignment):
         raise OperatorError(causes.NO_DESTINATION())
     record = replace(job_record(node.ledger, job.id), job=job)
     output = node.output_of(job)
@@ -57,14 +58,18 @@ def resend(node: Node, session: Session, job: Job, assignment: Assignment | None
     _record_patient(node, session, job, stored_header(node, record), load_report(output))
     rewrite(node, record, output, rewritten)
     plan = routing.plan_deliveries(node, job, output)
-    outbox.add(node.ledger, session, job, [_as_sealed(planned, record, rewritten) for planned in plan])
+    # A further destination's file must be as it was sealed, whatever its digest is now.
+    sealed = {one.file: one.sha256 for one in record.deliveries if one.sha256 and one.kind not in rewritten}
+    for planned in plan:
+        planned.sha256 = sealed.get(planned.file, planned.sha256)
+    outbox.add(node.ledger, session, job, plan)
     drop_deliveries_to_other_sites(session, job)
     for delivery in _follow_plan(node, session, job, plan):
         if delivery.kind in rewritten:
             note_rewritten(node, job, delivery)
-    job.reasons = tuple(reason for reason in job.reasons if not causes.NO_DESTINATION.matches(reason))
+    if has_destination:
+        job.reasons = tuple(reason for reason in job.reasons if not causes.NO_DESTINATION.matches(reason))
     gate.enforce(node, session, job)
-    outbox.close_if_delivered(node.ledger, session, job)
 
 
 def drop_deliveries_to_other_sites(session: Session, job: Job) -> None:
@@ -79,7 +84,7 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
     identity = identify(node, job, header)
     save_study(session, study_of(node, job, header, identity.key, report), header, job.file_name)
     if identity.doubt or not job.doubted_by:
-        job.doubt = identity.doubt if routing.destinations_for(node, job) else None
+        job.doubt = None if job.uploaded else identity.doubt
         job.doubted_by = None
 
 
@@ -113,15 +118,7 @@ def _kinds_to_write(node: Node, record: JobRecord, output: Path) -> list[str]:
     return kinds
 
 
-def _as_sealed(planned: outbox.PlannedDelivery, record: JobRecord, rewritten: list[str]) -> outbox.PlannedDelivery:
-    """Give a further destination's delivery the digest that its file was sealed with, not the one that it has now."""
-    for delivery in record.deliveries:
-        if delivery.file == planned.file and delivery.sha256 and planned.kind not in rewritten:
-            return replace(planned, sha256=delivery.sha256)
-    return planned
-
-
-def _follow_plan(node: Node, session: Session, job: Job, plan: list[outbox.PlannedDelivery]) -> list[Delivery]:
+def _follow_plan(node: Node, session: Session, job: Job, plan: list[Delivery]) -> list[Delivery]:
     """Send, hold or drop each unsent result of the current revision, and return them all."""
     planned_by_key = {(planned.destination, planned.kind): planned for planned in plan}
     configured = routing.destinations_for(node, job)
@@ -130,8 +127,8 @@ def _follow_plan(node: Node, session: Session, job: Job, plan: list[outbox.Plann
     deliveries = list(session.scalars(unsent))
     for delivery in deliveries:
         planned = planned_by_key.get((delivery.destination, delivery.kind))
-        if planned and planned.lacks_pixels:
-            outbox.hold(delivery, causes.IMAGE_PURGED())
+        if planned and planned.reasons:
+            outbox.hold(delivery, *planned.reasons)
         elif planned:
             outbox.send_again(node.ledger, session, delivery)
         elif delivery.destination in configured:  # one that is left out of the settings may well come back

@@ -69,8 +69,8 @@ def _erase_job(node: Node, session: Session, job: Job, user: Principal) -> None:
     for table in (Study, SearchWord, Draft, Image, Revision, Signature):
         session.execute(delete(table).where(table.job_id == job.id))
     session.execute(delete(Delivery).where(Delivery.job_id == job.id, Delivery.sent_at.is_(None)))
-    with_own_words = update(Event).where(Event.job_id == job.id, Event.action.startswith("withdrew it"))
-    session.execute(with_own_words.values(action="withdrew it"))
+    quoting_a_user = update(Event).where(Event.job_id == job.id, Event.redacted_action.is_not(None))
+    session.execute(quoting_a_user.values(action=Event.redacted_action))
     job.fingerprint = f"erased-{uuid.uuid4().hex}"
     job.has_pixels = False
     job.file_name = ""

@@ -13,9 +13,14 @@ from opgnode_reporting.report import Comparison
 
 
 def previous(node: Node, job: Job, study: Study) -> JobRecord | None:
-    """Return the patient's latest earlier study that has findings. An upload or a retake does not count."""
+    """Return the patient's latest earlier study that has findings. An upload or a retake does not count.
+
+    An image without a date may be of any age, so it has no earlier study, and is none.
+    """
+    if not study.taken_on:
+        return None
     for other in reversed(studies_of_same_patient(node, job, study)):
-        if other.withheld or (other.taken_at, other.job_id) > (study.taken_at, job.id):
+        if other.withheld or not other.taken_on or (other.taken_at, other.job_id) > (study.taken_at, job.id):
             continue
         record = job_record(node.ledger, other.job_id)
         if record.job.study_instance_uid != job.study_instance_uid:

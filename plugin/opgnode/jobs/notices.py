@@ -9,7 +9,7 @@ from pydicom import Dataset
 from opgnode.jobs import routing
 from opgnode.patients.identity import claimed_key
 from opgnode.pipeline.results import filed_observations, new_uids
-from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, SOURCE, WITHDRAWAL_KINDS, PlannedDelivery
+from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, SOURCE, WITHDRAWAL_KINDS
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Delivery, DeliveryState
 from opgnode.storage.node import Node
@@ -31,18 +31,18 @@ class Notices:
     header: Dataset
     folder: Path
 
-    def for_replaced_draft(self) -> list[PlannedDelivery]:
+    def for_replaced_draft(self) -> list[Delivery]:
         """Reject the previous revision's objects, unless it was signed. A chart's report is replaced in place."""
         previous = self.report.revision - 1
         if any(signature.revision == previous for signature in self.record.signatures):
             return []
         return self._write([previous], [REJECTION])
 
-    def for_withdrawal(self) -> list[PlannedDelivery]:
+    def for_withdrawal(self) -> list[Delivery]:
         """Take back every revision, from every destination that may have it."""
         return self._write(range(self.report.revision), WITHDRAWAL_KINDS)
 
-    def _write(self, revisions: Collection[int], kinds: Collection[str]) -> list[PlannedDelivery]:
+    def _write(self, revisions: Collection[int], kinds: Collection[str]) -> list[Delivery]:
         plan = []
         for name, destination in routing.destinations_for(self.node, self.record.job).items():
             kind = destination.withdrawal_kind

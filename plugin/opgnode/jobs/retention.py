@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 _DAY_S = 24 * 3600
 _BULKY_FILES = (SOURCE, "*/seg*.dcm", "*/overlay.*", "*/pdf.dcm", "*/report.pdf", "*/oru.hl7")
 _MAX_PURGE_S = 5
-"""The sweeper wakes no worker meanwhile."""
+"""Purging decodes images in the listener's process, which it must not keep busy."""
 _ABANDONED_AFTER_S = 3600
 _RESULTS_MB_PER_JOB = 12
 _NOTICE_DAYS = 30

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy.orm import Session
 
 from opgnode import causes
+from opgnode.access import audit
 from opgnode.errors import OperatorError, in_english
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
@@ -36,7 +37,7 @@ def retry_job(
     """
     record = job_record(node.ledger, job_id)
     if record.job.state is State.WITHDRAWN and force:
-        return _reinstate(node, record.job)
+        return _reinstate(node, record.job, steps)
     with _locked(node, job_id) as (session, job):
         if steps and record.signatures:
             raise OperatorError(causes.IS_SIGNED(job=job.id))
@@ -66,9 +67,12 @@ def reread_job(node: Node, job_id: int, *, force: bool = False, steps: Sequence[
         return f"job {job.id} will be read again, as revision {job.revision}"
 
 
-def withdraw_job(node: Node, job_id: int, comment: str) -> str:
+def withdraw_job(node: Node, job_id: int, comment: str, user: audit.Principal = audit.OPERATOR) -> str:
     """Withdraw a job on a person's word. For one that is withdrawn already, stop trying the refused notices."""
     with _locked(node, job_id) as (session, job):
+        event = audit.event(node.ledger, user, f"withdrew it: {comment}", job.id)
+        event.redacted_action = "withdrew it"
+        session.add(event)
         if job.state is State.WITHDRAWN:
             refused = [notice for notice in outbox.owed(session, job) if notice.state is DeliveryState.BLOCKED]
             for notice in refused:
@@ -131,10 +135,10 @@ def _resend_notices(node: Node, session: Session, job: Job) -> str:
     return _what_is_owed(session, job)
 
 
-def _reinstate(node: Node, withdrawn: Job) -> str:
+def _reinstate(node: Node, withdrawn: Job, steps: Sequence[OrientationStep]) -> str:
     """Have a withdrawn image read as a new job. What was taken back stays so, and a signature does not carry over."""
     if not has_sound_source(node, withdrawn):
         raise OperatorError(causes.NO_SOURCE(job=withdrawn.id))
-    origin = Origin(withdrawn.calling_ae_title, withdrawn.site, uploaded=withdrawn.uploaded, forced=True)
+    origin = Origin.of_job(withdrawn, forced=True, steps=steps)
     job = Intake(node).submit(node.spool.source(withdrawn.folder).read_bytes(), origin)
     return f"the image of job {withdrawn.id} will be read again, as job {job.id}"

@@ -1,6 +1,5 @@
 """A patient's rights: to learn what the node holds, to have it, and to have it corrected. `erasure` does the rest."""
 
-import io
 import json
 import zipfile
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ from opgnode import causes
 from opgnode.access import audit
 from opgnode.access.audit import Principal
 from opgnode.errors import NotFound, OperatorError
-from opgnode.faults import translated_errors
 from opgnode.intake.origin import Origin
 from opgnode.intake.stated_patient import StatedPatient, dataset_of
 from opgnode.intake.submit import Intake
@@ -26,7 +24,6 @@ from opgnode.storage.ledger.lifecycle import Actor
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import DeliveryState, Draft, Job, State, Study
 from opgnode.storage.node import Node
-from opgnode_dicom.files import read_dicom
 from opgnode_reporting.reasons import Reason
 
 _PATIENT_GROUP = 0x0010
@@ -122,13 +119,9 @@ def reassign_job(node: Node, user: Principal, record: JobRecord, patient: Stated
     job = record.job
     if not record.revisions or job.state is State.WITHDRAWN:
         raise OperatorError(causes.WRONG_STATE(job=job.id, state=job.state))
-    with translated_errors():
-        image = read_dicom(images.checked_source(node, job), node.settings.limits)
+    image = images.read_source(node, job)
     _give_to(image, patient)
-    content = io.BytesIO()
-    image.save_as(content, enforce_file_format=True)
-    origin = Origin(job.calling_ae_title, job.site, uploaded=job.uploaded, forced=job.forced)
-    copy = Intake(node).submit(content.getvalue(), origin)
+    copy = Intake(node).submit(images.encoded(image), Origin.of_job(job, forced=job.forced))
     with node.ledger.write() as session:
         withdraw(node, session, jobs.lock(session, job.id), Actor.PERSON, causes.REASSIGNED(other=copy.id))
     audit.note(node.ledger, user, f"gave its image to another patient, as job {copy.id}", job.id)

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from opgnode import causes
 from opgnode.delivery.destinations import destinations_of
 from opgnode.delivery.protocol import Destination
 from opgnode.pipeline.results import RENDERINGS
 from opgnode.storage import spool
-from opgnode.storage.ledger.outbox import SOURCE, PlannedDelivery
-from opgnode.storage.ledger.schema import Job
+from opgnode.storage.ledger.outbox import SOURCE, hold
+from opgnode.storage.ledger.schema import Delivery, Job
 from opgnode.storage.node import Node
 from opgnode_dicom.errors import Unreadable
 from opgnode_dicom.files import read_header
@@ -28,7 +29,7 @@ def wanted_objects(node: Node, job: Job) -> list[str]:
     return [kind for destination in destinations_for(node, job).values() for kind in _results_for(destination)]
 
 
-def plan_deliveries(node: Node, job: Job, output: Path) -> list[PlannedDelivery]:
+def plan_deliveries(node: Node, job: Job, output: Path) -> list[Delivery]:
     """Return the deliveries of the results in the folder `output`.
 
     What could not be made for lack of pixels is left out. If that leaves a destination with nothing, its deliveries
@@ -38,17 +39,20 @@ def plan_deliveries(node: Node, job: Job, output: Path) -> list[PlannedDelivery]
     for name, destination in destinations_for(node, job).items():
         made = [kind for kind in _results_for(destination) if not _lacked_pixels(kind, output)]
         if SOURCE in destination.kinds and job.has_pixels and not (job.archived and destination.is_archive):
-            plan.append(PlannedDelivery(name, SOURCE, spool.SOURCE, None))
+            plan.append(Delivery(destination=name, kind=SOURCE, file=spool.SOURCE))
         for kind in made or _results_for(destination):
-            plan.append(planned_delivery(name, kind, output / RENDERINGS[kind].file, lacks_pixels=not made))
+            delivery = planned_delivery(name, kind, output / RENDERINGS[kind].file)
+            if not made:
+                hold(delivery, causes.IMAGE_PURGED())
+            plan.append(delivery)
     return plan
 
 
-def planned_delivery(destination: str, kind: str, path: Path, *, lacks_pixels: bool = False) -> PlannedDelivery:
-    """Return the delivery of a file in one of a job's folders, as that file is now."""
+def planned_delivery(destination: str, kind: str, path: Path) -> Delivery:
+    """Return the delivery of a file in one of a job's folders, as that file is now. It is not yet stored."""
     file = f"{path.parent.name}/{path.name}"
     reference = " ".join(reference_to(path) or ())
-    return PlannedDelivery(destination, kind, file, spool.sha256_of(path), reference, lacks_pixels)
+    return Delivery(destination=destination, kind=kind, file=file, sha256=spool.sha256_of(path), reference=reference)
 
 
 def reference_to(path: Path) -> Reference | None:

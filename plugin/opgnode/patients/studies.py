@@ -1,7 +1,6 @@
 """A job's row among the studies: whose it says it is, from intake on, and what its latest report found."""
 
 import json
-from datetime import datetime
 
 from pydicom import Dataset
 from sqlalchemy.orm import Session
@@ -20,10 +19,8 @@ _MAX_TEXT_CHARS = 200
 def study_of(
     node: Node, job: Job, header: Dataset, key: PatientKey | None = None, report: Report | None = None
 ) -> Study:
-    """Return the row for a cleaned header. Without a study date, the image counts as taken on arrival."""
-    time_zone = node.site_of(job).time_zone
-    exposed = exposure_time(header, time_zone)
-    taken = exposed or datetime.fromtimestamp(job.received_at, time_zone)
+    """Return the row for a cleaned header. An image without a date is given none."""
+    exposed = exposure_time(header, node.site_of(job).time_zone)
     findings = report.findings if report else ()
     urgent = [finding.triple for finding in rules.urgent_findings(report)] if report else []
     return Study(
@@ -36,8 +33,8 @@ def study_of(
         ),
         born=iso_date(header.PatientBirthDate),
         sex=header.PatientSex,
-        taken_at=taken.timestamp(),
-        taken_on="" if job.uploaded and not exposed else taken.date().isoformat(),
+        taken_at=exposed.timestamp() if exposed else job.received_at,
+        taken_on=exposed.date().isoformat() if exposed else "",
         accession=_storable(text_of(header, "AccessionNumber")),
         withheld=bool(report and report.withheld),
         findings=len(findings),

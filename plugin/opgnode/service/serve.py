@@ -4,9 +4,11 @@ import gc
 import logging
 import signal
 import threading
+import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from opgnode.config import exposure, tls
 from opgnode.config.settings import Settings
@@ -18,17 +20,18 @@ from opgnode.http_server import listening_socket, serving_in_thread
 from opgnode.intake.submit import Intake
 from opgnode.jobs import routing_record
 from opgnode.service.folder_lock import check_workers_route_as_the_node, data_folder_lock
-from opgnode.service.polling import Poller, archive_pollers, folder_pollers
+from opgnode.service.polling import Poller, folder_pollers, upkeep_pollers
 from opgnode.service.supervisor import Supervisor
 from opgnode.storage.node import Node
 from opgnode.workers.broker import Queue, celery_app
-from opgnode.workers.sweeper import Sweeper
+from opgnode.workers.sweeper import sweep
 from opgnode_dicom.listener import Access, Listener
 from opgnode_models import open_weights
 
 _log = logging.getLogger(__name__)
 _DEFAULT_CONSOLE_PORT = 8112
 _WATCH_WORKERS_EVERY_S = 0.5
+_SWEEP_STALE_AFTER_S = 30
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class RunningNode:
     node: Node
     listener: Listener
     supervisor: Supervisor
-    sweeper: Sweeper
+    sweeper: Poller
     folders: list[Poller]
 
     def health(self) -> dict[str, bool]:
@@ -46,7 +49,7 @@ class RunningNode:
         health = {
             "listener": self.listener.alive,
             "workers": self.supervisor.alive,
-            "sweeper": self.sweeper.healthy,
+            "sweeper": time.monotonic() - self.sweeper.succeeded_at < _SWEEP_STALE_AFTER_S,
             "disk": self._can_store(),
         }
         if self.folders:
@@ -89,7 +92,7 @@ def running_node(settings: Settings) -> Iterator[RunningNode]:
     _check_before_start(settings)
     access = Access(settings.allowed_ae_titles, settings.allowed_addresses, tls.server_context(settings.tls))
     node = Node.open(settings)
-    sweeper = Sweeper(node)
+    sweeper = Poller(partial(sweep, node.ledger, celery_app(settings)), "sweep failed", pause_s=1, retry_s=3)
     intake = Intake(node, sweeper.nudge)
     with ExitStack() as stack:
         stack.callback(node.ledger.close)
@@ -101,12 +104,10 @@ def running_node(settings: Settings) -> Iterator[RunningNode]:
         routing_record.record(settings)
         supervisor = Supervisor(settings, list(Queue) if settings.workers else [])
         stack.callback(supervisor.stop)
-        sweeper.start()
-        stack.callback(sweeper.stop)
         folders = folder_pollers(node, intake)
-        for poller in (*folders, *archive_pollers(node)):
+        for poller in (sweeper, *folders, *upkeep_pollers(node)):
             poller.start()
-            stack.callback(poller.stopping.set)
+            stack.callback(poller.stop)
         running = RunningNode(node, listener, supervisor, sweeper, folders)
         _start_monitoring(stack, running)
         _start_console(stack, running)

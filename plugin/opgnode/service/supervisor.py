@@ -24,20 +24,18 @@ class Supervisor:
     def __init__(self, settings: Settings, queues: Collection[Queue]) -> None:
         self._exit_stack = ExitStack()
         address = None
-        self._feeders = []
         if needs_feeder(settings, queues):
             from opgnode.workers.feeder import new_address  # a node without a GPU never loads that
 
             address = self._exit_stack.enter_context(new_address())
-            variables = environment.for_worker(settings, (), address)
-            # If the card proves unusable, the feeder runs every worker's networks on the CPU.
-            self._feeders.append(_Worker(["opgnode.workers.feeder"], variables, threads=cores()))
-        self._workers = []
+        variables = environment.for_worker(settings, address)
+        # If the card proves unusable, the feeder runs every worker's networks on the CPU.
+        self._feeders = [_Worker(["opgnode.workers.feeder"], variables, threads=cores())] if address else []
         share_of_cores = max(1, cores() // max(settings.workers, 1))
-        for pool in plan_pools(settings, queues):
-            arguments = ["opgnode.workers.process", pool.kind, str(pool.size), *pool.queues]
-            variables = environment.for_worker(settings, pool.queues, address)
-            self._workers.append(_Worker(arguments, variables, threads=share_of_cores))
+        self._workers = [
+            _Worker(["opgnode.workers.process", kind, str(size), *served], variables, threads=share_of_cores)
+            for kind, size, served in plan_pools(settings, queues)
+        ]
 
     @property
     def alive(self) -> bool:

@@ -46,12 +46,9 @@ class StoredImage(StrEnum):
 
 def stored_image(node: Node, job: Job) -> StoredImage:
     """Say what is left of the job's pixels."""
-    has_rendition = _path(node, job, _RENDITION).exists()
-    if has_rendition and not node.spool.source(job.folder).exists():
-        return StoredImage.RENDITION  # also where a purge was cut short before its commit
     if job.has_pixels and node.spool.source(job.folder).exists():
         return StoredImage.SOURCE
-    return StoredImage.RENDITION if has_rendition else StoredImage.NONE
+    return StoredImage.RENDITION if _path(node, job, _RENDITION).exists() else StoredImage.NONE
 
 
 def open_source(node: Node, job: Job) -> Radiograph:
@@ -76,6 +73,19 @@ def checked_source(node: Node, job: Job) -> Path:
     if not has_sound_source(node, job):
         raise UnreadableImage(causes.SOURCE_DAMAGED())
     return node.spool.source(job.folder)
+
+
+def read_source(node: Node, job: Job) -> Dataset:
+    """Parse the job's source, and decode no pixels. Raises ImageError."""
+    with translated_errors():
+        return read_dicom(checked_source(node, job), node.settings.limits)
+
+
+def encoded(image: Dataset) -> bytes:
+    """Return an image as the content of a DICOM file."""
+    content = io.BytesIO()
+    image.save_as(content, enforce_file_format=True)
+    return content.getvalue()
 
 
 def orientation_steps(job: Job) -> tuple[OrientationStep, ...]:
@@ -111,8 +121,7 @@ def stored_header(node: Node, record: JobRecord) -> Dataset:
     if kept.exists():
         return clean_header(_load(kept))
     if not record.revisions or has_sound_source(node, job):
-        with translated_errors():
-            return clean_header(read_dicom(checked_source(node, job), node.settings.limits))
+        return clean_header(read_source(node, job))
     first_output = _path(node, job, record.revisions[0].output)
     return _header_from_sr(first_output / RENDERINGS["sr"].file)
 

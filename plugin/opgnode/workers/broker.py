@@ -59,9 +59,10 @@ def celery_app(settings: Settings) -> Celery:
     return app
 
 
-def wake(app: Celery, queue: Queue) -> None:
-    """Tell one worker of this queue to look for due work."""
-    app.send_task(TASK, [queue.value], queue=queue.on_broker)
+def wake(app: Celery, queue: Queue, workers: int) -> None:
+    """Tell that many workers of this queue to look for due work."""
+    for _ in range(workers):
+        app.send_task(TASK, [queue.value], queue=queue.on_broker)
 
 
 def depth(app: Celery, queue: Queue) -> int:

@@ -2,13 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from opgnode.config.settings import Settings
 
 _SETTINGS = "_OPGNODE_SETTINGS"
-_QUEUES = "_OPGNODE_QUEUES"
 _FEEDER = "_OPGNODE_FEEDER"
 
 
@@ -19,20 +17,15 @@ class FeederAddress(NamedTuple):
     key: str
 
 
-def for_worker(settings: Settings, queues: Iterable[str], feeder: FeederAddress | None = None) -> dict[str, str]:
+def for_worker(settings: Settings, feeder: FeederAddress | None) -> dict[str, str]:
     """Return a new worker's environment, without Celery's own variables, which would override the settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
-    return inherited | {_SETTINGS: settings.model_dump_json(), _QUEUES: " ".join(queues), _FEEDER: json.dumps(feeder)}
+    return inherited | {_SETTINGS: settings.model_dump_json(), _FEEDER: json.dumps(feeder)}
 
 
 def worker_settings() -> Settings:
     """Return the settings that this worker was started with."""
     return Settings.model_validate_json(os.environ[_SETTINGS])
-
-
-def worker_queues() -> list[str]:
-    """Return the queues that this worker serves."""
-    return os.environ[_QUEUES].split()
 
 
 def feeder_address() -> FeederAddress | None:

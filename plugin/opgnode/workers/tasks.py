@@ -49,7 +49,7 @@ def _deliver() -> None:
         node = _node()
     delivered = deliver_next(node)
     if reseal_damaged(node) or delivered:
-        _wake(Queue.DELIVER, len(outbox.due_destinations(node.ledger)))
+        broker.wake(app, Queue.DELIVER, outbox.count_due_destinations(node.ledger))
 
 
 def _run_stage(queue: Queue) -> None:
@@ -61,16 +61,11 @@ def _run_stage(queue: Queue) -> None:
         os._exit(1)  # the supervisor starts another process, and the sweeper wakes what this one finished
     following = broker.NEXT[queue]
     if following is Queue.DELIVER and job_count:
-        _wake(following, len(outbox.due_destinations(_node().ledger)))
-    elif job_count == 1 and following in environment.worker_queues():
+        broker.wake(app, following, outbox.count_due_destinations(_node().ledger))
+    elif job_count == 1 and following.on_broker in app.amqp.queues.consume_from:
         _run_stage(following)
     else:
-        _wake(following, job_count)
-
-
-def _wake(queue: Queue, times: int) -> None:
-    for _ in range(times):
-        broker.wake(app, queue)
+        broker.wake(app, following, job_count)
 
 
 @cache
@@ -98,6 +93,6 @@ def _keep_our_logging(**_: object) -> None:
 @signals.worker_process_init.connect  # type: ignore[untyped-decorator]
 def _warm_up(**_: object) -> None:
     stages = _stages()
-    if Queue.DETECT in environment.worker_queues():
+    if Queue.DETECT.on_broker in app.amqp.queues.consume_from:
         stages.warm_up()
     gc.freeze()  # or every full collection would search all the modules, in the middle of a reading

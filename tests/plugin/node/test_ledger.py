@@ -10,6 +10,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, Table, text
 
+from opgnode.access.audit import latest_events
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, TransientError, in_english
 from opgnode.storage.ledger import jobs, lifecycle, outbox
@@ -142,6 +143,9 @@ def test_old_sentences_stay_readable_and_a_damaged_result_and_an_ehrs_doubt_are_
         study |= {"taken_at": 0, "findings": 0, "withheld": False}
         studies = [study | {"job_id": 1, "patient_key": "known"}, study | {"job_id": 2, "patient_key": None}]
         connection.execute(Table("studies", MetaData(), autoload_with=connection).insert(), studies)
+        event = {"at": 0, "user": "ann", "address": "", "job_id": 1}
+        events = [event | {"action": "withdrew it: Müller asked"}, event | {"action": "viewed it"}]
+        connection.execute(Table("events", MetaData(), autoload_with=connection).insert(), events)
 
     ledger.migrate(settings)
 
@@ -151,6 +155,7 @@ def test_old_sentences_stay_readable_and_a_damaged_result_and_an_ehrs_doubt_are_
     assert (in_english(second.job.doubt), second.job.doubted_by) == ("the node's", None)
     assert in_english(destination_problems(ledger)["default/pacs"]) == "it does not answer"
     assert outbox.has_damaged(ledger)
+    assert [event.redacted_action for event in latest_events(ledger)] == [None, "withdrew it"]
 
 
 def test_without_a_recorded_routing_the_settings_give_an_old_job_its_site(ledger, settings):

@@ -5,12 +5,17 @@ import io
 import pytest
 
 from opgnode import causes
+from opgnode.access.audit import OPERATOR
 from opgnode.intake.origin import Origin
+from opgnode.intake.stated_patient import StatedPatient
 from opgnode.intake.submit import Intake
+from opgnode.jobs import rights
 from opgnode.jobs.arrivals import classify
-from opgnode.jobs.retry import retry_job, withdraw_job
+from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
 from opgnode.storage.images import open_source
+from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import State
+from opgnode_reporting.view import OrientationStep
 from tests.support.images import dicom, synthetic
 from tests.support.nodes import Bench
 from tests.support.rejections import note_for
@@ -98,3 +103,30 @@ def test_a_rejection_note_takes_a_signed_report_back_only_if_the_archive_sends_i
     withdraw_job(clinic.node, 2, "sent by mistake")
     clinic.read(note_for(dicom(**UIDS)), calling="PACS")
     assert clinic.states() == [State.WITHDRAWN, State.WITHDRAWN, State.SKIPPED]
+
+
+def test_a_person_can_have_a_quarantined_rejection_note_obeyed(tmp_path):
+    clinic = with_one_report(tmp_path, signed=True)
+    clinic.read(note_for(dicom(**UIDS)), calling="UNIT")
+
+    retry_job(clinic.node, 2, force=True)
+    clinic.work()
+
+    assert clinic.states() == [State.WITHDRAWN, State.SKIPPED]
+    assert clinic.jobs()[1].reasons == (causes.REJECTION_NOTE(),)
+
+
+def test_a_flipped_image_keeps_its_sides_when_it_is_corrected_reassigned_and_reinstated(tmp_path):
+    clinic = with_one_report(tmp_path, signed=False)
+    reread_job(clinic.node, 1, steps=[OrientationStep.FLIP])
+    clinic.work()
+
+    clinic.read(dicom(**UIDS | OTHER_PATIENT))
+    rights.reassign_job(clinic.node, OPERATOR, job_record(clinic.ledger, 2), StatedPatient(id="THIRD"))
+    clinic.work()
+    withdraw_job(clinic.node, 3, "a mistake")
+    retry_job(clinic.node, 3, force=True)
+    clinic.work()
+
+    reports = [clinic.report(job_id) for job_id in (1, 2, 3, 4)]
+    assert [[one.location for one in report.findings if one.value == "crown"] for report in reports] == [["46"]] * 4

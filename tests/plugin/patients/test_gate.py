@@ -8,6 +8,7 @@ from sqlalchemy import update
 from opgnode import causes
 from opgnode.jobs.retry import retry_job
 from opgnode.patients.identity import Assignment
+from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import DeliveryState, Job, State
 from tests.support.charts import add_chart, statuses
 from tests.support.images import dicom
@@ -82,3 +83,40 @@ def test_a_destination_that_takes_only_signed_reports_gets_no_draft_and_no_note_
     clinic.sign()
 
     assert (flags(pacs), clinic.states()) == (["VERIFIED"], [State.DELIVERED])
+
+
+def test_a_site_without_a_destination_doubts_a_second_person_under_one_id_too(clinic):
+    clinic.configure()
+    clinic.read(dicom(PatientID="7", StudyDate="20240101"))
+    clinic.read(dicom(PatientID="7", PatientName="Other^Person"))
+    assert (causes.ID_CLASH.matches(clinic.jobs()[1].doubt), clinic.report(2).comparison) == (True, None)
+
+    retry_job(clinic.node, 2, assignment=Assignment("8"))
+
+    assert (clinic.jobs()[1].doubt, clinic.jobs()[1].reasons) == (None, (causes.NO_DESTINATION(),))
+
+
+def test_an_undated_image_gets_no_date_and_is_compared_with_no_other(clinic):
+    clinic.configure()
+    for day in ("20240101", "", "20990101"):
+        clinic.read(dicom(StudyDate=day))
+
+    assert (job_record(clinic.ledger, 2).study.taken_on, clinic.report(2).comparison) == ("", None)
+    assert clinic.report(3).comparison.sop_instance_uid == clinic.jobs()[0].sop_instance_uid
+
+
+def test_a_report_that_is_given_another_patient_while_it_is_on_its_way_is_still_owed(clinic, fhir, monkeypatch):
+    """The EHR's answer is about the old ID, so it must neither close the delivery nor bring the doubt back."""
+    add_chart(fhir, "T1", given="Rosa")
+    clinic.configure(fhir={"url": fhir.url})
+    clinic.read(dicom(PatientID="T1", IssuerOfPatientID=None))
+
+    def accept_as_a_person_assigns(*_):
+        monkeypatch.undo()
+        retry_job(clinic.node, 1, assignment=Assignment("T2"))
+
+    monkeypatch.setattr("opgnode.delivery.fhir.destination.FhirDestination._send", accept_as_a_person_assigns)
+    clinic.pass_time(60)
+    clinic.work()
+
+    assert (statuses(fhir), clinic.states()) == ({"T1": [], "T2": ["preliminary"]}, [State.DELIVERED])

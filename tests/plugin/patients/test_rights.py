@@ -41,7 +41,7 @@ def test_all_of_a_patient_is_found_exported_and_erased_and_nothing_of_another(no
     node.read(dicom(PatientName="Other^Olga", PatientID="2"))
     node.read()
     withdraw_job(node.node, 4, "Quentina asked for it")
-    audit.note(node.ledger, audit.OPERATOR, "withdrew it: Quentina asked for it", 4)
+    assert next(audit.latest_events(node.ledger, job_id=4)).action == "withdrew it: Quentina asked for it"
     assert "still taking its results back" in patients(node, "erase", 1, 4, "--yes").stderr
     node.work()
 

@@ -15,8 +15,6 @@ from opgnode_reporting.reasons import Reason
 LEASE_S = 15
 MAX_ATTEMPTS = 5
 LONGEST_WAIT_S = 60
-_CANDIDATES_PER_CLAIM = 4
-"""Several, since other workers race for the same jobs."""
 
 
 class LeaseLost(Exception):
@@ -76,17 +74,20 @@ def claim(ledger: Ledger, state: State, *, untried: bool = False) -> Job | None:
 
     The attempt is counted first, so an image that kills its workers stops by itself.
     """
-    while True:
-        candidates = _due(ledger, state)
-        if untried:
-            candidates = [job for job in candidates if job.attempts == 0]
-        if not candidates:
-            return None
-        for job in candidates:
-            if job.attempts >= MAX_ATTEMPTS:
-                _give_up(ledger, job)
-            elif _take_lease(ledger, job):
-                return job
+    due = select(Job).where(Job.state == state, Job.due_at <= ledger.now()).order_by(Job.due_at)
+    due = due.limit(1).with_for_update(skip_locked=True)
+    if untried:
+        due = due.where(Job.attempts == 0)
+    with ledger.write() as session:
+        for background in (False, True):  # today's patients come before a backfill's
+            while job := session.scalar(due.where(Job.background == background)):
+                if job.attempts < MAX_ATTEMPTS:
+                    job.lease = uuid.uuid4().hex
+                    job.attempts += 1
+                    job.due_at = ledger.now() + LEASE_S
+                    return job
+                _give_up(ledger, session, job)
+    return None
 
 
 def renew(ledger: Ledger, job: Job) -> bool:
@@ -128,35 +129,11 @@ def release_image(session: Session, job: Job) -> None:
     session.execute(delete(Image).where(Image.job_id == job.id))
 
 
-def _due(ledger: Ledger, state: State) -> list[Job]:
-    """Return a few due jobs, today's patients before a backfill's."""
-    found: list[Job] = []
-    with ledger.read() as session:
-        for background in (False, True):
-            waiting = select(Job).where(Job.state == state, Job.background == background, Job.due_at <= ledger.now())
-            found += session.scalars(waiting.order_by(Job.due_at).limit(_CANDIDATES_PER_CLAIM - len(found)))
-    return found
-
-
-def _take_lease(ledger: Ledger, job: Job) -> bool:
-    job.lease = uuid.uuid4().hex
-    job.attempts += 1
-    unchanged = update(Job).where(_is_unchanged(job))
-    return ledger.change(unchanged.values(lease=job.lease, attempts=job.attempts, due_at=ledger.now() + LEASE_S))
-
-
-def _give_up(ledger: Ledger, seen: Job) -> None:
-    """Fail a job that has used up its attempts, unless another worker has just done so."""
-    with ledger.write() as session:
-        job = session.scalar(select(Job).where(_is_unchanged(seen)).with_for_update())
-        if job:
-            too_many = causes.TOO_MANY_ATTEMPTS(attempts=MAX_ATTEMPTS, state=job.state)
-            last_failure = (causes.WORKER_DIED(),) if job.lease else job.reasons
-            lifecycle.apply(ledger, session, job, JobEvent.FAIL, Actor.NODE, too_many, *last_failure)
-
-
-def _is_unchanged(job: Job) -> ColumnElement[bool]:
-    return and_(Job.id == job.id, Job.state == job.state, Job.due_at == job.due_at)
+def _give_up(ledger: Ledger, session: Session, job: Job) -> None:
+    """Fail a locked job that has used up its attempts."""
+    too_many = causes.TOO_MANY_ATTEMPTS(attempts=MAX_ATTEMPTS, state=job.state)
+    last_failure = (causes.WORKER_DIED(),) if job.lease else job.reasons
+    lifecycle.apply(ledger, session, job, JobEvent.FAIL, Actor.NODE, too_many, *last_failure)
 
 
 def _is_held(job: Job) -> ColumnElement[bool]:

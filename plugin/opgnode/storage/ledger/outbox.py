@@ -2,10 +2,9 @@
 
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import ColumnElement, and_, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from opgnode import causes
@@ -44,39 +43,20 @@ _CHECK = aliased(Delivery)
 _EHR = aliased(DestinationStatus)
 
 
-@dataclass(frozen=True)
-class PlannedDelivery:
-    """One file that a destination is to get."""
-
-    destination: str
-    kind: str
-    file: str
-    """Relative to the job's folder."""
-    sha256: str | None
-    reference: str = ""
-    lacks_pixels: bool = False
-    """The file could not be made, so the delivery is held until the image is sent again."""
-
-
-def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[PlannedDelivery]) -> None:
-    """Put deliveries of the job's current revision into the outbox. Those that it has already are left as they are."""
-    for planned in plan:
-        session.execute(ledger.insert_new(DestinationStatus, destination=planned.destination))
-        delivery = ledger.insert_new(
-            Delivery,
-            job_id=job.id,
-            revision=job.revision,
-            destination=planned.destination,
-            kind=planned.kind,
-            file=planned.file,
-            sha256=planned.sha256,
-            reference=planned.reference,
-            background=job.background,
-            state=DeliveryState.BLOCKED if planned.lacks_pixels else DeliveryState.PENDING,
-            reasons=(causes.IMAGE_PURGED(),) if planned.lacks_pixels else (),
-            due_at=None if planned.lacks_pixels else ledger.now(),
-        )
-        session.execute(delivery)
+def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[Delivery]) -> None:
+    """Put deliveries of a locked job's current revision into the outbox, apart from those that it has already."""
+    current = select(Delivery).filter_by(job_id=job.id, revision=job.revision)
+    for delivery in plan:
+        if session.scalar(current.filter_by(destination=delivery.destination, kind=delivery.kind)):
+            continue
+        session.execute(ledger.insert_new(DestinationStatus, destination=delivery.destination))
+        delivery.job_id = job.id
+        delivery.revision = job.revision
+        delivery.background = job.background
+        if delivery.state is not DeliveryState.BLOCKED:
+            delivery.state = DeliveryState.PENDING
+            delivery.due_at = ledger.now()
+        session.add(delivery)
 
 
 def owed(session: Session, job: Job) -> list[Delivery]:
@@ -89,15 +69,10 @@ def latest_revision(session: Session, job: Job) -> int:
     return session.scalar(select(func.max(Delivery.revision)).where(Delivery.job_id == job.id)) or 0
 
 
-def due_destinations(ledger: Ledger) -> list[DestinationStatus]:
-    """Return the destinations that may be tried now and have something to get, the longest waiting first."""
-    now = ledger.now()
-    either_priority = Delivery.background.in_([False, True])  # naming both lets the index find those that are due
-    is_theirs = Delivery.destination == DestinationStatus.destination
-    has_work = exists().where(is_theirs, either_priority, _is_sendable(now))
-    due = select(DestinationStatus).where(DestinationStatus.due_at <= now, has_work)
+def count_due_destinations(ledger: Ledger) -> int:
+    """Count the destinations that may be tried now, and have something to get."""
     with ledger.read() as session:
-        return list(session.scalars(due.order_by(DestinationStatus.due_at)))
+        return len(session.scalars(_due_destinations(ledger.now())).all())
 
 
 def has_damaged(ledger: Ledger) -> bool:
@@ -108,14 +83,12 @@ def has_damaged(ledger: Ledger) -> bool:
 
 def claim_destination(ledger: Ledger) -> DestinationStatus | None:
     """Lease the next due destination, so that nobody else sends to it meanwhile."""
-    for status in due_destinations(ledger):
-        unchanged = update(DestinationStatus).where(
-            DestinationStatus.destination == status.destination, DestinationStatus.due_at == status.due_at
-        )
-        status.lease = uuid.uuid4().hex
-        if ledger.change(unchanged.values(lease=status.lease, due_at=ledger.now() + jobs.LEASE_S)):
-            return status
-    return None
+    with ledger.write() as session:
+        status = session.scalar(_due_destinations(ledger.now()).limit(1).with_for_update(skip_locked=True))
+        if status:
+            status.lease = uuid.uuid4().hex
+            status.due_at = ledger.now() + jobs.LEASE_S
+        return status
 
 
 def renew_destination(ledger: Ledger, status: DestinationStatus) -> bool:
@@ -144,29 +117,20 @@ def next_batch(ledger: Ledger, destination: str, limit: int) -> list[Delivery]:
     return batch
 
 
-def mark_sent(ledger: Ledger, delivery: Delivery, *notes: Reason) -> None:
-    """Record that the destination holds the file, and drop the earlier revisions of it that it never got.
-
-    If that is the first thing it takes since it refused others, it may have been repaired, so they are due at once.
-    """
-    sent = update(Delivery).where(Delivery.id == delivery.id)
-    sent = sent.values(
-        state=DeliveryState.SENT, reasons=notes, due_at=None, sent_at=ledger.now(), attempts=delivery.attempts + 1
-    )
-    earlier = update(Delivery).where(
-        _is_same_object(Delivery, delivery), Delivery.revision < delivery.revision, Delivery.state.in_(OPEN)
-    )
-    with ledger.write() as session:
-        # Without the lock, two destinations that finish together would each see the other's delivery as open.
-        job = jobs.lock(session, delivery.job_id)
-        session.execute(sent)
-        if delivery.kind not in WITHDRAWAL_KINDS:
-            session.execute(earlier.values(state=DeliveryState.SUPERSEDED, due_at=None))
-        _wake_refused(ledger, session, delivery)
-        close_if_delivered(ledger, session, job)
+def mark_sent(ledger: Ledger, session: Session, delivery: Delivery, *notes: Reason) -> None:
+    """Record that the destination holds a locked job's file, and drop the earlier revisions of it that it never got."""
+    delivery.state = DeliveryState.SENT
+    delivery.reasons = notes
+    delivery.due_at = None
+    delivery.sent_at = ledger.now()
+    if delivery.kind not in WITHDRAWAL_KINDS:
+        earlier = update(Delivery).where(_is_same_object(Delivery, delivery), Delivery.revision < delivery.revision)
+        session.execute(earlier.where(Delivery.state.in_(OPEN)).values(state=DeliveryState.SUPERSEDED, due_at=None))
+    _wake_refused(ledger, session, delivery)
 
 
 def _wake_refused(ledger: Ledger, session: Session, accepted: Delivery) -> None:
+    """Make due what a destination has refused since it last took anything, as it may have been repaired."""
     status = session.get_one(DestinationStatus, accepted.destination)
     refused_since = update(Delivery).where(
         Delivery.state == DeliveryState.BLOCKED,
@@ -189,18 +153,16 @@ def close_if_delivered(ledger: Ledger, session: Session, job: Job) -> None:
 
 
 def mark_failed(ledger: Ledger, delivery: Delivery, *reasons: Reason, refused: bool) -> None:
-    """Record a failed attempt, and when the next is due. A refusal makes the delivery BLOCKED."""
+    """Record why a locked job's delivery failed, and when it is due again. A refusal makes the delivery BLOCKED."""
     now = ledger.now()
-    failed = update(Delivery).where(Delivery.id == delivery.id, Delivery.state.in_(OPEN))
-    failed = failed.values(reasons=reasons, attempts=delivery.attempts + 1)
+    delivery.reasons = reasons
     if refused:
-        blocked_at = delivery.blocked_at or now
-        wait_s = max(_MAX_DELIVERY_WAIT_S, (now - blocked_at) * _BLOCKED_WAIT_SHARE)
-        due_at = now + min(wait_s, LONGEST_BLOCKED_WAIT_S)
-        ledger.change(failed.values(state=DeliveryState.BLOCKED, blocked_at=blocked_at, due_at=due_at))
+        delivery.state = DeliveryState.BLOCKED
+        delivery.blocked_at = delivery.blocked_at or now
+        wait_s = max(_MAX_DELIVERY_WAIT_S, (now - delivery.blocked_at) * _BLOCKED_WAIT_SHARE)
+        delivery.due_at = now + min(wait_s, LONGEST_BLOCKED_WAIT_S)
     else:
-        wait_s = min(2 ** min(delivery.attempts, _MAX_DOUBLINGS), _MAX_DELIVERY_WAIT_S)
-        ledger.change(failed.values(due_at=now + wait_s))
+        delivery.due_at = now + min(2 ** min(delivery.attempts - 1, _MAX_DOUBLINGS), _MAX_DELIVERY_WAIT_S)
 
 
 def send_again(ledger: Ledger, session: Session, delivery: Delivery) -> None:
@@ -227,6 +189,13 @@ def drop(delivery: Delivery, *reasons: Reason) -> None:
     delivery.state = DeliveryState.SUPERSEDED
     delivery.reasons = reasons
     delivery.due_at = None
+
+
+def _due_destinations(now: float) -> Select[DestinationStatus]:
+    """Return the query for the destinations that have something to get now, the longest waiting first."""
+    either_priority = Delivery.background.in_([False, True])  # naming both lets the index find those that are due
+    has_work = exists().where(Delivery.destination == DestinationStatus.destination, either_priority, _is_sendable(now))
+    return select(DestinationStatus).where(DestinationStatus.due_at <= now, has_work).order_by(DestinationStatus.due_at)
 
 
 def _is_sendable(now: float) -> ColumnElement[bool]:

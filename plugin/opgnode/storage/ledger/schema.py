@@ -217,7 +217,7 @@ class Study(Base):
     sex: Mapped[str] = mapped_column(server_default="")
     taken_at: Mapped[float]
     taken_on: Mapped[str]
-    """Empty for an upload that has no date."""
+    """Empty for an image that has no date. `taken_at` is then its arrival."""
     accession: Mapped[str] = mapped_column(server_default="")
     withheld: Mapped[bool]
     findings: Mapped[int]
@@ -402,5 +402,7 @@ class Event(Base):
     user: Mapped[str] = mapped_column(index=True)
     address: Mapped[str]
     action: Mapped[str]
+    redacted_action: Mapped[str | None]
+    """For an action that quotes a user: what takes its place when the job is erased."""
     job_id: Mapped[int | None] = mapped_column(index=True)
     revision: Mapped[int | None]

@@ -16,7 +16,6 @@ from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import Job, Rejection, State
 from opgnode.storage.spool import remove
 from opgnode.workers.stages.attempt import Attempt
-from opgnode_dicom.files import read_dicom
 from opgnode_dicom.rejection import rejection_note
 from opgnode_reporting.reasons import Reason
 
@@ -31,17 +30,16 @@ def end_attempt(attempt: Attempt, verdict: Verdict) -> None:
     elif verdict.kind is Kind.COPY:
         _skip_copy(attempt, verdict.reason, verdict.original_id)
     else:
-        assert verdict.original_id
-        _correct(attempt, verdict.reason, verdict.original_id)
+        _correct(attempt, verdict)
 
 
 def honour_rejection_note(attempt: Attempt) -> bool:
     """If the job is a rejection note, withdraw the jobs that it names, and end it. False if it is none.
 
-    A note that may not take a signed report back is quarantined, so that a person sees it.
+    A note that may not take a signed report back is quarantined, so that a person sees it and may force it.
     """
     node = attempt.node
-    note = rejection_note(read_dicom(node.spool.source(attempt.job.folder), node.settings.limits))
+    note = rejection_note(images.read_source(node, attempt.job))
     if note is None or attempt.job.uploaded:
         return False
     named = select(Job).where(Job.sop_instance_uid.in_(note.sop_instance_uids), Job.state != State.WITHDRAWN)
@@ -66,13 +64,17 @@ def honour_rejection_note(attempt: Attempt) -> bool:
     return True
 
 
-def _correct(attempt: Attempt, reason: Reason, original_id: int) -> None:
+def _correct(attempt: Attempt, verdict: Verdict) -> None:
     """Withdraw the original, and have this job read as the next revision."""
+    assert verdict.reason
+    assert verdict.original_id
     node = attempt.node
     with attempt.transaction() as (session, job):
-        original = jobs.lock(session, original_id)
+        original = jobs.lock(session, verdict.original_id)
         if original.state is not State.WITHDRAWN:
-            withdraw(node, session, original, actor_of(node, job, original), reason)
+            withdraw(node, session, original, actor_of(node, job, original), verdict.reason)
+        if verdict.keeps_orientation and not job.orientation_steps:
+            job.orientation_steps = original.orientation_steps
         job.corrects_id = original.id
         job.revision = max(job.revision, original.revision)
         lifecycle.apply(node.ledger, session, job, JobEvent.RETRY, Actor.NODE)

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from opgnode import causes
-from opgnode.errors import UnsuitableImage
+from opgnode.errors import ImageError
 from opgnode.intake.stated_patient import converted_source, store_as_source
 from opgnode.jobs.arrivals import Kind, classify
 from opgnode.jobs.withdrawal import withdraw
@@ -38,14 +37,11 @@ def prepare_batch(attempts: Sequence[Attempt]) -> dict[int, Prepared]:
     with ThreadPoolExecutor() as pool:
         decodings = {attempt.job.id: pool.submit(attempt.open_source) for attempt in attempts}
     radiographs = {job_id: decoding.result() for job_id, decoding in decodings.items() if not decoding.exception()}
-    prepared = {job_id: Prepared(radiograph) for job_id, radiograph in radiographs.items()}
-    if not radiographs:
-        return prepared
-    with suppress(Exception):
-        images = attempts[0].pipeline.prepare(list(radiographs.values()))
-        for job_id, image in zip(radiographs, images, strict=True):
-            prepared[job_id] = Prepared(radiographs[job_id], image)
-    return prepared
+    try:
+        images = attempts[0].pipeline.prepare(list(radiographs.values())) if radiographs else []
+    except Exception:
+        return {job_id: Prepared(radiograph) for job_id, radiograph in radiographs.items()}
+    return dict(zip(radiographs, map(Prepared, radiographs.values(), images), strict=True))
 
 
 def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
@@ -55,7 +51,7 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
         prepared = None  # it has the bare picture's header
     try:
         prepared = prepared or Prepared(attempt.open_source())
-    except UnsuitableImage:
+    except ImageError:
         if honour_rejection_note(attempt):
             return
         raise

@@ -20,7 +20,7 @@ _ACTED_ON = {"its stored file is missing or damaged, and is being made again": "
 
 
 def upgrade() -> None:
-    """Replace each column of sentences, and note which doubts an EHR has raised."""
+    """Replace each column of sentences, and note which doubts an EHR has raised and which events quote a user."""
     for table, old, new in _COLUMNS:
         is_list = new == "reasons"
         op.add_column(
@@ -33,6 +33,8 @@ def upgrade() -> None:
         "UPDATE jobs SET doubted_by = site || '/fhir'"
         " WHERE doubt IS NOT NULL AND id IN (SELECT job_id FROM studies WHERE patient_key IS NOT NULL)"
     )
+    op.add_column("events", sa.Column("redacted_action", sa.String()))
+    op.execute("UPDATE events SET redacted_action = 'withdrew it' WHERE action LIKE 'withdrew it: %'")
 
 
 def _convert(table: str, old: str, new: str, *, is_list: bool) -> None:
