@@ -59,17 +59,16 @@ def change(
 
     Empty `sites` stand for all. Raises NotFound if there is no such user, and OperatorError for a bad value.
     """
-    statement = update(User).where(User.name == name.casefold()).values(name=name.casefold())
-    if full_name is not None:
-        statement = statement.values(full_name=_checked_full_name(full_name))
-    if password is not None:
-        statement = statement.values(password_hash=hash_password(password))
-    if may_sign is not None:
-        statement = statement.values(may_sign=may_sign)
-    if administers is not None:
-        statement = statement.values(administers=administers)
-    if enabled is not None:
-        statement = statement.values(enabled=enabled)
+    given = {
+        "name": name.casefold(),
+        "full_name": None if full_name is None else _checked_full_name(full_name),
+        "password_hash": None if password is None else hash_password(password),
+        "may_sign": may_sign,
+        "administers": administers,
+        "enabled": enabled,
+    }
+    values = {column: value for column, value in given.items() if value is not None}
+    statement = update(User).where(User.name == name.casefold()).values(values)
     if sites is not None:
         statement = statement.values(sites=list(sites) or None)
     with ledger.write() as session:

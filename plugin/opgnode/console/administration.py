@@ -3,9 +3,10 @@
 import re
 from datetime import datetime
 from itertools import chain
+from typing import Annotated
 
-from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Body
+from pydantic import BaseModel
 from sqlalchemy import func, select
 
 from opgnode.access import accounts, audit
@@ -27,6 +28,8 @@ router = APIRouter(prefix="/administration", tags=["administration"])
 
 _MOST_REFUSALS = 3
 _MOST_EVENTS = 200
+_Name = Annotated[str, Body(embed=True, max_length=200)]
+_Search = Annotated[str, Body(embed=True, max_length=200, pattern=r"^[^\x00]*$")]
 
 
 class Sender(BaseModel):
@@ -76,25 +79,6 @@ class Overview(BaseModel):
     users: list[Account]
 
 
-class DestinationName(BaseModel):
-    """A destination, such as `north/pacs`."""
-
-    name: str
-
-
-class UserEnabled(BaseModel):
-    """Whether a user is let in."""
-
-    name: str = Field(max_length=100)
-    enabled: bool
-
-
-class AuditQuery(BaseModel):
-    """Words of the user's name or the action, or a job's number."""
-
-    search: str = Field("", max_length=200, pattern=r"^[^\x00]*$")
-
-
 class AuditEvent(BaseModel):
     """Who did what."""
 
@@ -119,35 +103,37 @@ def overview(user: Administrator, node: CurrentNode, wording: PageWording) -> Ov
 
 
 @router.post("/test")
-def test_destination(body: DestinationName, user: Administrator, node: CurrentNode, wording: PageWording) -> str:
-    """Try a destination as `opgnode doctor` does. Empty if it answers, and otherwise what is wrong."""
-    site = body.name.partition("/")[0]
+def test_destination(name: _Name, user: Administrator, node: CurrentNode, wording: PageWording) -> str:
+    """Try a destination, such as `north/pacs`, as `opgnode doctor` does. Answer with what is wrong, if anything."""
+    site = name.partition("/")[0]
     known = destinations_of(node.settings, site) if site in node.settings.all_sites and user.sees(site) else {}
-    if body.name not in known:
+    if name not in known:
         raise NotFound("there is no such destination")
     try:
-        known[body.name].probe()
+        known[name].probe()
     except (PeerError, OperatorError) as error:
         return wording.reason(reason_of(error))
     return ""
 
 
 @router.post("/users")
-def enable_user(body: UserEnabled, user: Administrator, node: CurrentNode, wording: PageWording) -> None:
+def enable_user(
+    name: _Name, enabled: Annotated[bool, Body()], user: Administrator, node: CurrentNode, wording: PageWording
+) -> None:
     """Enable or disable another user, and log them out."""
-    account = accounts.find(node.ledger, body.name)
+    account = accounts.find(node.ledger, name)
     if account is None or not _is_in_charge_of(user, account):
         raise NotFound("there is no such user")
     if account.name == user.name:
         raise OperatorError(wording.say("you would lock yourself out"))
-    accounts.change(node.ledger, account.name, enabled=body.enabled)
-    audit.note(node.ledger, user, f"{'enabled' if body.enabled else 'disabled'} the user {account.name}")
+    accounts.change(node.ledger, account.name, enabled=enabled)
+    audit.note(node.ledger, user, f"{'enabled' if enabled else 'disabled'} the user {account.name}")
 
 
 @router.post("/audit")
-def search_audit(query: AuditQuery, user: Administrator, node: CurrentNode) -> list[AuditEvent]:
-    """List the latest events that match. An administrator of some sites sees only the events of their jobs."""
-    text = query.search.strip()
+def search_audit(user: Administrator, node: CurrentNode, search: _Search = "") -> list[AuditEvent]:
+    """List the latest events of a job's number, or with these words in their user or action, at the user's sites."""
+    text = search.strip()
     job_id = int(text) if re.fullmatch("[0-9]{1,9}", text) else None
     words = "" if job_id else text
     events = audit.latest_events(node.ledger, job_id=job_id, words=words, sites=user.sites, limit=_MOST_EVENTS)

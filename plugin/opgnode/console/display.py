@@ -1,26 +1,36 @@
 """A report laid out for the study page. Everything that is drawn is in the standard view, so pages know no sides."""
 
 from collections.abc import Iterable
+from typing import Literal, get_args
 
+import shapely
 from pydantic import BaseModel
 
 from opgnode.config.settings import Site
 from opgnode.review.differences import describe_differences
 from opgnode.review.preview import Preview
 from opgnode.review.working_copy import TrackedFinding, Verdict, WorkingCopy
-from opgnode_reporting import Finding, Report, SeenTooth, prose
+from opgnode_reporting import Finding, Report, SeenTooth, Tooth, prose
 from opgnode_reporting.caveats import unbound_words
+from opgnode_reporting.kinds import Priority
 from opgnode_reporting.measuring import value_in_words
 from opgnode_reporting.report import Comparison, Measurement, Section, SectionId
 from opgnode_reporting.sections import NORMAL_PHRASES, REGIONS_OF, TITLES, drafted_lines, sections
-from opgnode_reporting.view import Outline, View
-from opgnode_reporting.vocabulary import MISSING
+from opgnode_reporting.tooth import is_tooth
+from opgnode_reporting.view import Outline, Point, View, bounds
+from opgnode_reporting.vocabulary import MISSING, TERMS
 
+Group = Literal["attention", "note", "uncertain", "missing", "treatment"]
+"""The groups of the findings list, from the top."""
+
+_GROUPS: dict[Priority, Group] = {Priority.ATTENTION: "attention", Priority.TREATMENT: "treatment"}
+_FROM_APEX = 0.4
+"""How far a tooth's number stands from its apex, as a share of its height."""
 _CAVEATS = (SectionId.QUALITY, SectionId.NOT_ASSESSED, SectionId.LIMITS)
 
 
 class LabelledOutline(BaseModel):
-    """A structure, or a detection that belongs to no tooth."""
+    """A detection that belongs to no tooth."""
 
     label: str
     outline: Outline
@@ -44,15 +54,20 @@ class FindingRow(BaseModel):
     """A finding, or something uncertain, of the revision or of the edits."""
 
     id: str
-    key: tuple[str, str, str]
-    """Its triple in the revision."""
+    field: str
+    value: str
+    group: Group
     location: str
     """Where it lies after the edits."""
+    moved_from: str | None
+    can_move: bool
     span: tuple[str, ...]
-    parts: tuple[str, ...]
-    """The IDs of a bridge's retainers and pontics. A verdict on the bridge is one on each of them."""
+    is_bridge: bool
+    in_bridge: bool
+    """It is a retainer or a pontic, for which a bridge's row stands."""
     added: bool
-    uncertain: bool
+    is_new: bool
+    """The patient's previous radiograph does not have it."""
     verdict: Verdict | None
     included: bool
     """Whether it would be a finding of the signed report."""
@@ -61,7 +76,6 @@ class FindingRow(BaseModel):
     outlines: list[Outline]
     """Empty if nobody has outlined it."""
     evidence: list[str]
-    votes: list[str]
 
 
 class WritableSection(BaseModel):
@@ -84,7 +98,9 @@ class ReportDisplay(BaseModel):
     """An SVG matrix from here to the source's pixels, which boxes and measurements are in."""
     teeth: list[ToothOutline]
     removed_teeth: list[ToothOutline]
-    structures: list[LabelledOutline]
+    numbers: dict[str, Point]
+    """Where the number of each tooth stands, and of each gap whose place is known."""
+    structures: list[Outline]
     unbound: list[LabelledOutline]
     rows: list[FindingRow]
     edited: list[str]
@@ -116,9 +132,13 @@ def display_report(base: Report, site: Site, signed: Preview | None = None) -> R
         to_source=_matrix_to_source(view),
         teeth=_tooth_outlines(edited.teeth, view),
         removed_teeth=_tooth_outlines(edited.removed_teeth, view),
-        structures=[_labelled(structure.name, structure.outline, view) for structure in base.structures],
-        unbound=[_labelled(unbound_words(item, base.wording), item.outline, view) for item in base.unbound],
-        rows=_rows(copy, edited),
+        numbers=_number_positions(edited),
+        structures=[view.to_standard(structure.outline) for structure in base.structures],
+        unbound=[
+            LabelledOutline(label=unbound_words(item, base.wording), outline=view.to_standard(item.outline))
+            for item in base.unbound
+        ],
+        rows=_rows(copy, edited, shown.comparison),
         edited=describe_differences(base, edited) if signed else [],
         problems=signed.problems if signed else [],
         comparison=shown.comparison,
@@ -154,47 +174,70 @@ def _matrix_to_source(view: View) -> tuple[float, ...]:
     return across_x - x, across_y - y, down_x - x, down_y - y, x, y
 
 
-def _labelled(label: str, outline: Outline, view: View) -> LabelledOutline:
-    return LabelledOutline(label=label, outline=view.to_standard(outline))
+def _number_positions(report: Report) -> dict[str, Point]:
+    """Return a point in the middle of each tooth's root, where a number hides neither the crown nor the apex."""
+    gaps = {gap.location: gap.outline for gap in report.findings if gap.term is MISSING and gap.outline}
+    positions = {}
+    for number, in_source in (gaps | {tooth.fdi: tooth.outline for tooth in report.teeth}).items():
+        outline = report.source.view.to_standard(in_source)
+        left, top, right, bottom = bounds(outline)
+        y = top + (bottom - top) * (_FROM_APEX if Tooth(number).maxillary else 1 - _FROM_APEX)
+        crossings = shapely.LineString([*outline, outline[0]]) & shapely.LineString([(left - 1, y), (right + 1, y)])
+        positions[number] = (crossings.envelope.centroid.x, y)
+    return positions
 
 
 def _tooth_outlines(teeth: Iterable[SeenTooth], view: View) -> list[ToothOutline]:
     return [ToothOutline(id=tooth.id, fdi=tooth.fdi, outline=view.to_standard(tooth.outline)) for tooth in teeth]
 
 
-def _rows(copy: WorkingCopy, edited: Report) -> list[FindingRow]:
-    """Return a row for each finding and each bridge, with those that the edits leave out."""
+def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> list[FindingRow]:
+    """Return a row for each finding and each bridge, with those that the edits leave out, in the list's order."""
+    base = copy.report
     included = {finding.id: finding for finding in edited.findings}
-    bridges = {finding.id: finding for finding in (*copy.report.findings, *edited.findings) if finding.parts}
-    tracked_bridges = [
-        TrackedFinding(bridge, bridge, "stated", copy.common_verdict(bridge.parts)) for bridge in bridges.values()
-    ]
-    return [
-        _row(copy.report, tracked, included.get(tracked.finding.id))
-        for tracked in (*copy.findings.values(), *tracked_bridges)
-    ]
+    bridges = [_tracked_bridge(copy, bridge) for bridge in copy.bridges().values()]
+    whole_bridges = [one.finding for one in bridges if one.finding.id in included or one.verdict == "reject"]
+    changes = comparison.changes if comparison else ()
+    new = {(change.location, change.field, change.value) for change in changes if change.kind == "new"}
+    rows = []
+    for tracked in (*copy.findings.values(), *bridges):
+        finding = included.get(tracked.finding.id, tracked.finding)
+        has_moved = tracked.origin != "added" and tracked.original.location != finding.location
+        row = FindingRow(
+            id=finding.id,
+            field=finding.field,
+            value=finding.value,
+            group=_group(tracked),
+            location=finding.location,
+            moved_from=tracked.original.location if has_moved else None,
+            can_move=is_tooth(finding.location) and not finding.parts,
+            span=finding.span,
+            is_bridge=bool(finding.parts),
+            in_bridge=any(finding.id in bridge.parts for bridge in whole_bridges),
+            added=tracked.origin == "added",
+            is_new=finding.triple in new,
+            verdict=tracked.verdict,
+            included=finding.id in included,
+            confidence=None if finding.by_reviewer else finding.confidence,
+            words=prose.describe(finding.model_copy(update={"span": ()}), base.wording),
+            outlines=[base.source.view.to_standard(outline) for outline in finding.outlines],
+            evidence=_evidence_lines(base, tracked.original) + _vote_lines(base, tracked.original),
+        )
+        rows.append(row)
+    groups, terms = get_args(Group), list(TERMS)
+    return sorted(rows, key=lambda row: (groups.index(row.group), row.location, terms.index((row.field, row.value))))
 
 
-def _row(base: Report, tracked: TrackedFinding, included: Finding | None) -> FindingRow:
-    """Return a finding's row. `included` is the finding as the edited report has it, if that has it."""
-    finding = included or tracked.finding
-    is_added = tracked.origin == "added"
-    return FindingRow(
-        id=finding.id,
-        key=finding.triple if is_added else tracked.original.triple,
-        location=finding.location,
-        span=finding.span,
-        parts=finding.parts,
-        added=is_added,
-        uncertain=tracked.origin == "uncertain",
-        verdict=tracked.verdict,
-        included=included is not None,
-        confidence=None if finding.by_reviewer else finding.confidence,
-        words=prose.describe(finding.model_copy(update={"span": ()}), base.wording),
-        outlines=[base.source.view.to_standard(outline) for outline in finding.outlines],
-        evidence=_evidence_lines(base, tracked.original),
-        votes=_vote_lines(base, tracked.original),
-    )
+def _tracked_bridge(copy: WorkingCopy, bridge: Finding) -> TrackedFinding:
+    """Return a bridge with the verdict that all its parts have, if they have the same."""
+    verdicts = {copy.findings[part].verdict for part in bridge.parts}
+    return TrackedFinding(bridge, bridge, "stated", verdicts.pop() if len(verdicts) == 1 else None)
+
+
+def _group(tracked: TrackedFinding) -> Group:
+    if tracked.origin == "uncertain":
+        return "uncertain"
+    return "missing" if tracked.finding.term is MISSING else _GROUPS.get(tracked.finding.term.priority, "note")
 
 
 def _evidence_lines(report: Report, finding: Finding) -> list[str]:

@@ -34,7 +34,7 @@ def working_copy(report: Report, edits: Edits) -> WorkingCopy:
 def all_steps(edits: Edits, copy: WorkingCopy) -> Iterator[Step]:
     """Yield the edits as steps. Each is to be taken on `copy` before the next is asked for."""
     yield from _renumbering(edits, copy.report)
-    yield from _additions([decision for decision in edits.decisions if decision.action == "add"], copy)
+    yield from _additions([decision for decision in edits.decisions if decision.action == "add"], copy.report)
     bridges = [finding for finding in copy.report.findings if finding.parts]
     verdicts = [decision for decision in edits.decisions if decision.action != "add"]
     for decision in verdicts:
@@ -42,7 +42,7 @@ def all_steps(edits: Edits, copy: WorkingCopy) -> Iterator[Step]:
             yield from _verdicts(decision, copy)
     for bridge in bridges:
         if any(_names(decision, bridge) and decision.action == "reject" for decision in verdicts):
-            yield from (steps.Decide(action="reject", id=part) for part in bridge.parts)
+            yield steps.Decide(action="reject", id=bridge.id)
     for measurement in copy.report.measurements:
         if measurement not in edits.measurements:
             yield steps.Measure(action="remove_measurement", measurement=measurement)
@@ -57,18 +57,15 @@ def _renumbering(edits: Edits, report: Report) -> Iterator[Step]:
     yield steps.Renumber(numbers={ids[before]: after for before, after in edits.renumbered.items()})
 
 
-def _additions(decisions: list[Decision], copy: WorkingCopy) -> Iterator[Step]:
-    """Yield one finding for each triple, with all its boxes. A gap removes the tooth there."""
+def _additions(decisions: list[Decision], report: Report) -> Iterator[Step]:
+    """Yield one finding for each triple, with all its boxes."""
     by_triple: dict[Triple, list[Decision]] = {}
     for decision in decisions:
         if decision.move_to:
             raise OperatorError(f"{' '.join(decision.triple)}: move_to goes with accept")
         by_triple.setdefault(decision.triple, []).append(decision)
     for (location, field, value), parts in by_triple.items():
-        new_id = finding_id((location, field, value), added_in=copy.report.revision + 1)
-        tooth = copy.tooth_at(location)
-        if tooth and (field, value) == (MISSING.field, MISSING.value):
-            yield steps.RemoveTooth(id=tooth.id)
+        new_id = finding_id((location, field, value), added_in=report.revision + 1)
         text = "; ".join(dict.fromkeys(part.text.strip() for part in parts if part.text))
         yield steps.Add.model_construct(id=new_id, location=location, field=field, value=value, text=text)
         yield from (steps.DrawBox(id=new_id, box=part.box) for part in parts if part.box)

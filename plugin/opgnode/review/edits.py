@@ -5,13 +5,15 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from opgnode.config.values import OrganisationName
-from opgnode.review.steps import Step
+from opgnode.review.steps import MAX_MEASUREMENTS, Step
 from opgnode.review.working_copy import decision_on
 from opgnode_reporting import Report, Tooth
 from opgnode_reporting.kinds import Triple
 from opgnode_reporting.report import Decision, Measurement, SectionId
 from opgnode_reporting.sections import NORMAL_PHRASES, drafted_lines
 from opgnode_reporting.typed_text import TypedText
+
+MAX_COMMENT_CHARS = 2000
 
 
 class Written(BaseModel):
@@ -43,10 +45,10 @@ class Edits(BaseModel):
         (), description="What the comparison lists, and is no real change."
     )
     written: dict[SectionId, Written] = Field({}, description="In place of what is drafted for these sections.")
-    measurements: Annotated[tuple[Measurement, ...], Field(max_length=50)] = ()
+    measurements: Annotated[tuple[Measurement, ...], Field(max_length=MAX_MEASUREMENTS)] = ()
     sides_confirmed: bool = Field(False, description="The reader has checked sides that were only assumed.")
     organisation: OrganisationName | None = Field(None, description="For a site that has no name for its signers yet.")
-    comment: Annotated[TypedText, Field(max_length=2000)] = ""
+    comment: Annotated[TypedText, Field(max_length=MAX_COMMENT_CHARS)] = ""
 
     @field_validator("written")
     @classmethod

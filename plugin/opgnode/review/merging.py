@@ -6,8 +6,8 @@ from opgnode.errors import OperatorError
 from opgnode.review.applying import all_steps
 from opgnode.review.differences import describe_differences, facts
 from opgnode.review.drafts import SavedDraft
-from opgnode.review.edits import Edits, Written
-from opgnode.review.steps import Step, take_step
+from opgnode.review.edits import MAX_COMMENT_CHARS, Edits, Written
+from opgnode.review.steps import Decide, Move, Step, take_step
 from opgnode.review.working_copy import WorkingCopy
 from opgnode_reporting import Report
 from opgnode_reporting.report import SectionId
@@ -26,11 +26,15 @@ def carry_over(edits: Edits, base: Report, latest: Report, *, same_reading: bool
     conflicts += [f"{latest.wording.say(TITLES[section])}: {text}" for section, text in unmerged.items()]
     own_comment = edits.comment if edits.comment != before.comment else ""
     kept_comment = start.comment if start.comment != before.comment or edits.comment == before.comment else ""
+    comment = "\n".join(dict.fromkeys(filter(None, [kept_comment, own_comment])))
+    if len(comment) > MAX_COMMENT_CHARS:
+        comment = kept_comment
+        conflicts.append(own_comment)
     own_rejections = [change for change in edits.rejected_changes if change not in before.rejected_changes]
     update = {
         "steps": tuple(steps),
         "written": written,
-        "comment": "\n".join(dict.fromkeys(filter(None, [kept_comment, own_comment]))),
+        "comment": comment,
         "rejected_changes": tuple(dict.fromkeys([*start.rejected_changes, *own_rejections])),
     }
     merged = start.model_copy(update=update)
@@ -41,6 +45,7 @@ def _merge_steps(edits: Edits, base: Report, latest: Report | None) -> tuple[lis
     """Return the steps that change in `latest` just what they changed in `base`, and what the others changed."""
     mine = WorkingCopy(base)
     theirs = WorkingCopy(latest) if latest else None
+    their_gaps = {mine.gap_id(tooth): theirs.gap_id(tooth) for tooth in base.teeth} if theirs else {}
     carried = []
     conflicts = []
     for step in all_steps(edits, mine):
@@ -51,6 +56,8 @@ def _merge_steps(edits: Edits, base: Report, latest: Report | None) -> tuple[lis
         gained = facts(after) - facts(before)
         if not (lost or gained):
             continue
+        if isinstance(step, Decide | Move):
+            step = step.model_copy(update={"id": their_gaps.get(step.id, step.id)})
         if theirs:
             known = facts(theirs.result())
             tried = _tried(theirs, step)

@@ -21,6 +21,8 @@ from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.view import Box, Point, corners
 from opgnode_reporting.vocabulary import BRIDGE, FREE_TEXT, MISSING, is_triple
 
+MAX_MEASUREMENTS = 50
+
 _Id = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,32}$")]
 
 
@@ -29,17 +31,22 @@ class _Step(BaseModel):
 
 
 class Decide(_Step):
-    """Accept or reject a finding. To reject one that the reader added removes it."""
+    """Accept or reject a finding. To reject one that the reader added removes it.
+
+    A verdict on a bridge is one on each of its retainers and pontics.
+    """
 
     action: Literal["accept", "reject"]
     id: _Id
 
     def apply(self, copy: WorkingCopy) -> None:
-        tracked = copy.tracked(self.id)
-        tracked.verdict = self.action
-        tracked.removed_with = None
-        if tracked.origin == "added" and self.action == "reject":
-            del copy.findings[self.id]
+        bridge = None if self.id in copy.findings else copy.bridges().get(self.id)
+        for finding_id in bridge.parts if bridge else [self.id]:
+            tracked = copy.tracked(finding_id)
+            tracked.verdict = self.action
+            tracked.removed_with = None
+            if tracked.origin == "added" and self.action == "reject":
+                del copy.findings[finding_id]
 
 
 class Move(_Step):
@@ -65,7 +72,10 @@ class Move(_Step):
 
 
 class Add(_Step):
-    """Add a finding under a new ID. It has its tooth's outline, or none where no tooth is outlined."""
+    """Add a finding under a new ID. It has its tooth's outline, or none where no tooth is outlined.
+
+    To call an outlined tooth missing removes that tooth.
+    """
 
     action: Literal["add"] = "add"
     id: _Id
@@ -83,6 +93,8 @@ class Add(_Step):
         if bool(self.text.strip()) != (self.field == FREE_TEXT.field):
             raise OperatorError(refusals.WORDS_MISSING())
         finding = readers_finding(self.id, self.location, self.field, self.value)
+        if finding.term is MISSING and (tooth := copy.tooth_at(self.location)):
+            RemoveTooth(id=tooth.id).apply(copy)
         finding = finding.model_copy(update={"outline": copy.outline_at(self.location), "text": self.text.strip()})
         copy.findings[self.id] = TrackedFinding(finding, finding, "added", "accept")
 
@@ -173,6 +185,8 @@ class Measure(_Step):
         copy.measurements = [one for one in copy.measurements if (one.kind, one.points) != same]
         if self.action == "measure":
             copy.measurements.append(self.measurement)
+        if len(copy.measurements) > MAX_MEASUREMENTS:
+            raise OperatorError(f"a report has up to {MAX_MEASUREMENTS} measurements")
 
 
 Step = Annotated[

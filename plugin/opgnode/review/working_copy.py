@@ -1,6 +1,5 @@
 """A revision while a reader edits it: its teeth and findings by ID, with what has been decided of each."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -68,10 +67,13 @@ class WorkingCopy:
             raise OperatorError(refusals.NOT_IN_REPORT(name=wanted_id))
         return self.findings[wanted_id]
 
-    def common_verdict(self, ids: Iterable[str]) -> Verdict | None:
-        """Return the verdict that all these findings have, if they have the same."""
-        verdicts = {self.findings[one].verdict for one in ids}
-        return verdicts.pop() if len(verdicts) == 1 else None
+    def bridges(self) -> dict[str, Finding]:
+        """Return the bridges as they are now, and those of the revision that are no more, by ID."""
+        return {finding.id: finding for finding in (*self.report.findings, *self.result().findings) if finding.parts}
+
+    def gap_id(self, tooth: SeenTooth) -> str:
+        """Return the ID of the gap that a tooth of the revision leaves."""
+        return finding_id((tooth.id, MISSING.field, MISSING.value), added_in=self.report.revision + 1)
 
     def tooth_at(self, location: str) -> SeenTooth | None:
         """Return the tooth that has this number now."""
@@ -87,7 +89,7 @@ class WorkingCopy:
         if self.report.dentition == "developing":
             return
         for tooth in self.report.teeth:
-            gap_id = finding_id((tooth.id, MISSING.field, MISSING.value), added_in=self.report.revision + 1)
+            gap_id = self.gap_id(tooth)
             gap = self.findings.get(gap_id)
             is_accounted_for = self.tooth_at(tooth.fdi) or self._has_other_gap(tooth.fdi, gap)
             if gap and is_accounted_for and not gap.moved:

@@ -42,7 +42,7 @@ def changed(edits, sheet, rng):
     tooth = rng.choice(PERMANENT_TEETH)
     first, second = rng.sample(sheet["teeth"], 2)
     term = rng.choice(ON_TEETH)
-    row = rng.choice([row for row in sheet["rows"] if not row["parts"]])
+    row = rng.choice(sheet["rows"])
     added = {"id": f"f{rng.getrandbits(40):x}", "location": tooth, "field": term.field, "value": term.value}
     angle = {"kind": "angle", "points": [[10, 10], [50, rng.randint(20, 90)], [90, 10]]}
     step = rng.choice(
@@ -66,7 +66,7 @@ def words(text):
     return "".join(text.split())
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(4))
 def test_every_rendering_says_what_the_preview_said(clinic, seed):
     bench, http = clinic
     rng = random.Random(seed)
@@ -87,7 +87,7 @@ def test_every_rendering_says_what_the_preview_said(clinic, seed):
             state = wanted
             sheet = http.post(f"{job}/saved-draft", json=state).json()
 
-    rest = [{"action": "accept", "id": row["id"]} for row in sheet["rows"] if row["included"] and not row["parts"]]
+    rest = [{"action": "accept", "id": row["id"]} for row in sheet["rows"] if row["included"]]
     final = state["edits"] | {"steps": state["edits"]["steps"] + rest}
     http.post(f"{job}/signature", params={"digest": sheet["digest"]}, json=final).raise_for_status()
     bench.work()

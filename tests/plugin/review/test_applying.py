@@ -96,6 +96,31 @@ def test_a_bridge_keeps_its_id_follows_its_teeth_and_is_rejected_with_its_parts(
     assert triples(edited(report, decision("reject", " ".join(bridge.triple)))) == {("38", "status", "missing")}
 
 
+def test_a_step_rejects_a_bridge_by_its_id():
+    report = report_of(*dentition(), seen("bridge", (725, 335, 835, 380)), seen("pontic", "35"))
+    (bridge,) = (finding for finding in report.findings if finding.span)
+
+    assert edited(report, steps=[{"action": "reject", "id": bridge.id}]).findings == ()
+
+
+def test_a_childs_tooth_that_is_called_missing_is_removed_and_reported():
+    report = report_of(*dentition()).model_copy(update={"dentition": "developing"})
+    step = {"action": "add", "id": "gap", "location": "35", "field": "status", "value": "missing"}
+
+    after = edited(report, steps=[step])
+
+    assert (after.tooth("35"), triples(after)) == (None, {("35", "status", "missing")})
+
+
+def test_steps_make_no_more_measurements_than_an_amendment_can_start_from():
+    rulers = [{"kind": "length", "points": [[0, 0], [n, 50]]} for n in range(51)]
+    steps = [{"action": "measure", "measurement": ruler} for ruler in rulers]
+
+    assert len(edited(IMPACTED, steps=steps[:50]).measurements) == 50
+    with pytest.raises(OperatorError, match="up to 50 measurements"):
+        edited(IMPACTED, steps=steps)
+
+
 def test_a_word_processors_line_break_is_one_and_a_control_character_is_named():
     assert Edits(revision=1, comment="a\vb\r\nc").comment == "a\nb\nc"
     with pytest.raises(ValidationError, match="control character"):

@@ -84,8 +84,8 @@ class Reading(RuleBasedStateMachine):
     def stated(self):
         """Each finding that a reader decides on, with the tooth that it is on, or else its location."""
         teeth = {tooth.fdi: tooth.id for tooth in self.page.teeth}
-        rows = [row for row in self.page.rows if row.included and not TERMS[row.key[1:]].derived]
-        return {row.id: teeth.get(row.location, row.location) for row in rows if row.key[2] != MISSING.value}
+        rows = [row for row in self.page.rows if row.included and not TERMS[row.field, row.value].derived]
+        return {row.id: teeth.get(row.location, row.location) for row in rows if row.value != MISSING.value}
 
     def numbering(self):
         return {tooth.id: tooth.fdi for tooth in self.page.teeth}
@@ -115,8 +115,8 @@ class Reading(RuleBasedStateMachine):
     @rule(position=positions, action=st.sampled_from(["accept", "reject"]))
     def decide(self, position, action):
         row = one_of(self.page.rows, position)
-        ids = row.parts or [row.id]
-        if self.take(*({"action": action, "id": one} for one in ids), findings=ids) and action == "reject":
+        ids = self.preview.edited.bridges()[row.id].parts if row.is_bridge else [row.id]
+        if self.take({"action": action, "id": row.id}, findings=ids) and action == "reject":
             assert not any(other.included for other in self.page.rows if other.id in (row.id, *ids))
 
     @rule(location=st.sampled_from([*NUMBERS, "mandible"]), kind=st.sampled_from(KINDS), has_box=st.booleans())
@@ -125,7 +125,11 @@ class Reading(RuleBasedStateMachine):
         new_id = f"added-{self.added}"
         field, value = kind.split()
         steps = [{"action": "add", "id": new_id, "location": location, "field": field, "value": value}]
-        if self.take(*steps, *[{"action": "draw_box", "id": new_id, "box": BOX}] * has_box):
+        steps += [{"action": "draw_box", "id": new_id, "box": BOX}] * has_box
+        removed = {tooth.id for tooth in self.page.teeth if tooth.fdi == location and value == MISSING.value}
+        on_it = [finding_id for finding_id, place in self.stated().items() if place in removed]
+        others = {other: number for other, number in self.numbering().items() if other not in removed}
+        if self.take(*steps, findings=on_it, teeth=others):
             assert [row.location for row in self.page.rows if row.id == new_id and row.included] == [location]
 
     @precondition(lambda self: self.page.rows)
@@ -183,7 +187,7 @@ class Reading(RuleBasedStateMachine):
         return Report.model_validate_json(signed.report.model_dump_json())
 
     def accepting_the_rest(self):
-        unmarked = [row for row in self.page.rows if row.included and not row.verdict and not row.parts]
+        unmarked = [row for row in self.page.rows if row.included and not row.verdict and not row.in_bridge]
         return [{"action": "accept", "id": row.id} for row in unmarked]
 
     @rule()
@@ -232,7 +236,7 @@ class Reading(RuleBasedStateMachine):
 
     @invariant()
     def what_is_uncertain_is_signed_only_once_it_is_accepted(self):
-        assert all(row.verdict == "accept" for row in self.page.rows if row.uncertain and row.included)
+        assert all(row.verdict == "accept" for row in self.page.rows if row.group == "uncertain" and row.included)
 
     @invariant()
     def a_measurement_stays_with_its_tooth(self):
@@ -246,7 +250,7 @@ class Reading(RuleBasedStateMachine):
         assert len(set(ids)) == len(ids)
         assert self.dropped_ids.isdisjoint(ids)
         for row in self.page.rows:
-            assert self.kind_of_id.setdefault(row.id, row.key[1:]) == row.key[1:]
+            assert self.kind_of_id.setdefault(row.id, (row.field, row.value)) == (row.field, row.value)
 
     @invariant()
     def every_finding_has_evidence_and_no_invented_outline(self):

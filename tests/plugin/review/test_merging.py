@@ -20,7 +20,7 @@ def changed(report, **changes):
 
 def signed(report, **changes):
     edits = changed(report, **changes)
-    review = Review(user="b", name="B", organisation="C", amends=False)
+    review = Review(user="b", name="B", organisation="C", amends=False, comment=edits.comment)
     after = apply(report, edits).model_copy(update={"review": review, "revision": report.revision + 1})
     written = {section: one.text for section, one in edits.written.items()}
     return after.model_copy(update={"sections": tuple(compose(after, written))})
@@ -47,6 +47,26 @@ def test_what_the_second_reader_left_alone_stays_as_the_first_made_it():
     after = apply(theirs, draft.edits)
     assert (draft.edits.written[SectionId.JAWS].text, after.measurements, conflicts) == ("New.", (), [])
     assert triples(after) == {("16", "restoration", "filling")}
+
+
+def test_a_gap_that_the_second_reader_rejected_stays_rejected():
+    theirs = signed(READING)
+    mine = changed(READING, steps=[{"action": "remove_tooth", "id": READING.tooth("18").id}])
+    (gap,) = apply(READING, mine).findings_at("18")
+    mine = changed(READING, steps=[*mine.steps, {"action": "reject", "id": gap.id}])
+
+    draft, conflicts = carry_over(mine, READING, theirs, same_reading=True)
+
+    after = apply(theirs, draft.edits)
+    assert (after.tooth("18"), after.findings_at("18"), conflicts) == (None, [], [])
+
+
+def test_a_comment_that_has_no_room_beside_the_signed_one_is_shown():
+    theirs = signed(READING, comment="T" * 1500)
+
+    draft, conflicts = carry_over(changed(READING, comment="M" * 1500), READING, theirs, same_reading=True)
+
+    assert (draft.edits.comment, conflicts) == ("T" * 1500, ["M" * 1500])
 
 
 def test_of_a_section_that_both_wrote_the_signed_text_stays_and_the_other_is_shown():

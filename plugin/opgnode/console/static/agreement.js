@@ -1,11 +1,10 @@
 // How often readers accept, reject and add each kind of finding, one month at a time.
 
-import { table } from "./administration/parts.js";
 import { get } from "./api.js";
 import { create, h, render } from "./dom.js";
 import { t } from "./language.js";
 import { termOf } from "./vocabulary.js";
-import { field, note } from "./widgets.js";
+import { field, note, table } from "./widgets.js";
 
 /** @import { Agreement, PageContext } from "./types.js" */
 
@@ -52,5 +51,11 @@ function titleOf({ site, weights, studies }) {
 function cellsOf({ field: name, value, accepted, rejected, added }) {
   const drafted = accepted + rejected;
   const share = drafted ? `${Math.round((100 * accepted) / drafted)}%` : "–";
-  return [name === "tooth" ? t("Tooth number") : termOf(name, value).words, accepted, rejected, added, share];
+  return [
+    name === "tooth" ? t("Tooth number") : termOf({ field: name, value }).words,
+    accepted,
+    rejected,
+    added,
+    share,
+  ];
 }

@@ -15,7 +15,7 @@ import { notation } from "./vocabulary.js";
  */
 
 export const UNAUTHORIZED = 401;
-export const NO_ANSWER = 0;
+const NO_ANSWER = 0;
 
 /** Whose page this is. Another tab may log somebody else in, and the node then refuses this page's requests. */
 let pageUser = "";

@@ -1,4 +1,4 @@
-// Views that update in place. `h` and `svg` describe elements, and `render` makes the page match the description.
+// Views that update in place. `h` describes an element, and `render` makes the page match the description.
 //
 // An element that is described again is kept, and only what differs is written. So the focus, the caret, typed text
 // and scroll positions outlast a redraw. A child is known again by its `key`, or else by its position, in which a
@@ -13,37 +13,25 @@
  * @typedef {{ [Type in keyof HTMLElementEventMap]?: (event: HTMLElementEventMap[Type]) => void }} Listeners
  * @typedef {{ key?: string | number, class?: Value | Value[], style?: Record<string, string>, on?: Listeners }} Special
  * @typedef {Special & Record<string, Special[keyof Special]>} Attributes
- * @typedef {{ namespace: string, tag: string, attributes: Attributes, children: Content[] }} View
+ * @typedef {{ tag: string, attributes: Attributes, children: Content[] }} View
  * @typedef {Nested<View | Element | Value>} Content An Element is put in as it is, and never changed.
  * @typedef {{ node: ChildNode, view?: View }} Rendered
  */
 
-const HTML = "http://www.w3.org/1999/xhtml";
-const SVG = "http://www.w3.org/2000/svg";
+export const SVG = "http://www.w3.org/2000/svg";
 
 /** @type {WeakMap<Element, Map<string, Rendered>>} */
 const renderedChildren = new WeakMap();
 
 /**
- * Describe an HTML element.
- * @param {keyof HTMLElementTagNameMap} tag
+ * Describe an element. Inside an `svg`, it is one of SVG.
+ * @param {keyof HTMLElementTagNameMap | keyof SVGElementTagNameMap} tag
  * @param {Attributes} [attributes]
  * @param {Content[]} children
  * @returns {View}
  */
 export function h(tag, attributes = {}, ...children) {
-  return { namespace: HTML, tag, attributes, children };
-}
-
-/**
- * Describe an SVG element.
- * @param {keyof SVGElementTagNameMap} tag
- * @param {Attributes} [attributes]
- * @param {Content[]} children
- * @returns {View}
- */
-export function svg(tag, attributes = {}, ...children) {
-  return { namespace: SVG, tag, attributes, children };
+  return { tag, attributes, children };
 }
 
 /**
@@ -72,7 +60,7 @@ export function render(parent, ...content) {
   for (const { slot, child } of flatten(content, "")) {
     let freeSlot = slot;
     while (after.has(freeSlot)) freeSlot += "+"; // a repeated key must not hide a finding
-    after.set(freeSlot, update(before?.get(freeSlot), child));
+    after.set(freeSlot, update(parent, before?.get(freeSlot), child));
   }
   renderedChildren.set(parent, after);
   const nodes = [...after.values()].map(({ node }) => node);
@@ -114,11 +102,12 @@ function* flatten(content, path) {
 
 /**
  * Bring a slot's node up to date, or make a new one if the old is of another kind.
+ * @param {Element} parent
  * @param {Rendered | undefined} old
  * @param {View | Element | string} child
  * @returns {Rendered}
  */
-function update(old, child) {
+function update(parent, old, child) {
   if (child instanceof Element) return { node: child };
   if (typeof child === "string") {
     if (!(old?.node instanceof Text)) return { node: new Text(child) };
@@ -126,9 +115,8 @@ function update(old, child) {
     return old;
   }
   const kept = old?.view?.tag === child.tag ? old : undefined;
-  const node = /** @type {HTMLElement | SVGElement} */ (
-    kept?.node ?? document.createElementNS(child.namespace, child.tag)
-  );
+  const namespace = child.tag === "svg" ? SVG : parent.namespaceURI;
+  const node = /** @type {HTMLElement | SVGElement} */ (kept?.node ?? document.createElementNS(namespace, child.tag));
   updateAttributes(node, kept?.view?.attributes ?? {}, child.attributes);
   render(node, ...child.children);
   return { node, view: child };

@@ -1,9 +1,9 @@
 // The login form.
 
 import { get, post } from "./api.js";
-import { create, h, render } from "./dom.js";
+import { create, find, h, render } from "./dom.js";
 import { t } from "./language.js";
-import { createForm, field, note } from "./widgets.js";
+import { createForm, input, note } from "./widgets.js";
 
 /**
  * Show the form in `root`, and call `onLogin` once the node has accepted it.
@@ -11,30 +11,17 @@ import { createForm, field, note } from "./widgets.js";
  * @param {() => Promise<void>} onLogin
  */
 export async function showLoginPage(root, onLogin) {
-  const name = create("input", { name: "name", required: true, autocomplete: "username", autocapitalize: "none" });
-  const password = create("input", {
-    name: "password",
-    type: "password",
-    required: true,
-    autocomplete: "current-password",
-  });
-
-  async function logIn() {
-    await post("/api/login", { name: name.value, password: password.value });
-    await onLogin();
-  }
-
   const signOn = create("p");
   const form = createForm(
-    logIn,
+    ({ name, password }) => post("/api/login", { name, password }).then(onLogin),
     h("h1", {}, "opgnode"),
-    field(t("Name"), name),
-    field(t("Password"), password),
+    input(t("Name"), "name", { required: true, autocomplete: "username", autocapitalize: "none" }),
+    input(t("Password"), "password", { type: "password", required: true, autocomplete: "current-password" }),
     h("button", { class: "primary" }, t("Log in")),
     signOn,
     note(t("No account? Whoever runs the node makes one with:"), " ", h("code", {}, "opgnode users add")),
   );
   render(root, h("div", { class: "login" }, form));
-  name.focus();
+  find("input", form).focus();
   if (await get("/api/sign-on")) render(signOn, h("a", { href: "./api/sign-on/start" }, t("Use single sign-on")));
 }

@@ -107,7 +107,7 @@ function drawTopBar(user) {
   );
 }
 
-/** The screen is cleared first, in case the node does not answer. */
+/** Log out. The screen is cleared first, in case the node does not answer. */
 async function logOut() {
   const isSaved = dispatchEvent(new Event("beforeleaving", { cancelable: true }));
   if (!isSaved && !confirm(t("Some of your text has not reached the node. Leave anyway?"))) return;

@@ -26,7 +26,6 @@ export type PostBody<Path extends PostPath> = Json<
 export type User = GetAnswer<"/api/me">;
 
 export type Vocabulary = GetAnswer<"/api/vocabulary">;
-export type Term = Vocabulary["terms"][number];
 export type Tooth = Vocabulary["teeth"][number];
 
 export type WorklistQuery = PostBody<"/api/worklist">;
@@ -36,11 +35,10 @@ export type Job = Worklist["entries"][number];
 export type Study = GetAnswer<"/api/jobs/{job_id}">;
 /** A job, and where its results are. */
 export type Progress = Study["job"];
-export type Report = NonNullable<Study["report"]>;
 /** A report laid out for the page. Its outlines are in pixels of the standard view. */
 export type Display = NonNullable<Study["sheet"]>;
 /** A study that has been read. */
-export type ReportedStudy = Study & { report: Report; sheet: Display; edits: Edits };
+export type ReportedStudy = Study & { report: NonNullable<Study["report"]>; sheet: Display; edits: Edits };
 export type Section = Display["sections"][number];
 export type Row = Display["rows"][number];
 export type Outline = Row["outlines"][number];

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 
-/** @import { User, Vocabulary } from "./types.js" */
+/** @import { Row, User, Vocabulary } from "./types.js" */
 
 export const NOTATIONS = { fdi: "FDI", universal: "Universal", palmer: "Palmer" };
 
@@ -46,10 +46,9 @@ export function toothAt(location) {
 
 /**
  * Return the words, colour and symbol of a finding. Throws if the node's vocabulary lacks it.
- * @param {string} field
- * @param {string} value
+ * @param {{ field: string, value: string }} finding
  */
-export function termOf(field, value) {
+export function termOf({ field, value }) {
   const term = vocabulary.terms.find((entry) => entry.field === field && entry.value === value);
   if (!term) throw new Error(`The vocabulary has no ${field} ${value}`);
   return term;
@@ -72,6 +71,14 @@ export function shortName(location) {
 export function longName(location) {
   const tooth = toothAt(location);
   return tooth ? `${shortName(location)}, ${tooth.name}` : shortName(location);
+}
+
+/**
+ * Return a finding's tooth or region, or a bridge's span such as "35–37".
+ * @param {Row} row
+ */
+export function placeName({ location, span }) {
+  return span.length > 1 ? `${shortName(span[0])}–${shortName(span[span.length - 1])}` : shortName(location);
 }
 
 /**

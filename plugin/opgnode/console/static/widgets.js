@@ -1,9 +1,10 @@
-// The small parts that every page is made of: buttons, fields, forms, dialogs and the alert bar.
+// The small parts that every page is made of: buttons, fields, tables, forms, dialogs and the alert bar.
 
 import { create, find, h, render } from "./dom.js";
 import { t } from "./language.js";
 
 /** @import { Attributes, Content } from "./dom.js" */
+/** @typedef {(values: Record<string, string>) => unknown} Submit It is given a form's fields by their names. */
 
 /**
  * Describe a button that does not submit a form.
@@ -16,21 +17,31 @@ export function button(label, onClick, attributes = {}) {
 }
 
 /**
- * Describe an input with its label.
+ * Describe a control with its label.
  * @param {string} label
- * @param {Content} input
+ * @param {Content} control
  */
-export function field(label, input) {
-  return h("label", {}, h("span", {}, label), input);
+export function field(label, control) {
+  return h("label", {}, h("span", {}, label), control);
+}
+
+/**
+ * Describe an input with its label. Unless `attributes` say otherwise, the browser offers no earlier entries.
+ * @param {string} label
+ * @param {string} name
+ * @param {Attributes} [attributes]
+ */
+export function input(label, name, attributes = {}) {
+  return field(label, h("input", { name, autocomplete: "off", ...attributes }));
 }
 
 /**
  * Describe a checkbox, followed by its label.
  * @param {string} label
- * @param {Content} input
+ * @param {Attributes} attributes
  */
-export function checkbox(label, input) {
-  return h("label", { class: "check" }, input, label);
+export function checkbox(label, attributes) {
+  return h("label", { class: "check" }, h("input", { type: "checkbox", ...attributes }), label);
 }
 
 /**
@@ -52,6 +63,21 @@ export function note(...content) {
 }
 
 /**
+ * Describe a table, which scrolls sideways on a narrow screen.
+ * @param {string} label
+ * @param {string[]} headings
+ * @param {Content[][]} rows
+ * @param {number[]} [keys] One for each row, so that it keeps the focus when the rows change.
+ */
+export function table(label, headings, rows, keys = []) {
+  if (rows.length === 0) return note(t("There is nothing here."));
+  const head = h("tr", {}, ...headings.map((heading) => h("th", {}, heading)));
+  const body = rows.map((cells, index) => h("tr", { key: keys[index] }, ...cells.map((cell) => h("td", {}, cell))));
+  const whole = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
+  return h("div", { class: "table", tabindex: 0, role: "group", "aria-label": label }, whole);
+}
+
+/**
  * Describe a choice of a select.
  * @param {string} value
  * @param {string} label
@@ -63,21 +89,20 @@ export function option(value, label, selected) {
 
 /**
  * Make a form that runs `submit` once at a time, and shows its failure.
- * @param {() => unknown} submit
+ * @param {Submit} submit
  * @param {Content[]} content
  */
 export function createForm(submit, ...content) {
   const failure = create("p", { class: "failure", role: "alert" });
-  let busy = false;
 
   /** @param {SubmitEvent} event */
   async function onSubmit(event) {
     event.preventDefault();
-    if (busy) return;
+    if (form.ariaBusy === "true") return;
     setBusy(true);
     render(failure);
     try {
-      await submit();
+      await submit(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form))));
     } catch (error) {
       render(failure, error instanceof Error ? error.message : String(error));
     }
@@ -86,7 +111,6 @@ export function createForm(submit, ...content) {
 
   /** @param {boolean} isBusy */
   function setBusy(isBusy) {
-    busy = isBusy;
     form.ariaBusy = String(isBusy);
     for (const one of form.querySelectorAll("button")) one.disabled = isBusy;
   }
@@ -104,7 +128,7 @@ export function openedDialog() {
  * Open a modal dialog. With an `action`, it closes when that succeeds, and stays open to show a failure.
  * @param {string} title
  * @param {Content} body
- * @param {{ label: string, run: () => unknown }} [action]
+ * @param {{ label: string, run: Submit }} [action]
  */
 export function openDialog(title, body, action) {
   if (openedDialog()) return;
@@ -112,14 +136,15 @@ export function openDialog(title, body, action) {
   dialog.addEventListener("cancel", (event) => dialog.querySelector("[aria-busy=true]") && event.preventDefault());
   dialog.addEventListener("close", () => dialog.remove());
 
-  async function submit() {
-    await action?.run();
+  /** @param {Record<string, string>} values */
+  async function submit(values) {
+    await action?.run(values);
     dialog.close();
   }
 
   const buttons = h(
     "div",
-    { class: "buttons" },
+    { class: "bar buttons" },
     button(action ? t("Cancel") : t("Close"), () => dialog.close()),
     action && h("button", { class: "primary" }, action.label),
   );

@@ -5,9 +5,9 @@ import { create, h, render } from "./dom.js";
 import { t, toTranslate } from "./language.js";
 import { patientDetails, patientName, statusText, toTheMinute } from "./text.js";
 import { shortName, termOf } from "./vocabulary.js";
-import { button, showNews } from "./widgets.js";
+import { button, showNews, table } from "./widgets.js";
 
-/** @import { Job, PageContext, Term, Worklist, WorklistQuery } from "./types.js" */
+/** @import { Job, PageContext, Worklist, WorklistQuery } from "./types.js" */
 
 /** @type {{ show: WorklistQuery["show"], label: string }[]} */
 const FILTERS = [
@@ -15,13 +15,6 @@ const FILTERS = [
   { show: "stuck", label: toTranslate("Stuck") },
   { show: "signed", label: toTranslate("Signed") },
   { show: "all", label: toTranslate("All") },
-];
-const COLUMNS = [
-  toTranslate("Patient"),
-  toTranslate("Taken"),
-  toTranslate("Findings"),
-  toTranslate("Status"),
-  toTranslate("Received"),
 ];
 const REFRESH_S = 5;
 const TYPING_PAUSE_MS = 250;
@@ -70,7 +63,7 @@ export async function showWorklistPage(root, { user, signal }) {
     root.scrollTop = 0;
   }
 
-  /** Until the search is answered, there is no row to open by mistake. */
+  /** Search after a pause. The list is empty until then, so that no row is opened by mistake. */
   function onTyping() {
     requestsSent += 1;
     worklist = undefined;
@@ -105,7 +98,7 @@ export async function showWorklistPage(root, { user, signal }) {
         "div",
         { class: "bar" },
         h("h1", {}, t("Worklist")),
-        h("div", { class: "tabs" }, filters),
+        h("div", { class: "bar tabs" }, filters),
         searchField,
         uploadControls,
       ),
@@ -113,7 +106,7 @@ export async function showWorklistPage(root, { user, signal }) {
       worklist && jobTable(worklist.entries),
       h(
         "div",
-        { class: "buttons" },
+        { class: "bar buttons" },
         worklist?.elsewhere && button(t("There is a match under All"), () => changeQuery({ show: "all" })),
         query.page > 0 && button(t("Previous page"), () => changeQuery({ page: query.page - 1 })),
         worklist?.more && button(t("Next page"), () => changeQuery({ page: query.page + 1 })),
@@ -129,13 +122,9 @@ export async function showWorklistPage(root, { user, signal }) {
   repeat(REFRESH_S, signal, () => load({ poll: true }));
   await load({ poll: false });
   root.scrollTop = scrolledPx;
-  root.addEventListener(
-    "scroll",
-    () => {
-      scrolledPx = root.scrollTop;
-    },
-    { signal },
-  );
+  root.onscroll = () => {
+    scrolledPx = root.scrollTop;
+  };
 }
 
 /** @param {AbortSignal} left Aborts once the reader has gone on to a study, which the upload must then not replace. */
@@ -184,14 +173,9 @@ function moveFocus(event, root, searchField) {
 
 /** @param {Job[]} jobs */
 function jobTable(jobs) {
-  const headings = COLUMNS.map((title) => h("th", {}, t(title)));
-  const emptyRow = h("tr", {}, h("td", { colspan: COLUMNS.length, class: "quiet" }, t("There is nothing here.")));
-  return h(
-    "table",
-    {},
-    h("thead", {}, h("tr", {}, headings)),
-    h("tbody", {}, jobs.length > 0 ? jobs.map(jobRow) : emptyRow),
-  );
+  const headings = [t("Patient"), t("Taken"), t("Findings"), t("Status"), t("Received")];
+  const keys = jobs.map(({ id }) => id);
+  return table(t("Worklist"), headings, jobs.map(jobRow), keys);
 }
 
 /** @param {Job} job */
@@ -201,15 +185,13 @@ function jobRow(job) {
   const status = h("span", { class: (job.stuck || job.withheld) && "alarm" }, statusText(job));
   const draftNotes = job.drafts_by.map((name) => t("Unsigned edits by {name}", { name }));
   const notes = [...draftNotes, ...job.notes].map((text) => h("small", {}, text));
-  return h(
-    "tr",
-    { key: job.id },
-    h("td", {}, link, h("small", {}, patientDetails(job))),
-    h("td", {}, job.taken),
-    h("td", {}, urgentChips(job), total),
-    h("td", {}, status, notes),
-    h("td", {}, toTheMinute(job.received), h("small", {}, job.uploaded ? t("uploaded") : job.sender)),
-  );
+  return [
+    [link, h("small", {}, patientDetails(job))],
+    job.taken,
+    [urgentChips(job), total],
+    [status, notes],
+    [toTheMinute(job.received), h("small", {}, job.uploaded ? t("uploaded") : job.sender)],
+  ];
 }
 
 /**
@@ -217,14 +199,9 @@ function jobRow(job) {
  * @param {Job} job
  */
 function urgentChips(job) {
-  /** @type {Map<Term, string[]>} */
-  const namesByTerm = new Map();
-  for (const [location, field, value] of job.urgent) {
-    const term = termOf(field, value);
-    const names = namesByTerm.get(term) ?? [];
-    namesByTerm.set(term, [...names, shortName(location)]);
-  }
-  return [...namesByTerm].map(([term, names]) =>
-    h("span", { class: "chip", style: { "--colour": term.colour } }, `${term.words} ${names.join(", ")}`),
-  );
+  const findings = job.urgent.map(([location, field, value]) => ({ location, term: termOf({ field, value }) }));
+  return [...new Set(findings.map(({ term }) => term))].map((term) => {
+    const names = findings.filter((one) => one.term === term).map(({ location }) => shortName(location));
+    return h("span", { class: "chip", style: { "--colour": term.colour } }, `${term.words} ${names.join(", ")}`);
+  });
 }

@@ -4,8 +4,7 @@ import { get, post, repeat } from "../api.js";
 import { create, h, render } from "../dom.js";
 import { t } from "../language.js";
 import { toTheMinute } from "../text.js";
-import { button, note, showAlert, showNews } from "../widgets.js";
-import { createSearch, table } from "./parts.js";
+import { button, createForm, input, note, showAlert, showNews, table } from "../widgets.js";
 import { createPatientsSection } from "./patients.js";
 
 /** @import { Overview, PageContext, SiteState } from "../types.js" */
@@ -85,8 +84,8 @@ function usersSection(users, reload) {
 function createAuditSection() {
   const results = create("div");
 
-  /** @param {string} search */
-  async function find(search) {
+  /** @param {Record<string, string>} values */
+  async function find({ search }) {
     const events = await post("/api/administration/audit", { search });
     const rows = events.map((one) => [
       whenOrNever(one.at),
@@ -97,7 +96,12 @@ function createAuditSection() {
     render(results, table(t("Audit record"), [t("Time"), t("Name"), t("Action"), t("Job")], rows));
   }
 
-  return create("section", {}, h("h2", {}, t("Audit record")), createSearch(t("User, action or job"), find), results);
+  const form = createForm(
+    find,
+    input(t("User, action or job"), "search", { type: "search" }),
+    h("button", {}, t("Search")),
+  );
+  return create("section", {}, h("h2", {}, t("Audit record")), form, results);
 }
 
 /** @param {string | null} time */

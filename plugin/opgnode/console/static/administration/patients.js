@@ -3,8 +3,7 @@
 import { post, saveFile } from "../api.js";
 import { create, h, render } from "../dom.js";
 import { t } from "../language.js";
-import { button, checkbox, field, list, note, openDialog, showNews } from "../widgets.js";
-import { createSearch, table } from "./parts.js";
+import { button, checkbox, createForm, input, list, note, openDialog, showNews, table } from "../widgets.js";
 
 /** @import { PatientJob } from "../types.js" */
 
@@ -32,7 +31,7 @@ export function createPatientsSection() {
       draw();
     }
     return [
-      checkbox(String(patientJob.job), h("input", { type: "checkbox", on: { change: toggle } })),
+      checkbox(String(patientJob.job), { on: { change: toggle } }),
       [
         h("bdi", {}, patientJob.name),
         h("small", {}, `${patientJob.patient_id} · ${patientJob.born} · ${patientJob.site}`),
@@ -50,10 +49,11 @@ export function createPatientsSection() {
       button(t("Erase…"), () => openEraseDialog(chosen, find), { disabled: chosen.length === 0 }),
     ];
     const headings = [t("Job"), t("Patient"), t("Taken"), t("Sent to")];
-    render(results, table(t("Patient"), headings, found.map(row)), h("div", { class: "buttons" }, actions));
+    render(results, table(t("Patient"), headings, found.map(row)), h("div", { class: "bar buttons" }, actions));
   }
 
-  const form = createSearch(t("Name, ID or accession number"), find);
+  const searchField = input(t("Name, ID or accession number"), "text", { type: "search" });
+  const form = createForm(({ text }) => find(text), searchField, h("button", {}, t("Search")));
   return create("section", {}, h("h2", {}, t("Patients' rights")), form, results);
 }
 
@@ -68,22 +68,18 @@ async function exportJobs(patientJobs) {
  * @param {() => Promise<void>} refresh
  */
 function openReassignDialog(patientJob, refresh) {
-  const id = create("input", { required: true });
-  const family = create("input", { required: true });
-  const given = create("input");
-  const born = create("input", { type: "date", required: true });
   const body = [
     h("p", {}, describe(patientJob)),
-    field(t("The right patient's ID"), id),
-    field(t("Family name"), family),
-    field(t("Given name"), given),
-    field(t("Birth date"), born),
+    input(t("The right patient's ID"), "id", { required: true }),
+    input(t("Family name"), "family", { required: true }),
+    input(t("Given name"), "given"),
+    input(t("Birth date"), "born", { type: "date", required: true }),
     note(t("Its results are taken back, and the new report must be signed anew.")),
   ];
 
-  async function run() {
-    const names = { id: id.value, family: family.value, given: given.value };
-    const patient = { ...names, born: born.value, sex: /** @type {const} */ (""), accession: "" };
+  /** @param {Record<string, string>} values */
+  async function run({ id, family, given, born }) {
+    const patient = { id, family, given, born, sex: /** @type {const} */ (""), accession: "" };
     showNews(await post("/api/administration/patients/reassignment", { job_id: patientJob.job, patient }));
     await refresh();
   }
@@ -97,7 +93,7 @@ function openReassignDialog(patientJob, refresh) {
  */
 function openEraseDialog(patientJobs, refresh) {
   const warning = t("I know that this cannot be undone, and may remove the only copy of an image.");
-  const body = [list(patientJobs.map(describe)), checkbox(warning, h("input", { type: "checkbox", required: true }))];
+  const body = [list(patientJobs.map(describe)), checkbox(warning, { required: true })];
 
   async function run() {
     showNews(await post("/api/administration/patients/erasure", { job_ids: patientJobs.map(({ job }) => job) }));

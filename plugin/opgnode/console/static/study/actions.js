@@ -1,10 +1,10 @@
 // What a reader can do to a job besides signing it: have it read again, assign its patient, or withdraw it.
 
 import { post } from "../api.js";
-import { create, h } from "../dom.js";
+import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { isBeingRead, patientLine } from "../text.js";
-import { button, checkbox, field, note, openDialog } from "../widgets.js";
+import { button, checkbox, input, note, openDialog } from "../widgets.js";
 
 /** @import { Job, PageContext, Progress } from "../types.js" */
 /** @typedef {Job["remedies"][number]} Remedy */
@@ -107,19 +107,18 @@ function likelyOrientation(job) {
  */
 function openOrientationDialog(job, reload) {
   const likely = likelyOrientation(job) ?? ORIENTATIONS[0];
-  const choices = ORIENTATIONS.map((one) => ({
-    ...one,
-    input: create("input", { type: "radio", name: "orientation", checked: one === likely }),
-  }));
 
-  async function orient() {
-    const steps = choices.find(({ input }) => input.checked)?.steps ?? [];
+  /** @param {Record<string, string>} values */
+  async function orient({ chosen }) {
+    const { steps } = ORIENTATIONS[Number(chosen)];
     await post("/api/jobs/{job_id}/orientation", { steps }, { jobId: job.id });
     reload();
   }
 
   const body = [
-    choices.map(({ label, input }) => checkbox(t(label), input)),
+    ORIENTATIONS.map((one, index) =>
+      checkbox(t(one.label), { type: "radio", name: "chosen", value: index, checked: one === likely }),
+    ),
     note(t("It is then read again, as a new revision. Of your edits, only the text carries over.")),
   ];
   openDialog(t("Flip or turn the image"), body, { label: t("Read it that way"), run: orient });
@@ -130,27 +129,21 @@ function openOrientationDialog(job, reload) {
  * @param {() => void} reload
  */
 function openPatientDialog(job, reload) {
-  const patientId = create("input", { autocomplete: "off" });
-  const issuer = create("input", { autocomplete: "off" });
-  const confirm = create("input", { type: "checkbox" });
-
-  async function assign() {
-    if (!patientId.value.trim() && !confirm.checked) throw new Error(t("Give the right ID, or confirm the image's."));
-    const assignment = { patient_id: patientId.value, issuer: issuer.value, confirm: confirm.checked };
+  /** @param {Record<string, string>} values */
+  async function assign({ id, issuer, confirm }) {
+    if (!id.trim() && !confirm) throw new Error(t("Give the right ID, or confirm the image's."));
+    const assignment = { patient_id: id, issuer, confirm: Boolean(confirm) };
     await post("/api/jobs/{job_id}/patient", assignment, { jobId: job.id });
     reload();
   }
 
+  const doubt = t("Nothing is sent until the patient is certain: {reason}.", { reason: job.identity_doubt });
   const body = [
     patientLine(job),
-    h(
-      "p",
-      { class: "alarm" },
-      t("Nothing is sent until the patient is certain: {reason}.", { reason: job.identity_doubt }),
-    ),
-    field(t("The right patient ID, if the image's is wrong"), patientId),
-    field(t("Its issuer, if it is not this site's"), issuer),
-    checkbox(t("I have checked in the EHR that this ID is this patient's, whatever else differs"), confirm),
+    h("p", { class: "alarm" }, doubt),
+    input(t("The right patient ID, if the image's is wrong"), "id"),
+    input(t("Its issuer, if it is not this site's"), "issuer"),
+    checkbox(t("I have checked in the EHR that this ID is this patient's, whatever else differs"), { name: "confirm" }),
   ];
   openDialog(t("Assign the patient"), body, { label: t("Assign"), run: assign });
 }
@@ -160,10 +153,9 @@ function openPatientDialog(job, reload) {
  * @param {() => void} reload
  */
 function openWithdrawalDialog(job, reload) {
-  const reason = create("input", { required: true, maxlength: 200, autocomplete: "off" });
-
-  async function withdraw() {
-    await post("/api/jobs/{job_id}/withdrawal", { reason: reason.value }, { jobId: job.id });
+  /** @param {Record<string, string>} values */
+  async function withdraw({ reason }) {
+    await post("/api/jobs/{job_id}/withdrawal", { reason }, { jobId: job.id });
     reload();
   }
 
@@ -172,7 +164,7 @@ function openWithdrawalDialog(job, reload) {
     note(t("It leaves the worklist and the patient's history. Its results are taken back from the PACS and the EHR.")),
     job.signed_by &&
       h("p", { class: "alarm" }, t("That includes the report that {name} signed.", { name: job.signed_by })),
-    field(t("Reason"), reason),
+    input(t("Reason"), "reason", { required: true, maxlength: 200 }),
   ];
   openDialog(t("Withdraw this study"), body, { label: t("Withdraw"), run: withdraw });
 }

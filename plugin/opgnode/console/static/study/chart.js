@@ -2,9 +2,8 @@
 
 import { h } from "../dom.js";
 import { t } from "../language.js";
-import { longName, shortName, toothAt, vocabulary } from "../vocabulary.js";
+import { longName, shortName, termOf, toothAt, vocabulary } from "../vocabulary.js";
 import { button } from "../widgets.js";
-import { termOfRow } from "./rows.js";
 
 /** @import { Tooth } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
@@ -34,8 +33,7 @@ export function chart(workspace) {
 
   /** @param {Tooth} tooth */
   function cell(tooth) {
-    const found = rows.filter((row) => row.location === tooth.fdi).map(termOfRow);
-    const terms = vocabulary.terms.filter((term) => found.includes(term));
+    const terms = [...new Set(rows.filter((row) => row.location === tooth.fdi).map(termOf))];
     const symbols = terms.map((term) => term.symbol && h("i", { style: { "--colour": term.colour } }, term.symbol));
     const description = [longName(tooth.fdi), ...terms.map((term) => term.words)].join(". ");
     const content = [h("b", {}, shortName(tooth.fdi)), h("span", {}, symbols)];
@@ -73,7 +71,7 @@ export function chart(workspace) {
 }
 
 /**
- * The primary teeth stand between the two rows of permanent ones.
+ * Return a tooth's row. The primary teeth stand between the two rows of permanent ones.
  * @param {Tooth} tooth
  */
 function gridRow({ upper, primary }) {
@@ -82,7 +80,7 @@ function gridRow({ upper, primary }) {
 }
 
 /**
- * The grid counts from 1, and has an empty column at the midline.
+ * Return a tooth's column. The grid counts from 1, and has an empty column at the midline.
  * @param {Tooth} tooth
  */
 function gridColumn({ column }) {

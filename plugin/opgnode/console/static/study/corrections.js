@@ -4,7 +4,6 @@ import { create, h, render } from "../dom.js";
 import { t } from "../language.js";
 import { locationTyped, longName, shortName, vocabulary } from "../vocabulary.js";
 import { button, checkbox, field, note, openDialog, option } from "../widgets.js";
-import { canMove } from "./rows.js";
 import { drawBox } from "./tools.js";
 
 /** @import { Workspace } from "./workspace.js" */
@@ -17,7 +16,7 @@ const MAX_TEXT_CHARS = 500;
  * @param {Workspace} workspace
  */
 export function moveFinding({ draft, selectedRow: row }) {
-  if (!row || !canMove(row)) return;
+  if (!row?.can_move) return;
   const place = createLocationField(t("It belongs to"), row.location);
   const run = () =>
     place.value() !== row.location && draft.take({ action: "move", id: row.id, location: place.value() });
@@ -55,7 +54,7 @@ export async function removeTooth({ draft, selectedTooth: tooth }) {
 }
 
 /**
- * Ask for a location and a term, and add that finding. To call an outlined tooth missing removes it.
+ * Ask for a location and a term, and add that finding.
  * @param {Workspace} workspace
  */
 export function addFinding(workspace) {
@@ -63,7 +62,6 @@ export function addFinding(workspace) {
   const termSelect = create("select", { required: true });
   const words = create("input", { maxlength: MAX_TEXT_CHARS, autocomplete: "off", dir: "auto" });
   const wordsField = create("div", {}, field(t("In your own words"), words));
-  const wantsBox = create("input", { type: "checkbox" });
   const place = createLocationField(t("Where"), location, Object.keys(vocabulary.regions), offerTerms);
 
   /** @param {string | undefined} chosenLocation The chosen term stays, if it can be there. */
@@ -85,18 +83,16 @@ export function addFinding(workspace) {
     wordsField.hidden = !words.required;
   }
 
-  async function add() {
+  /** @param {Record<string, string>} values */
+  async function add({ wantsBox }) {
     const [termField, value] = termSelect.value.split(" ");
     // `crypto.randomUUID` is missing on a page that is served without TLS.
     const id = `f${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
     const finding = { id, location: place.value(), field: termField, value, text: words.required ? words.value : "" };
-    const falseTooth = value === "missing" && workspace.draft.tooth(finding.location);
-    await workspace.draft.take(
-      falseTooth ? { action: "remove_tooth", id: falseTooth.id } : { action: "add", ...finding },
-    );
+    await workspace.draft.take({ action: "add", ...finding });
     workspace.tab = "findings";
     workspace.select({ rowId: id, location: finding.location });
-    if (wantsBox.checked) drawBox(workspace);
+    if (wantsBox) drawBox(workspace);
   }
 
   termSelect.addEventListener("change", askForWords);
@@ -105,7 +101,7 @@ export function addFinding(workspace) {
     place.content,
     field(t("What"), termSelect),
     wordsField,
-    checkbox(t("Then draw a box around it"), wantsBox),
+    checkbox(t("Then draw a box around it"), { name: "wantsBox" }),
   ];
   openDialog(t("Add a finding"), body, { label: t("Add"), run: add });
 }

@@ -1,8 +1,8 @@
 // A reader's unsigned edits, with their undo history. The node keeps them, and says what they amount to.
 
 import { post } from "../api.js";
+import { termOf, vocabulary } from "../vocabulary.js";
 import { clearAlert } from "../widgets.js";
-import { verdictSteps, withoutParts } from "./rows.js";
 
 /** @import { Edits, ReportedStudy, Row, Step, Writable } from "../types.js" */
 /** @typedef {{ edits: Edits, history: Edits[], undone: Edits[] }} State */
@@ -32,6 +32,7 @@ export class Draft {
     this.#state = study.draft ?? { edits: study.edits, history: [], undone: [] };
     /** The report with the edits applied. */
     this.display = study.sheet;
+    /** Undo leaves it alone. */
     this.comment = this.#state.edits.comment;
     this.#study = study;
     this.#onChange = onChange;
@@ -65,12 +66,13 @@ export class Draft {
 
   /** The findings that still need to be accepted or rejected. */
   get undecidedRows() {
-    return withoutParts(this.display.rows).filter((row) => row.included && !row.verdict);
+    return this.display.rows.filter((row) => row.included && !row.verdict && !row.in_bridge);
   }
 
-  /** The rows that the image and the chart show: the findings of the signed report, with a bridge as its parts. */
+  /** What the image and the chart show, the most important first: the findings to be signed, a bridge as its parts. */
   get drawnRows() {
-    return this.display.rows.filter((row) => row.included && row.parts.length === 0);
+    const rows = this.display.rows.filter((row) => row.included && !row.is_bridge);
+    return rows.sort((one, other) => vocabulary.terms.indexOf(termOf(one)) - vocabulary.terms.indexOf(termOf(other)));
   }
 
   /** @param {string | undefined} id */
@@ -106,11 +108,11 @@ export class Draft {
   }
 
   /**
-   * Take steps on teeth and findings, which one Undo takes back. Throws ApiError.
-   * @param {Step[]} steps
+   * Take a step on a tooth, a finding or a measurement. Throws ApiError.
+   * @param {Step} step
    */
-  take(...steps) {
-    return this.change((edits) => edits.steps.push(...steps));
+  take(step) {
+    return this.change((edits) => edits.steps.push(step));
   }
 
   /**
@@ -121,7 +123,7 @@ export class Draft {
   decide({ id }, action) {
     return this.change((edits) => {
       const row = this.row(id);
-      if (row && row.verdict !== action) edits.steps.push(...verdictSteps(row, action));
+      if (row && row.verdict !== action) edits.steps.push({ action, id });
     });
   }
 
@@ -135,7 +137,7 @@ export class Draft {
     return this.saveText();
   }
 
-  /** @param {string} comment Undo leaves it alone. */
+  /** @param {string} comment */
   setComment(comment) {
     this.comment = comment;
     return this.saveText();
@@ -182,7 +184,7 @@ export class Draft {
    */
   async sign(shownDigest, organisation) {
     await this.saveText();
-    const accepted = this.undecidedRows.flatMap((row) => verdictSteps(row, "accept"));
+    const accepted = this.undecidedRows.map(({ id }) => /** @type {Step} */ ({ action: "accept", id }));
     const edits = { ...this.edits, steps: [...this.edits.steps, ...accepted], sides_confirmed: true, organisation };
     await post("/api/jobs/{job_id}/signature", edits, { jobId: this.#study.job.id, query: { digest: shownDigest } });
   }

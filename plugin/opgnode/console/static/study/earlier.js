@@ -18,5 +18,5 @@ export async function createEarlierView(jobId, signal) {
   viewer.show(pixels);
   const title = t("Earlier: {day}", { day: job.taken ?? "" });
   viewer.element.ariaLabel = title;
-  return create("div", { class: "earlier" }, viewer.element, h("b", {}, title));
+  return create("div", { class: "earlier" }, viewer.element, h("b", { class: "caption" }, title));
 }

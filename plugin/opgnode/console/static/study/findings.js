@@ -2,14 +2,13 @@
 
 import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
-import { longName, shortName } from "../vocabulary.js";
+import { longName, placeName, shortName, termOf } from "../vocabulary.js";
 import { button, list } from "../widgets.js";
 import { moveFinding } from "./corrections.js";
-import { GROUPS, canMove, groupOf, hasMoved, isAt, placeName, termOfRow } from "./rows.js";
 import { drawBox } from "./tools.js";
 
 /** @import { Content, View } from "../dom.js" */
-/** @import { Row, Display } from "../types.js" */
+/** @import { Row } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
 const GROUP_TITLES = {
@@ -33,7 +32,7 @@ export function findingsPanel(workspace) {
   return [
     quality && hasFaults && list(quality.lines, { class: "alarm" }),
     display.rows.length === 0 && h("p", {}, t("No disease was detected, which does not rule it out.")),
-    GROUPS.map((group) => groupList(workspace, group)),
+    Object.entries(GROUP_TITLES).map(([group, title]) => groupList(workspace, group, t(title))),
     otherLists(workspace),
     display.caveats.map(
       ({ id, title, lines }) =>
@@ -44,14 +43,14 @@ export function findingsPanel(workspace) {
 
 /**
  * @param {Workspace} workspace
- * @param {(typeof GROUPS)[number]} group
+ * @param {string} group
+ * @param {string} title
  */
-function groupList(workspace, group) {
-  const rows = workspace.listedRows.filter((row) => groupOf(row) === group);
-  const title = t(GROUP_TITLES[group]);
+function groupList(workspace, group, title) {
+  const rows = workspace.listedRows.filter((row) => row.group === group);
   const items = rows.map((row) => findingItem(workspace, row));
   if (!FOLDED_GROUPS.includes(group) || rows.length === 0) return titledList(title, items);
-  const isEdited = (/** @type {Row} */ row) => row.added || !row.included || hasMoved(row);
+  const isEdited = (/** @type {Row} */ row) => row.added || !row.included || row.moved_from;
   const isOpen = workspace.unfolded.has(group) || rows.some((row) => isAt(row, workspace.selection.location));
   const toggle = button(`${title} (${rows.length})`, () => workspace.toggleGroup(group), {
     class: "fold",
@@ -74,9 +73,9 @@ function titledList(title, items) {
  * @param {Row} row
  */
 function findingItem(workspace, row) {
-  const { draft, selection, editable } = workspace;
+  const { selection, editable } = workspace;
   const isOpen = row.id === selection.rowId;
-  const isOut = !row.included && (!row.uncertain || row.verdict);
+  const isOut = !row.included && (row.group !== "uncertain" || row.verdict);
   const attributes = {
     key: row.id,
     class: [
@@ -84,27 +83,25 @@ function findingItem(workspace, row) {
       isAt(row, selection.location) && "same-location",
       isOut ? "reject" : !row.added && row.verdict,
     ],
-    style: { "--colour": termOfRow(row).colour },
+    style: { "--colour": termOf(row).colour },
   };
   return h(
     "li",
     attributes,
-    button(heading(draft.display, row), () => workspace.selectRow(row), { class: "heading", "aria-expanded": isOpen }),
+    button(heading(row), () => workspace.selectRow(row), { class: "heading", "aria-expanded": isOpen }),
     editable && !row.added && decisionButton(workspace, row, "accept", t("Accept")),
     editable && decisionButton(workspace, row, "reject", row.added ? t("Remove") : t("Reject")),
     isOpen && evidence(workspace, row),
   );
 }
 
-/**
- * @param {Display} display
- * @param {Row} row
- */
-function heading(display, row) {
-  const tags = [];
-  if (isNewSinceLastStudy(display, row)) tags.push(h("em", {}, t("new")));
-  if (row.added) tags.push(h("em", {}, t("added")));
-  if (hasMoved(row)) tags.push(h("em", {}, t("was {tooth}", { tooth: shortName(row.key[0]) })));
+/** @param {Row} row */
+function heading(row) {
+  const tags = [
+    row.is_new && h("em", {}, t("new")),
+    row.added && h("em", {}, t("added")),
+    row.moved_from && h("em", {}, t("was {tooth}", { tooth: shortName(row.moved_from) })),
+  ];
   return [
     h("b", {}, placeName(row)),
     h("span", {}, h("bdi", {}, row.words), tags),
@@ -113,15 +110,12 @@ function heading(display, row) {
 }
 
 /**
- * @param {Display} display
+ * Say whether the row is at a location, or spans it.
  * @param {Row} row
+ * @param {string | undefined} location
  */
-function isNewSinceLastStudy({ comparison }, row) {
-  const { field, value } = termOfRow(row);
-  const newFindings = comparison?.changes.filter((change) => change.kind === "new") ?? [];
-  return newFindings.some(
-    (change) => change.location === row.location && change.field === field && change.value === value,
-  );
+function isAt(row, location) {
+  return row.location === location || row.span.some((tooth) => tooth === location);
 }
 
 /**
@@ -149,8 +143,8 @@ function evidence(workspace, row) {
   return h(
     "div",
     { class: "evidence" },
-    list([...row.evidence, ...row.votes]),
-    editable && canMove(row) && button(t("Move to another tooth"), () => moveFinding(workspace)),
+    list(row.evidence),
+    editable && row.can_move && button(t("Move to another tooth"), () => moveFinding(workspace)),
     editable && row.added && button(t("Draw a box"), () => drawBox(workspace)),
   );
 }
@@ -191,7 +185,7 @@ function otherLists(workspace) {
 }
 
 /**
- * Rounding must not turn a detector's confidence into certainty.
+ * Return a confidence in percent, and at most 99, since rounding must not make it certain.
  * @param {number} confidence
  */
 function percent(confidence) {

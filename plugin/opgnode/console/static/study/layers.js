@@ -4,7 +4,6 @@ import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { termOf } from "../vocabulary.js";
 import { button } from "../widgets.js";
-import { byImportance, termOfRow } from "./rows.js";
 
 /** @import { Row } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
@@ -15,6 +14,7 @@ export const NUMBERS = { id: "numbers", label: toTranslate("Numbers") };
 export const TEETH = { id: "teeth", label: toTranslate("Teeth") };
 export const STRUCTURES = { id: "structures", label: toTranslate("Sinus and canal") };
 
+const IMPACTED = { field: "status", value: "impacted" };
 const NEUTRAL_COLOUR = "#c9d1dc";
 
 /**
@@ -23,8 +23,8 @@ const NEUTRAL_COLOUR = "#c9d1dc";
  * @returns {Layer}
  */
 export function layerOf(row) {
-  const term = termOfRow(row);
-  const { kind, kind_words: label, colour, symbol } = term.qualifies ? termOf("status", "impacted") : term;
+  const term = termOf(row);
+  const { kind, kind_words: label, colour, symbol } = term.qualifies ? termOf(IMPACTED) : term;
   return { id: `kind ${kind}`, label, colour, symbol };
 }
 
@@ -34,7 +34,7 @@ export function layerOf(row) {
  */
 export function layerSwitches(workspace) {
   const { draft, hiddenLayers } = workspace;
-  const findingLayers = draft.drawnRows.sort(byImportance).map(layerOf);
+  const findingLayers = draft.drawnRows.map(layerOf);
   /** @type {Map<string, Layer>} */
   const layersById = new Map([...findingLayers, NUMBERS, TEETH, STRUCTURES].map((layer) => [layer.id, layer]));
   const switches = [...layersById.values()].map(({ id, label, symbol, colour }) =>
@@ -47,5 +47,5 @@ export function layerSwitches(workspace) {
   );
   const attributes = { "aria-pressed": hiddenLayers.has(ALL_LAYERS) };
   const hideAll = button(t("Hide all"), () => workspace.toggleLayer(ALL_LAYERS), attributes);
-  return h("div", { class: "layers" }, switches, hideAll);
+  return h("div", { class: "bar layers" }, switches, hideAll);
 }

@@ -15,7 +15,6 @@ import { openSignDialog, problemsOf } from "./signing.js";
 import { MEASURING_TOOLS, measure } from "./tools.js";
 import { ZOOM_STEP } from "./viewer.js";
 
-/** @import { Content } from "../dom.js" */
 /** @import { Workspace } from "./workspace.js" */
 /** @typedef {"findings" | "changes" | "report" | "ask"} TabId */
 
@@ -24,23 +23,10 @@ import { ZOOM_STEP } from "./viewer.js";
  * @param {Workspace} workspace
  */
 export function layout(workspace) {
+  const views = h("div", { class: "views" }, workspace.viewer.element, workspace.earlierView);
   return [
-    h(
-      "section",
-      {},
-      layerSwitches(workspace),
-      h("div", { class: "views" }, workspace.viewer.element, workspace.earlierView),
-      toolbar(workspace),
-      chart(workspace),
-    ),
-    h(
-      "div",
-      { class: "side-panel" },
-      tabs(workspace),
-      // With its key, each tab gets an element of its own, and so starts at its top.
-      h("div", { key: workspace.tab, class: "panel", tabindex: 0 }, panel(workspace)),
-      workspace.editable && footer(workspace),
-    ),
+    h("section", {}, layerSwitches(workspace), views, toolbar(workspace), chart(workspace)),
+    sidePanel(workspace),
   ];
 }
 
@@ -78,41 +64,25 @@ function toolbar(workspace) {
 }
 
 /** @param {Workspace} workspace */
-function tabs(workspace) {
-  /**
-   * @param {TabId} id
-   * @param {string} label
-   */
-  function tab(id, label) {
-    return button(label, () => workspace.showTab(id), { "aria-pressed": id === workspace.tab });
-  }
-
+function sidePanel(workspace) {
   const changeCount = workspace.draft.display.comparison?.changes.length;
+  const tabs = {
+    findings: { title: t("Findings"), panel: workspace.study.report.withheld ? reportPanel : findingsPanel },
+    changes: { title: t("Changes") + (changeCount ? ` (${changeCount})` : ""), panel: changesPanel },
+    report: { title: t("Report"), panel: reportPanel },
+    ask: { title: t("Ask"), panel: () => workspace.questionPanel },
+  };
+  const buttons = Object.entries(tabs).map(([id, { title }]) =>
+    button(title, () => workspace.showTab(/** @type {TabId} */ (id)), { "aria-pressed": id === workspace.tab }),
+  );
   return h(
     "div",
-    { class: "tabs" },
-    tab("findings", t("Findings")),
-    tab("changes", t("Changes") + (changeCount ? ` (${changeCount})` : "")),
-    tab("report", t("Report")),
-    tab("ask", t("Ask")),
+    { class: "side-panel" },
+    h("div", { class: "bar tabs" }, buttons),
+    // With its key, each tab gets an element of its own, and so starts at its top.
+    h("div", { key: workspace.tab, class: "panel", tabindex: 0 }, tabs[workspace.tab].panel(workspace)),
+    workspace.editable && footer(workspace),
   );
-}
-
-/**
- * @param {Workspace} workspace
- * @returns {Content}
- */
-function panel(workspace) {
-  switch (workspace.tab) {
-    case "findings":
-      return workspace.study.report.withheld ? reportPanel(workspace) : findingsPanel(workspace);
-    case "changes":
-      return changesPanel(workspace);
-    case "report":
-      return reportPanel(workspace);
-    case "ask":
-      return workspace.questionPanel;
-  }
 }
 
 /** @param {Workspace} workspace */
@@ -122,7 +92,7 @@ function footer(workspace) {
   const undecidedCount = draft.undecidedRows.length;
   return h(
     "div",
-    { class: "footer" },
+    { class: "bar footer" },
     problems.length > 0 && list(problems, { class: "failure" }),
     h(
       "span",

@@ -57,7 +57,7 @@ function rejectButton({ editable, draft }, { location, field: changedField, valu
 
 /** @param {Change} change */
 function changeChip(change) {
-  const term = termOf(change.field, change.value);
+  const term = termOf(change);
   const isNew = change.kind === "new";
   let text = isNew ? t("new: {finding}", { finding: term.words }) : t("gone: {finding}", { finding: term.words });
   if (change.value === "missing") text = isNew ? t("newly not seen") : t("not seen before, and no longer a gap");
@@ -85,21 +85,18 @@ export function createQuestionPanel(workspace) {
       await draft.enqueue(() => {});
       const body = { question, notation: notation(), edits: draft.isEdited ? draft.edits : null };
       const answer = await post("/api/jobs/{job_id}/question", body, { jobId: study.job.id });
-      const understood = answer.understood && note(answer.understood);
+      const text = h("p", { class: "answer" }, answer.text);
       render(
         entry,
         heading,
-        understood,
-        h("p", { class: "answer" }, answer.text),
+        answer.understood && note(answer.understood),
+        text,
         list(answer.notes, { class: "quiet" }),
       );
       workspace.select({ named: answer.teeth });
     } catch (error) {
-      render(
-        entry,
-        heading,
-        h("p", { class: "failure answer" }, error instanceof Error ? error.message : String(error)),
-      );
+      const message = error instanceof Error ? error.message : String(error);
+      render(entry, heading, h("p", { class: "failure answer" }, message));
     }
   }
 

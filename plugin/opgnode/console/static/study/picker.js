@@ -1,6 +1,6 @@
 // Ask the reader for points on the image, by pointer or by keys: a box's corners, or the points of a measurement.
 
-import { create, render, svg } from "../dom.js";
+import { SVG, create, h, render } from "../dom.js";
 import { t } from "../language.js";
 
 /** @import { Point } from "./viewer.js" */
@@ -16,7 +16,7 @@ const CROSSHAIR_SHARE = 0.012;
 
 export class Picker {
   /** Drawn over the image, in its pixels. */
-  shapes = document.createElementNS("http://www.w3.org/2000/svg", "g");
+  shapes = document.createElementNS(SVG, "g");
   prompt = create("p", { class: "prompt", role: "status" });
   /** Where the next point would go. */
   cursor = { x: 0, y: 0 };
@@ -64,8 +64,8 @@ export class Picker {
       : [...this.#points, cursor];
     render(
       this.shapes,
-      svg("polyline", { class: "picked", points: path.map((point) => `${point.x},${point.y}`).join(" ") }),
-      svg("path", { class: "picked", d: `M${x - arm},${y}h${2 * arm}M${x},${y - arm}v${2 * arm}` }),
+      h("polyline", { class: "picked", points: path.map((point) => `${point.x},${point.y}`).join(" ") }),
+      h("path", { class: "picked", d: `M${x - arm},${y}h${2 * arm}M${x},${y - arm}v${2 * arm}` }),
     );
     render(
       this.prompt,

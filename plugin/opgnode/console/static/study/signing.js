@@ -3,11 +3,10 @@
 import { create, h } from "../dom.js";
 import { t } from "../language.js";
 import { patientLine, patientName } from "../text.js";
-import { longName } from "../vocabulary.js";
-import { checkbox, field, list, note, openDialog, openedDialog } from "../widgets.js";
+import { longName, placeName } from "../vocabulary.js";
+import { checkbox, field, input, list, note, openDialog } from "../widgets.js";
 import { nextToRead } from "../worklist.js";
 import { sectionText } from "./report.js";
-import { placeName } from "./rows.js";
 
 /** @import { Progress } from "../types.js" */
 /** @import { Draft } from "./draft.js" */
@@ -32,22 +31,27 @@ export async function openSignDialog(workspace) {
   }
 
   const statements = confirmations(workspace);
-  const organisation = create("input", { required: true, maxlength: MAX_ORGANISATION_CHARS });
+  const comment = create("textarea", { rows: 2, maxlength: MAX_COMMENT_CHARS, dir: "auto", value: draft.comment });
+  comment.addEventListener("input", () => draft.setComment(comment.value));
   const text = sections.filter(({ id }) => id !== "comment" && id !== "warnings").map(sectionText);
   const body = [
     patientLine(job),
     sections.find(({ id }) => id === "warnings")?.lines.map((warning) => h("p", { class: "alarm" }, warning)),
     job.image === "none" && h("p", { class: "alarm" }, t("The image has been purged, so you sign without it.")),
     h("div", { class: "preview", tabindex: 0, role: "document", "aria-label": t("Report") }, editSummary(draft), text),
-    !study.organisation && field(t("Your practice's name, for this site's signed reports"), organisation),
-    field(t("Comment"), createCommentField(draft)),
-    statements.length > 0 &&
-      checkbox(statements.join(" "), h("input", { type: "checkbox", required: true, autofocus: true })),
+    !study.organisation &&
+      input(t("Your practice's name, for this site's signed reports"), "organisation", {
+        required: true,
+        maxlength: MAX_ORGANISATION_CHARS,
+      }),
+    field(t("Comment"), comment),
+    statements.length > 0 && checkbox(statements.join(" "), { required: true, autofocus: true }),
     note(whereItGoes(job)),
   ];
 
-  async function sign() {
-    await draft.sign(digest ?? "", organisation.value.trim() || null);
+  /** @param {Record<string, string | undefined>} values */
+  async function sign({ organisation }) {
+    await draft.sign(digest ?? "", organisation?.trim() || null);
     const next = await nextToRead(job.id).catch(() => undefined);
     const signed = h("a", { href: `#job/${job.id}` }, h("bdi", {}, patientName(job)));
     context.goTo(next?.id, [t("Signed"), ": ", signed, next && `. ${t("This is the next patient.")}`]);
@@ -55,7 +59,7 @@ export async function openSignDialog(workspace) {
 
   const title = report.review ? t("Amend the report") : t("Sign the report");
   openDialog(title, body, { label: t("Sign as {name}", { name: context.user.full_name }), run: sign });
-  if (statements.length === 0) openedDialog()?.querySelector("textarea")?.focus();
+  if (statements.length === 0) comment.focus();
 }
 
 /**
@@ -88,18 +92,11 @@ function whereItGoes({ destinations }) {
 
 /** @param {Draft} draft */
 function editSummary({ edits, display }) {
-  const undecided = display.rows.filter((row) => row.uncertain && !row.verdict && !row.included);
+  const undecided = display.rows.filter((row) => row.group === "uncertain" && !row.verdict && !row.included);
   const unbound = display.unbound.filter((_, index) => !edits.dismissed.includes(index));
   const leftOut = [...undecided.map((row) => `${placeName(row)} ${row.words}`), ...unbound.map(({ label }) => label)];
   return [
     display.edited.map((line) => note(line)),
     leftOut.length > 0 && note(`${t("Left out")}: ${leftOut.join("; ")}`),
   ];
-}
-
-/** @param {Draft} draft */
-function createCommentField(draft) {
-  const textarea = create("textarea", { rows: 2, maxlength: MAX_COMMENT_CHARS, dir: "auto", value: draft.comment });
-  textarea.addEventListener("input", () => draft.setComment(textarea.value));
-  return textarea;
 }

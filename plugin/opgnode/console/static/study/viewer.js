@@ -1,7 +1,7 @@
 // Zoom, pan and pointer for the radiograph and the SVG that lies over it.
 // "Image pixels" are those of the standard view, with the patient's right on the left.
 
-import { create, h, render, svg } from "../dom.js";
+import { SVG, create, h, render } from "../dom.js";
 import { t } from "../language.js";
 import { Picker } from "./picker.js";
 import { Radiograph, clamp } from "./radiograph.js";
@@ -20,7 +20,7 @@ const RIGHT_BUTTON = 2;
 
 export class Viewer {
   radiograph = new Radiograph();
-  #overlay = document.createElementNS("http://www.w3.org/2000/svg", "g");
+  #overlay = document.createElementNS(SVG, "g");
   picker;
   #stage;
   #width;
@@ -44,12 +44,8 @@ export class Viewer {
     this.#onClick = onClick;
     this.picker = new Picker(width);
 
-    const drawing = svg(
-      "svg",
-      { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true },
-      this.#overlay,
-      this.picker.shapes,
-    );
+    const viewBox = `0 0 ${width} ${height}`;
+    const drawing = h("svg", { viewBox, "aria-hidden": true }, this.#overlay, this.picker.shapes);
     this.#stage = create("div", { class: "stage" }, this.radiograph.canvas, drawing);
     const sideLabels = ["R", "L"].map((side) => h("b", { class: ["side", side] }, side));
     const attributes = { class: "viewer", role: "group", "aria-label": t("Panoramic radiograph") };
@@ -72,7 +68,9 @@ export class Viewer {
 
   /** Say that there is no radiograph under the overlay. */
   showNoImage() {
-    this.element.append(create("p", { class: "no-image" }, t("No image: these are only the outlines of the reading.")));
+    this.element.append(
+      create("p", { class: "caption no-image" }, t("No image: these are only the outlines of the reading.")),
+    );
   }
 
   /**

@@ -11,7 +11,6 @@ import { layout } from "./layout.js";
 import { overlay } from "./overlay.js";
 import { createQuestionPanel } from "./panels.js";
 import { insertNormalPhrase } from "./report.js";
-import { inListOrder, withoutParts } from "./rows.js";
 import { Viewer, ZOOM_STEP } from "./viewer.js";
 
 /** @import { Outline, PageContext, ReportedStudy, Row } from "../types.js" */
@@ -78,10 +77,8 @@ export class Workspace {
 
   /** The rows of the list, in order. A retainer or a pontic has its own only while its tooth is selected. */
   get listedRows() {
-    const { rows } = this.draft.display;
-    const whole = withoutParts(rows);
-    const openTooth = this.selectedRow?.parts.length ? undefined : this.selection.location;
-    return inListOrder(rows.filter((row) => whole.includes(row) || row.location === openTooth));
+    const openTooth = this.selectedRow?.is_bridge ? undefined : this.selection.location;
+    return this.draft.display.rows.filter((row) => !row.in_bridge || row.location === openTooth);
   }
 
   /** The tooth at the selected location, if one is outlined there. */
@@ -264,7 +261,7 @@ export class Workspace {
    * @param {string | undefined} location
    */
   #firstRowAt(location) {
-    const rows = inListOrder(this.draft.display.rows).filter((row) => row.location === location && !row.parts.length);
+    const rows = this.draft.display.rows.filter((row) => row.location === location && !row.is_bridge);
     return rows.find((row) => row.included) ?? rows.at(0);
   }
 }
