@@ -7,6 +7,7 @@ import shapely
 from pydantic import BaseModel
 
 from opgnode.config.settings import Site
+from opgnode.review.contradictions import side_effects
 from opgnode.review.differences import describe_differences
 from opgnode.review.preview import Preview
 from opgnode.review.working_copy import TrackedFinding, Verdict, WorkingCopy
@@ -107,6 +108,8 @@ class ReportDisplay(BaseModel):
     """What the edits change, in words."""
     problems: list[tuple[str, str]]
     """The contradictions that stand in the way of signing, each after its location."""
+    side_effects: list[tuple[str, str]]
+    """What the reader should check before signing, each after its location."""
     comparison: Comparison | None
     status: str
     sections: list[Section]
@@ -124,8 +127,9 @@ def display_report(base: Report, site: Site, signed: Preview | None = None) -> R
     view = base.source.view
     width, height = view.standard_size_px
     copy = signed.edited if signed else WorkingCopy(base)
-    edited = copy.result() if signed else base
     shown = signed.report if signed else base
+    base = base.worded(shown.wording)
+    edited = copy.result().worded(shown.wording) if signed else base
     return ReportDisplay(
         width=width,
         height=height,
@@ -141,6 +145,7 @@ def display_report(base: Report, site: Site, signed: Preview | None = None) -> R
         rows=_rows(copy, edited, shown.comparison),
         edited=describe_differences(base, edited) if signed else [],
         problems=signed.problems if signed else [],
+        side_effects=list(side_effects(base, edited)),
         comparison=shown.comparison,
         status=prose.status(base),
         sections=sections(shown),
@@ -193,7 +198,6 @@ def _tooth_outlines(teeth: Iterable[SeenTooth], view: View) -> list[ToothOutline
 
 def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> list[FindingRow]:
     """Return a row for each finding and each bridge, with those that the edits leave out, in the list's order."""
-    base = copy.report
     included = {finding.id: finding for finding in edited.findings}
     bridges = [_tracked_bridge(copy, bridge) for bridge in copy.bridges().values()]
     whole_bridges = [one.finding for one in bridges if one.finding.id in included or one.verdict == "reject"]
@@ -201,6 +205,8 @@ def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> l
     new = {(change.location, change.field, change.value) for change in changes if change.kind == "new"}
     rows = []
     for tracked in (*copy.findings.values(), *bridges):
+        if tracked.origin == "uncertain" and not tracked.verdict and tracked.finding not in edited.uncertain:
+            continue  # another edit has settled it
         finding = included.get(tracked.finding.id, tracked.finding)
         has_moved = tracked.origin != "added" and tracked.original.location != finding.location
         row = FindingRow(
@@ -219,9 +225,9 @@ def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> l
             verdict=tracked.verdict,
             included=finding.id in included,
             confidence=None if finding.by_reviewer else finding.confidence,
-            words=prose.describe(finding.model_copy(update={"span": ()}), base.wording),
-            outlines=[base.source.view.to_standard(outline) for outline in finding.outlines],
-            evidence=_evidence_lines(base, tracked.original) + _vote_lines(base, tracked.original),
+            words=prose.describe_with_side(edited, finding.model_copy(update={"span": ()})),
+            outlines=[edited.source.view.to_standard(outline) for outline in finding.outlines],
+            evidence=_evidence_lines(edited, tracked.original) + _vote_lines(edited, tracked.original),
         )
         rows.append(row)
     groups, terms = get_args(Group), list(TERMS)

@@ -101,10 +101,11 @@ def _add_report(page: StudyPage, node: Node, record: JobRecord, report: Report) 
     job = record.job
     today = history.comparison(node, job, record.study, report) if record.study else None
     earlier = history.previous(node, job, record.study) if record.study else None
-    shown = report if report.review else with_comparison(report, today)
+    site = site_of(node, job)
+    shown = report if report.review else with_comparison(report, today).worded(site.wording)
     page.report = report
     page.edits = Edits.of(report)
-    page.sheet = display_report(shown, site_of(node, job))
+    page.sheet = display_report(shown, site)
     page.previous_job = earlier.job.id if earlier else None
     page.newer_comparison = today if today != shown.comparison else None
     page.no_comparison = None if today else _why_no_comparison(record, report, has_earlier=earlier is not None)

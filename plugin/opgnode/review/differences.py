@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from opgnode_reporting import Report
+from opgnode_reporting import Finding, Report, prose
 from opgnode_reporting.measuring import describe_measurement
 from opgnode_reporting.wording import to_translate
 
@@ -42,6 +42,13 @@ def describe_differences(before: Report, after: Report) -> list[str]:
     return [f"{after.wording.say(title)}: {'; '.join(words)}" for title, words in items.items()]
 
 
+def finding_name(report: Report, finding: Finding) -> str:
+    """Return a finding's place and kind, such as "36 Caries", and its side if it lies in a jaw."""
+    wording = report.wording
+    kind = finding.text or wording.say(finding.term.words)
+    return f"{wording.short_name(finding.location)} {kind} {prose.side_of(report, finding)}".rstrip()
+
+
 def _statements(report: Report) -> dict[Hashable, _Statement]:
     """Return the teeth and findings by their IDs, and the measurements by their points. A bridge is its parts."""
     wording = report.wording
@@ -52,8 +59,7 @@ def _statements(report: Report) -> dict[Hashable, _Statement]:
     for finding in (one for one in report.findings if not one.parts):
         drawn = finding.outlines if finding.drawn else finding.lesions
         fact: Hashable = (tooth_ids.get(finding.location, finding.location), finding.term, drawn, finding.text)
-        words = f"{wording.short_name(finding.location)} {finding.text or wording.say(finding.term.words)}"
-        statements[finding.id] = _Statement(fact, words, _OF_FINDING)
+        statements[finding.id] = _Statement(fact, finding_name(report, finding), _OF_FINDING)
     for one in report.measurements:
         fact = (one.kind, one.points, tooth_ids.get(one.tooth, one.tooth))
         statements[one.kind, one.points] = _Statement(fact, describe_measurement(one, report), _OF_FINDING)

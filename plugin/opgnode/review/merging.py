@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from opgnode.errors import OperatorError
 from opgnode.review.applying import all_steps
-from opgnode.review.differences import describe_differences, facts
+from opgnode.review.differences import describe_differences, facts, finding_name
 from opgnode.review.drafts import SavedDraft
 from opgnode.review.edits import MAX_COMMENT_CHARS, Edits, Written
 from opgnode.review.steps import Decide, Move, Step, take_step
@@ -21,7 +21,7 @@ def carry_over(edits: Edits, base: Report, latest: Report, *, same_reading: bool
     """
     before = Edits.of(base)
     start = Edits.of(latest)
-    steps, conflicts = _merge_steps(edits, base, latest if same_reading else None)
+    steps, conflicts = _merge_steps(edits, base.worded(latest.wording), latest if same_reading else None)
     written, unmerged = _merge_text(before.written, edits.written, start.written)
     conflicts += [f"{latest.wording.say(TITLES[section])}: {text}" for section, text in unmerged.items()]
     own_comment = edits.comment if edits.comment != before.comment else ""
@@ -69,7 +69,17 @@ def _merge_steps(edits: Edits, base: Report, latest: Report | None) -> tuple[lis
             if now == known and gained <= known and lost.isdisjoint(known):  # they have done the same
                 continue
         conflicts += describe_differences(before, after)
+    if latest and base.review is None:
+        conflicts += _overruled_acceptances(mine, latest)
     return carried, conflicts
+
+
+def _overruled_acceptances(mine: WorkingCopy, latest: Report) -> list[str]:
+    """Return in words the findings that I accepted where they were, and that the signer has left out."""
+    signed = {finding.id for finding in latest.findings}
+    accepted = [one for one in mine.included() if one.origin == "stated" and one.verdict and not one.moved]
+    names = [finding_name(mine.report, one.finding) for one in accepted if one.finding.id not in signed]
+    return [f"{latest.wording.say('Accepted')}: {name}" for name in names]
 
 
 def _tried(copy: WorkingCopy, step: Step) -> WorkingCopy:

@@ -69,6 +69,13 @@ def test_a_comment_that_has_no_room_beside_the_signed_one_is_shown():
     assert (draft.edits.comment, conflicts) == ("T" * 1500, ["M" * 1500])
 
 
+def test_a_finding_that_the_second_reader_accepted_and_the_first_rejected_is_listed():
+    theirs = signed(READING, decisions=[decision("reject", "16 restoration filling")])
+    mine = changed(READING, steps=[{"action": "accept", "id": finding.id} for finding in READING.findings])
+
+    assert carry_over(mine, READING, theirs, same_reading=True)[1] == ["Accepted: 16 Filling"]
+
+
 def test_of_a_section_that_both_wrote_the_signed_text_stays_and_the_other_is_shown():
     theirs = signed(READING, written={"jaws": {"text": "Theirs."}})
     mine = changed(READING, written={"jaws": {"text": "Mine."}, "joints": {"text": "Only mine."}})

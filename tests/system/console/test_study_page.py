@@ -1,5 +1,7 @@
 """The study page in Chromium: viewing, asking, uploading, and what interrupts a reader."""
 
+import re
+
 import pytest
 from PIL import Image
 from sqlalchemy import update
@@ -9,7 +11,7 @@ from opgnode.storage.ledger.schema import Job, State
 from tests.support.browser import expect, screenshot
 from tests.support.console import edits_of, logged_in
 from tests.support.console_page import chart_tooth, finding, log_in, press, unfold
-from tests.support.images import dicom, synthetic
+from tests.support.images import dicom, save, synthetic
 
 pytestmark = pytest.mark.slow
 
@@ -29,12 +31,15 @@ def test_an_upload_is_read_and_viewed(tmp_path, bench, url, page):
     Image.fromarray(synthetic()).save(tmp_path / "a.png")
     page.goto(url)
     log_in(page)
+    (tmp_path / "cut.dcm").write_bytes(save(dicom(), tmp_path / "whole.dcm").read_bytes()[:5000])
+    page.locator("[type=file]").set_input_files(tmp_path / "cut.dcm")
+    expect(page.locator("#alert")).to_contain_text("Export the image again")
     page.locator("[type=file]").set_input_files(tmp_path / "a.png")
     expect(page.locator(".notices")).to_contain_text("Being read")
     bench.work()
     unfold(page)
     expect(page.get_by_role("heading", level=1)).to_have_text("a.png")
-    expect(page.locator(".patient")).not_to_contain_text("Taken")
+    expect(page.locator(".patient")).to_contain_text("Date unknown")
 
     for notation, name in {"Universal": "#19", "Palmer": "LL6", "FDI": "36"}.items():
         page.get_by_label("Notation").select_option(label=notation)
@@ -144,6 +149,15 @@ def test_a_purged_study_says_what_is_left_of_its_image_and_can_be_amended(bench,
     with page.expect_download() as download:
         page.get_by_role("button", name="Revision 3 as PDF").click()
     assert download.value.path().read_bytes().startswith(b"%PDF")
+
+
+def test_a_withdrawn_study_says_once_why_and_that_its_results_are_taken_back(bench, study):
+    expect(study.locator(".patient")).to_contain_text("PACS: delivered")
+    study.get_by_role("button", name="Withdraw…").click()
+    study.keyboard.type("Wrong patient\n")
+    expect(study.locator(".notices")).to_contain_text(re.compile("^Withdrawn by a person: Wrong patient"))
+    bench.work()
+    expect(study.locator(".patient")).to_contain_text("PACS: taken back")
 
 
 def test_an_editor_keeps_its_caret_while_its_neighbours_come_go_and_change_places(url, page):

@@ -1,6 +1,6 @@
 // Requests to the node. Paths, bodies and answers are typed from its OpenAPI document.
 
-import { t } from "./language.js";
+import { capitalised, t } from "./language.js";
 import { notation } from "./vocabulary.js";
 
 /** @import { GetAnswer, GetPath, PostAnswer, PostBody, PostPath } from "./types.js" */
@@ -32,7 +32,7 @@ export class ApiError extends Error {
    * @param {string} detail
    */
   constructor(status, detail) {
-    super(detail.charAt(0).toUpperCase() + detail.slice(1));
+    super(capitalised(detail));
     this.status = status;
   }
 }

@@ -32,3 +32,8 @@ export function t(text, values = {}) {
 export function toTranslate(text) {
   return text;
 }
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -47,7 +47,18 @@ export function patientLine(job) {
  * @param {Job} job
  */
 export function studyDetails(job) {
-  return [patientDetails(job), job.taken && `${t("Taken")} ${job.taken}`].filter(Boolean).join(" · ");
+  const day = job.taken ? `${t("Taken")} ${job.taken}` : t("Date unknown");
+  return job.patient ? `${patientDetails(job)} · ${day}` : "";
+}
+
+/**
+ * Return a destination's name for a reader, such as "PACS" for "north/pacs".
+ * @param {{ name: string }} destination
+ */
+export function destinationName({ name }) {
+  const own = name.slice(name.indexOf("/") + 1);
+  if (own === "results_folder") return t("Results folder");
+  return ["pacs", "fhir", "hl7"].includes(own) ? own.toUpperCase() : own;
 }
 
 /**

@@ -1,6 +1,6 @@
 // The list of jobs, with its filters, its search and the upload button.
 
-import { post, repeat } from "./api.js";
+import { ApiError, post, repeat } from "./api.js";
 import { create, h, render } from "./dom.js";
 import { t, toTranslate } from "./language.js";
 import { patientDetails, patientName, statusText, toTheMinute } from "./text.js";
@@ -16,6 +16,7 @@ const FILTERS = [
   { show: "signed", label: toTranslate("Signed") },
   { show: "all", label: toTranslate("All") },
 ];
+const UNREADABLE = 422;
 const REFRESH_S = 5;
 const TYPING_PAUSE_MS = 250;
 /** @type {WorklistQuery} */
@@ -141,6 +142,10 @@ function createUploadControls(left) {
       const job = await post("/api/uploads", file, { headers: { "X-File-Name": encodeURIComponent(file.name) } });
       if (left.aborted) showNews(h("a", { href: `#job/${job.id}` }, t("{name} is uploaded.", { name: file.name })));
       else location.hash = `job/${job.id}`;
+    } catch (error) {
+      if (error instanceof ApiError && error.status === UNREADABLE)
+        error.message += `. ${t("Export the image again, and upload the new file.")}`;
+      throw error;
     } finally {
       uploadButton.disabled = false;
       fileInput.value = "";
@@ -187,7 +192,7 @@ function jobRow(job) {
   const notes = [...draftNotes, ...job.notes].map((text) => h("small", {}, text));
   return [
     [link, h("small", {}, patientDetails(job))],
-    job.taken,
+    job.taken ?? (job.patient && t("Date unknown")),
     [urgentChips(job), total],
     [status, notes],
     [toTheMinute(job.received), h("small", {}, job.uploaded ? t("uploaded") : job.sender)],

@@ -11,7 +11,7 @@ import { openKeysDialog } from "./keys.js";
 import { layerSwitches } from "./layers.js";
 import { changesPanel } from "./panels.js";
 import { reportPanel } from "./report.js";
-import { openSignDialog, problemsOf } from "./signing.js";
+import { openSignDialog, problemsOf, remarkAt } from "./signing.js";
 import { MEASURING_TOOLS, measure } from "./tools.js";
 import { ZOOM_STEP } from "./viewer.js";
 
@@ -88,12 +88,12 @@ function sidePanel(workspace) {
 /** @param {Workspace} workspace */
 function footer(workspace) {
   const { draft, study } = workspace;
-  const problems = problemsOf(draft);
+  const remarks = [...problemsOf(draft), ...draft.display.side_effects.map(remarkAt)];
   const undecidedCount = draft.undecidedRows.length;
   return h(
     "div",
     { class: "bar footer" },
-    problems.length > 0 && list(problems, { class: "failure" }),
+    remarks.length > 0 && list(remarks, { class: "failure" }),
     h(
       "span",
       { class: "quiet" },

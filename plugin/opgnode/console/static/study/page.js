@@ -2,8 +2,8 @@
 
 import { get, repeat } from "../api.js";
 import { h, render } from "../dom.js";
-import { t, toTranslate } from "../language.js";
-import { isBeingRead, patientName, statusText, studyDetails } from "../text.js";
+import { capitalised, t, toTranslate } from "../language.js";
+import { destinationName, isBeingRead, patientName, statusText, studyDetails } from "../text.js";
 import { button } from "../widgets.js";
 import { canBeSent, jobButtons, remedies } from "./actions.js";
 import { Workspace } from "./workspace.js";
@@ -68,9 +68,10 @@ export async function showStudyPage(root, jobId, context) {
  * @param {Content} buttons
  */
 function patientBanner({ job, report, sheet }, buttons) {
-  const deliveries = job.destinations.map(({ name, state }) =>
-    h("small", { class: state === "failing" && "alarm" }, `${name}: ${t(DELIVERY_STATES[state])}`),
-  );
+  const deliveries = job.destinations.map(({ name, state }) => {
+    const words = job.state === "WITHDRAWN" && state === "delivered" ? t("taken back") : t(DELIVERY_STATES[state]);
+    return h("small", { class: state === "failing" && "alarm" }, `${destinationName({ name })}: ${words}`);
+  });
   return h(
     "div",
     { class: "patient" },
@@ -104,14 +105,15 @@ function notices(study, job, context) {
   const shownElsewhere = ["no_destination", ...(report?.warning_reasons.map(({ code }) => code) ?? [])];
   if (job.withheld && !job.stuck) shownElsewhere.push("verbatim"); // an earlier release stored the warning as a sentence
   const otherReasons = reasons.filter(({ code }) => !shownElsewhere.includes(code));
-  const status = [statusText(job), otherReasons.map(({ words }) => words).join("; ")].filter(Boolean).join(": ");
+  const title = !reasons.some(({ code }) => code === "withdrawn_by_person") && statusText(job); // which says the same
+  const status = [title, otherReasons.map(({ words }) => words).join("; ")].filter(Boolean).join(": ");
   const warnings = study.sheet?.sections.find(({ id }) => id === "warnings")?.lines ?? [];
   const isOutdated = report && job.revision > report.revision && !isBeingRead(job) && job.state !== "WITHDRAWN";
   return h(
     "div",
     { class: "notices", "aria-live": "polite" },
     !isReadAgain && warnings.map((warning) => notice(warning)),
-    needsStatus && notice(`${status}. `, remedies(job, context)),
+    needsStatus && notice(`${capitalised(status)}. `, remedies(job, context)),
     report && imageNotice && notice(t(imageNotice)),
     study.carried_over && notice(t("Your unsigned edits were carried over from the revision before.")),
     study.left_behind.length > 0 &&

@@ -2,7 +2,7 @@
 
 import { create, h } from "../dom.js";
 import { t } from "../language.js";
-import { patientLine, patientName } from "../text.js";
+import { destinationName, patientLine, patientName } from "../text.js";
 import { longName, placeName } from "../vocabulary.js";
 import { checkbox, field, input, list, note, openDialog } from "../widgets.js";
 import { nextToRead } from "../worklist.js";
@@ -37,6 +37,7 @@ export async function openSignDialog(workspace) {
   const body = [
     patientLine(job),
     sections.find(({ id }) => id === "warnings")?.lines.map((warning) => h("p", { class: "alarm" }, warning)),
+    draft.display.side_effects.map((effect) => h("p", { class: "alarm" }, remarkAt(effect))),
     job.image === "none" && h("p", { class: "alarm" }, t("The image has been purged, so you sign without it.")),
     h("div", { class: "preview", tabindex: 0, role: "document", "aria-label": t("Report") }, editSummary(draft), text),
     !study.organisation &&
@@ -69,9 +70,17 @@ export async function openSignDialog(workspace) {
 export function problemsOf({ display }) {
   const outdated = display.writable.filter((section) => section.outdated);
   return [
-    ...display.problems.map(([location, words]) => `${longName(location)}: ${words}.`),
+    ...display.problems.map(remarkAt),
     ...outdated.map(({ title }) => `${title}: ${t("the findings have changed since this was written")}.`),
   ];
+}
+
+/**
+ * Return a remark on a tooth or a region as a sentence.
+ * @param {[string, string]} remark
+ */
+export function remarkAt([location, words]) {
+  return `${longName(location)}: ${words}.`;
 }
 
 /** @param {Workspace} workspace */
@@ -87,7 +96,7 @@ function confirmations({ draft, study }) {
 /** @param {Progress} job */
 function whereItGoes({ destinations }) {
   if (destinations.length === 0) return t("The report stays here: it is sent nowhere.");
-  return t("It goes to: {names}.", { names: destinations.map(({ name }) => name).join(", ") });
+  return t("It goes to: {names}.", { names: destinations.map(destinationName).join(", ") });
 }
 
 /** @param {Draft} draft */
