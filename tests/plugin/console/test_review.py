@@ -38,7 +38,7 @@ def statuses(bundle):
     observed = {}
     for resource in resources:
         if resource["resourceType"] == "Observation":
-            observed[resource["identifier"][0]["value"].split(".")[-1]] = resource["status"]
+            observed[resource["identifier"][-1]["value"].split(".")[-1]] = resource["status"]
     return report["status"], observed
 
 
@@ -72,7 +72,7 @@ def test_a_signature_and_an_amendment_are_revisions_of_one_report(tmp_path, benc
     assert states == [
         ("preliminary", "preliminary", None, None),
         ("final", "entered-in-error", "final", None),
-        ("amended", "entered-in-error", "entered-in-error", "final"),
+        ("amended", None, "entered-in-error", "final"),  # the new filling replaces the Observation of the rejected one
     ]
     assert len({report["identifier"][0]["value"] for report in ehr.resources("DiagnosticReport")}) == 1
     assert "≤ &lt;b&gt;" in ehr.resources("DiagnosticReport")[-1]["text"]["div"]

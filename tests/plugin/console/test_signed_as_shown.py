@@ -99,7 +99,7 @@ def test_every_rendering_says_what_the_preview_said(clinic, seed):
     sr = list(dcmread(io.BytesIO(file("sr.dcm"))).iterall())
     resources = [entry["resource"] for entry in json.loads(file("fhir.json"))["entry"]]
     filed = [
-        one["identifier"][0]["value"].split(".")[-1]
+        one["identifier"][-1]["value"].split(".")[-1]
         for one in resources
         if one["resourceType"] == "Observation" and one["status"] == "final"
     ]

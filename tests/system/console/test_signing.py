@@ -130,9 +130,9 @@ def check_ehr(fhir, signed_sr, drafted):
     assert {observation["status"] for observation in observations} == {"final", "entered-in-error"}
 
     names = {finding["id"]: f"{finding['location']} {finding['value']}" for finding in drafted}
-    retracted = [one["identifier"][0]["value"].split(".")[-1] for one in observations if one["status"] != "final"]
-    assert {names[finding_id] for finding_id in retracted} == {"16 filling", "46 missing"}  # 47's moved with its tooth
+    retracted = [one["identifier"][-1]["value"].split(".")[-1] for one in observations if one["status"] != "final"]
+    assert {names[finding_id] for finding_id in retracted} == {"16 filling", "47 filling", "46 missing"}
     content = hd.sr.ComprehensiveSR.from_dataset(signed_sr).content
     outlined = content.get_planar_roi_measurement_groups()
     assert len(content.get_image_measurement_groups()) == 1  # the gap at 47, which nobody has outlined
-    assert len(report["result"]) == len(outlined) + 1 == len(observations) - 2
+    assert len(report["result"]) == len(outlined) + 1 == len(observations) - 3
