@@ -131,3 +131,16 @@ def test_files_named_by_uid_and_clashing_names_get_folders_of_their_own(tmp_path
         names.use(chosen[-1])
     assert [folder.name for folder in chosen] == ["1.2.3", "1.2.4", "a", "A-3", "a-2", "...dcm"]
     assert [folder.name for folder in islice(names.candidates(files[2]), 2)] == ["a-4", "a-5"]
+
+
+@pytest.mark.slow
+def test_an_image_that_lies_wrongly_is_told_the_flags_that_put_it_right(tmp_path):
+    for name, stored in (("sideways", np.rot90), ("upended", np.flipud)):
+        save(dicom(np.ascontiguousarray(stored(synthetic()))), tmp_path / f"{name}.dcm")
+
+    sideways, upended = in_process("read", tmp_path, "--out", tmp_path / "out").stderr.splitlines()
+    turned = in_process("read", tmp_path / "sideways.dcm", "--turn", 180, "--out", tmp_path / "out")
+
+    assert sideways.endswith("(try --turn 90)")
+    assert "--flip --turn 180 or --force)" in upended
+    assert (turned.returncode, "(try" in turned.stderr) == (1, False)

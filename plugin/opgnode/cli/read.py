@@ -2,20 +2,22 @@
 
 import atexit
 import gc
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from opgnode.cli import options
+from opgnode.cli.remedies import flags_for
 from opgnode.cli.terminal import complain, say, show_traceback, tracked
 from opgnode.errors import UnsuitableImage
 
 if TYPE_CHECKING:
     from opgnode.config.destinations import DicomObject
     from opgnode.files.reading import FileFailed, FileRead
+    from opgnode_reporting.reasons import Reason
 
-_REMEDY = "To put it right, use --flip or --turn; to read it as it is, --force."
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
@@ -72,7 +74,7 @@ def read(
     media_passed_over: set[Path | None] = set()
     failed = False
     for outcome in tracked(outcomes, "Reading", len(images)):
-        _tell(outcome)
+        _tell(outcome, is_reoriented=bool(steps))
         if isinstance(outcome, FileRead):
             media_read.add(outcome.image.medium)
             failed |= outcome.report.withheld
@@ -89,17 +91,23 @@ def _collect_seldom() -> None:
     atexit.register(gc.freeze)
 
 
-def _tell(outcome: "FileRead | FileFailed") -> None:
+def _tell(outcome: "FileRead | FileFailed", *, is_reoriented: bool) -> None:
+    """Print one image's line. A remedy's flags are for the image as it is stored, so a reoriented one gets none."""
     from opgnode.files.reading import FileFailed
 
+    reasons: Sequence[Reason]
     if isinstance(outcome, FileFailed):
         show_traceback(outcome.error)
-        complain(_failure_line(outcome))
+        line = _failure_line(outcome)
+        reasons = [outcome.error.reason] if isinstance(outcome.error, UnsuitableImage) else []
     elif outcome.report.withheld:
-        warnings = " ".join(outcome.report.warnings)
-        complain(f"{outcome.image}: not read -> {outcome.folder} WARNING: {warnings} {_REMEDY}")
+        line = f"{outcome.image}: not read -> {outcome.folder} WARNING: {' '.join(outcome.report.warnings)}"
+        reasons = outcome.report.warning_reasons
     else:
         say(_success_line(outcome))
+        return
+    flags = " or ".join(dict.fromkeys(flags_for(reasons)))
+    complain(f"{line} (try {flags})" if flags and not is_reoriented else line)
 
 
 def _success_line(outcome: "FileRead") -> str:
