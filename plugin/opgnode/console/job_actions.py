@@ -64,7 +64,6 @@ def assign_patient(body: PatientAssignment, user: Signer, record: CurrentJob, no
 @router.post("/withdrawal")
 def withdraw(reason: _Comment, user: Signer, record: CurrentJob, node: CurrentNode, wake: Wake) -> str:
     """Withdraw a job, as `opgnode jobs withdraw` does."""
-    outcome = withdraw_job(node, record.job.id, reason)
-    audit.note(node.ledger, user, f"withdrew it: {reason}", record.job.id)
+    outcome = withdraw_job(node, record.job.id, reason, user)
     wake()
     return outcome
