@@ -25,7 +25,7 @@ from opgnode.storage.ledger.queries import job_record, latest_jobs
 from opgnode.storage.ledger.schema import UNDER_WAY
 from opgnode.storage.node import Node
 from opgnode.storage.results import latest_report
-from opgnode.workers.stages import Stages
+from opgnode.workers.stages.runner import Stages
 from opgnode_dicom.listener import Arrival
 from tests.support.images import dicom
 from tests.support.waiting import free_port, wait_for

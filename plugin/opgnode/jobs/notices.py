@@ -8,7 +8,7 @@ from pydicom import Dataset
 
 from opgnode.jobs import routing
 from opgnode.patients.identity import claimed_key
-from opgnode.pipeline.results import filed_observations, new_uids
+from opgnode.pipeline.results import new_uids, reports_in
 from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, SOURCE, WITHDRAWAL_KINDS
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Delivery, DeliveryState
@@ -68,7 +68,7 @@ class Notices:
     def _write_retraction(self, kind: str) -> Path:
         patient = claimed_key(self.node, self.record.job, self.header)
         if kind == RETRACTION:
-            filed = filed_observations(sealed_outputs(self.node, self.record), self.header)
+            filed = reports_in(sealed_outputs(self.node, self.record))
             path = self.folder / "retraction.json"
             text = build_retraction(self.report, self.header, patient, filed)
         elif kind == CANCELLATION:

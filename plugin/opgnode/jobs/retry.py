@@ -14,7 +14,7 @@ from opgnode.jobs import deliveries
 from opgnode.jobs.routing import destinations_for
 from opgnode.jobs.withdrawal import withdraw
 from opgnode.patients.identity import Assignment
-from opgnode.storage.images import has_sound_source
+from opgnode.storage.images import has_sound_source, orientation_steps
 from opgnode.storage.ledger import jobs, lifecycle, outbox
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import job_record
@@ -141,4 +141,8 @@ def _reinstate(node: Node, withdrawn: Job, steps: Sequence[OrientationStep]) -> 
         raise OperatorError(causes.NO_SOURCE(job=withdrawn.id))
     origin = Origin.of_job(withdrawn, forced=True, steps=steps)
     job = Intake(node).submit(node.spool.source(withdrawn.folder).read_bytes(), origin)
+    if job.state in STOPPED:  # the same file has come again since, and waits as a conflict
+        retry_job(
+            node, job.id, force=True, steps=() if job.orientation_steps else (*orientation_steps(withdrawn), *steps)
+        )
     return f"the image of job {withdrawn.id} will be read again, as job {job.id}"

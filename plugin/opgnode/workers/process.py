@@ -4,8 +4,6 @@ import os
 import socket
 import sys
 
-from celery import signals
-
 from opgnode import logs
 from opgnode.workers import termination
 from opgnode.workers.broker import Queue
@@ -16,9 +14,6 @@ def main() -> None:
     logs.silence_libraries()
     pool, concurrency, *queue_names = sys.argv[1:]
     termination.end_with_supervisor()
-    if pool == "solo":
-        signals.task_prerun.connect(termination.start_timer)
-        signals.task_postrun.connect(termination.stop_timer)
     from opgnode.workers.tasks import app  # only now, so that a worker whose supervisor dies meanwhile ends too
 
     # Celery's command line would load an interactive shell into every worker.

@@ -15,11 +15,11 @@ from celery import signals
 from opgnode import logs
 from opgnode.storage.ledger import outbox
 from opgnode.storage.node import Node
-from opgnode.workers import broker, environment
+from opgnode.workers import broker, environment, termination
 from opgnode.workers.broker import Queue
 
 if TYPE_CHECKING:
-    from opgnode.workers.stages import Stages
+    from opgnode.workers.stages.runner import Stages
 
 _log = logging.getLogger(__name__)
 _first_use = threading.Lock()
@@ -35,6 +35,9 @@ def work(name: str) -> None:
         queue = Queue(name)
         if queue is Queue.DELIVER:
             _deliver()
+        elif threading.current_thread() is threading.main_thread():  # the process has no other task to interrupt
+            with termination.time_limit():
+                _run_stage(queue)
         else:
             _run_stage(queue)
     except Exception:
@@ -75,7 +78,7 @@ def _node() -> Node:
 
 @cache
 def _stages() -> "Stages":
-    from opgnode.workers.stages import Stages
+    from opgnode.workers.stages.runner import Stages
 
     address = environment.feeder_address()
     if address is None:

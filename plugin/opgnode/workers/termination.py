@@ -22,24 +22,14 @@ def end_with_supervisor() -> None:
     threading.Thread(target=_exit_when_closed, args=(pipe,), daemon=True).start()
 
 
-def start_timer(**_: object) -> None:
-    """Exit at the time limit. `faulthandler` does so even while a decoder that hangs holds the interpreter's lock."""
-    faulthandler.dump_traceback_later(STAGE_TIME_LIMIT_S, file=_nowhere(), exit=True)
-
-
-def stop_timer(**_: object) -> None:
-    """Undo `start_timer`."""
-    faulthandler.cancel_dump_traceback_later()
-
-
 @contextmanager
 def time_limit() -> Iterator[None]:
-    """Exit if the block reaches the time limit."""
-    start_timer()
+    """Exit if the block reaches the time limit, even while a decoder that hangs holds the interpreter's lock."""
+    faulthandler.dump_traceback_later(STAGE_TIME_LIMIT_S, file=_nowhere(), exit=True)
     try:
         yield
     finally:
-        stop_timer()
+        faulthandler.cancel_dump_traceback_later()
 
 
 @cache

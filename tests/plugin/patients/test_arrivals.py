@@ -130,3 +130,19 @@ def test_a_flipped_image_keeps_its_sides_when_it_is_corrected_reassigned_and_rei
 
     reports = [clinic.report(job_id) for job_id in (1, 2, 3, 4)]
     assert [[one.location for one in report.findings if one.value == "crown"] for report in reports] == [["46"]] * 4
+
+
+def test_a_withdrawn_file_that_has_come_again_can_be_reinstated_through_either_job(tmp_path):
+    clinic = Bench(tmp_path)
+    image = dicom()
+    submit(clinic, image, "folder")
+    clinic.work()
+    withdraw_job(clinic.node, 1, "a mistake")
+    submit(clinic, image, "folder")
+    clinic.work()
+    assert clinic.states() == [State.WITHDRAWN, State.QUARANTINED]
+
+    assert retry_job(clinic.node, 1, force=True).endswith("as job 2")
+    clinic.work()
+
+    assert clinic.states() == [State.WITHDRAWN, State.SEALED]

@@ -1,5 +1,1 @@
 """The three stages of a job, `detect`, `report` and `seal`, and the runner that claims jobs for them."""
-
-from opgnode.workers.stages.runner import Stages
-
-__all__ = ["Stages"]
