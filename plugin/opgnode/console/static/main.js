@@ -125,10 +125,6 @@ async function onLoggedOut() {
   await showLoginPage(root, start);
 }
 
-function onActivity() {
-  activeSinceLoginCheck = true;
-}
-
 /**
  * Show any failure that no form has shown, unless it comes from leaving a page or from being logged out.
  * @param {PromiseRejectionEvent} event
@@ -146,8 +142,10 @@ function onFailure(event) {
 addEventListener("loggedout", onLoggedOut);
 addEventListener("hashchange", route);
 addEventListener("storage", () => dispatchEvent(new Event("notation"))); // it was chosen in another tab
-addEventListener("pointerdown", onActivity);
-addEventListener("keydown", onActivity);
-addEventListener("wheel", onActivity);
+for (const activity of ["pointerdown", "keydown", "wheel"]) {
+  addEventListener(activity, () => {
+    activeSinceLoginCheck = true;
+  });
+}
 addEventListener("unhandledrejection", onFailure);
 start();

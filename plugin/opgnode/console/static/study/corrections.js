@@ -144,5 +144,5 @@ function createLocationField(label, initial, regions = [], onChange = () => {}) 
   input.addEventListener("input", () => onChange(show()));
   input.addEventListener("focus", () => input.select());
   show();
-  return { content: [field(label, input), understood, h("div", { class: "choices" }, choices)], value };
+  return { content: [field(label, input), understood, h("div", { class: "bar choices" }, choices)], value };
 }

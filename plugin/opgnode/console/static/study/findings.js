@@ -18,6 +18,8 @@ const GROUP_TITLES = {
   missing: toTranslate("Not seen"),
   treatment: toTranslate("Earlier treatment"),
 };
+/** Rounding must not make a detection look certain. */
+const MAX_PERCENT = 99;
 /** The chart shows these at a glance, so their rows are folded until one is wanted. */
 const FOLDED_GROUPS = ["missing", "treatment"];
 
@@ -105,7 +107,8 @@ function heading(row) {
   return [
     h("b", {}, placeName(row)),
     h("span", {}, h("bdi", {}, row.words), tags),
-    row.confidence !== null && h("small", { title: t("Confidence") }, percent(row.confidence)),
+    row.confidence !== null &&
+      h("small", { title: t("Confidence") }, `${Math.min(Math.round(100 * row.confidence), MAX_PERCENT)}%`),
   ];
 }
 
@@ -182,12 +185,4 @@ function otherLists(workspace) {
     titledList(t("Removed teeth"), removed),
     titledList(t("Measurements"), measured),
   ];
-}
-
-/**
- * Return a confidence in percent, and at most 99, since rounding must not make it certain.
- * @param {number} confidence
- */
-function percent(confidence) {
-  return `${Math.min(Math.round(confidence * 100), 99)}%`;
 }

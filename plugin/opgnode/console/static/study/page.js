@@ -74,7 +74,7 @@ function patientBanner({ job, report, sheet }, buttons) {
   });
   return h(
     "div",
-    { class: "patient" },
+    { class: "bar patient" },
     h("h1", {}, h("bdi", {}, patientName(job))),
     h("span", {}, studyDetails(job)),
     sheet && h("span", { class: ["status", Boolean(report?.review) && "signed"] }, sheet.status),

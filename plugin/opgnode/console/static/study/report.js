@@ -111,7 +111,7 @@ function files({ study: { job, report, signed_revisions: revisions } }) {
   const ofRevisions = revisions.toReversed().map((revision) =>
     h(
       "p",
-      { class: "choices" },
+      { class: "bar choices" },
       t("Revision {number}:", { number: revision }),
       FILES.map((file) => link(file, `revisions/${revision}/${file}`)),
     ),
@@ -120,7 +120,7 @@ function files({ study: { job, report, signed_revisions: revisions } }) {
     h("h2", {}, t("Files")),
     h(
       "p",
-      { class: "choices" },
+      { class: "bar choices" },
       link(t("Revision {number} as PDF", { number: report.revision }), "report.pdf"),
       report.review && link(t("Page for the patient"), "patient.pdf"),
     ),
