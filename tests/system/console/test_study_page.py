@@ -174,3 +174,20 @@ def test_an_editor_keeps_its_caret_while_its_neighbours_come_go_and_change_place
         assert page.locator("main label").all_text_contents() == names
         page.keyboard.type(str(number))
     expect(editor).to_have_value("(0123)")
+
+
+def test_a_patient_in_doubt_is_assigned_from_the_page(bench, url, page):
+    bench.read(dicom())
+    bench.read(dicom(PatientName="Other^Person", PatientBirthDate="19990101"))
+    page.goto(f"{url}/#job/2")
+    log_in(page)
+    page.get_by_role("button", name="Assign patient…").click()
+    press(page, "Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("Give the right ID")
+
+    page.get_by_label("The right patient ID").fill("77")
+    with page.expect_response("**/patient") as answer:
+        page.get_by_role("button", name="Assign", exact=True).click()
+
+    assert answer.value.request.post_data_json == {"patient_id": "77", "issuer": "", "confirm": False}
+    expect(page.get_by_role("dialog")).to_have_count(0)
