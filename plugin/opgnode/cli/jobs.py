@@ -93,7 +93,7 @@ def retry(
     data_dir: options.DataDir = None,
     config: options.Config = None,
 ) -> None:
-    """Read a failed, skipped or quarantined job, or send what a sealed one still owes."""
+    """Read a failed, skipped or quarantined job, or send a job's results wherever they are still owed."""
     from opgnode.jobs.retry import retry_job
     from opgnode.patients.identity import Assignment
 

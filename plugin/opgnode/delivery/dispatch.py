@@ -89,7 +89,7 @@ def _send_one(node: Node, destination: Destination, send: Send, delivery: Delive
         _record_failure(node, delivery, error)
         return isinstance(error, Refused | IdentityInDoubt)
     _record_success(node, destination, delivery, notes)
-    _log.info("delivered", extra=about | {"reason": notes})
+    _log.info("not sent" if notes else "delivered", extra=about | {"reason": notes})
     return True
 
 

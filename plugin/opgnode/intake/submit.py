@@ -112,12 +112,16 @@ class Intake:
     def _note_repeat(self, known: Job, origin: Origin, copy_folder: str | None = None) -> Job:
         """Take what a repeat has to offer: a source that was lost, or the news that an archive holds the image.
 
-        The job keeps its site, and is not read again.
+        The job keeps its site. It starts again only if it lacked its source, or the word of the archive that sends it.
         """
         node = self._node
         origin = self._recognise_backfill(origin, known.study_instance_uid)
         with node.ledger.write() as session:
             job = jobs.lock(session, known.id)
+            if origin.archived and not job.archived and origin.site == job.site and _needs_archives_word(job):
+                job.calling_ae_title = origin.calling_ae_title
+                job.file_name = ""
+                jobs.restart(node.ledger, session, job, Actor.NODE)
             job.archived = job.archived or origin.archived
             if copy_folder and not images.has_sound_source(node, job):
                 images.restore_source(node, session, job, node.spool.source(copy_folder))
@@ -140,3 +144,9 @@ class Intake:
             return backfill
         is_recent = abs(self._node.ledger.now() - request.requested_at) < _MOVE_ANSWERED_WITHIN_S
         return replace(backfill, archived=False) if is_recent else origin
+
+
+def _needs_archives_word(job: Job) -> bool:
+    """Return whether a job is quarantined because its sender may not take a signed report back."""
+    codes = (causes.CONTRADICTS_SIGNED.code, causes.REJECTS_SIGNED.code)
+    return job.state is State.QUARANTINED and any(reason.code in codes for reason in job.reasons)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from pydicom import Dataset
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from opgnode import causes
@@ -101,8 +101,11 @@ def _against_claim(node: Node, session: Session, job: Job, radiograph: Radiograp
     if is_signed and not (may_withdraw and _is_other_patient(header, radiograph.header)):
         return Verdict(Kind.CONFLICT, causes.CONTRADICTS_SIGNED(other=claim.job_id))
     is_same_sender = job.calling_ae_title == original.job.calling_ae_title and not job.background
-    if not is_same_sender and any(_has_header(study, radiograph.header) for study in _withdrawn(session, job)):
-        return Verdict(Kind.CONFLICT, causes.UNDOES_CORRECTION(other=claim.job_id))
+    for earlier in _withdrawn_with_header(session, job, radiograph.header):
+        if any(map(causes.WITHDRAWN_BY_PERSON.matches, earlier.reasons)):
+            return Verdict(Kind.CONFLICT, causes.WITHDRAWN_BEFORE(other=earlier.id))
+        if not is_same_sender:
+            return Verdict(Kind.CONFLICT, causes.UNDOES_CORRECTION(other=claim.job_id))
     return correction
 
 
@@ -119,12 +122,11 @@ def _against_withdrawn(session: Session, job: Job, header: Dataset) -> Verdict |
     if job.forced or job.corrects_id:
         return None
     kind = Kind.COPY if job.background else Kind.CONFLICT
-    withdrawn = _withdrawn(session, job)
-    same = [study for study in withdrawn if _has_header(study, header)]
+    same = _withdrawn_with_header(session, job, header)
     if same:
-        return Verdict(kind, causes.WITHDRAWN_BEFORE(other=same[-1].job_id))
+        return Verdict(kind, causes.WITHDRAWN_BEFORE(other=same[-1].id))
     rejection = session.get(Rejection, (job.sop_instance_uid, job.site))
-    if rejection and not withdrawn:
+    if rejection and not session.scalar(_withdrawn(job)):
         return Verdict(kind, causes.REJECTED_BEFORE())
     return None
 
@@ -166,12 +168,13 @@ def _is_other_patient(old: Dataset, new: Dataset) -> bool:
     return has_other_id and not Person.of_header(old).is_surely(Person.of_header(new))
 
 
-def _withdrawn(session: Session, job: Job) -> list[Study]:
-    """Return the studies of the site's withdrawn jobs that had this SOP Instance UID, oldest first."""
-    studies = select(Study).join(Job).where(Job.sop_instance_uid == job.sop_instance_uid, Job.site == job.site)
-    return list(session.scalars(studies.where(Job.state == State.WITHDRAWN, ~Job.uploaded).order_by(Job.id)))
+def _withdrawn(job: Job) -> Select[Job, Study]:
+    """Return the query for the site's withdrawn jobs that had this SOP Instance UID, oldest first."""
+    rows = select(Job, Study).join(Study).where(Job.sop_instance_uid == job.sop_instance_uid, Job.site == job.site)
+    return rows.where(Job.state == State.WITHDRAWN, ~Job.uploaded).order_by(Job.id)
 
 
-def _has_header(study: Study, header: Dataset) -> bool:
-    agrees = not Person.of_study(study).disagreements(Person.of_header(header))
-    return agrees and study.patient_id == text_of(header, "PatientID")
+def _withdrawn_with_header(session: Session, job: Job, header: Dataset) -> list[Job]:
+    """Return those of the withdrawn jobs that named the same patient as this header."""
+    rows = session.execute(_withdrawn(job).where(Study.patient_id == text_of(header, "PatientID").replace("\0", "")))
+    return [other for other, study in rows if not Person.of_study(study).disagreements(Person.of_header(header))]

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.delivery import gate
-from opgnode.delivery.destinations import is_of_site
+from opgnode.delivery.destinations import destinations, is_of_site
 from opgnode.errors import OperatorError
 from opgnode.intake.stated_patient import write_assigned_patient
 from opgnode.jobs import routing
@@ -72,6 +72,12 @@ def resend(node: Node, session: Session, job: Job, assignment: Assignment | None
     gate.enforce(node, session, job)
 
 
+def owed_to_former_destinations(node: Node, session: Session, job: Job) -> list[Delivery]:
+    """Return what a job still owes to destinations that have left the settings."""
+    configured = destinations(node.settings)
+    return [delivery for delivery in outbox.owed(session, job) if delivery.destination not in configured]
+
+
 def drop_deliveries_to_other_sites(session: Session, job: Job) -> None:
     """Drop what a locked job still owes, of any revision, to a site that is not its own."""
     for delivery in outbox.owed(session, job):
@@ -91,9 +97,9 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
 def _assign_patient(node: Node, session: Session, record: JobRecord, assignment: Assignment) -> None:
     """Record a person's word on the patient. Raises OperatorError if results would stay under a wrong ID."""
     job = record.job
-    destinations = routing.destinations_for(node, job)
+    configured = routing.destinations_for(node, job)
     for delivery in record.deliveries:
-        destination = destinations.get(delivery.destination)
+        destination = configured.get(delivery.destination)
         is_filed = delivery.state is DeliveryState.SENT and delivery.destination != job.doubted_by
         has_our_id = destination and (destination.files_by_patient or job.stated_header is not None)
         if assignment.patient_id and is_filed and has_our_id:

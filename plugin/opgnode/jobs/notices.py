@@ -1,11 +1,12 @@
 """Write what tells a destination to discard a job's earlier results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import Dataset
 
+from opgnode.delivery.destinations import is_of_site
 from opgnode.jobs import routing
 from opgnode.patients.identity import claimed_key
 from opgnode.pipeline.results import new_uids, reports_in
@@ -36,19 +37,25 @@ class Notices:
         previous = self.report.revision - 1
         if any(signature.revision == previous for signature in self.record.signatures):
             return []
-        return self._write([previous], [REJECTION])
+        kinds = {name: kind for name, kind in self._withdrawal_kinds().items() if kind == REJECTION}
+        return self._write([previous], kinds)
 
     def for_withdrawal(self) -> list[Delivery]:
-        """Take back every revision, from every destination that may have it."""
-        return self._write(range(self.report.revision), WITHDRAWAL_KINDS)
+        """Take back every revision, from every destination that may have it, even one that has left the settings."""
+        results = [row for row in self.record.deliveries if is_of_site(row.destination, self.record.job.site)]
+        former = {row.destination: row.withdrawal_kind for row in results if row.withdrawal_kind}
+        return self._write(range(self.report.revision), former | self._withdrawal_kinds())
 
-    def _write(self, revisions: Collection[int], kinds: Collection[str]) -> list[Delivery]:
+    def _withdrawal_kinds(self) -> dict[str, str | None]:
+        return {name: one.withdrawal_kind for name, one in routing.destinations_for(self.node, self.record.job).items()}
+
+    def _write(self, revisions: Collection[int], kinds: Mapping[str, str | None]) -> list[Delivery]:
+        """Write a notice of the given kind for each destination that may hold one of these revisions."""
         plan = []
-        for name, destination in routing.destinations_for(self.node, self.record.job).items():
-            kind = destination.withdrawal_kind
+        for name, kind in kinds.items():
             theirs = [row for row in self.record.deliveries if row.destination == name and row.revision in revisions]
             held_there = [row for row in theirs if _may_have_arrived(row)]
-            if kind is None or kind not in kinds or not held_there:
+            if kind is None or not held_there:
                 continue
             path = self._write_rejection_note(name, held_there) if kind == REJECTION else self._write_retraction(kind)
             if path:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.access import audit
+from opgnode.delivery.destinations import destinations
 from opgnode.errors import OperatorError, in_english
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
@@ -20,6 +21,7 @@ from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import STOPPED, UNDER_WAY, DeliveryState, Job, State
 from opgnode.storage.node import Node
+from opgnode_reporting.reasons import Remedy
 from opgnode_reporting.view import OrientationStep
 
 
@@ -31,7 +33,7 @@ def retry_job(
     assignment: Assignment | None = None,
     steps: Sequence[OrientationStep] = (),
 ) -> str:
-    """Put a job that stopped back on its way, or send what a sealed or withdrawn one still owes.
+    """Put a job that stopped back on its way, or send what one that has results owes by today's settings.
 
     `assignment` says whose a sealed job is. `steps` flip and turn an image that has not been read.
     """
@@ -41,10 +43,10 @@ def retry_job(
     with _locked(node, job_id) as (session, job):
         if steps and record.signatures:
             raise OperatorError(causes.IS_SIGNED(job=job.id))
+        if job.state is State.DELIVERED and not (steps or job.uploaded):
+            return _send_to_new_destinations(node, session, job, assignment)
         if job.state is State.SEALED and not steps:
-            job.restored_revision = None
-            deliveries.resend(node, session, job, assignment)
-            return _what_is_owed(session, job)
+            return _resend(node, session, job, assignment, force=force)
         if job.state is State.WITHDRAWN and not (steps or assignment):
             return _resend_notices(node, session, job)
         if job.state in UNDER_WAY:
@@ -55,6 +57,10 @@ def retry_job(
         if record.signatures:
             return f"job {job.id} will be sealed as it was signed"
         _prepare_reading(job, force=force, steps=steps)
+        for reason in record.job.reasons:
+            needs_force = Remedy.READ_ANYWAY in reason.cause.remedies and not (job.forced or steps)
+            if needs_force or causes.COPY.matches(reason):
+                return f"job {job.id} will be checked again, and is not read while this holds: {in_english(reason)}"
         return f"job {job.id} will be read"
 
 
@@ -68,20 +74,21 @@ def reread_job(node: Node, job_id: int, *, force: bool = False, steps: Sequence[
 
 
 def withdraw_job(node: Node, job_id: int, comment: str, user: audit.Principal = audit.OPERATOR) -> str:
-    """Withdraw a job on a person's word. For one that is withdrawn already, stop trying the refused notices."""
+    """Withdraw a job on a person's word. For one that is withdrawn already, drop the notices that cannot arrive."""
     with _locked(node, job_id) as (session, job):
         event = audit.event(node.ledger, user, f"withdrew it: {comment}", job.id)
         event.redacted_action = "withdrew it"
         session.add(event)
         if job.state is State.WITHDRAWN:
             refused = [notice for notice in outbox.owed(session, job) if notice.state is DeliveryState.BLOCKED]
-            for notice in refused:
+            hopeless = {*refused, *deliveries.owed_to_former_destinations(node, session, job)}
+            for notice in hopeless:
                 outbox.drop(notice, causes.REMOVED_BY_HAND())
-            return f"job {job.id} is withdrawn already; {len(refused)} refused notices are no longer tried"
+            return f"job {job.id} is withdrawn already; {len(hopeless)} notices are no longer tried"
         if not comment.strip():
             raise OperatorError(causes.NO_COMMENT())
         withdraw(node, session, job, Actor.PERSON, causes.WITHDRAWN_BY_PERSON(comment=comment.strip()))
-        return f"job {job.id} is withdrawn, and its results are taken back"
+        return _where_results_remain(node, session, job)
 
 
 def move_job(node: Node, job_id: int, site: str) -> str:
@@ -119,11 +126,50 @@ def _prepare_reading(job: Job, *, force: bool, steps: Sequence[OrientationStep])
     job.orientation_steps = " ".join([*job.orientation_steps.split(), *steps])
 
 
+def _resend(node: Node, session: Session, job: Job, assignment: Assignment | None, *, force: bool) -> str:
+    """Send what a locked, sealed job owes. `force` drops what it owes to destinations that have left the settings."""
+    for delivery in deliveries.owed_to_former_destinations(node, session, job):
+        if force:
+            outbox.drop(delivery, causes.NOT_IN_SETTINGS())
+        elif delivery.due_at:
+            delivery.reasons = (causes.NOT_IN_SETTINGS(),)
+    job.restored_revision = None
+    deliveries.resend(node, session, job, assignment)
+    line = _what_is_owed(session, job)
+    if deliveries.owed_to_former_destinations(node, session, job):
+        line += f"; if that destination is gone for good, use `opgnode jobs retry {job.id} --force`"
+    if assignment and assignment.patient_id and job.stated_header is None:
+        line += "; DICOM results keep the image's own ID, unless you reassign the study"
+    return line
+
+
+def _send_to_new_destinations(node: Node, session: Session, job: Job, assignment: Assignment | None) -> str:
+    """Send a locked, delivered job's latest revision wherever it has not been. Raises OperatorError if nowhere."""
+    lifecycle.apply(node.ledger, session, job, JobEvent.RESEND, Actor.PERSON)
+    line = _resend(node, session, job, assignment, force=False)
+    if job.state is State.DELIVERED:
+        raise OperatorError(causes.WRONG_STATE(job=job.id, state=job.state))
+    return line
+
+
 def _what_is_owed(session: Session, job: Job) -> str:
     owed = outbox.owed(session, job)
     parts = [f"job {job.id}: {sum(delivery.state is DeliveryState.PENDING for delivery in owed)} to send"]
-    parts += [f"{one.destination}: {in_english(*one.reasons)}" for one in owed if one.state is DeliveryState.BLOCKED]
+    parts += [f"{one.destination}: {in_english(*one.reasons)}" for one in owed if one.reasons]
     return "; ".join(dict.fromkeys(parts))
+
+
+def _where_results_remain(node: Node, session: Session, job: Job) -> str:
+    """Say which destinations are told of a withdrawal, and which have its results and cannot be."""
+    told = {notice.destination for notice in outbox.owed(session, job)} & destinations(node.settings).keys()
+    sent = [one for one in job_record(node.ledger, job.id).deliveries if one.sent_at and not one.reasons]
+    untold = {delivery.destination for delivery in sent if delivery.kind != outbox.SOURCE} - told
+    parts = [f"job {job.id} is withdrawn"]
+    if told:
+        parts.append(f"its results are taken back from {', '.join(sorted(told))}")
+    if untold:
+        parts.append(f"its results are still at {', '.join(sorted(untold))}, which cannot be told")
+    return "; ".join(parts)
 
 
 def _resend_notices(node: Node, session: Session, job: Job) -> str:

@@ -42,6 +42,7 @@ def plan_deliveries(node: Node, job: Job, output: Path) -> list[Delivery]:
             plan.append(Delivery(destination=name, kind=SOURCE, file=spool.SOURCE))
         for kind in made or _results_for(destination):
             delivery = planned_delivery(name, kind, output / RENDERINGS[kind].file)
+            delivery.withdrawal_kind = destination.withdrawal_kind
             if not made:
                 hold(delivery, causes.IMAGE_PURGED())
             plan.append(delivery)

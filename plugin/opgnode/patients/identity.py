@@ -50,8 +50,11 @@ def identify(node: Node, job: Job, header: Dataset) -> Identity:
     if job.identity_confirmed or settled_before:
         return Identity(key)
     person = Person.of_header(header)
-    others = [study for study, is_same_id in _with_id(node, job, key.value, patient_hash(key)) if is_same_id]
-    known = {study.job_id: Person.of_study(study) for study in others}
+    known = {}
+    for study, is_same_id in _with_id(node, job, key.value, patient_hash(key)):
+        both_have_issuers = key.issuer and (real_issuer(study.issuer) or node.site_of(job).issuer)
+        if is_same_id or not both_have_issuers:  # a PACS or an HL7 receiver would see the same bare ID
+            known[study.job_id] = Person.of_study(study)
     if any(other == person or other.is_surely(person) for other in known.values()):
         return Identity(key)
     for job_id, other in known.items():

@@ -155,6 +155,7 @@ def test_old_sentences_stay_readable_and_a_damaged_result_and_an_ehrs_doubt_are_
     assert (in_english(second.job.doubt), second.job.doubted_by) == ("the node's", None)
     assert in_english(destination_problems(ledger)["default/pacs"]) == "it does not answer"
     assert outbox.has_damaged(ledger)
+    assert second.deliveries[0].withdrawal_kind == outbox.REJECTION
     assert [event.redacted_action for event in latest_events(ledger)] == [None, "withdrew it"]
 
 

@@ -29,10 +29,10 @@ EXPECTED = {
     State.DETECTED: f"report REPORTED N/, {STOPS}, {ENDS}",
     State.REPORTED: f"seal SEALED N/N, reseal REPORTED /NP, {STOPS}, {ENDS}",
     State.SEALED: f"deliver DELIVERED N/N, {WITH_RESULTS}, {ENDS}",
-    State.DELIVERED: f"purge PURGED /N, {WITH_RESULTS}, {ENDS}",
+    State.DELIVERED: f"resend SEALED P/P, purge PURGED /N, {WITH_RESULTS}, {ENDS}",
     State.PURGED: f"restore DELIVERED N/N, expire WITHDRAWN N/N, {WITH_RESULTS}, {ENDS}",
     State.SKIPPED: f"expire WITHDRAWN N/N, {STARTS_AGAIN}, {ENDS}",
-    State.QUARANTINED: f"{STARTS_AGAIN}, {ENDS}",
+    State.QUARANTINED: f"skip SKIPPED N/N, {STARTS_AGAIN}, {ENDS}",
     State.FAILED: f"{STARTS_AGAIN}, {ENDS}",
     State.WITHDRAWN: "erase WITHDRAWN P/P",
 }

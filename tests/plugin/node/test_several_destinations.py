@@ -7,8 +7,9 @@ from opgnode.config.destinations import Fhir
 from opgnode.config.settings import Settings
 from opgnode.delivery.fhir.destination import FhirDestination
 from opgnode.delivery.protocol import OutgoingFile
+from opgnode.errors import OperatorError
 from opgnode.jobs import routing_record
-from opgnode.jobs.retry import withdraw_job
+from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.patients.charts import IdentityInDoubt
 from opgnode.patients.person import Person
 from opgnode.storage.ledger.schema import State
@@ -138,3 +139,57 @@ def test_the_record_of_the_routing_has_no_destinations_credentials(tmp_path):
     assert "hunter2" not in (tmp_path / "routing.json").read_text()
     recalled = routing_record.recalled(Settings(data_dir=tmp_path))
     assert recalled.sites["north"].destinations["second"].url == "https://ehr.example"
+
+
+def folder_at(path):
+    path.mkdir(exist_ok=True)
+    return {"kind": "results_folder", "folder": path, "objects": "json"}
+
+
+@pytest.mark.slow
+def test_a_withdrawal_stays_owed_to_a_destination_that_has_left_the_settings(tmp_path, pacs):
+    before = {"ref": {"kind": "pacs", "address": pacs.address, "objects": ["sr"], "forward": "never"}}
+    before["share"] = folder_at(tmp_path / "share")
+    clinic = Bench(tmp_path, destinations=before)
+    clinic.read()
+    clinic.configure(destinations={"renamed": before["share"]})
+
+    assert "still at default/ref, default/share" in withdraw_job(clinic.node, 1, "a test")
+    clinic.work()
+    clinic.configure(destinations={"ref": before["ref"]})
+    clinic.pass_time(60)
+    clinic.work()
+
+    assert rejected_at(pacs) == set(uids(pacs, "SR")) != set()
+    assert "1 notices are no longer tried" in withdraw_job(clinic.node, 1, "removed by hand")
+
+
+@pytest.mark.slow
+def test_a_debt_to_a_renamed_destination_is_dropped_only_by_force(tmp_path):
+    clinic = Bench(tmp_path, destinations={"old": folder_at(tmp_path / "old")})
+    (tmp_path / "old").rmdir()
+    clinic.read()
+    clinic.configure(destinations={"new": folder_at(tmp_path / "new")})
+
+    assert "default/old: it is not in the settings" in retry_job(clinic.node, 1)
+    clinic.work()
+    assert clinic.states() == [State.SEALED]
+
+    retry_job(clinic.node, 1, force=True)
+    assert clinic.states() == [State.DELIVERED]
+
+
+@pytest.mark.slow
+def test_a_delivered_job_can_be_sent_to_a_destination_that_was_added_later(tmp_path, pacs):
+    first = {"address": pacs.address, "objects": ["sr"]}
+    clinic = Bench(tmp_path, pacs=first)
+    clinic.read()
+    clinic.configure(pacs=first, destinations={"later": folder_at(tmp_path / "later")})
+
+    retry_job(clinic.node, 1)
+    clinic.work()
+
+    assert (pacs.modalities(), clinic.states()) == (["SR"], [State.DELIVERED])
+    assert list((tmp_path / "later").rglob("*.json"))
+    with pytest.raises(OperatorError, match="DELIVERED"):
+        retry_job(clinic.node, 1)

@@ -146,3 +146,41 @@ def test_a_withdrawn_file_that_has_come_again_can_be_reinstated_through_either_j
     clinic.work()
 
     assert clinic.states() == [State.WITHDRAWN, State.SEALED]
+
+
+def test_a_quarantined_correction_acts_once_the_archive_sends_the_same_file(tmp_path):
+    clinic = with_one_report(tmp_path, signed=True)
+    corrected = dicom(**UIDS | OTHER_PATIENT)
+    clinic.read(corrected, calling="UNIT")
+    assert "is not read while this holds" in retry_job(clinic.node, 2)
+    clinic.read(corrected, calling="UNIT")
+    assert clinic.states() == [State.SEALED, State.QUARANTINED]
+
+    clinic.read(corrected, calling="PACS")
+
+    assert clinic.states() == [State.WITHDRAWN, State.SEALED]
+
+
+def test_a_header_that_a_person_refused_is_a_conflict_even_from_the_archive(tmp_path):
+    clinic = Bench(tmp_path, archive_ae_titles=["PACS"])
+    clinic.read(dicom(**UIDS), calling="PACS")
+    clinic.sign()
+    wrong = dicom(**UIDS | OTHER_PATIENT)
+    clinic.read(wrong, calling="UNIT")
+    assert withdraw_job(clinic.node, 2, "the first header is right") == "job 2 is withdrawn"
+
+    clinic.read(wrong, calling="PACS")
+
+    assert clinic.states() == [State.SEALED, State.WITHDRAWN, State.QUARANTINED]
+    assert clinic.jobs()[2].reasons == (causes.WITHDRAWN_BEFORE(other=2),)
+
+
+def test_a_truncated_file_stops_asking_once_a_sound_copy_is_read(tmp_path):
+    clinic = Bench(tmp_path)
+    image = dicom()
+    clinic.receive(image, cut=-1000)
+    assert clinic.states() == [State.QUARANTINED]
+
+    clinic.read(image)
+
+    assert (clinic.states(), clinic.jobs()[0].reasons) == ([State.SKIPPED, State.SEALED], (causes.COPY(other=2),))

@@ -120,3 +120,19 @@ def test_a_report_that_is_given_another_patient_while_it_is_on_its_way_is_still_
     clinic.work()
 
     assert (statuses(fhir), clinic.states()) == ({"T1": [], "T2": ["preliminary"]}, [State.DELIVERED])
+
+
+def test_ids_that_no_issuer_tells_apart_clash_across_senders(clinic, pacs, only_pacs):
+    clinic.configure(pacs=only_pacs)
+    clinic.read(dicom(PatientID="7", IssuerOfPatientID=None), calling="UNIT")
+    clinic.read(dicom(PatientID="7", IssuerOfPatientID=None, PatientName="Fourth^Fred"), calling="OTHER")
+    clinic.read(dicom(PatientID="8", IssuerOfPatientID="NORTH"))
+    clinic.read(dicom(PatientID="8", IssuerOfPatientID="SOUTH", PatientName="Fifth^Fay"))
+    assert [causes.ID_CLASH.matches(job.doubt) for job in clinic.jobs()] == [False, True, False, False]
+
+    line = retry_job(clinic.node, 2, assignment=Assignment("8"))
+    clinic.work()
+
+    assert "job 3 has this patient ID with another name" in line
+    assert "DICOM results keep the image's own ID" in line
+    assert len(pacs.datasets) == 3

@@ -46,6 +46,7 @@ class JobEvent(StrEnum):
     REPORT = auto()
     SEAL = auto()
     DELIVER = auto()
+    RESEND = auto()
     SIGN = auto()
     PURGE = auto()
     RESTORE = auto()
@@ -82,10 +83,11 @@ TRANSITIONS = {
     JobEvent.REPORT: Transition((State.DETECTED,), State.REPORTED, _NODE, _NOBODY),
     JobEvent.SEAL: Transition((State.REPORTED,), State.SEALED, _NODE, _NODE),
     JobEvent.DELIVER: Transition((State.SEALED,), State.DELIVERED, _NODE, _NODE),
+    JobEvent.RESEND: Transition((State.DELIVERED,), State.SEALED, _PERSON, _PERSON),
     JobEvent.SIGN: Transition(HAS_RESULTS, State.REPORTED, _PERSON, _PERSON),
     JobEvent.PURGE: Transition((State.DELIVERED,), State.PURGED, _NOBODY, _NODE),
     JobEvent.RESTORE: Transition((State.PURGED,), State.DELIVERED, _NODE, _NODE),
-    JobEvent.SKIP: Transition((None, *UNDER_WAY), State.SKIPPED, _NODE, _NODE),
+    JobEvent.SKIP: Transition((None, *UNDER_WAY, State.QUARANTINED), State.SKIPPED, _NODE, _NODE),
     JobEvent.QUARANTINE: Transition((None, *UNDER_WAY), State.QUARANTINED, _NODE, _NODE),
     JobEvent.FAIL: Transition(UNDER_WAY, State.FAILED, _NODE, _NODE),
     JobEvent.RETRY: Transition((*UNDER_WAY, *STOPPED), State.RECEIVED, _NODE_OR_PERSON, _NOBODY),

@@ -306,6 +306,8 @@ class Delivery(Base):
     """Of the file as it was sealed. Null if it could not be made."""
     reference: Mapped[str] = mapped_column(server_default="")
     """A DICOM object's SOP Class, Series and SOP Instance UID, by which it can be withdrawn after a purge."""
+    withdrawal_kind: Mapped[str | None]
+    """How its destination was to be told to discard it. That counts once the destination has left the settings."""
     background: Mapped[bool] = mapped_column(server_default=false())
     state: Mapped[DeliveryState]
     reasons: Mapped[tuple[Reason, ...]] = mapped_column(_Reasons, server_default="[]")

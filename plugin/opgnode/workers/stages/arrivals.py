@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.errors import ImageError
@@ -17,7 +18,7 @@ from opgnode.storage.ledger.schema import Job, Rejection, State
 from opgnode.storage.spool import remove
 from opgnode.workers.stages.attempt import Attempt
 from opgnode_dicom.rejection import rejection_note
-from opgnode_reporting.reasons import Reason
+from opgnode_reporting.reasons import Reason, Remedy
 
 _log = logging.getLogger(__name__)
 
@@ -62,6 +63,17 @@ def honour_rejection_note(attempt: Attempt) -> bool:
         lifecycle.apply(node.ledger, session, job, event, Actor.NODE, causes.REJECTION_NOTE(), *refusals)
     remove(attempt.folder)
     return True
+
+
+def skip_damaged_copies(attempt: Attempt, session: Session) -> None:
+    """Skip each quarantined job that asked for this image to be sent again, now that a sound copy is read."""
+    job = attempt.job
+    same = select(Job).filter_by(sop_instance_uid=job.sop_instance_uid, site=job.site, uploaded=job.uploaded)
+    same = same.where(Job.state == State.QUARANTINED, ~lifecycle.HAS_REPORT)
+    for other in session.scalars(same.with_for_update()).all():
+        if any(Remedy.SEND_AGAIN in reason.cause.remedies for reason in other.reasons):
+            other.expects_report = False
+            lifecycle.apply(attempt.node.ledger, session, other, JobEvent.SKIP, Actor.NODE, causes.COPY(other=job.id))
 
 
 def _correct(attempt: Attempt, verdict: Verdict) -> None:

@@ -14,7 +14,7 @@ from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.results import EVIDENCE_FILE
-from opgnode.workers.stages.arrivals import end_attempt, honour_rejection_note
+from opgnode.workers.stages.arrivals import end_attempt, honour_rejection_note, skip_damaged_copies
 from opgnode.workers.stages.attempt import Attempt
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
         raise jobs.LeaseLost
     (attempt.folder / EVIDENCE_FILE).write_text(evidence.model_dump_json(), "utf-8")
     with attempt.committing(JobEvent.DETECT) as (session, _):
+        skip_damaged_copies(attempt, session)
         for twin_id in verdict.raw_twin_ids:
             twin = jobs.lock(session, twin_id)
             if lifecycle.allows(session, twin, JobEvent.WITHDRAW, Actor.NODE):

@@ -17,10 +17,11 @@ _COLUMNS = (
 """Each table, with its old and its new column. `reasons` holds a list, and the others one reason or null."""
 _ACTED_ON = {"its stored file is missing or damaged, and is being made again": "result_damaged"}
 """The sentences that the node itself must still recognise."""
+_WITHDRAWAL_KINDS = {"pacs": "rejection", "fhir": "retraction", "hl7": "cancellation", "results_folder": "notice"}
 
 
 def upgrade() -> None:
-    """Replace each column of sentences, and note which doubts an EHR has raised and which events quote a user."""
+    """Replace each column of sentences, and fill in the new columns from what the old rows say."""
     for table, old, new in _COLUMNS:
         is_list = new == "reasons"
         op.add_column(
@@ -35,6 +36,9 @@ def upgrade() -> None:
     )
     op.add_column("events", sa.Column("redacted_action", sa.String()))
     op.execute("UPDATE events SET redacted_action = 'withdrew it' WHERE action LIKE 'withdrew it: %'")
+    op.add_column("outbox", sa.Column("withdrawal_kind", sa.String()))
+    for name, kind in _WITHDRAWAL_KINDS.items():
+        op.execute(f"UPDATE outbox SET withdrawal_kind = '{kind}' WHERE destination LIKE '%/{name}'")
 
 
 def _convert(table: str, old: str, new: str, *, is_list: bool) -> None:
