@@ -161,3 +161,30 @@ def test_a_relative_folder_starts_at_the_file_whatever_its_destination_is_named(
     file.write_text('destinations.classes = {kind = "results_folder", folder = "out"}')
 
     assert load_settings(file).destinations["classes"].folder == tmp_path / "out"
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "one", "other"),
+    [
+        ("results_folder", "folder", "r1", "s/../r1"),
+        ("pacs", "address", "A@LocalHost:104", "A@127.0.0.1:104"),
+        ("fhir", "url", "http://localhost/r4", "http://127.0.0.1:80/r4/"),
+        ("hl7", "address", "localhost:2575", "[::1]:2575"),
+    ],
+)
+def test_one_destination_in_two_spellings_is_refused(load, kind, key, one, other):
+    with pytest.raises(OperatorError, match="would get every result twice"):
+        load(f"{kind} = '{one}'\ndestinations.b = {{kind = '{kind}', {key} = '{other}'}}")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("destinations.ref = {kind = 'hl7', address = 'a:1', relase = 'all'}", "destinations.ref.relase .* release"),
+        ("console.prot = 1", "console.prot .* port"),
+        ("sites.north.pasc = 'A@b:1'", "sites.north.pasc .* pacs"),
+    ],
+)
+def test_a_misspelt_key_is_told_the_similar_key_of_its_own_table(load, text, message):
+    with pytest.raises(OperatorError, match=f"unknown setting {message}"):
+        load(text)

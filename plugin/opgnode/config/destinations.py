@@ -3,6 +3,8 @@
 `KINDS` lists the kinds. The key `pacs` is short for `destinations.pacs`, and so is each other kind's.
 """
 
+import os
+import re
 from collections.abc import Mapping
 from itertools import combinations
 from pathlib import Path
@@ -23,6 +25,7 @@ DicomObject = Literal["sr", "seg", "overlay", "gsps", "pdf"]
 ResultFile = Literal[DicomObject, "json", "picture", "paper", "fhir", "hl7"]
 """What a folder can get."""
 _ResultFiles = Annotated[tuple[ResultFile, ...], CommaSeparated, Field(min_length=1)]
+_LOOPBACK_HOST = re.compile(r"(^|@|//)(localhost|\[::1\])(?=[:/]|$)")
 
 
 class DestinationSettings(Section):
@@ -39,6 +42,11 @@ class DestinationSettings(Section):
     def location(self) -> str:
         """Where it is, without credentials."""
         return str(getattr(self, self.address_key))
+
+    @property
+    def normalised_location(self) -> str:
+        """Its location in one spelling, to compare with another's. No host name is looked up."""
+        return _LOOPBACK_HOST.sub(r"\g<1>127.0.0.1", self.location.lower())
 
     @property
     def urls(self) -> list[str]:
@@ -109,6 +117,11 @@ class Folder(DestinationSettings):
     """In the order of writing. By default the PDF comes last, so whoever sees it finds the rest."""
     profile: ProfileName = DEFAULT_PROFILE
 
+    @property
+    def normalised_location(self) -> str:
+        """Its path without `..` and links."""
+        return os.path.realpath(self.folder)
+
 
 KINDS: dict[str, type[DestinationSettings]] = {
     settings.model_fields["kind"].default: settings for settings in (Pacs, Fhir, Hl7, Folder)
@@ -168,7 +181,7 @@ def _check_pairs(destinations: dict[str, DestinationSettings]) -> dict[str, Dest
     """Raise ValueError if two destinations of one site contradict each other."""
     for (name, one), (other_name, other) in combinations(destinations.items(), 2):
         both = f"{name} and {other_name}"
-        if one.kind == other.kind and one.location == other.location:
+        if one.kind == other.kind and one.normalised_location == other.normalised_location:
             raise ValueError(f"{both} have the same {one.address_key}, which would get every result twice")
         if isinstance(one, Pacs) and isinstance(other, Pacs) and one.archive and other.archive:
             raise ValueError(f"{both} are both the archive; set archive = false for one of them")

@@ -119,8 +119,16 @@ def _explain(error: ErrorDetails) -> str:
     """Word one validation error. A destination that has a short key is called by that."""
     key = ".".join(str(part) for part in error["loc"] if part != "[key]")
     key = re.sub(rf"destinations\.(?=({'|'.join(KINDS)})(\.|$))", "", key)
-    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        similar = get_close_matches(key, _TOP_LEVEL_KEYS, 1)
-        return f"unknown setting {key} (did you mean {similar[0]}?)" if similar else f"unknown setting {key}"
+    if error["type"] == "unknown_keys":
+        return "; ".join(_explain_unknown(key, name, error["ctx"]["known"]) for name in error["ctx"]["unknown"])
+    if error["type"] == "unexpected_keyword_argument":
+        return f"unknown setting {key}"
     subject = f"setting {key}" if key else "settings"
     return f"{subject}: {error['msg'].removeprefix('Value error, ')}"
+
+
+def _explain_unknown(table: str, key: str, known: list[str]) -> str:
+    """Word an unknown key, and suggest the most similar key of its table."""
+    similar = get_close_matches(key, [*known, *KINDS] if "destinations" in known else known, 1)
+    path = f"{table}.{key}" if table else key
+    return f"unknown setting {path} (did you mean {similar[0]}?)" if similar else f"unknown setting {path}"

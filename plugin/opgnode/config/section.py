@@ -2,13 +2,24 @@
 
 from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 
 class Section(BaseModel):
     """A frozen table that refuses unknown keys, and repeats no value in its errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_known_keys(cls, table: Any) -> Any:
+        """Refuse unknown keys with an error that lists the known ones, from which one can be suggested."""
+        unknown = [key for key in table if key not in cls.model_fields] if isinstance(table, dict) else []
+        if unknown:
+            context = {"unknown": unknown, "known": list(cls.model_fields)}
+            raise PydanticCustomError("unknown_keys", "unknown keys {unknown}", context)
+        return table
 
     @field_validator("*", mode="before")
     @classmethod

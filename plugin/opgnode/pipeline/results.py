@@ -135,11 +135,6 @@ def reports_in(outputs: Iterable[Path]) -> list[Report]:
     return [Report.model_validate_json((output / REPORT_FILE).read_bytes()) for output in outputs]
 
 
-def filed_observations(outputs: Iterable[Path], _header: Dataset) -> list[Report]:
-    """Return the reports whose Observations an EHR may hold."""
-    return reports_in(outputs)
-
-
 def kinds_in_profile(objects: Iterable[str], profile: ProfileName) -> tuple[str, ...]:
     """Return the keys of `RENDERINGS` for a destination's objects. Each profile has an SR and a SEG of its own."""
     return tuple(f"{kind}-{profile}" if f"{kind}-{profile}" in RENDERINGS else kind for kind in objects)
