@@ -9,8 +9,8 @@ import openapiTS, { astToString } from "openapi-typescript";
 const TYPES_FILE = "node_modules/.cache/opgnode/openapi.d.ts";
 const PRINT_DOCUMENT = `
 import json
-from opgnode.console.app import openapi_document
-print(json.dumps(openapi_document()))
+from opgnode.console.app import api_app
+print(json.dumps(api_app().openapi()))
 `;
 
 const python = process.env.LINT_PYTHON || ".venv/bin/python";

@@ -84,14 +84,8 @@ def all_users(ledger: Ledger) -> list[User]:
         return list(session.scalars(select(User).order_by(User.name)))
 
 
-def find_enabled(ledger: Ledger, name: str) -> User | None:
-    """Return the user of a name, or None if there is none or they are disabled."""
-    user = find(ledger, name)
-    return user if user and user.enabled else None
-
-
 def find(ledger: Ledger, name: str) -> User | None:
-    """Return the user of a name as it was typed, or None if there is none."""
+    """Return the user of a name as it was typed, even a disabled one, or None if there is none."""
     name = name.strip()
     if not _USER_NAME.fullmatch(name):
         return None

@@ -16,22 +16,22 @@ _MAX_LOGIN_AGE_S = 12 * 3600
 _RENEWALS_PER_IDLE_PERIOD = 30
 
 
-def log_in(ledger: Ledger, user: User | None, password: str, address: str, browser: str = "") -> str | None:
-    """Return the token of a new login, or None if the user is unknown or locked out, or the password is wrong.
+def log_in(ledger: Ledger, user: User | None, password: str, address: str, browser: str) -> str | None:
+    """Return the token of a new login, or None if the user is unknown, disabled or locked out, or the password wrong.
 
     After five failures, a user has one attempt a minute from that address. A `browser` in which they have logged in
     before counts its own failures, so nobody else can lock it out.
     """
-    origin = _origin(ledger, user, address, browser) if user else ""
-    stored_hash = None
-    if user is not None and _claim_attempt(ledger, user, origin):
-        stored_hash = user.password_hash
-    if not verify_password(password, stored_hash) or user is None:
+    if user is None or not user.enabled:
+        verify_password(password, None)  # so that this takes as long as a wrong password
+        return None
+    origin = _origin(ledger, user, address, browser)
+    stored_hash = user.password_hash if _claim_attempt(ledger, user, origin) else None
+    if not verify_password(password, stored_hash):
         return None
     with ledger.write() as session:
         session.execute(delete(LoginFailures).where(LoginFailures.user == user.name, LoginFailures.origin == origin))
-        if browser:
-            session.execute(ledger.insert_new(KnownBrowser, user=user.name, token_sha256=_digest(browser)))
+        session.execute(ledger.insert_new(KnownBrowser, user=user.name, token_sha256=_digest(browser)))
     return start(ledger, user)
 
 

@@ -3,8 +3,9 @@
 import secrets
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlsplit
 
+from authlib.oauth2.rfc6749.parameters import prepare_grant_uri, prepare_token_request
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from joserfc import jwt
 from joserfc.errors import JoseError
@@ -47,19 +48,18 @@ class Provider:
 
     def login_url(self, attempt: Attempt) -> str:
         """Return the address of the provider's login page."""
-        query = {
-            "response_type": "code",
-            "client_id": self._settings.client_id,
-            "redirect_uri": self._return_url,
-            "scope": self._settings.scope,
-            "state": attempt.state,
-            "nonce": attempt.nonce,
-            "code_challenge": create_s256_code_challenge(attempt.verifier),
-            "code_challenge_method": "S256",
-            "prompt": "login",  # or the next person at a shared computer would be let in as the last
-        }
-        endpoint = self._metadata["authorization_endpoint"]
-        return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
+        return prepare_grant_uri(
+            self._metadata["authorization_endpoint"],
+            client_id=self._settings.client_id,
+            response_type="code",
+            redirect_uri=self._return_url,
+            scope=self._settings.scope,
+            state=attempt.state,
+            nonce=attempt.nonce,
+            code_challenge=create_s256_code_challenge(attempt.verifier),
+            code_challenge_method="S256",
+            prompt="login",  # or the next person at a shared computer would be let in as the last
+        )
 
     def claims(self, attempt: Attempt, code: str) -> Claims:
         """Redeem the code that the browser came back with, and return what its checked ID token says."""
@@ -81,16 +81,13 @@ class Provider:
 
     def _id_token(self, attempt: Attempt, code: str) -> str:
         settings = self._settings
-        form = {
-            "grant_type": "authorization_code",
-            "code": code,
-            "redirect_uri": self._return_url,
-            "code_verifier": attempt.verifier,
-        }
+        form = prepare_token_request(
+            "authorization_code", code=code, redirect_uri=self._return_url, code_verifier=attempt.verifier
+        )
         password = quote(settings.client_secret.get_secret_value(), safe="")
         with self._peer(username=quote(settings.client_id, safe=""), password=password) as peer:
             headers = {"Content-Type": "application/x-www-form-urlencoded"}
-            answer = peer.request("POST", self._metadata["token_endpoint"], headers, urlencode(form).encode())
+            answer = peer.request("POST", self._metadata["token_endpoint"], headers, form.encode())
         return str(json_object(answer)["id_token"])
 
     def _get(self, url: str) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import mimetypes
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -42,7 +41,7 @@ _STATUSES = {NotFound: HTTPStatus.NOT_FOUND, Conflict: HTTPStatus.CONFLICT}
 
 def console_app(node: Node, wake: Callable[[], None] = lambda: None) -> FastAPI:
     """Return the console of a node. Routes call `wake` to tell the workers that there is something to do."""
-    app = _api()
+    app = api_app()
     app.state.node = node
     app.state.wake = wake
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it text/plain, which no browser runs
@@ -53,12 +52,8 @@ def console_app(node: Node, wake: Callable[[], None] = lambda: None) -> FastAPI:
     return app
 
 
-def openapi_document() -> dict[str, Any]:
-    """Return what `/api/openapi.json` serves, without a node. The pages' types are generated from it."""
-    return _api().openapi()
-
-
-def _api() -> FastAPI:
+def api_app() -> FastAPI:
+    """Return the routes without a node. The pages' types are generated from their OpenAPI document."""
     app = FastAPI(
         title="opgnode review console",
         version=__version__,

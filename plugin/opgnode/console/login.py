@@ -71,8 +71,8 @@ def _current_user(request: Request, node: CurrentNode, token: _Token) -> Princip
     settings = node.settings.console
     name = user_named_by_proxy(request, settings.proxy)
     if name is not None:
-        user = accounts.find_enabled(node.ledger, name)
-        if user is None:
+        user = accounts.find(node.ledger, name)
+        if user is None or not user.enabled:
             raise HTTPException(HTTPStatus.FORBIDDEN, "the proxy names a user who has not been added, or is disabled")
     else:
         idle_s = settings.idle_minutes * 60
@@ -128,13 +128,12 @@ def log_in(
     credentials: Credentials, request: Request, response: Response, node: CurrentNode, wording: PageWording
 ) -> None:
     """Check the password, and set the cookie that the other routes need."""
-    user = accounts.find_enabled(node.ledger, credentials.name)
+    user = accounts.find(node.ledger, credentials.name)
     browser = request.cookies.get(_BROWSER_COOKIE) or secrets.token_urlsafe()
     address = client_address(request, node.settings.console.proxy)
     token = logins.log_in(node.ledger, user, credentials.password, address, browser)
-    known = user or accounts.find(node.ledger, credentials.name)
-    if known:
-        audit.note(node.ledger, principal(known, request, node), "logged in" if token else "failed to log in")
+    if user:
+        audit.note(node.ledger, principal(user, request, node), "logged in" if token else "failed to log in")
     if token is None:
         detail = wording.say("the name or the password is wrong; after five failures, wait a minute")
         raise HTTPException(HTTPStatus.UNAUTHORIZED, detail)

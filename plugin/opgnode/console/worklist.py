@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Select, and_, exists, or_, select, true
+from sqlalchemy import ColumnElement, and_, exists, or_, select, true
 
 from opgnode.access import audit
 from opgnode.console.login import CurrentNode, CurrentUser, is_poll
@@ -39,9 +39,6 @@ _PAGE_SIZE = 50
 _STUCK_AFTER_S = 600
 _QUARANTINE_ON_TOP_S = 7 * 24 * 3600
 """A quarantined file often cannot be mended here, so it does not head the list for ever."""
-
-_Rows = Select[Job, Study, bool, str, bool]
-"""A job, its study, whether it is stuck, who signed it last, and whether it has a report."""
 
 
 class Query(BaseModel):
@@ -120,9 +117,7 @@ def worklist(query: Query, user: CurrentUser, request: Request, node: CurrentNod
         exact = _in_order(node, query.show, and_(visible, has_whole_words), count)
         job_ids = list(dict.fromkeys([*exact, *job_ids]))
     elsewhere = bool(query.search.strip() and not job_ids and _in_order(node, "all", wanted, 1))
-    job_ids = job_ids[first:count]
-    entries = _entries(node, _rows(node).where(Job.id.in_(job_ids)), wording)
-    entries.sort(key=lambda entry: job_ids.index(entry.id))
+    entries = _entries(node, job_ids[first:count], wording)
     record_event = audit.note_repeated if is_poll(request) else audit.note
     record_event(node.ledger, user, "viewed the worklist")
     return Worklist(entries=entries[:_PAGE_SIZE], more=len(entries) > _PAGE_SIZE, elsewhere=elsewhere)
@@ -130,7 +125,7 @@ def worklist(query: Query, user: CurrentUser, request: Request, node: CurrentNod
 
 def worklist_entry(node: Node, job_id: int, wording: Wording) -> WorklistEntry:
     """Return the worklist's line for a job that exists."""
-    return _entries(node, _rows(node).where(Job.id == job_id), wording)[0]
+    return _entries(node, [job_id], wording)[0]
 
 
 def _in_order(node: Node, show: str, wanted: ColumnElement[bool], count: int) -> list[int]:
@@ -176,17 +171,15 @@ def _stuck_conditions(node: Node, quarantined_since: float = 0) -> list[ColumnEl
     ]
 
 
-def _rows(node: Node) -> _Rows:
-    signer = select(Signature.name).where(Signature.job_id == Job.id).order_by(Signature.revision.desc()).limit(1)
-    return select(Job, Study, or_(*_stuck_conditions(node)), signer.scalar_subquery(), HAS_REPORT).outerjoin(Study)
-
-
-def _entries(node: Node, query: _Rows, wording: Wording) -> list[WorklistEntry]:
+def _entries(node: Node, job_ids: list[int], wording: Wording) -> list[WorklistEntry]:
+    """Return the lines of these jobs, in the order given."""
+    signers = select(Signature.name).where(Signature.job_id == Job.id).order_by(Signature.revision.desc())
+    query = select(Job, Study, or_(*_stuck_conditions(node)), signers.limit(1).scalar_subquery(), HAS_REPORT)
     with node.ledger.read() as session:
-        rows = session.execute(query).all()
+        rows = session.execute(query.outerjoin(Study).where(Job.id.in_(job_ids))).all()
     owed = open_deliveries(node.ledger, [job for job, *_ in rows])
     problems = destination_problems(node.ledger)
-    authors = drafts.authors(node.ledger, [job.id for job, *_ in rows])
+    authors = drafts.authors(node.ledger, job_ids)
     entries = []
     for job, study, stuck, signer, has_report in rows:
         own_reasons = dict.fromkeys(filter(None, [job.doubt, *node.reasons_of(job)]))
@@ -216,7 +209,7 @@ def _entries(node: Node, query: _Rows, wording: Wording) -> list[WorklistEntry]:
         if study:
             _add_study(entry, study)
         entries.append(entry)
-    return entries
+    return sorted(entries, key=lambda entry: job_ids.index(entry.id))
 
 
 def _add_study(entry: WorklistEntry, study: Study) -> None:

@@ -52,11 +52,8 @@ def agreement(
         studies[group] += 1
         before = _statements(drafted)
         after = _statements(signed)
-        for outcome, statements in (
-            ("accepted", before & after),
-            ("rejected", before - after),
-            ("added", after - before),
-        ):
+        outcomes = {"accepted": before & after, "rejected": before - after, "added": after - before}
+        for outcome, statements in outcomes.items():
             for kind, _ in statements:
                 tallies[group][kind][outcome] += 1
     rows = []

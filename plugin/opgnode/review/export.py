@@ -15,8 +15,9 @@ from opgnode.errors import Conflict, ImageError, OperatorError
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.pipeline.image.blanking import anonymous_picture, as_picture, without_text
 from opgnode.review.labels import training_labels, truth_row
+from opgnode.storage.ledger.lifecycle import IS_SIGNED
 from opgnode.storage.ledger.queries import JobRecord, job_record
-from opgnode.storage.ledger.schema import Job, Signature, State
+from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.node import Node
 from opgnode.storage.results import latest_report, read_radiograph
 from opgnode.storage.spool import replace_file
@@ -45,9 +46,7 @@ def export_reviews(node: Node, out: Path, *, hold_out_percent: int = 0) -> Expor
         raise OperatorError(f"{out} holds other files than an export; choose another --out")
     images.mkdir(parents=True, exist_ok=True)
     with node.ledger.read() as session:
-        job_ids = session.scalars(
-            select(Signature.job_id).join(Job).where(Job.state != State.WITHDRAWN).distinct()
-        ).all()
+        job_ids = session.scalars(select(Job.id).where(IS_SIGNED, Job.state != State.WITHDRAWN)).all()
     key = _secret_key(node)
     entries = []
     lines = []

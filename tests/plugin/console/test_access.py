@@ -75,6 +75,12 @@ def test_a_login_ends(bench, url, http, end):
     assert copy.get("me").status_code == 401
 
 
+def test_a_disabled_user_cannot_log_in_and_the_attempt_is_recorded(bench, url, http):
+    accounts.change(bench.ledger, "first", enabled=False)
+    assert try_password(url, PASSWORD).status_code == 401
+    assert next(audit.latest_events(bench.ledger, user="first")).action == "failed to log in"
+
+
 def test_a_user_who_may_not_sign_can_only_look(bench, url):
     http = logged_in(bench, url, may_sign=False)
     assert http.post("worklist", json={}).status_code == 200

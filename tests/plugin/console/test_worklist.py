@@ -7,7 +7,7 @@ import pytest
 from pydicom.uid import CTImageStorage
 
 from opgnode.access import accounts, logins
-from opgnode.console.app import openapi_document
+from opgnode.console.app import api_app
 from opgnode.jobs import routing_record
 from tests.support.console import PASSWORD, client, console, decision, edits_of, listed, logged_in, sign
 from tests.support.images import dicom, synthetic
@@ -40,7 +40,7 @@ def test_a_user_of_one_site_finds_nothing_of_another_on_any_route(bench, pacs):
     with console(bench) as url:
         http = logged_in(bench, url, sites=["north"])
         assert (listed(http, show="all"), http.get("jobs/2").json()["previous_job"]) == ([2], None)
-        routes = [(method, path) for path, methods in openapi_document()["paths"].items() for method in methods]
+        routes = [(method, path) for path, methods in api_app().openapi()["paths"].items() for method in methods]
         of_a_job = [(method, path.replace("{job_id}", "1")) for method, path in routes if "{job_id}" in path]
         answers = {http.request(method, url + path, json={}).status_code for method, path in of_a_job}
     assert (len(of_a_job) >= 10, answers) == (True, {404})
@@ -53,7 +53,7 @@ def test_where_there_are_sites_a_new_user_needs_a_choice(bench):
     assert "--all-sites" in in_process(*add).stderr
     assert "there is no site south" in in_process(*add, "--site", "south").stderr
     assert in_process(*add, "--site", "north").returncode == 0
-    assert accounts.find_enabled(bench.ledger, "ada").sites == ["north"]
+    assert accounts.find(bench.ledger, "ada").sites == ["north"]
 
 
 def test_a_draft_outlasts_a_logout_for_its_own_reader_until_it_is_signed(bench, url, http):
@@ -98,7 +98,7 @@ def test_a_strangers_failures_lock_out_neither_a_known_browser_nor_another_addre
         stranger.post("login", json={"name": "first", "password": "a wrong guess"})
     right = {"name": "first", "password": PASSWORD}
     assert (stranger.post("login", json=right).status_code, http.post("login", json=right).status_code) == (401, 200)
-    assert logins.log_in(bench.ledger, accounts.find_enabled(bench.ledger, "first"), PASSWORD, "192.0.2.7")
+    assert logins.log_in(bench.ledger, accounts.find(bench.ledger, "first"), PASSWORD, "192.0.2.7", "a browser")
 
 
 def test_a_common_word_finds_what_a_rare_one_would(bench, http, monkeypatch):

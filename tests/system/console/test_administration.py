@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from opgnode.access import accounts
-from opgnode.console.app import openapi_document
+from opgnode.console.app import api_app
 from opgnode.storage.ledger.schema import State
 from tests.support.browser import expect
 from tests.support.console import PASSWORD, console, decision, logged_in, sign
@@ -82,7 +82,7 @@ def test_the_agreement_page_counts_a_signed_study(bench, url, page, tmp_path):
 
 
 def test_its_routes_are_closed_to_readers_and_keep_an_administrator_to_their_sites(bench):
-    paths = openapi_document()["paths"]
+    paths = api_app().openapi()["paths"]
     routes = [
         (method, path.removeprefix("/api/")) for path in paths if "administration" in path for method in paths[path]
     ]

@@ -156,6 +156,7 @@ def test_a_withdrawn_study_says_once_why_and_that_its_results_are_taken_back(ben
     study.get_by_role("button", name="Withdraw…").click()
     study.keyboard.type("Wrong patient\n")
     expect(study.locator(".notices")).to_contain_text(re.compile("^Withdrawn by a person: Wrong patient"))
+    expect(study.locator("#alert")).to_contain_text("its results are taken back from")
     bench.work()
     expect(study.locator(".patient")).to_contain_text("PACS: taken back")
 

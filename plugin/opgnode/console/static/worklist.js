@@ -60,7 +60,7 @@ export async function showWorklistPage(root, { user, signal }) {
   /** @param {Partial<WorklistQuery>} change */
   async function changeQuery(change) {
     Object.assign(query, change);
-    await load({ poll: false });
+    await load();
     root.scrollTop = 0;
   }
 
@@ -74,8 +74,7 @@ export async function showWorklistPage(root, { user, signal }) {
     typingTimer = setTimeout(() => changeQuery({}), TYPING_PAUSE_MS);
   }
 
-  /** @param {{ poll: boolean }} options */
-  async function load({ poll }) {
+  async function load({ poll = false } = {}) {
     requestsSent += 1;
     const requestNumber = requestsSent;
     isOld = true;
@@ -121,7 +120,7 @@ export async function showWorklistPage(root, { user, signal }) {
   addEventListener("keydown", (event) => moveFocus(event, root, searchField), { signal });
   addEventListener("notation", draw, { signal });
   repeat(REFRESH_S, signal, () => load({ poll: true }));
-  await load({ poll: false });
+  await load();
   root.scrollTop = scrolledPx;
   root.onscroll = () => {
     scrolledPx = root.scrollTop;

@@ -2,9 +2,9 @@
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
-import { t, toTranslate } from "../language.js";
+import { capitalised, t, toTranslate } from "../language.js";
 import { isBeingRead, patientLine } from "../text.js";
-import { button, checkbox, input, note, openDialog } from "../widgets.js";
+import { button, checkbox, input, note, openDialog, showNews } from "../widgets.js";
 
 /** @import { Job, PageContext, Progress } from "../types.js" */
 /** @typedef {Job["remedies"][number]} Remedy */
@@ -155,8 +155,9 @@ function openPatientDialog(job, reload) {
 function openWithdrawalDialog(job, reload) {
   /** @param {Record<string, string>} values */
   async function withdraw({ reason }) {
-    await post("/api/jobs/{job_id}/withdrawal", { reason }, { jobId: job.id });
+    const whoIsTold = await post("/api/jobs/{job_id}/withdrawal", { reason }, { jobId: job.id });
     reload();
+    showNews(capitalised(whoIsTold));
   }
 
   const body = [
