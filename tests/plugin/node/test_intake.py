@@ -43,7 +43,7 @@ def test_a_truncated_image_is_refused_and_kept_and_does_not_block_the_whole_one(
     image = dicom()
     assert [clinic.read(image, cut=5000), clinic.read(image, cut=5000)] == [Status.UNREADABLE] * 2
     assert clinic.read(image) == Status.STORED
-    assert clinic.states() == [State.QUARANTINED, State.DELIVERED]
+    assert clinic.states() == [State.SKIPPED, State.DELIVERED]
     assert "cut short" in in_english(*clinic.jobs()[0].reasons)
     assert clinic.node.spool.source(clinic.jobs()[0].folder).exists()
 
