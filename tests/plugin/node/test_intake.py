@@ -42,9 +42,9 @@ def test_a_reused_uid_is_kept_and_flagged_until_an_operator_decides(clinic, pacs
 def test_a_truncated_image_is_refused_and_kept_and_does_not_block_the_whole_one(clinic):
     image = dicom()
     assert [clinic.read(image, cut=5000), clinic.read(image, cut=5000)] == [Status.UNREADABLE] * 2
+    assert "cut short" in in_english(*clinic.jobs()[0].reasons)
     assert clinic.read(image) == Status.STORED
     assert clinic.states() == [State.SKIPPED, State.DELIVERED]
-    assert "cut short" in in_english(*clinic.jobs()[0].reasons)
     assert clinic.node.spool.source(clinic.jobs()[0].folder).exists()
 
 

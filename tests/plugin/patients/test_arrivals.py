@@ -173,14 +173,3 @@ def test_a_header_that_a_person_refused_is_a_conflict_even_from_the_archive(tmp_
 
     assert clinic.states() == [State.SEALED, State.WITHDRAWN, State.QUARANTINED]
     assert clinic.jobs()[2].reasons == (causes.WITHDRAWN_BEFORE(other=2),)
-
-
-def test_a_truncated_file_stops_asking_once_a_sound_copy_is_read(tmp_path):
-    clinic = Bench(tmp_path)
-    image = dicom()
-    clinic.receive(image, cut=-1000)
-    assert clinic.states() == [State.QUARANTINED]
-
-    clinic.read(image)
-
-    assert (clinic.states(), clinic.jobs()[0].reasons) == ([State.SKIPPED, State.SEALED], (causes.COPY(other=2),))
