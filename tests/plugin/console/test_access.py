@@ -105,6 +105,14 @@ def test_only_the_trusted_proxy_can_name_a_user(bench, addresses, secret, user, 
         assert try_password(url, "").status_code == 401
 
 
+def test_the_proxy_cannot_let_a_disabled_user_in(bench):
+    bench.configure(console={"proxy": {"secret": SECRET}})
+    accounts.add(bench.ledger, "first", "Reader", None)
+    accounts.change(bench.ledger, "first", enabled=False)
+    with console(bench) as url:
+        assert client(url, **{"X-Proxy-Secret": SECRET, "X-Forwarded-User": "first"}).get("me").status_code == 403
+
+
 def test_bad_and_oversized_requests_get_a_plain_refusal(http):
     assert http.post("worklist", content=b" " * 1_100_000).status_code == 413
     assert http.post("worklist", content=b"\xff{").status_code in (400, 422)
