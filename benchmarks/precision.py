@@ -13,8 +13,8 @@ from opgnode.pipeline.detection.loading import load_detector
 from opgnode.tools.evaluation.detectors import evaluate_image
 from opgnode_models.datasets.sources import read_source
 from opgnode_models.detection import is_number
-from opgnode_models.evaluation.intervals import Estimate, bootstrap_weights, detection_rates
-from opgnode_models.evaluation.metrics import match
+from opgnode_models.evaluation.intervals import Estimate, Sums, bootstrap_weights
+from opgnode_models.evaluation.matching import match_class
 
 PRECISIONS = ("fp32", "int8")
 
@@ -23,13 +23,15 @@ def f1_replicates(evaluated, labels):
     """By class, F1 for the images as they are and for each resample. The tooth numbers count as one class."""
     count = len(evaluated)
     totals = {}
-    for label, matches in match(evaluated, labels).items():
-        right = np.bincount(matches.image, matches.reported & matches.right, count)
-        reported = np.bincount(matches.image, matches.reported, count)
+    for label in labels:
+        matches = [match for match in match_class(evaluated, label) if not match.detection.weak]
+        right = np.bincount([match.image for match in matches if match.annotation], minlength=count)
+        reported = np.bincount([match.image for match in matches], minlength=count)
+        labelled = [len(image.labelled(label)) for image in evaluated]
         name = "tooth numbers" if is_number(label) else label
-        totals[name] = totals.get(name, 0) + np.stack([right, reported, matches.labelled])
+        totals[name] = totals.get(name, 0) + np.stack([right, reported, labelled])
     weights = bootstrap_weights(count)
-    return {name: detection_rates(*(sums @ weights.T))["f1"] for name, sums in totals.items()}
+    return {name: Sums(*(sums @ weights.T)).f1 for name, sums in totals.items()}
 
 
 def main(labels, images):

@@ -10,6 +10,8 @@ An error carries a reason: a code with parameters. One that only a terminal ever
 plain message instead. Neither quotes a header, so both are safe to log. `opgnode.faults` translates libraries' errors.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the reporting package is slow to import, and `--help` does without it
@@ -80,3 +82,12 @@ class TransientError(OpgnodeError):
 
 class GpuFailure(TransientError):
     """A GPU is full or has failed. The process may never be able to use it again."""
+
+
+@contextmanager
+def naming(subject: object, *caught: type[Exception]) -> Iterator[None]:
+    """Raise any of these errors as an OperatorError whose message begins with the file, line or flag at fault."""
+    try:
+        yield
+    except caught as error:
+        raise OperatorError(f"{subject}: {error}") from None

@@ -1,7 +1,7 @@
 """Figures with 95% intervals, from a percentile bootstrap over images. A share's is no narrower than Wilson's."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,32 +64,36 @@ def ratio(part: Replicates, whole: Replicates) -> Replicates:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
-def detection_rates(true_positives: Replicates, reported: Replicates, labelled: Replicates) -> dict[str, Replicates]:
-    """Return F1, precision and recall, by the names that result files use."""
-    return {
-        "f1": ratio(2 * true_positives, reported + labelled),
-        "precision": ratio(true_positives, reported),
-        "recall": ratio(true_positives, labelled),
-    }
+class Sums(NamedTuple):
+    """The counts of one class, added up over the images of each resample."""
 
+    true_positives: Replicates
+    reported: Replicates
+    labelled: Replicates
 
-def detection_estimates(
-    true_positives: Replicates, reported: Replicates, labelled: Replicates
-) -> dict[str, Estimate | None]:
-    """Return `detection_rates` with intervals, widened to Wilson's, which holds for few instances too.
+    @property
+    def f1(self) -> Replicates:
+        """NaN where nothing was reported or labelled."""
+        return ratio(2 * self.true_positives, self.reported + self.labelled)
 
-    F1 is 2J / (1 + J), where J is the share of the true positives among all that was reported or labelled.
-    """
-    right = round(true_positives[0])
-    trials = {"f1": reported[0] + labelled[0] - right, "precision": reported[0], "recall": labelled[0]}
-    estimates = {}
-    for name, replicates in detection_rates(true_positives, reported, labelled).items():
-        estimate = Estimate.of(replicates)
-        if estimate:
-            ends = _wilson_interval(right, trials[name])
-            estimate = estimate.widened_to(*(2 * ends / (1 + ends) if name == "f1" else ends))
-        estimates[name] = estimate
-    return estimates
+    def estimates(self) -> dict[str, Estimate | None]:
+        """Return F1, precision and recall, with intervals widened to Wilson's, which holds for few instances too.
+
+        F1 is 2J / (1 + J), where J is the share of the true positives among all that was reported or labelled.
+        """
+        right, reported, labelled = self
+        estimates = {}
+        for name, replicates, trials in (
+            ("f1", self.f1, reported + labelled - right),
+            ("precision", ratio(right, reported), reported),
+            ("recall", ratio(right, labelled), labelled),
+        ):
+            estimate = Estimate.of(replicates)
+            if estimate:
+                ends = _wilson_interval(right[0], trials[0])
+                estimate = estimate.widened_to(*(2 * ends / (1 + ends) if name == "f1" else ends))
+            estimates[name] = estimate
+        return estimates
 
 
 def _wilson_interval(successes: float, trials: float) -> NDArray[np.float64]:

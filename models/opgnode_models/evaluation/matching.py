@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from opgnode_models.datasets.samples import Annotation
+from opgnode_models.datasets.samples import Annotation, Sample
 from opgnode_models.detection import Detection
 from opgnode_models.evaluation.intervals import Replicates
 from opgnode_models.geometry.boxes import box_iou
@@ -19,6 +19,26 @@ _MAX_DETECTIONS = 300
 """For one class in one image."""
 
 
+@dataclass(frozen=True)
+class EvaluatedImage:
+    """One image's labels, and what the experts detected in it."""
+
+    sample: Sample
+    size_px: tuple[int, int]
+    """Width and height."""
+    truth: Sequence[Annotation]
+    """One for each thing to be found: a tooth with two states is there three times."""
+    detections: Sequence[Detection]
+
+    def labelled(self, label: str) -> list[Annotation]:
+        """Return the objects of one class. There are none in an image that was not labelled for it."""
+        return [one for one in self.truth if one.label == label and label in self.sample.known]
+
+    def detected(self, label: str) -> list[Detection]:
+        """Return the candidates of one class. None counts in an image that was not labelled for it."""
+        return [one for one in self.detections if one.label == label and label in self.sample.known]
+
+
 class Match(NamedTuple):
     """A detection in the image of this index, and the labelled object that it found, if any."""
 
@@ -27,48 +47,16 @@ class Match(NamedTuple):
     annotation: Annotation | None
 
 
-@dataclass(frozen=True)
-class Matches:
-    """The detections of one class, likeliest first. Each property has one entry for each of them."""
+def match_class(images: Sequence[EvaluatedImage], label: str) -> list[Match]:
+    """Return the detections of one class in all the images, likeliest first.
 
-    ranked: Sequence[Match]
-    labelled: NDArray[np.float64]
-    """For each image, how many objects of the class are labelled."""
-
-    @property
-    def image(self) -> NDArray[np.intp]:
-        """The index of the detection's image."""
-        return np.array([match.image for match in self.ranked], np.intp)
-
-    @property
-    def confidence(self) -> NDArray[np.float64]:
-        """From 0 to 1, falling."""
-        return np.array([match.detection.confidence for match in self.ranked])
-
-    @property
-    def right(self) -> NDArray[np.bool_]:
-        """Whether the detection found a labelled object."""
-        return np.array([match.annotation is not None for match in self.ranked], bool)
-
-    @property
-    def reported(self) -> NDArray[np.bool_]:
-        """Whether the detection reaches its threshold."""
-        return np.array([not match.detection.weak for match in self.ranked], bool)
-
-
-def match_class(
-    annotations: Sequence[Sequence[Annotation]],
-    detections: Sequence[Sequence[Detection]],
-    sizes_px: Sequence[tuple[int, int]],
-) -> Matches:
-    """Match one class. Each argument has an entry for each image, and a size is its width and height.
-
-    The likeliest detection comes first, and takes the free labelled object that it overlaps most.
+    In that order, each takes the free labelled object that it overlaps most.
     """
     matches = []
-    for image, (labelled, detected, size_px) in enumerate(zip(annotations, detections, sizes_px, strict=True)):
-        ranked = sorted(detected, key=lambda detection: -detection.confidence)[:_MAX_DETECTIONS]
-        labelled_px = [np.multiply(annotation.box, (*size_px, *size_px)) for annotation in labelled]
+    for index, image in enumerate(images):
+        labelled = image.labelled(label)
+        ranked = sorted(image.detected(label), key=lambda detection: -detection.confidence)[:_MAX_DETECTIONS]
+        labelled_px = [np.multiply(annotation.box, (*image.size_px, *image.size_px)) for annotation in labelled]
         ious = box_iou([detection.box_px for detection in ranked], labelled_px)
         for detection, overlaps in zip(ranked, ious, strict=True):
             annotation = None
@@ -76,18 +64,20 @@ def match_class(
                 best = int(overlaps.argmax())
                 annotation = labelled[best]
                 ious[:, best] = 0
-            matches.append(Match(image, detection, annotation))
-    counts = np.array([len(labelled) for labelled in annotations], np.float64)
-    return Matches(sorted(matches, key=lambda match: -match.detection.confidence), counts)
+            matches.append(Match(index, detection, annotation))
+    return sorted(matches, key=lambda match: -match.detection.confidence)
 
 
-def precision_curves(matches: Matches, weights: NDArray[np.float64]) -> Replicates:
-    """Return COCO's interpolated precision at each of `RECALL_LEVELS`, for each row of the weights."""
-    images = matches.image
-    right = matches.right
+def precision_curves(matches: Sequence[Match], counts: NDArray[np.float64], weights: NDArray[np.float64]) -> Replicates:
+    """Return COCO's interpolated precision at each of `RECALL_LEVELS`, for each row of the weights.
+
+    `counts` says how many objects of the class are labelled in each image.
+    """
+    images = np.array([match.image for match in matches], np.intp)
+    right = np.array([match.annotation is not None for match in matches], bool)
     curves = np.full((len(weights), len(RECALL_LEVELS)), np.nan)
     for row, image_weights in enumerate(weights):
-        labelled = image_weights @ matches.labelled
+        labelled = image_weights @ counts
         if not labelled:
             continue
         detection_weights = image_weights[images]

@@ -6,17 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.detection import PERMANENT, PRIMARY, Detection
-from opgnode_models.evaluation.intervals import (
-    DECIMALS,
-    Estimate,
-    Replicates,
-    bootstrap_weights,
-    detection_estimates,
-    ratio,
-)
-from opgnode_models.evaluation.matching import Matches, match_class, precision_curves
+from opgnode_models.detection import PERMANENT, PRIMARY
+from opgnode_models.evaluation.intervals import DECIMALS, Estimate, Replicates, Sums, bootstrap_weights, ratio
+from opgnode_models.evaluation.matching import EvaluatedImage, Match, match_class, precision_curves
 from opgnode_models.evaluation.overlap import overlap_areas
 from opgnode_models.evaluation.surface import compare_outlines
 
@@ -27,26 +19,6 @@ _GROUPS = {"permanent teeth": PERMANENT, "primary teeth": PRIMARY}
 
 _Totals = dict[str, NDArray[np.float64]]
 """Quantities of one class that add up over images, each with one entry for each image."""
-
-
-@dataclass(frozen=True)
-class EvaluatedImage:
-    """One image's labels, and what the experts detected in it."""
-
-    sample: Sample
-    size_px: tuple[int, int]
-    """Width and height."""
-    truth: Sequence[Annotation]
-    """One for each thing to be found: a tooth with two states is there three times."""
-    detections: Sequence[Detection]
-
-    def labelled(self, label: str) -> list[Annotation]:
-        """Return the objects of one class. There are none in an image that was not labelled for it."""
-        return [one for one in self.truth if one.label == label and label in self.sample.known]
-
-    def detected(self, label: str) -> list[Detection]:
-        """Return the candidates of one class. None counts in an image that was not labelled for it."""
-        return [one for one in self.detections if one.label == label and label in self.sample.known]
 
 
 @dataclass(frozen=True)
@@ -71,9 +43,10 @@ def measure(images: Sequence[EvaluatedImage], labels: Sequence[str], *, surface_
     weights = bootstrap_weights(len(images))
     curves = {}
     totals = {}
-    for label, matches in match(images, labels).items():
-        curves[label] = precision_curves(matches, weights)
-        totals[label] = _detection_totals(matches) | _overlap_totals(images, label)
+    for label in labels:
+        matches = match_class(images, label)
+        totals[label] = _detection_totals(images, label, matches) | _overlap_totals(images, label)
+        curves[label] = precision_curves(matches, totals[label]["labelled"], weights)
         if surface_metrics:
             totals[label] |= _surface_totals(images, matches)
     measured = []
@@ -89,17 +62,6 @@ def measure(images: Sequence[EvaluatedImage], labels: Sequence[str], *, surface_
     return measured
 
 
-def match(images: Sequence[EvaluatedImage], labels: Sequence[str]) -> dict[str, Matches]:
-    """Pair each class's detections with its labelled objects, in the images that were labelled for it."""
-    sizes_px = [image.size_px for image in images]
-    return {
-        label: match_class(
-            [image.labelled(label) for image in images], [image.detected(label) for image in images], sizes_px
-        )
-        for label in labels
-    }
-
-
 def _groups_and_classes(labels: Sequence[str]) -> dict[str, list[str]]:
     """Name each group and each class, with the classes that it pools."""
     members_by_name = {}
@@ -110,18 +72,14 @@ def _groups_and_classes(labels: Sequence[str]) -> dict[str, list[str]]:
     return members_by_name | {label: [label] for label in labels}
 
 
-def _detection_totals(matches: Matches) -> _Totals:
-    image_count = len(matches.labelled)
-
-    def for_each_image(values: NDArray[np.bool_] | NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.bincount(matches.image, values, image_count).astype(np.float64)
-
-    return {
-        "labelled": matches.labelled,
-        "reported": for_each_image(matches.reported),
-        "true_positives": for_each_image(matches.reported & matches.right),
-        "confidence": for_each_image(matches.reported * matches.confidence),
-    }
+def _detection_totals(images: Sequence[EvaluatedImage], label: str, matches: Sequence[Match]) -> _Totals:
+    totals = {name: np.zeros(len(images)) for name in ("reported", "true_positives", "confidence")}
+    for index, detection, annotation in matches:
+        if not detection.weak:
+            totals["reported"][index] += 1
+            totals["true_positives"][index] += annotation is not None
+            totals["confidence"][index] += detection.confidence
+    return totals | {"labelled": np.array([len(image.labelled(label)) for image in images], np.float64)}
 
 
 def _overlap_totals(images: Sequence[EvaluatedImage], label: str) -> _Totals:
@@ -137,10 +95,10 @@ def _overlap_totals(images: Sequence[EvaluatedImage], label: str) -> _Totals:
     return {"shared_area": areas[:, 0], "summed_area": areas[:, 1]}
 
 
-def _surface_totals(images: Sequence[EvaluatedImage], matches: Matches) -> _Totals:
+def _surface_totals(images: Sequence[EvaluatedImage], matches: Sequence[Match]) -> _Totals:
     """Sum the surface metrics of each image's true positives, which alone have two outlines to compare."""
     totals = {name: np.zeros(len(images)) for name in ("outline_pairs", "hd95", "surface_dice")}
-    for index, detection, annotation in matches.ranked:
+    for index, detection, annotation in matches:
         if annotation is None or detection.weak or not (annotation.polygons and detection.outlined):
             continue
         surface = compare_outlines(annotation, detection, images[index].size_px)
@@ -164,7 +122,7 @@ def _mean_curve(curves: Sequence[Replicates]) -> Replicates:
 def _figures(sums: dict[str, Replicates], curve: Replicates) -> dict[str, Estimate | None]:
     figures = {
         "ap50": Estimate.of(curve.mean(axis=1)),
-        **detection_estimates(sums["true_positives"], sums["reported"], sums["labelled"]),
+        **Sums(sums["true_positives"], sums["reported"], sums["labelled"]).estimates(),
         "dice": Estimate.of(ratio(2 * sums["shared_area"], sums["summed_area"])),
         "confidence": Estimate.of(ratio(sums["confidence"], sums["reported"])),
     }

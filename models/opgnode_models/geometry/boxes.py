@@ -19,6 +19,11 @@ def bounding_box(contour: Contour) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def centred_box(x: float, y: float, width: float, height: float) -> Box:
+    """Return the box of this centre and size."""
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
 def box_areas(boxes: Boxes) -> NDArray[np.float32]:
     """Return the area of each box, in the square of the boxes' unit."""
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])

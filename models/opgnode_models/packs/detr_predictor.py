@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opgnode_models.detection import Box, Contour, corners
+from opgnode_models.detection import Contour, corners
+from opgnode_models.geometry.boxes import centred_box
 from opgnode_models.geometry.contours import trace_outline
 from opgnode_models.networks.devices import running_on
 from opgnode_models.packs.objects import Picture, Prediction
@@ -66,17 +67,12 @@ class DetrPredictor:
         predictions = []
         for score, position in zip(best_scores.tolist(), positions.tolist(), strict=True):
             query, class_index = divmod(position, scores.shape[1])
-            box = _box(outputs["pred_boxes"][index, query])
+            box = centred_box(*outputs["pred_boxes"][index, query].tolist())
             outline: Contour = ()
             if "pred_masks" in outputs:
                 outline = _outline(outputs["pred_masks"][index, query]) or corners(box)
             predictions.append(Prediction(self.class_names[class_index], score, box, outline))
         return predictions
-
-
-def _box(centre_and_size: Tensor) -> Box:
-    x, y, width, height = centre_and_size.tolist()
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 def _outline(mask_logits: Tensor) -> Contour:

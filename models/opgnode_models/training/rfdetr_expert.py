@@ -12,7 +12,7 @@ from torch import Tensor
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.detection import STRUCTURES, ExpertName, is_number, labels_of
 from opgnode_models.errors import DataError, WeightsError
-from opgnode_models.evaluation.metrics import EvaluatedImage, match
+from opgnode_models.evaluation.matching import EvaluatedImage, match_class
 from opgnode_models.packs import detr
 from opgnode_models.packs.agenteeth import INPUTS
 from opgnode_models.packs.detr_predictor import normalise
@@ -72,11 +72,12 @@ def choose_thresholds(folder: Path, evaluated: Sequence[EvaluatedImage]) -> None
     thresholds = dict(tuning.thresholds)
     labels = list(thresholds)
     for group in [labels] if tuning.expert is ExpertName.NUMBERING else [[label] for label in labels]:
-        matches = match(evaluated, group).values()
-        is_true = np.concatenate([one.right for one in matches])
+        matches = [match for label in group for match in match_class(evaluated, label)]
+        is_true = np.array([match.annotation is not None for match in matches], bool)
         if is_true.any():
-            confidences = np.concatenate([one.confidence for one in matches])
-            _, least_confidence = best_f1(confidences, is_true, sum(one.labelled.sum() for one in matches))
+            confidences = np.array([match.detection.confidence for match in matches])
+            instances = sum(len(image.labelled(label)) for image in evaluated for label in group)
+            _, least_confidence = best_f1(confidences, is_true, instances)
             rounded_down = math.floor(least_confidence * 1000) / 1000
             thresholds.update(dict.fromkeys(group, rounded_down))
     write_json(tuning.model_copy(update={"thresholds": thresholds}), folder / TUNING_FILE)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from opgnode.cli.terminal import say
-from opgnode.errors import ImageError, OperatorError
+from opgnode.errors import ImageError, naming
 
 
 def demo(
@@ -20,10 +20,8 @@ def demo(
     from opgnode.tools.demo import run_demo
 
     logs.silence_libraries()
-    try:
+    with naming(file, ImageError):
         run_demo(file, out, say)
-    except ImageError as error:
-        raise OperatorError(f"{file}: {error}") from error
     print_report(load_report(out))
     say(f"The PACS received sr.dcm, seg.dcm and overlay.dcm. They are in {out}, with report.json and fhir.json.")
     say(f"The overlay: {(out / 'overlay.png').absolute()}")

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from opgnode.config.destinations import KINDS, spell_out_short_keys
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, naming
 
 Table = dict[str, Any]
 
@@ -79,12 +79,10 @@ def _read_file(file: Path) -> Table:
 
 def _normalise(table: Mapping[str, Any], folder: Path) -> Table:
     """Return one source's table with every site's short keys spelled out, so that sources merge key by key."""
-    try:
+    with naming("settings", ValueError):
         result = spell_out_short_keys(table)
         for name, site in _site_tables(result).items():
             result["sites"] = result["sites"] | {name: spell_out_short_keys(site)}
-    except ValueError as error:
-        raise OperatorError(f"settings: {error}") from None
     return _with_absolute_paths(result, folder)
 
 

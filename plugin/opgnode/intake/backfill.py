@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from opgnode.config.destinations import Pacs
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, naming
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
 from opgnode.storage.ledger.schema import Backfill, Job
@@ -29,10 +29,8 @@ def archive_route(settings: Settings, site: str, source: str | None) -> Route:
     if pacs and pacs.is_web:
         pacs = None
     if source:
-        try:
+        with naming("--source", ValueError):
             Peer.parse(source)
-        except ValueError as error:
-            raise OperatorError(f"--source: {error}") from error
         pacs = Pacs(address=source, tls=pacs.tls if pacs else None)
     if pacs is None:
         raise OperatorError(f"site {site} has no PACS that speaks C-FIND; name one with --source")

@@ -16,8 +16,10 @@ from opgnode.pipeline.image.formats import read_image_file
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.image.synthetic import synthetic_study
 from opgnode.service.serve import running_node
+from opgnode.storage.ledger.queries import latest_jobs
 from opgnode.storage.ledger.schema import Job, State
-from opgnode.tools.loopback import LoopbackNode, loopback_pacs, route_to, send
+from opgnode.storage.node import Node
+from opgnode.tools.loopback import check_jobs, loopback_pacs, route_to, send
 from opgnode_dicom.conformance import Limits, Status
 from opgnode_dicom.listener import Arrival
 
@@ -40,12 +42,11 @@ def run_demo(file: Path | None, out: Path, say: Callable[[str], None]) -> None:
         loopback_pacs(Settings(limits=_LIMITS), partial(_store_in, out)) as (settings, pacs_port),
         running_node(settings) as running,
     ):
-        clinic = LoopbackNode(running.node, route_to(settings, running.listener.port))
         say(f"The node listens on port {running.listener.port}, and a small PACS on port {pacs_port}.")
-        send(clinic.route, [image])
+        send(route_to(settings, running.listener.port), [image])
         say(f"Sent {file or 'a synthetic panoramic (a drawing, not a patient)'} by C-STORE. Reading it ...")
-        job = _wait_for_delivery(clinic)
-        results = clinic.node.spool.folder(job.folder) / str(job.output)
+        job = _wait_for_delivery(running.node)
+        results = running.node.spool.folder(job.folder) / str(job.output)
         for name in _NOT_FOR_THE_PACS:
             shutil.copyfile(results / name, out / name)
     if file is None:
@@ -60,13 +61,13 @@ def _store_in(out: Path, arrival: Arrival) -> Status:
     return Status.STORED
 
 
-def _wait_for_delivery(clinic: LoopbackNode) -> Job:
+def _wait_for_delivery(node: Node) -> Job:
     deadline = time.monotonic() + _TIMEOUT_S
     while True:
-        job = clinic.latest_job()
+        job = latest_jobs(node.ledger)[0]
         if job.state is State.DELIVERED:
             return job
-        clinic.check_jobs()
+        check_jobs(node)
         if time.monotonic() > deadline:
             raise OperatorError(f"the image was not read in time ({job.state}): {in_english(*job.reasons)}")
         time.sleep(_POLL_S)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from opgnode.config.settings import Settings
-from opgnode.errors import ImageError, OperatorError
+from opgnode.errors import ImageError, naming
 from opgnode.pipeline.image.blanking import as_picture
 from opgnode.pipeline.run import Pipeline
 from opgnode.tools.evaluation.reports import find_images
@@ -56,17 +56,9 @@ def _contents(samples: Sequence[Sample]) -> str:
     return f"{len(samples)} images ({by_split}), with {sum(len(sample.objects) for sample in samples)} objects"
 
 
-@contextmanager
-def _naming_file(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        raise OperatorError(f"{file}: {error}") from None
-
-
 def _decoded(pipeline: Pipeline, sample: Sample, picture: Path) -> Sample:
     """Save the image as `picture` in the standard view, and turn its labels, which are of the stored pixels, along."""
-    with _naming_file(sample.file):
+    with naming(sample.file, ImageError):
         radiograph = pipeline.open(sample.file, force=True)
     view = radiograph.source.view
     sample.check_shape(view.rows, view.columns)
@@ -87,7 +79,7 @@ def _in_standard_view(annotation: Annotation, view: View) -> Annotation:
 def _from_truth(pipeline: Pipeline, truth_file: Path, images: Path | None) -> Iterator[Sample]:
     cases = read_truth(truth_file)
     for case, file in zip(cases, find_images(cases, images or truth_file.parent), strict=True):
-        with _naming_file(file):
+        with naming(file, ImageError):
             teeth = _teeth_of(pipeline, case, file)
         outlined = {tooth.label for tooth in teeth}
         known = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +14,7 @@ from opgnode.config.destinations import Pacs
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, in_english
 from opgnode.storage.ledger.queries import latest_jobs
-from opgnode.storage.ledger.schema import Job, State
+from opgnode.storage.ledger.schema import State
 from opgnode.storage.node import Node
 from opgnode_dicom.conformance import Status
 from opgnode_dicom.listener import Access, Arrival, Listener
@@ -26,22 +25,11 @@ _READING_SETTINGS = ("weights", "experts", "device", "precision", "batch_size", 
 _STOPPED_STATES = (State.SKIPPED, State.QUARANTINED, State.FAILED)
 
 
-@dataclass(frozen=True)
-class LoopbackNode:
-    """A running node, and the way to it for an X-ray unit."""
-
-    node: Node
-    route: Route
-
-    def latest_job(self) -> Job:
-        """Return the job of the image that was sent last."""
-        return latest_jobs(self.node.ledger)[0]
-
-    def check_jobs(self) -> None:
-        """Raise OperatorError, with the reason, if a recent job has stopped without results."""
-        for job in latest_jobs(self.node.ledger):
-            if job.state in _STOPPED_STATES:
-                raise OperatorError(f"the image was not read ({job.state}): {in_english(*job.reasons)}")
+def check_jobs(node: Node) -> None:
+    """Raise OperatorError, with the reason, if a recent job has stopped without results."""
+    for job in latest_jobs(node.ledger):
+        if job.state in _STOPPED_STATES:
+            raise OperatorError(f"the image was not read ({job.state}): {in_english(*job.reasons)}")
 
 
 def send(route: Route, images: Iterable[Dataset]) -> None:

@@ -12,7 +12,8 @@ from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.seen import record_seen
 from opgnode_models.datasets.splits import split
 from opgnode_models.detection import is_number
-from opgnode_models.evaluation.metrics import FLOOR, EvaluatedImage, Row, measure
+from opgnode_models.evaluation.matching import EvaluatedImage
+from opgnode_models.evaluation.metrics import FLOOR, Row, measure
 from opgnode_models.networks.devices import checked_device
 from opgnode_models.training.bundled import train_bundled
 from opgnode_models.training.model_card import write_model_card

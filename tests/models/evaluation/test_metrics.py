@@ -6,8 +6,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.evaluation.intervals import Estimate, bootstrap_weights, detection_estimates, ratio
-from opgnode_models.evaluation.metrics import EvaluatedImage, measure
+from opgnode_models.evaluation.intervals import Estimate, Sums, bootstrap_weights, ratio
+from opgnode_models.evaluation.matching import EvaluatedImage
+from opgnode_models.evaluation.metrics import measure
 from tests.support.evidence import seen
 
 SIZE_PX = (100, 100)
@@ -97,7 +98,7 @@ def test_the_interval_of_a_share_is_the_binomial_one():
 
 def test_a_small_sample_gets_no_interval_of_zero_width():
     three_of_three = bootstrap_weights(3).sum(axis=1)
-    estimates = detection_estimates(three_of_three, three_of_three, three_of_three)
+    estimates = Sums(three_of_three, three_of_three, three_of_three).estimates()
     assert astuple(estimates["recall"]) == pytest.approx((1, 0.4385, 1))  # 3 / (3 + 1.96 ** 2)
     assert astuple(estimates["f1"]) == pytest.approx((1, 0.6097, 1))
     assert str(Estimate.of(three_of_three)) == "3.000 (no interval)"

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.evaluation.metrics import EvaluatedImage, measure
+from opgnode_models.evaluation.matching import EvaluatedImage
+from opgnode_models.evaluation.metrics import measure
 from opgnode_models.evaluation.surface import compare_masks, compare_outlines
 from tests.support.evidence import seen
 

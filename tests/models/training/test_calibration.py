@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from opgnode_models.datasets.samples import Annotation, Sample
-from opgnode_models.evaluation.metrics import EvaluatedImage
+from opgnode_models.evaluation.matching import EvaluatedImage
 from opgnode_models.training.calibration import best_f1, fit_calibration
 from opgnode_models.weights import TUNING_FILE, Tuning, read_json, write_json
 from tests.support.evidence import seen

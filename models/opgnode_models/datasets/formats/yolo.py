@@ -12,6 +12,7 @@ from opgnode_models.datasets.formats.folder import SourceFolder, parsing
 from opgnode_models.datasets.formats.yolo_splits import stated_splits
 from opgnode_models.datasets.samples import Annotation, Sample
 from opgnode_models.errors import DataError
+from opgnode_models.geometry.boxes import centred_box
 
 _CLASS_LISTS = ("*.yaml", "*.yml", "classes.txt")
 _TWIN_FOLDERS = {"images", "image", "imgs", "img", "labels", "label", "annotations", "annotation"}
@@ -99,8 +100,6 @@ def _annotations(label_file: Path, classes: Mapping[Any, str], class_count: int)
 def _annotation(label: str, coordinates: Sequence[float]) -> Annotation:
     """Convert four numbers to a box by its centre, width and height, and more to a polygon."""
     if len(coordinates) == 4:
-        x, y, width, height = coordinates
-        box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        return Annotation.from_pixels(label, box, [], _UNIT_SIZE)
+        return Annotation.from_pixels(label, centred_box(*coordinates), [], _UNIT_SIZE)
     points = np.reshape(coordinates, (-1, 2))
     return Annotation.from_pixels(label, (*points.min(axis=0), *points.max(axis=0)), [coordinates], _UNIT_SIZE)

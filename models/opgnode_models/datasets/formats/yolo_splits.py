@@ -2,24 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, get_args
 
 from opgnode_models.datasets.formats.folder import split_named
 from opgnode_models.datasets.samples import Split
 from opgnode_models.errors import DataError
 
-_SPLITS: tuple[Split, ...] = ("train", "val", "test")
-
 
 def stated_splits(folder: Path, description: Mapping[str, Any], pictures: Sequence[Path]) -> dict[Path, Split]:
     """Return the split of each picture that is named. One that is named twice is held out. Raises DataError."""
-    members: dict[Split, set[Path]] = {split: set() for split in _SPLITS}
-    for split in _SPLITS:
+    members: dict[Split, set[Path]] = {split: set() for split in get_args(Split)}
+    splits: dict[Path, Split] = {}
+    for split in members:
         entries = description.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
             members[split] |= _pictures_at(folder, entry, pictures)
-    splits: dict[Path, Split] = {}
-    for split in _SPLITS:
         # YOLO insists on a validation split, so those who have none name the training split again.
         if split == "train" or members[split] != members["train"]:
             splits |= dict.fromkeys(members[split], split)

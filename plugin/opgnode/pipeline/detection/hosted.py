@@ -16,6 +16,7 @@ from opgnode.http_client import HttpRefused, Misconfigured, WebPeer
 from opgnode_dicom.errors import PeerError
 from opgnode_models import ExpertName
 from opgnode_models.detection import Contour
+from opgnode_models.geometry.boxes import centred_box
 from opgnode_models.packs.objects import Picture, Prediction
 
 _JPEG_QUALITY = 95
@@ -110,11 +111,7 @@ def _predict(peer: WebPeer, url: str, picture: Picture) -> list[Prediction]:
 
 
 def _in_fractions(prediction: _RoboflowPrediction, columns: int, rows: int) -> Prediction:
-    x = prediction.x / columns
-    y = prediction.y / rows
-    half_width = prediction.width / 2 / columns
-    half_height = prediction.height / 2 / rows
-    box = (x - half_width, y - half_height, x + half_width, y + half_height)
+    box = centred_box(prediction.x / columns, prediction.y / rows, prediction.width / columns, prediction.height / rows)
     outline: Contour = ()
     if len(prediction.points) >= _FEWEST_OUTLINE_POINTS:
         outline = tuple((point.x / columns, point.y / rows) for point in prediction.points)

@@ -26,6 +26,8 @@ from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm
 from opgnode_reporting.vocabulary import TERM_OF_LABEL
 
+_REPORTABLE_LABELS = {*PERMANENT, *PRIMARY, *STRUCTURES, *TERM_OF_LABEL}
+"""The classes that a report can state."""
 _EXPERTS_BEHIND_DISTANCES = {ExpertName.NUMBERING, ExpertName.JAW}
 """Distances are measured between their outlines, so the weights' card vouches for them only while both are its own."""
 
@@ -112,7 +114,7 @@ def _checkpoint_pack(name: ExpertName, path: Path, settings: ExpertSettings, dev
     return ObjectsPack(
         predict=predictor,
         input=tuning.input if tuning and tuning.input else agenteeth.INPUTS[name],
-        classes=class_map(name, predictor.class_names, given_classes, _reportable_labels()),
+        classes=class_map(name, predictor.class_names, given_classes, _REPORTABLE_LABELS),
         expert=name,
         thresholds=thresholds,
         card=checkpoint.card,
@@ -126,16 +128,11 @@ def _hosted_pack(name: ExpertName, settings: ExpertSettings) -> ObjectsPack:
     return ObjectsPack(
         predict=HostedPredictor(name, settings.endpoint),
         input=agenteeth.INPUTS[name],
-        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, _reportable_labels()),
+        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, _REPORTABLE_LABELS),
         expert=name,
         card=Card().model_copy(update={"name": f"hosted model {model_id}"}),  # which may be longer than a card's own
         remote=True,
     )
-
-
-def _reportable_labels() -> set[str]:
-    """Return the classes that a report can state."""
-    return {*PERMANENT, *PRIMARY, *STRUCTURES, *TERM_OF_LABEL}
 
 
 def _identity(pack: Pack) -> str:

@@ -24,11 +24,13 @@ from opgnode.config.destinations import Fhir
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError
 from opgnode.service.serve import run_node
+from opgnode.storage.ledger.queries import latest_jobs
 from opgnode.storage.node import Node
 from opgnode.tools.bench.reads import TimedReads, peak_mb
-from opgnode.tools.loopback import LOOPBACK, LoopbackNode, loopback_pacs, route_to
+from opgnode.tools.loopback import LOOPBACK, check_jobs, loopback_pacs, route_to
 from opgnode_dicom.conformance import Status
 from opgnode_dicom.errors import PeerError
+from opgnode_dicom.peer import Route
 
 _RESULTS_PER_IMAGE = 4
 """The SR, the SEG, the overlay and the FHIR bundle."""
@@ -42,20 +44,21 @@ _ACCEPTED = json.dumps({"resourceType": "Bundle", "entry": [{"response": {"statu
 class TimedNode:
     """A running node, and the moments at which its results reach the PACS or the EHR."""
 
-    clinic: LoopbackNode
+    node: Node
+    route: Route
     process: psutil.Process
     arrivals: SimpleQueue[float]
 
     def warm_up(self, unit: TimedReads, count: int) -> None:
         """Have the node read some images, untimed."""
-        unit.send_many(self.clinic.route, count)
+        unit.send_many(self.route, count)
         for _ in range(count):
             self._wait_for_results()
 
     def latency_s(self, unit: TimedReads) -> float:
         """Send the image that `unit` read last, and return the seconds until its last result arrives."""
         time.sleep(_REST_S)
-        began = unit.send_last(self.clinic.route)
+        began = unit.send_last(self.route)
         seconds = self._wait_for_results() - began
         time.sleep(_REST_S)
         return seconds
@@ -67,7 +70,7 @@ class TimedNode:
         node_sizes_mb = []
         used_before_s = _cpu_s_by_part(self.process)
         began = time.perf_counter()
-        threading.Thread(target=unit.send_many, args=[self.clinic.route, count], daemon=True).start()
+        threading.Thread(target=unit.send_many, args=[self.route, count], daemon=True).start()
         for _ in range(count):
             ended = self._wait_for_results()
             sizes_mb = [process.memory_info().rss / 1e6 for process in (self.process, *workers)]
@@ -85,7 +88,7 @@ class TimedNode:
             "node_peak_mb": max(node_sizes_mb),
             "node_early_mb": median(node_sizes_mb[:fifth]),
             "node_late_mb": median(node_sizes_mb[-fifth:]),
-            "spool_mb_each": _size_mb(self.clinic.node.spool.folder(self.clinic.latest_job().folder)),
+            "spool_mb_each": _size_mb(self.node.spool.folder(latest_jobs(self.node.ledger)[0].folder)),
         }
 
     def _wait_for_results(self) -> float:
@@ -96,7 +99,7 @@ class TimedNode:
             try:
                 moments.append(self.arrivals.get(timeout=_CHECK_JOBS_EVERY_S))
             except Empty:
-                self.clinic.check_jobs()
+                check_jobs(self.node)
                 if time.monotonic() > deadline:
                     raise OperatorError("the node delivered nothing: is the disk full?") from None
         return moments[-1]
@@ -123,7 +126,7 @@ def timed_node(settings: Settings) -> Iterator[TimedNode]:
         process = stack.enter_context(_serving(own_settings))
         node = Node.open(own_settings, create=False)
         stack.callback(node.ledger.close)
-        yield TimedNode(LoopbackNode(node, route_to(own_settings, own_settings.port)), process, arrivals)
+        yield TimedNode(node, route_to(own_settings, own_settings.port), process, arrivals)
 
 
 @contextmanager

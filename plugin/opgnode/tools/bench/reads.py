@@ -125,12 +125,9 @@ class _Host(BaseManager):
     """Builds an object in a new process, and passes calls on to it."""
 
 
-_Host.register(TimedReads.__name__, TimedReads)
-_Host.register(Baseline.__name__, Baseline)
-
-
 @contextmanager
 def in_own_process(kind: type[_Hosted], *arguments: object) -> Iterator[_Hosted]:
     """Yield a stand-in for a `TimedReads` or a `Baseline` that lives in another process."""
+    _Host.register(kind.__name__, kind)
     with _Host(ctx=get_context("spawn")) as host:
         yield getattr(host, kind.__name__)(*arguments)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -47,8 +47,7 @@ def _time_in_turns(reader: TimedReads, node: TimedNode, reads: int, *, baseline:
     passes_s = []
     latencies_s = []
     added_s = []
-    with ExitStack() as stack:
-        detector = stack.enter_context(in_own_process(Baseline, reader.device())) if baseline else None
+    with in_own_process(Baseline, reader.device()) if baseline else nullcontext() as detector:
         for _ in range(reads):
             if detector:
                 passes_s.append(detector.time_pass())

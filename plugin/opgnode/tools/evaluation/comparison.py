@@ -2,21 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from opgnode.tools.evaluation.output import TableRow
 from opgnode.tools.evaluation.provenance import weights_behind
 from opgnode.tools.evaluation.truth import Case
-from opgnode_models.evaluation.intervals import (
-    Estimate,
-    Replicates,
-    bootstrap_weights,
-    detection_estimates,
-    detection_rates,
-    ratio,
-)
+from opgnode_models.evaluation.intervals import Estimate, Sums, bootstrap_weights, ratio
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import Report
 from opgnode_reporting.kinds import Triple
@@ -48,14 +41,6 @@ class Comparison:
     errors: list[dict[str, Any]]
     """The false and the missed triples of each case that has any."""
     weights: list[str]
-
-
-class Sums(NamedTuple):
-    """`Counts`, added up over the cases of each resample."""
-
-    true_positives: Replicates
-    reported: Replicates
-    labelled: Replicates
 
 
 def compare(cases: Sequence[Case], reports: Sequence[Report | None]) -> Comparison:
@@ -134,15 +119,12 @@ def _rows(names: Iterable[str], sums: Mapping[str, Sums]) -> list[TableRow]:
     """Return one row for each of these names under which anything was reported or labelled."""
     rows: list[TableRow] = []
     for name in names:
-        if not np.any(sums[name]):
-            continue
-        figures = detection_estimates(*sums[name])
-        rows.append({"name": name, "labelled": round(sums[name].labelled[0]), **figures})
+        if np.any(sums[name]):
+            rows.append({"name": name, "labelled": round(sums[name].labelled[0]), **sums[name].estimates()})
     return rows
 
 
 def _opg_bench_score(sums: Mapping[str, Sums]) -> Estimate | None:
     """Return the score, or None without any triple on either side. A step with nothing to compare adds 0."""
-    f1 = {step: detection_rates(*sums[step])["f1"] for step in STEP_WEIGHTS}
-    total = score(*(np.nan_to_num(replicates) for replicates in f1.values()))
-    return Estimate.of(np.where(np.isnan(f1[ALL_FINDINGS]), np.nan, total))
+    total = score(*(np.nan_to_num(sums[step].f1) for step in STEP_WEIGHTS))
+    return Estimate.of(np.where(np.isnan(sums[ALL_FINDINGS].f1), np.nan, total))

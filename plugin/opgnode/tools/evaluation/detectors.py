@@ -7,7 +7,7 @@ from opgnode.errors import OperatorError
 from opgnode.pipeline.detection.detector import Detector
 from opgnode_models.datasets.samples import Sample
 from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
-from opgnode_models.evaluation.metrics import EvaluatedImage
+from opgnode_models.evaluation.matching import EvaluatedImage
 from opgnode_models.inference.passes import PreparedImage
 
 

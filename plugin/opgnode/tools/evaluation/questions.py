@@ -9,7 +9,7 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, naming
 from opgnode.pipeline.questions.question import Question
 from opgnode.tools.evaluation.table_files import SURPLUS, json_rows, table_rows
 
@@ -50,7 +50,7 @@ def read_questions(file: Path, images: Path, scratch: Path, warn: Callable[[str]
         row = {_column_name(heading): _as_text(cell) for heading, cell in _with_option_columns(cells).items()}
         unknown_columns |= row.keys() - _COLUMNS
         index = row.get("index") or str(number)
-        try:
+        with naming(f"{file}: question {index}", OperatorError):
             if SURPLUS in row:
                 raise OperatorError("it has more cells than the heading")
             if index in questions:
@@ -59,8 +59,6 @@ def read_questions(file: Path, images: Path, scratch: Path, warn: Callable[[str]
             earlier = questions.get(row.get("image", ""))
             image = earlier.image if earlier else _image_file(row, images, scratch)
             answer = _reference_answer(row, question)
-        except OperatorError as error:
-            raise OperatorError(f"{file}: question {index}: {error}") from None
         questions[index] = BenchmarkQuestion(index, question, answer, _categories(row), image)
     if not questions:
         raise OperatorError(f"{file}: it holds no questions")

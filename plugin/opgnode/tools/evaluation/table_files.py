@@ -4,11 +4,11 @@ import csv
 import io
 import json
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, naming
 from opgnode_models.detection import plain_name
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
@@ -28,13 +28,9 @@ def read_utf8(file: Path) -> str:
         raise OperatorError(f"{file}: not UTF-8 text; save it as UTF-8") from None
 
 
-@contextmanager
-def naming_line(file: Path, line_number: int) -> Iterator[None]:
+def naming_line(file: Path, line_number: int) -> AbstractContextManager[None]:
     """Raise whatever a malformed row causes as an OperatorError that names the line."""
-    try:
-        yield
-    except (ValueError, TypeError, AttributeError) as error:
-        raise OperatorError(f"{file}: line {line_number}: {error}") from None
+    return naming(f"{file}: line {line_number}", ValueError, TypeError, AttributeError)
 
 
 def json_rows(file: Path) -> Rows:

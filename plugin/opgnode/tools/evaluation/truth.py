@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, naming
 from opgnode.faults import translated_errors
 from opgnode.tools.evaluation.table_files import Rows, json_rows, naming_line, read_utf8, table_rows
 from opgnode_models.datasets.formats import coco, dentex
@@ -65,7 +65,8 @@ def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
     if not cases:
         raise OperatorError(f"{file}: it holds no cases")
     kinds_in_file = {(name, value) for case in cases.values() for _, name, value in case.findings}
-    default = _kinds_of_flag(assessed) or kinds_in_file
+    with naming("--assessed", ValueError):
+        default = _parse_kinds(assessed) or kinds_in_file
     for case in cases.values():
         if case.file in says_what_was_assessed:
             _check_findings_were_assessed(file, case)
@@ -168,13 +169,6 @@ def _parse_triple(finding: Any) -> Triple:
     if not is_triple(*triple):
         raise ValueError(f"{' / '.join(triple)} is not an FDI tooth or region, a field and a value of the vocabulary")
     return triple
-
-
-def _kinds_of_flag(assessed: Sequence[str]) -> set[Kind]:
-    try:
-        return _parse_kinds(assessed)
-    except ValueError as error:
-        raise OperatorError(f"--assessed: {error}") from None
 
 
 def _parse_kinds(entries: Iterable[Any]) -> set[Kind]:

@@ -7,7 +7,7 @@ from typing import Literal
 from opgnode.tools.evaluation.comparison import ALL_FINDINGS, CLASSES, TOOTH_NUMBERS, resampled_sums
 from opgnode.tools.evaluation.output import TableRow
 from opgnode.tools.evaluation.truth import Case
-from opgnode_models.evaluation.intervals import Estimate, detection_estimates, detection_rates
+from opgnode_models.evaluation.intervals import Estimate
 from opgnode_reporting import Report
 
 Verdict = Literal["switch", "keep", "undecided"]
@@ -28,13 +28,12 @@ def paired_rows(
         before, after = (one[name] for one in sums)
         if not (before.labelled[0] or before.reported[0] or after.reported[0]):
             continue
-        difference = detection_rates(*after)["f1"] - detection_rates(*before)["f1"]
         row = {
             "name": _ALL if name == ALL_FINDINGS else name,
             "labelled": round(before.labelled[0]),
-            "current": detection_estimates(*before)["f1"],
-            "new": detection_estimates(*after)["f1"],
-            "difference": Estimate.of(difference),
+            "current": before.estimates()["f1"],
+            "new": after.estimates()["f1"],
+            "difference": Estimate.of(after.f1 - before.f1),
         }
         rows.append(row)
     return rows
