@@ -1,44 +1,39 @@
 """Every cause that a report can state. They stand in one table, so that whoever loads a report can word them."""
 
-from opgnode_reporting.reasons import Cause, Fault, Remedy
+from opgnode_reporting.reasons import Cause, Remedy
 
 # Warnings about the image. Each is followed by NO_FINDINGS or by FORCED.
 UPSIDE_DOWN = Cause(
-    "upside_down", "The image seems to be upside down.", Fault.IMAGE, (Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY)
+    "upside_down", "The image seems to be upside down.", remedies=(Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY)
 )
 ROTATED_180 = Cause(
     "rotated_180",
     "The image seems to be upside down, most likely turned by {degrees} degrees.",
-    Fault.IMAGE,
-    (Remedy.TURN, Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY),
+    remedies=(Remedy.TURN, Remedy.FLIP_TOP_BOTTOM, Remedy.READ_ANYWAY),
 )
 INVERTED = Cause(
-    "inverted", "The image seems to be inverted, with bone dark.", Fault.IMAGE, (Remedy.SEND_AGAIN, Remedy.READ_ANYWAY)
+    "inverted", "The image seems to be inverted, with bone dark.", remedies=(Remedy.SEND_AGAIN, Remedy.READ_ANYWAY)
 )
 UPSIDE_DOWN_AND_INVERTED = Cause(
     "upside_down_and_inverted",
     "The image seems to be upside down and inverted.",
-    Fault.IMAGE,
-    (Remedy.SEND_AGAIN, Remedy.READ_ANYWAY),
+    remedies=(Remedy.SEND_AGAIN, Remedy.READ_ANYWAY),
 )
 MIRRORED = Cause(
     "mirrored",
     "The image seems to be mirrored: its R or L is reversed or on the wrong side.",
-    Fault.IMAGE,
-    (Remedy.FLIP_LEFT_RIGHT, Remedy.READ_ANYWAY),
+    remedies=(Remedy.FLIP_LEFT_RIGHT, Remedy.READ_ANYWAY),
 )
-NOT_A_WHOLE_PANORAMIC = Cause("not_a_whole_panoramic", "The image does not look like a whole panoramic.", Fault.IMAGE)
-IMPLAUSIBLE_ARCH = Cause(
-    "implausible_arch", "The teeth do not form a plausible arch.", Fault.IMAGE, (Remedy.READ_ANYWAY,)
-)
+NOT_A_WHOLE_PANORAMIC = Cause("not_a_whole_panoramic", "The image does not look like a whole panoramic.")
+IMPLAUSIBLE_ARCH = Cause("implausible_arch", "The teeth do not form a plausible arch.", remedies=(Remedy.READ_ANYWAY,))
 NO_FINDINGS = Cause("no_findings", "No findings are given.")
-FORCED = Cause("forced", "It was read at an operator's request: trust no side or number.", Fault.OPERATOR)
+FORCED = Cause("forced", "It was read at an operator's request: trust no side or number.")
 """A report with this warning is not trusted."""
 
 # Other warnings.
-CUT_OFF_LEFT = Cause("cut_off_left", "Anatomy is cut off on the patient's left.", Fault.IMAGE)
-CUT_OFF_RIGHT = Cause("cut_off_right", "Anatomy is cut off on the patient's right.", Fault.IMAGE)
-CUT_OFF_TEETH = Cause("cut_off_teeth", "Anatomy is cut off at teeth {teeth}.", Fault.IMAGE)
+CUT_OFF_LEFT = Cause("cut_off_left", "Anatomy is cut off on the patient's left.")
+CUT_OFF_RIGHT = Cause("cut_off_right", "Anatomy is cut off on the patient's right.")
+CUT_OFF_TEETH = Cause("cut_off_teeth", "Anatomy is cut off at teeth {teeth}.")
 OUTSIDE_IMAGE = Cause("outside_image", "What is not in the image is not assessed.")
 NO_TEETH = Cause("no_teeth", "No tooth was found. Check that the jaws really have none.")
 """A warning for the reader, which their signature answers."""
@@ -46,14 +41,12 @@ OTHER_PATIENT = Cause(
     "teeth_of_another_patient",
     "These teeth cannot be those of the patient's earlier radiograph. "
     "A lost tooth is back, or a treatment undone, at {teeth}. Check the patient and sides.",
-    Fault.OPERATOR,
-    (Remedy.ASSIGN_PATIENT, Remedy.FLIP_LEFT_RIGHT),
+    remedies=(Remedy.ASSIGN_PATIENT, Remedy.FLIP_LEFT_RIGHT),
 )
 UNKNOWN_CLASSES = Cause(
     "unknown_classes",
     "A model has classes that are no kind of finding, so they are not reported: {classes}.",
-    Fault.OPERATOR,
-    (Remedy.CHECK_SETTINGS,),
+    remedies=(Remedy.CHECK_SETTINGS,),
 )
 CONSEQUENCES = (NO_FINDINGS, FORCED, OUTSIDE_IMAGE)
 """These say what follows from the warning before them, and are printed on its line."""
@@ -125,22 +118,21 @@ PLANNED = Cause("planned", "{count} tool calls")
 NO_PLAN = Cause("no_plan", "no plan, so code chooses")
 CALL_IGNORED = Cause("call_ignored", "a call to an unknown tool or tooth was ignored")
 SUMMARY_ACCEPTED = Cause("summary_accepted", "accepted")
-TIMED_OUT = Cause("model_timed_out", "it did not answer in time", Fault.PEER)
-UNREACHABLE = Cause("model_unreachable", "it cannot be reached", Fault.PEER)
+TIMED_OUT = Cause("model_timed_out", "it did not answer in time")
+UNREACHABLE = Cause("model_unreachable", "it cannot be reached")
 REQUEST_REFUSED = Cause(
     "request_refused",
     "it answered HTTP {status}; if its context is too small, enlarge that, or lower max_tokens or image_px",
-    Fault.PEER,
 )
-HTTP_ERROR = Cause("model_http_error", "it answered HTTP {status}", Fault.PEER)
-NO_COMPLETION = Cause("no_completion", "its answer is not a chat completion", Fault.PEER)
-MODEL_REFUSED = Cause("model_refused", "it refused", Fault.PEER)
-TOKENS_USED_UP = Cause("tokens_used_up", "it used up max_tokens before it began to answer", Fault.PEER)
-REPLY_EMPTY = Cause("reply_empty", "its answer was empty", Fault.PEER)
-REPLY_CUT_SHORT = Cause("reply_cut_short", "its answer was cut short", Fault.PEER)
-REPLY_NOT_JSON = Cause("reply_not_json", "its answer was not JSON", Fault.PEER)
-REPLY_OFF_SCHEMA = Cause("reply_off_schema", "its answer did not follow the schema", Fault.PEER)
-REPLY_OFF_VOCABULARY = Cause("reply_off_vocabulary", "its answer held nothing of the vocabulary", Fault.PEER)
+HTTP_ERROR = Cause("model_http_error", "it answered HTTP {status}")
+NO_COMPLETION = Cause("no_completion", "its answer is not a chat completion")
+MODEL_REFUSED = Cause("model_refused", "it refused")
+TOKENS_USED_UP = Cause("tokens_used_up", "it used up max_tokens before it began to answer")
+REPLY_EMPTY = Cause("reply_empty", "its answer was empty")
+REPLY_CUT_SHORT = Cause("reply_cut_short", "its answer was cut short")
+REPLY_NOT_JSON = Cause("reply_not_json", "its answer was not JSON")
+REPLY_OFF_SCHEMA = Cause("reply_off_schema", "its answer did not follow the schema")
+REPLY_OFF_VOCABULARY = Cause("reply_off_vocabulary", "its answer held nothing of the vocabulary")
 
 # Limits, and notes on the language models.
 REPLACED_EXPERT = Cause("replaced_expert", "The {expert} expert is {model}, with limits of its own.")
@@ -156,5 +148,5 @@ TEXT_NOT_BLANKED = Cause(
     "text_not_blanked",
     "No language model was shown the image: its header says that it has burnt-in text, and none was found to blank.",
 )
-LOOKS_FAILED = Cause("looks_failed", "Model {model} failed {count} of its looks: {error}.", Fault.PEER)
+LOOKS_FAILED = Cause("looks_failed", "Model {model} failed {count} of its looks: {error}.")
 BUDGET_SPENT = Cause("budget_spent", "The budget ran out before the models had finished.")

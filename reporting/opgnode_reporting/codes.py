@@ -30,16 +30,11 @@ STRUCTURES = {
     "maxillary_sinus": Code("15924003", "SCT", "Maxillary sinus"),
     "mandibular_canal": Code("7854005", "SCT", "Mandibular canal"),
 }
-_TMJ = Code("53620006", "SCT", "Temporomandibular joint")
-_SOFT_TISSUE = Code("soft_tissue", PRIVATE_SCHEME, "Soft tissues")
 _SITES = {
     "periodontium": Code("periodontium", PRIVATE_SCHEME, "Periodontium"),
-    "sinus_left": STRUCTURES["maxillary_sinus"],
-    "sinus_right": STRUCTURES["maxillary_sinus"],
-    "tmj_left": _TMJ,
-    "tmj_right": _TMJ,
-    "soft_tissue_left": _SOFT_TISSUE,
-    "soft_tissue_right": _SOFT_TISSUE,
+    "sinus": STRUCTURES["maxillary_sinus"],
+    "tmj": Code("53620006", "SCT", "Temporomandibular joint"),
+    "soft_tissue": Code("soft_tissue", PRIVATE_SCHEME, "Soft tissues"),
     "maxilla": Code("70925003", "SCT", "Maxilla"),
     "mandible": Code("91609006", "SCT", "Mandible"),
 }
@@ -52,7 +47,7 @@ def site_code(location: str) -> Code:
     """
     if is_tooth(location):
         return Code(_TOOTH_SCT[location], "SCT", f"Tooth {location}")
-    return _SITES[location]
+    return _SITES[location.removesuffix("_left").removesuffix("_right")]
 
 
 def site_laterality(location: str) -> Code | None:

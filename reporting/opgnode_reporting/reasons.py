@@ -9,19 +9,6 @@ from pydantic import Field
 from opgnode_reporting.records import Record
 
 
-class Fault(StrEnum):
-    """Whose fault it is."""
-
-    IMAGE = "image"
-    OPERATOR = "operator"
-    """A setting, an edit or a request that a person can put right."""
-    PEER = "peer"
-    """Another system refuses, or disagrees."""
-    PASSING = "passing"
-    """It is likely to pass, such as an outage."""
-    NOBODY = "nobody"
-
-
 class Remedy(StrEnum):
     """What a person can do. The terminal gives a command for each, and the console a button or a sentence."""
 
@@ -77,7 +64,6 @@ class Cause:
     code: str
     words: str
     """In English, with a {place} for each parameter. It is the key in the catalogues."""
-    fault: Fault = Fault.NOBODY
     remedies: tuple[Remedy, ...] = ()
     """The most likely to help comes first."""
 

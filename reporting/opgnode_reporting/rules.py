@@ -5,6 +5,7 @@ to one kind of finding stands in its entry in `kind_table`.
 """
 
 from collections.abc import Collection, Iterable
+from typing import Literal
 
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import PERIODONTIUM, PRESENT, REGIONS, TEETH, Binding
@@ -14,6 +15,7 @@ from opgnode_reporting.tooth import ALL_TEETH, Tooth, is_tooth
 from opgnode_reporting.vocabulary import BRIDGE, IMPACTED, IMPLANT, MISSING, NOT_ERUPTED, PONTIC, RETAINER, Term
 
 ALL_LOCATIONS = (*ALL_TEETH, *REGIONS)
+_Host = ToothKind | Literal["gap"]
 
 
 def tooth_kind(terms: Collection[Term]) -> ToothKind:
@@ -25,15 +27,10 @@ def tooth_kind(terms: Collection[Term]) -> ToothKind:
     return "tooth"
 
 
-def can_have(kind: ToothKind, term: Term) -> bool:
-    """Return whether a natural tooth, an implant or a pontic can have this finding."""
-    if kind != "tooth":
-        return _can_be_on(kind, term)
-    return term not in (MISSING, IMPLANT, PONTIC)
-
-
-def _can_be_on(host: str, term: Term) -> bool:
-    """Return whether an implant, a pontic or a gap can have a finding. A span may pass over any of them."""
+def can_have(host: _Host, term: Term) -> bool:
+    """Return whether a natural tooth, an implant, a pontic or a gap can have a finding. A span may pass over any."""
+    if host == "tooth":
+        return term not in (MISSING, IMPLANT, PONTIC)
     return host in term.also_on or term.binding is Binding.SPAN
 
 
@@ -78,11 +75,9 @@ def contradict(first: Term, second: Term) -> bool:
 
 
 def _excludes(term: Term, other: Term) -> bool:
-    if term is MISSING:
-        return not _can_be_on("gap", other)
-    kind = tooth_kind([term])
-    if kind != "tooth":
-        return not can_have(kind, other)
+    host: _Host = "gap" if term is MISSING else tooth_kind([term])
+    if host != "tooth":
+        return not can_have(host, other)
     if term.kind is other.kind:  # two grades
         return not term.repeatable
     return other.field in term.excludes or f"{other.field}.{other.value}" in term.excludes

@@ -1,7 +1,5 @@
 """The radiograph at the overlay's size, on which outlines are drawn."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +17,6 @@ _PATCH_MARGIN_PX = 4
 """Room around an outline for the width of its line."""
 _SUBPIXEL_BITS = 4
 """OpenCV takes coordinates as fixed-point numbers."""
-
-
-class OutlineStyle(NamedTuple):
-    """How an outline is drawn. The opacity is from 0 to 1."""
-
-    line_opacity: float
-    width_px: int = 1
 
 
 class Canvas:
@@ -52,8 +43,8 @@ class Canvas:
         standard = np.array(self._view.to_standard(outline)) - self._origin
         return np.asarray(standard * self._scale + (self._left, 0), np.float64)
 
-    def draw_outline(self, outline: Outline, colour: Colour, style: OutlineStyle) -> None:
-        """Blend an outline, which is in source pixels, into the picture."""
+    def draw_outline(self, outline: Outline, colour: Colour, *, opacity: float = 1, width_px: int = 1) -> None:
+        """Blend an outline, which is in source pixels, into the picture. `opacity` is from 0 to 1."""
         points = self.to_canvas(outline)
         x0, y0 = (points.min(axis=0) - _PATCH_MARGIN_PX).clip(0).astype(int)
         x1, y1 = (points.max(axis=0) + _PATCH_MARGIN_PX + 1).astype(int)
@@ -61,10 +52,9 @@ class Canvas:
         in_patch = points - (x0, y0) - 0.5  # OpenCV counts from the first pixel's centre
         polygons = [np.round(in_patch * 2**_SUBPIXEL_BITS).astype(np.int32)]
 
-        opacity = np.zeros(patch.shape[:2], np.uint8)
-        line_opacity = round(style.line_opacity * 255)
-        cv2.polylines(opacity, polygons, True, line_opacity, style.width_px, cv2.LINE_AA, shift=_SUBPIXEL_BITS)
+        line = np.zeros(patch.shape[:2], np.uint8)
+        cv2.polylines(line, polygons, True, round(opacity * 255), width_px, cv2.LINE_AA, shift=_SUBPIXEL_BITS)
         _, columns, _ = patch.shape
-        drawn = np.divmod(np.flatnonzero(opacity), columns)
-        alpha = opacity[drawn][:, None] / np.float32(255)
+        drawn = np.divmod(np.flatnonzero(line), columns)
+        alpha = line[drawn][:, None] / np.float32(255)
         patch[drawn] = patch[drawn] * (1 - alpha) + alpha * colour

@@ -9,16 +9,11 @@ from PIL import Image, ImageDraw
 
 from opgnode_reporting.chart import Cell, chart_rows
 from opgnode_reporting.kinds import PERIODONTIUM, Priority
-from opgnode_reporting.overlay.canvas import Canvas, OutlineStyle, Points
+from opgnode_reporting.overlay.canvas import Canvas, Points
 from opgnode_reporting.overlay.style import AMBER, BACKGROUND, FAINT, STRUCTURE, TEXT, WIDTH_PX, draw_symbol, font
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.view import Outline, Point
 from opgnode_reporting.vocabulary import MISSING
-
-_STRUCTURE_STYLE = OutlineStyle(line_opacity=0.35)
-_PLAIN_TOOTH_STYLE = OutlineStyle(line_opacity=0.25)
-_MARKED_TOOTH_STYLE = OutlineStyle(line_opacity=0.9, width_px=2)
-_LESION_STYLE = OutlineStyle(line_opacity=1, width_px=2)
 
 # A badge holds a tooth's number. Its symbols are stacked beyond it, away from the tooth.
 _BADGE_WIDTH_PX = 40
@@ -73,16 +68,16 @@ def marked_radiograph(report: Report, source_pixels: NDArray[np.float32]) -> Ima
 def _draw_outlines(canvas: Canvas, report: Report) -> None:
     """Draw the outlines, with what matters most on top. A lesion is outlined in place of its tooth."""
     for structure in report.structures:
-        canvas.draw_outline(structure.outline, STRUCTURE, _STRUCTURE_STYLE)
+        canvas.draw_outline(structure.outline, STRUCTURE, opacity=0.35)
     for tooth in report.teeth:
-        canvas.draw_outline(tooth.outline, TEXT, _PLAIN_TOOTH_STYLE)
+        canvas.draw_outline(tooth.outline, TEXT, opacity=0.25)
     for finding in sorted(report.findings, key=lambda finding: -finding.term.priority):
         for lesion in finding.lesions:
-            canvas.draw_outline(lesion, finding.term.colour, _LESION_STYLE)
+            canvas.draw_outline(lesion, finding.term.colour, width_px=2)
         if finding.outline and not finding.lesions and _is_outlined(finding):
-            canvas.draw_outline(finding.outline, finding.term.colour, _MARKED_TOOTH_STYLE)
+            canvas.draw_outline(finding.outline, finding.term.colour, opacity=0.9, width_px=2)
     for item in report.unbound:
-        canvas.draw_outline(item.outline, TEXT, _LESION_STYLE)
+        canvas.draw_outline(item.outline, TEXT, width_px=2)
 
 
 def _is_outlined(finding: Finding) -> bool:

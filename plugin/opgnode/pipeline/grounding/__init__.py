@@ -11,7 +11,6 @@ from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode.pipeline.grounding.edges import drop_cut_off, warn_of_cut
 from opgnode.pipeline.grounding.eruption import add_angulation, add_impaction_levels, separate_unerupted
 from opgnode.pipeline.grounding.finishing import finish_report
-from opgnode.pipeline.grounding.regions import bind_regional_findings
 from opgnode.pipeline.grounding.relations import add_periodontium, add_proximity, add_retainers
 from opgnode_reporting import Report, causes
 from opgnode_reporting.bridges import with_bridges
@@ -28,7 +27,6 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
         number_teeth(draft)
         place_structures(draft)
         bind_findings(draft)
-        bind_regional_findings(draft)
         drop_contradictions(draft)
         drop_cut_off(draft)
         add_retainers(draft)

@@ -1,9 +1,9 @@
-"""Give each detected finding to a tooth, or say why it has none."""
+"""Give each detected finding to a tooth, a span or a region, or say why it has none."""
 
 import math
-from typing import NamedTuple
 
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, is_tooth_class
+from opgnode.pipeline.grounding.regions import bind_to_region
 from opgnode_reporting import causes, rules
 from opgnode_reporting.codes import STRUCTURES
 from opgnode_reporting.kinds import Binding
@@ -18,20 +18,16 @@ _APICAL_REACH_DIAGONALS = 1.8
 _APICAL_SHARE = 0.55
 """How far from crown to apex the centre of a lesion at the apex must lie."""
 
-
-class _Match(NamedTuple):
-    """The tooth that a detection belongs to, if any, and why."""
-
-    tooth: Tooth | None
-    reason: Reason
+_Match = tuple[Tooth | None, Reason]
+"""The tooth that a detection belongs to, if any, and why."""
 
 
 def bind_findings(draft: DraftReport) -> None:
-    """Bind every finding of a tooth. Weak ones come last, since they can only outline a finding."""
+    """Bind every finding. Weak ones come last, since they can only outline a finding."""
     for candidate, term in draft.finding_candidates:
         if term.is_regional:
-            continue
-        if (term.binding is Binding.SPAN or term is RETAINER) and not candidate.detection.weak:
+            bind_to_region(draft, candidate, term)
+        elif (term.binding is Binding.SPAN or term is RETAINER) and not candidate.detection.weak:
             _bind_to_span(draft, candidate, term)
         else:
             _bind_to_one_tooth(draft, candidate, term)
@@ -91,9 +87,9 @@ def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
     if _box_iou(candidate, best) < _COVERS_IOU:
         return None
     if best in numbers:
-        return _Match(numbers[best], causes.COVERS_TOOTH())
+        return numbers[best], causes.COVERS_TOOTH()
     is_sliver = causes.SLIVER.matches(draft.verdicts[best].reason)
-    return _Match(None, causes.SLIVER() if is_sliver else causes.COVERS_UNNUMBERED())
+    return None, causes.SLIVER() if is_sliver else causes.COVERS_UNNUMBERED()
 
 
 def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:
@@ -106,14 +102,14 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Mat
 
     holding = [tooth for tooth, seen in draft.teeth.items() if seen.box.covers(centre)]
     if holding:
-        return _Match(min(holding, key=distance_px), causes.CENTRE_IN_TOOTH())
+        return min(holding, key=distance_px), causes.CENTRE_IN_TOOTH()
     x0, y0, x1, y1 = candidate.detection.box_px
     diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS
     reach_px = math.hypot(x1 - x0, y1 - y0) * diagonals
     near = [tooth for tooth, seen in draft.teeth.items() if seen.box.distance(centre) <= reach_px]
     if near:
-        return _Match(min(near, key=distance_px), causes.NEAREST_TOOTH())
-    return _Match(None, causes.OUT_OF_REACH() if draft.teeth else causes.NONE_NUMBERED())
+        return min(near, key=distance_px), causes.NEAREST_TOOTH()
+    return None, causes.OUT_OF_REACH() if draft.teeth else causes.NONE_NUMBERED()
 
 
 def _box_iou(first: Candidate, second: Candidate) -> float:

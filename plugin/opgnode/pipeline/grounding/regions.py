@@ -14,18 +14,17 @@ _LEAST_SHARE_OF_SECOND_JAW = 0.25
 """Of an outline's overlap with teeth. Where the teeth meet, the braces of both jaws are outlined as one."""
 
 
-def bind_regional_findings(draft: DraftReport) -> None:
-    """Bind every finding of a jaw, a sinus, a joint or a soft tissue. The teeth and structures must be placed."""
-    for candidate, term in draft.finding_candidates:
-        if not term.is_regional or candidate.detection.weak:
-            continue
-        if ExpertName.NUMBERING in draft.evidence.switched_off:  # it takes the teeth to tell the jaws apart
-            draft.decide(candidate, "rejected", causes.NONE_NUMBERED())
-            continue
-        regions, reason = _regions_of(candidate, term, draft)
-        for region in regions:
-            draft.add(region, term, candidate, is_lesion=True)
-        draft.decide(candidate, "finding", reason, regions[0])
+def bind_to_region(draft: DraftReport, candidate: Candidate, term: Term) -> None:
+    """Bind a finding of a jaw, a sinus, a joint or a soft tissue. The teeth and structures must be placed."""
+    if candidate.detection.weak:
+        return
+    if ExpertName.NUMBERING in draft.evidence.switched_off:  # it takes the teeth to tell the jaws apart
+        draft.decide(candidate, "rejected", causes.NONE_NUMBERED())
+        return
+    regions, reason = _regions_of(candidate, term, draft)
+    for region in regions:
+        draft.add(region, term, candidate, is_lesion=True)
+    draft.decide(candidate, "finding", reason, regions[0])
 
 
 def _regions_of(candidate: Candidate, term: Term, draft: DraftReport) -> tuple[list[str], Reason]:

@@ -52,7 +52,7 @@ def _is_voted_on(finding: Finding) -> bool:
 
 
 def _voters(votes: list[CastVote]) -> list[str]:
-    return sorted({vote.source for vote in votes})
+    return sorted({vote.step.source for vote in votes})
 
 
 def _give_reason(votes: list[CastVote], reason: Reason) -> None:
@@ -178,7 +178,7 @@ def _recorded_vote(vote: CastVote, cited: set[str]) -> Vote:
     return Vote(
         id=vote.id,
         step=vote.step.id,
-        source=vote.source,
+        source=vote.step.source,
         location=vote.location,
         field=vote.term.field,
         value=vote.term.value,

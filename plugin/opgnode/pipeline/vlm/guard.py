@@ -11,29 +11,17 @@ from typing import NamedTuple
 from opgnode.pipeline.questions.lexicon import QUALIFIERS, Role
 from opgnode.pipeline.questions.places import locations_with, qualifiers_of
 from opgnode.pipeline.questions.words import HEDGES
-from opgnode.pipeline.vlm.sentences import Phrase, Statement, read_sentences
+from opgnode.pipeline.vlm.sentences import Phrase, Sentence, Statement, read_sentences
 from opgnode_reporting import Report, rules
 
 _Places = dict[str, set[str]]
 """The places that a statement names, each with the locations that it can mean."""
 
 
-class CheckedSentence(NamedTuple):
-    """The guard's verdict on one sentence."""
-
-    sentence: str
-    objections: list[str]
-    """What it claims that the findings do not support, in our words."""
-    understood: bool
-
-
-def check(text: str, report: Report) -> list[CheckedSentence]:
-    """Check a text sentence by sentence. Joined, the sentences are the text again."""
-    results = []
-    for sentence in read_sentences(text):
-        objections = [objection for statement in sentence.statements for objection in _objections(statement, report)]
-        results.append(CheckedSentence(sentence.text, list(dict.fromkeys(objections)), sentence.understood))
-    return results
+def objections_to(sentence: Sentence, report: Report) -> list[str]:
+    """Say, in our words, what a sentence claims that the findings do not support."""
+    objections = [objection for statement in sentence.statements for objection in _objections(statement, report)]
+    return list(dict.fromkeys(objections))
 
 
 class Vetted(NamedTuple):
@@ -47,16 +35,16 @@ class Vetted(NamedTuple):
 
 def vet(text: str, report: Report) -> Vetted:
     """Drop each sentence that the findings show to be false."""
-    results = check(text, report)
-    kept = [result for result in results if not result.objections]
-    plain = "".join(result.sentence for result in kept)
-    return Vetted(plain.strip(), "".join(map(_with_mark, kept)).strip(), len(results) - len(kept))
+    sentences = read_sentences(text)
+    kept = [sentence for sentence in sentences if not objections_to(sentence, report)]
+    plain = "".join(sentence.text for sentence in kept)
+    return Vetted(plain.strip(), "".join(map(_with_mark, kept)).strip(), len(sentences) - len(kept))
 
 
-def _with_mark(result: CheckedSentence) -> str:
-    words = result.sentence.rstrip()
-    white_space = result.sentence[len(words) :]
-    return result.sentence if result.understood else f"{words} [not checked]{white_space}"
+def _with_mark(sentence: Sentence) -> str:
+    words = sentence.text.rstrip()
+    white_space = sentence.text[len(words) :]
+    return sentence.text if sentence.understood else f"{words} [not checked]{white_space}"
 
 
 def _objections(statement: Statement, report: Report) -> Iterator[str]:

@@ -16,7 +16,7 @@ from opgnode.pipeline.vlm.client import Budget, Model, ModelError, OutOfBudget, 
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, ReadLog
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
 from opgnode_reporting import Tooth, causes
-from opgnode_reporting.kinds import JAWS, JOINTS, SINUSES, Priority
+from opgnode_reporting.kinds import JAWS, JOINTS, SINUSES, Priority, Triple
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import QUADRANTS, is_tooth
 from opgnode_reporting.vocabulary import MISSING
@@ -39,11 +39,11 @@ _TOOLS = [
 
 
 class HierarchicalRead:
-    """One read of one radiograph by several models. After `run`, `log` holds the steps and the votes."""
+    """One read of a radiograph by several models; the first plans. After `run`, `log` holds the steps and the votes."""
 
-    def __init__(self, toolbox: Toolbox, models: Sequence[Model], planner: Model, budget: Budget) -> None:
+    def __init__(self, toolbox: Toolbox, models: Sequence[Model], budget: Budget) -> None:
         self._toolbox = toolbox
-        self._planner = planner
+        self._planner = models[0]
         self._budget = budget
         self._failures_in_a_row = dict.fromkeys(models, 0)
         self.log = ReadLog()
@@ -116,8 +116,8 @@ class HierarchicalRead:
             for triple, location in located.items():
                 self.log.add_vote(step, triple, location)
 
-    def _ask(self, model: Model, caption: str, picture: Image) -> parser.Reported:
-        prompt = prompts.screening(caption, parser.vocabulary_in_words())
+    def _ask(self, model: Model, caption: str, picture: Image) -> tuple[list[Triple], int]:
+        prompt = prompts.SCREENING.format(picture=caption, vocabulary=parser.vocabulary_in_words())
         schema = parser.findings_schema(model.settings.max_tokens)
         return parser.parse_findings(model.chat(self._budget, prompt, [("Radiograph", picture)], schema=schema))
 

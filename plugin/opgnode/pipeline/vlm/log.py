@@ -25,11 +25,6 @@ class CastVote:
     reason: Reason = field(default_factory=NO_AGREEMENT)
 
     @property
-    def source(self) -> str:
-        """The name of the model."""
-        return self.step.source
-
-    @property
     def on_single_tooth(self) -> bool:
         """Whether it was cast on a picture of one tooth, so that its tooth is not in dispute."""
         return self.step.tool in SINGLE_TOOTH_TOOLS

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from opgnode.pipeline.vlm.client import Json, ModelError, Reply, strict_object
 from opgnode_reporting import causes
@@ -61,13 +61,6 @@ def vocabulary_in_words() -> str:
 SCORE_SCHEMA = strict_object(score={"type": "number"})
 
 
-class Reported(NamedTuple):
-    """The valid triples of a reply, each once, and how many of its items were not valid."""
-
-    triples: list[Triple]
-    rejected: int
-
-
 def json_in(reply: Reply) -> Json:
     """Return the reply's JSON object, even with words or a code fence around it. Raises ModelError."""
     if reply.truncated:
@@ -80,15 +73,15 @@ def json_in(reply: Reply) -> Json:
         raise ModelError(causes.REPLY_NOT_JSON()) from error
 
 
-def parse_findings(reply: Reply) -> Reported:
-    """Read a reply item by item, so that one bad item does not cost the others. Raises ModelError if none is valid."""
+def parse_findings(reply: Reply) -> tuple[list[Triple], int]:
+    """Return a reply's valid triples, each once, and the count of its bad items. Raises ModelError if all are bad."""
     items = json_in(reply).get("findings")
     if not isinstance(items, list) or len(items) > _MAX_FINDINGS:
         raise ModelError(causes.REPLY_OFF_SCHEMA())
     triples = [triple for triple in map(_triple, items) if triple]
     if items and not triples:
         raise ModelError(causes.REPLY_OFF_VOCABULARY())
-    return Reported(list(dict.fromkeys(triples)), rejected=len(items) - len(triples))
+    return list(dict.fromkeys(triples)), len(items) - len(triples)
 
 
 def _triple(item: Any) -> Triple | None:

@@ -45,18 +45,12 @@ def synthesis(evidence: str, question: str, kind: str) -> str:
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
-def screening(picture: str, vocabulary: str) -> str:
-    """Word the prompt that asks for the findings in one picture, given a description of it.
-
-    A model is not told what the detectors found, or its vote would not be its own.
-    """
-    return (
-        f"{_SCENE}\n\n{picture} List what is not normal, and only what you can see. Reply with JSON alone, as "
-        '{"findings": [{"location": "...", "field": "...", "value": "..."}]}, with an empty list if there is nothing. '
-        f"These are the only locations, fields and values:\n{vocabulary}"
-    )
-
-
+SCREENING = _SCENE + (
+    "\n\n{picture} List what is not normal, and only what you can see. Reply with JSON alone, as "
+    '{{"findings": [{{"location": "...", "field": "...", "value": "..."}}]}}, with an empty list if there is nothing. '
+    "These are the only locations, fields and values:\n{vocabulary}"
+)
+"""Asks for the findings in one picture. A model is not told what the detectors found, so that its vote is its own."""
 WHOLE = "This is the whole radiograph. Look at the teeth, the bone, the sinuses and the joints."
 QUADRANT = "This is quadrant {quadrant}, the patient's {name}. It holds the teeth {teeth}."
 SECOND_LOOK = "This is the patient's {name} jaw. Look between and beyond the teeth for roots, buried teeth and lesions."

@@ -10,6 +10,7 @@ from opgnode.pipeline.vlm.client import Budget, Model, ModelError, Reply
 from opgnode.pipeline.vlm.consensus import decide
 from opgnode.pipeline.vlm.hierarchy import HierarchicalRead
 from opgnode.pipeline.vlm.log import ReadLog
+from opgnode.pipeline.vlm.sentences import read_sentences
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
 from opgnode_reporting import Report, causes
 from opgnode_reporting.kinds import REGIONS
@@ -41,7 +42,7 @@ def consult(report: Report, radiograph: Radiograph, evidence: Evidence, vlm: Vlm
         toolbox = Toolbox(radiograph, report, evidence.experts)
     except TextNotFound:
         return report.model_copy(update={"model_note_reasons": (causes.TEXT_NOT_BLANKED(),)})
-    read = HierarchicalRead(toolbox, models, models[0], reading_budget)
+    read = HierarchicalRead(toolbox, models, reading_budget)
     read.run()
     answered = read.log.models_that_answered("read_whole", "read_quadrant")
     narrative = ""
@@ -78,8 +79,8 @@ def _narrative(report: Report, model: Model, budget: Budget, log: ReadLog) -> st
 def _objections(reply: Reply, report: Report) -> list[str]:
     if reply.truncated or len(reply.text) > _MAX_NARRATIVE_CHARS:
         return ["it was too long"]
-    sentences = guard.check(reply.text, report)
-    objections = [objection for sentence in sentences for objection in sentence.objections]
+    sentences = read_sentences(reply.text)
+    objections = [objection for sentence in sentences for objection in guard.objections_to(sentence, report)]
     if not all(sentence.understood for sentence in sentences):
         objections.append("it used words that are not in the list")
     return objections

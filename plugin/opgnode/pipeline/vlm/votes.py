@@ -27,7 +27,7 @@ def subject_of(location: str, term: Term) -> Subject:
 
 def confirmed_term(detected: Term | None, votes: list[CastVote]) -> Term | None:
     """Return what the detectors and the votes on one subject confirm, if anything. A model's last word counts."""
-    last_words = {vote.source: vote.term for vote in votes}
+    last_words = {vote.step.source: vote.term for vote in votes}
     opinions = list(last_words.values())
     if detected:
         opinions.append(detected)
@@ -69,14 +69,14 @@ def correct_miscounts(report: Report, votes: list[CastVote]) -> None:
 def _likeliest_location(vote: CastVote, votes: list[CastVote], detected: set[Subject], report: Report) -> str:
     def sources_at(location: str) -> set[str]:
         subject = subject_of(location, vote.term)
-        return {other.source for other in votes if subject_of(other.location, other.term) == subject}
+        return {other.step.source for other in votes if subject_of(other.location, other.term) == subject}
 
     def sources_around(tooth: str) -> set[str]:
         return sources_at(tooth).union(*map(sources_at, _neighbours(tooth, report)))
 
     here = vote.location
     # A source that names the neighbour too means two findings.
-    neighbours = [tooth for tooth in _neighbours(here, report) if vote.source not in sources_at(tooth)]
+    neighbours = [tooth for tooth in _neighbours(here, report) if vote.step.source not in sources_at(tooth)]
     for tooth in neighbours:
         if subject_of(tooth, vote.term) in detected:
             return tooth

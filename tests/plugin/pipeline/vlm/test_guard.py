@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opgnode.pipeline.vlm import guard
+from opgnode.pipeline.vlm.sentences import read_sentences
 from opgnode_models import ExpertName
 from opgnode_reporting.tooth import LOWER, UPPER
 from tests.support.evidence import dentition, report_of, seen
@@ -21,7 +22,7 @@ REPORT = report_of(
 
 
 def passes(text, report=REPORT):
-    return all(result.understood and not result.objections for result in guard.check(text, report))
+    return all(one.understood and not guard.objections_to(one, report) for one in read_sentences(text))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_lies_swapped_sides_and_what_cannot_be_checked_are_stopped(text):
     ],
 )
 def test_a_denial_of_what_was_not_ruled_out_is_stopped(report, text):
-    assert "was not ruled out" in guard.check(text, report)[0].objections[0]
+    assert "was not ruled out" in guard.objections_to(read_sentences(text)[0], report)[0]
     assert guard.vet(text, report) == ("", "", 1)
 
 
@@ -172,4 +173,6 @@ def test_one_lie_among_truths_never_gets_through_and_the_truths_alone_always_do(
 
 @given(st.text(max_size=200))
 def test_no_character_escapes_the_check(text):
-    assert "".join(result.sentence for result in guard.check(text, REPORT)) == text
+    assert "".join(sentence.text for sentence in read_sentences(text)) == text
+    vetted = guard.vet(text, REPORT)
+    assert vetted.dropped or vetted.text == text.strip()
