@@ -8,6 +8,7 @@ import httpx
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 from pydicom import dcmread
 
 from opgnode.storage.ledger.schema import State
@@ -123,6 +124,15 @@ def test_the_demo_needs_nothing_and_says_where_the_overlay_is(tmp_path):
     assert done.stdout.strip().endswith(str(tmp_path / "demo-output" / "overlay.png"))
     assert len(json.loads((tmp_path / "demo-output" / "report.json").read_text())["teeth"]) >= 28
     assert dcmread(tmp_path / "demo-output" / "source.dcm").PatientID == "SYNTHETIC"
+
+
+def test_the_demo_reads_a_picture_that_names_no_patient(tmp_path):
+    Image.fromarray(synthetic()).save(tmp_path / "mine.png")
+
+    done = opgnode("demo", "mine.png", cwd=tmp_path)
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert dcmread(tmp_path / "demo-output" / "sr.dcm").Modality == "SR"
 
 
 def test_health_tells_when_nothing_can_be_stored(tmp_path):

@@ -12,6 +12,8 @@ from pydicom.uid import ComprehensiveSRStorage, SegmentationStorage
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, in_english
 from opgnode.files.folders import SOURCE_FILE
+from opgnode.jobs.retry import retry_job
+from opgnode.patients.identity import Assignment
 from opgnode.pipeline.image.formats import read_image_file
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.image.synthetic import synthetic_study
@@ -68,6 +70,8 @@ def _wait_for_delivery(node: Node) -> Job:
         if job.state is State.DELIVERED:
             return job
         check_jobs(node)
+        if job.doubt:  # the user's own picture has no patient ID, and this PACS is only a folder
+            retry_job(node, job.id, assignment=Assignment("DEMO"))
         if time.monotonic() > deadline:
             raise OperatorError(f"the image was not read in time ({job.state}): {in_english(*job.reasons)}")
         time.sleep(_POLL_S)
