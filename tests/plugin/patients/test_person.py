@@ -29,19 +29,19 @@ def named(name):
     ],
 )
 def test_spelling_and_empty_parts_are_no_disagreement(one, other):
-    assert named(one).disagreements(named(other)) == named(other).disagreements(named(one)) == []
+    assert named(one).disagreements(named(other)) == named(other).disagreements(named(one)) == ()
 
 
 @pytest.mark.parametrize(
     ("one", "other"), [("Doe, Jane", "Doe, John"), ("Doe, Jane", "Roe, Jane"), ("Li, An", "Li, Ann"), ("山田", "田中")]
 )
 def test_another_name_is_one(one, other):
-    assert named(one).disagreements(named(other)) == ["name"]
+    assert named(one).disagreements(named(other)) == ("name",)
 
 
 def test_birth_date_and_sex_count_only_where_both_are_known():
     jane = Person.of(["Doe, Jane"], "1981-03-04", "F")
-    assert jane.disagreements(Person.of([], "1981-03-05", "M")) == ["birth date", "sex"]
+    assert jane.disagreements(Person.of([], "1981-03-05", "M")) == ("birth date", "sex")
     for vague in (Person.of([], "1981", "O"), Person.of(["Doe"], "1900-01-01", "")):
         assert (jane.disagreements(vague), jane.is_surely(vague)) == ([], False)
 

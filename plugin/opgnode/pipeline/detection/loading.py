@@ -26,8 +26,6 @@ from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm
 from opgnode_reporting.vocabulary import TERM_OF_LABEL
 
-_REPORTABLE_LABELS = {*PERMANENT, *PRIMARY, *STRUCTURES, *TERM_OF_LABEL}
-"""The classes that a report can state."""
 _EXPERTS_BEHIND_DISTANCES = {ExpertName.NUMBERING, ExpertName.JAW}
 """Distances are measured between their outlines, so the weights' card vouches for them only while both are its own."""
 
@@ -114,7 +112,7 @@ def _checkpoint_pack(name: ExpertName, path: Path, settings: ExpertSettings, dev
     return ObjectsPack(
         predict=predictor,
         input=tuning.input if tuning and tuning.input else agenteeth.INPUTS[name],
-        classes=class_map(name, predictor.class_names, given_classes, _REPORTABLE_LABELS),
+        classes=class_map(name, predictor.class_names, given_classes, _reportable_labels()),
         expert=name,
         thresholds=thresholds,
         card=checkpoint.card,
@@ -128,7 +126,7 @@ def _hosted_pack(name: ExpertName, settings: ExpertSettings) -> ObjectsPack:
     return ObjectsPack(
         predict=HostedPredictor(name, settings.endpoint),
         input=agenteeth.INPUTS[name],
-        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, _REPORTABLE_LABELS),
+        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, _reportable_labels()),
         expert=name,
         card=Card().model_copy(update={"name": f"hosted model {model_id}"}),  # which may be longer than a card's own
         remote=True,
@@ -146,3 +144,8 @@ def _limits(card: Card, replacements: Mapping[ExpertName, Pack]) -> tuple[Reason
         limits.append(causes.REPLACED_EXPERT(expert=name.replace("_", " "), model=_identity(pack)))
         limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
     return tuple(limits)
+
+
+def _reportable_labels() -> set[str]:
+    """Return the classes that a report can state, with those of any kind that was added since the import."""
+    return {*PERMANENT, *PRIMARY, *STRUCTURES, *TERM_OF_LABEL}
