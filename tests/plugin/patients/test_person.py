@@ -43,7 +43,7 @@ def test_birth_date_and_sex_count_only_where_both_are_known():
     jane = Person.of(["Doe, Jane"], "1981-03-04", "F")
     assert jane.disagreements(Person.of([], "1981-03-05", "M")) == ("birth date", "sex")
     for vague in (Person.of([], "1981", "O"), Person.of(["Doe"], "1900-01-01", "")):
-        assert (jane.disagreements(vague), jane.is_surely(vague)) == ([], False)
+        assert (jane.disagreements(vague), jane.is_surely(vague)) == ((), False)
 
 
 def test_placeholders_and_made_up_issuers_are_nothing():
