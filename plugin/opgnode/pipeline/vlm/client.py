@@ -6,7 +6,7 @@ import io
 import json
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -127,10 +127,12 @@ class Model:
         """
         budget.spend_call()
         deadline = time.monotonic() + min(self.settings.timeout_s, budget.time_left_s)
+        current = self.settings
+        encoded = [(caption, _data_url(current, image)) for caption, image in images[: current.max_images]]
         refused: list[Json] = []
-        for settings in (self.settings, *_plainer_settings(self.settings)):
+        for settings in _settings_to_try(current):
             request = _parameters(settings, max_tokens or settings.max_tokens, schema, tools)
-            request["messages"] = [{"role": "user", "content": _content(settings, prompt, images)}]
+            request["messages"] = [{"role": "user", "content": _content(prompt, encoded[: settings.max_images])}]
             if request in refused:
                 continue
             try:
@@ -182,8 +184,9 @@ class Model:
         request.headers[_RAW_RESPONSE_HEADER] = "true"
 
 
-def _plainer_settings(settings: ModelSettings) -> list[ModelSettings]:
-    """Return what to try after a refusal: each way to ask for less, the least loss first."""
+def _settings_to_try(settings: ModelSettings) -> Iterator[ModelSettings]:
+    """Yield the settings, and then each way to ask for less after a refusal, the least loss first."""
+    yield settings
     unsupported = set(settings.unsupported)
     changes: list[Json] = [
         {"thinks": True},
@@ -195,7 +198,8 @@ def _plainer_settings(settings: ModelSettings) -> list[ModelSettings]:
         {"unsupported": sorted(unsupported | {"response_format"})},
         {"unsupported": sorted(unsupported | {"response_format"}), "max_images": 1},
     ]
-    return [ModelSettings(**(dict(settings) | change)) for change in changes]
+    for change in changes:
+        yield ModelSettings(**(dict(settings) | change))
 
 
 def _parameters(settings: ModelSettings, max_tokens: int, schema: Json | None, tools: Sequence[Json]) -> Json:
@@ -214,11 +218,12 @@ def _parameters(settings: ModelSettings, max_tokens: int, schema: Json | None, t
     return {key: value for key, value in request.items() if key not in settings.unsupported}
 
 
-def _content(settings: ModelSettings, prompt: str, images: Sequence[CaptionedImage]) -> list[Json]:
+def _content(prompt: str, images: Sequence[tuple[str, str]]) -> list[Json]:
+    """Return a message's parts. Each image is given by its caption and its data URL."""
     content: list[Json] = []
-    for caption, image in images[: settings.max_images]:
+    for caption, url in images:
         content.append({"type": "text", "text": f"{caption}:"})
-        content.append({"type": "image_url", "image_url": {"url": _data_url(settings, image)}})
+        content.append({"type": "image_url", "image_url": {"url": url}})
     return [*content, {"type": "text", "text": prompt}]
 
 
