@@ -61,8 +61,7 @@ def catch_up(node: Node, site: str, days: int) -> int:
     route = archive_route(node.settings, site, None)
     time_zone = node.settings.all_sites[site].time_zone
     now = node.ledger.now()
-    with node.ledger.read() as session:
-        last_at = session.scalar(select(Job.received_at).where(Job.site == site).order_by(Job.id.desc()).limit(1))
+    last_at = node.ledger.first(select(Job.received_at).where(Job.site == site).order_by(Job.id.desc()))
     first_day = datetime.fromtimestamp(min(last_at or now, now), time_zone).date() - timedelta(days)
     found = find_series(route, first_day, datetime.fromtimestamp(now, time_zone).date(), MODALITIES)
     missed = [series for series in found.series if _lacks_any(node, query.instance_uids(route, series))]
@@ -74,6 +73,5 @@ def catch_up(node: Node, site: str, days: int) -> int:
 
 
 def _lacks_any(node: Node, sop_instance_uids: set[str]) -> bool:
-    with node.ledger.read() as session:
-        known = session.scalars(select(Job.sop_instance_uid).where(Job.sop_instance_uid.in_(sop_instance_uids)))
-        return bool(sop_instance_uids.difference(known))
+    known = node.ledger.all(select(Job.sop_instance_uid).where(Job.sop_instance_uid.in_(sop_instance_uids)))
+    return bool(sop_instance_uids.difference(known))

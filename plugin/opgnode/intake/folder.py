@@ -51,8 +51,7 @@ class WatchedFolder:
         self._settings = node.settings.all_sites[site]
         self._sightings: dict[str, _Sighting] = {}
         self._unreadable: set[str] = set()
-        with node.ledger.read() as session:
-            self._done = set(session.scalars(select(TakenFile.key)))
+        self._done = set(node.ledger.all(select(TakenFile.key)))
 
     def look(self) -> None:
         """Submit each new file that is complete. Raises OSError if the folder is away or our disk is full."""

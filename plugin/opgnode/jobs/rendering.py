@@ -76,8 +76,7 @@ def note_rewritten(node: Node, job: Job, delivery: Delivery) -> None:
 def reseal_damaged(node: Node) -> bool:
     """Make again one file that failed its digest, and have it sent. False if there was none that could be tried."""
     damaged = select(Delivery).where(outbox.IS_DAMAGED)
-    with node.ledger.read() as session:
-        found = session.scalar(damaged.limit(1))
+    found = node.ledger.first(damaged)
     if found is None:
         return False
     with node.ledger.write() as session:

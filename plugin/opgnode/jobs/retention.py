@@ -83,9 +83,7 @@ def purge(node: Node, limit: int = 500) -> None:
     """Purge up to `limit` expired jobs, for a few seconds at most. One that fails is kept, and holds up no other."""
     deadline = time.monotonic() + _MAX_PURGE_S
     expired = _is_expired(node)
-    with node.ledger.read() as session:
-        candidates = session.scalars(select(Job).where(expired).order_by(Job.updated_at).limit(limit)).all()
-    for job in candidates:
+    for job in node.ledger.all(select(Job).where(expired).order_by(Job.updated_at).limit(limit)):
         try:
             _purge_job(node, job, expired)
         except (ImageError, OSError) as error:
@@ -101,9 +99,7 @@ def clear_abandoned_arrivals(node: Node) -> None:
         if marker.stat().st_mtime >= node.ledger.now() - _ABANDONED_AFTER_S:
             continue
         owner = select(Job.id).where(Job.folder == marker.name, or_(Job.has_pixels, HAS_REPORT))
-        with node.ledger.read() as session:
-            recorded = session.scalar(owner) is not None
-        if recorded:
+        if node.ledger.first(owner) is not None:
             node.spool.keep(marker.name)
         else:
             node.spool.discard(marker.name)

@@ -42,8 +42,7 @@ def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
     found = select(Job.id).where(or_(Job.id.in_(named), nameless)).order_by(Job.id)
     if user.sites is not None:
         found = found.where(Job.site.in_(user.sites))
-    with node.ledger.read() as session:
-        job_ids = session.scalars(found.limit(_MOST_FOUND + 1)).all()
+    job_ids = node.ledger.all(found.limit(_MOST_FOUND + 1))
     if len(job_ids) > _MOST_FOUND:
         raise OperatorError(causes.TOO_MANY_MATCHES(limit=_MOST_FOUND))
     audit.note(node.ledger, user, "searched for a patient")
@@ -102,8 +101,7 @@ def export(node: Node, user: Principal, records: Sequence[JobRecord], target: IO
 
 
 def _history(node: Node, record: JobRecord) -> dict[str, Any]:
-    with node.ledger.read() as session:
-        drafts = session.scalars(select(Draft.content).where(Draft.job_id == record.job.id)).all()
+    drafts = node.ledger.all(select(Draft.content).where(Draft.job_id == record.job.id))
     events = audit.latest_events(node.ledger, job_id=record.job.id, limit=None)
     return facts_of(record) | {
         "unsigned_edits": [json.loads(draft) for draft in drafts],

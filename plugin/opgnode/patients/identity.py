@@ -45,8 +45,7 @@ def identify(node: Node, job: Job, header: Dataset) -> Identity:
     if key is None:
         has_id = bool(text_of(header, "PatientID"))
         return Identity(None, causes.PLACEHOLDER_ID() if has_id else causes.NO_PATIENT_ID())
-    with node.ledger.read() as session:
-        settled_before = session.scalar(select(Study.patient_key).where(Study.job_id == job.id)) == patient_hash(key)
+    settled_before = node.ledger.first(select(Study.patient_key).where(Study.job_id == job.id)) == patient_hash(key)
     if job.identity_confirmed or settled_before:
         return Identity(key)
     person = Person.of_header(header)

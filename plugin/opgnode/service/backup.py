@@ -32,8 +32,7 @@ def back_up(node: Node, folder: Path) -> int:
     ledger.migrate(node.settings)
     copy_ledger(node.ledger, ledger)
     spool = Spool(folder / "spool")
-    with ledger.read() as session:
-        all_jobs = session.scalars(select(Job)).all()
+    all_jobs = ledger.all(select(Job))
     for job in all_jobs:
         _copy_folder(node.spool, spool, job.folder)
         if job.has_pixels and job.source_sha256 not in (None, sha256_of(spool.source(job.folder))):

@@ -97,10 +97,5 @@ def _check_ledger_belongs_to_spool(ledger: Ledger, spool: Path) -> None:
                 " database_url. To start afresh, move that folder away"
             )
         _log.warning("a new, empty ledger is made", extra={"detail": f"{spool.parent} had none"})
-    elif not spool.is_dir():
-        with ledger.read() as session:
-            has_jobs = session.scalar(select(Job.id).limit(1)) is not None
-        if has_jobs:
-            raise OperatorError(
-                f"the ledger has jobs, but {spool} is missing; mount or restore it, or correct data_dir"
-            )
+    elif not spool.is_dir() and ledger.first(select(Job.id)) is not None:
+        raise OperatorError(f"the ledger has jobs, but {spool} is missing; mount or restore it, or correct data_dir")

@@ -31,9 +31,7 @@ def pull_in_due_times(ledger: Ledger) -> None:
         (DestinationStatus, DestinationStatus.due_at > latest + outbox.LONGEST_BACKOFF_S),
     ]
     for table, condition in too_late:
-        with ledger.read() as session:
-            any_found = session.scalar(select(table.due_at).where(condition).limit(1)) is not None
-        if any_found:
+        if ledger.first(select(table.due_at).where(condition)) is not None:
             ledger.change(update(table).where(condition).values(due_at=now))
 
 

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, CursorResult, Engine, Executable, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, CursorResult, Engine, Executable, Select, create_engine, event, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session, sessionmaker
@@ -19,6 +19,8 @@ from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, TransientError
 from opgnode.extras import missing_extra_message
 from opgnode.storage.ledger.schema import Base
+
+_Value = TypeVar("_Value")
 
 _MIGRATION_LOCK = 0x6F7067
 _POSTGRESQL_TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000}
@@ -55,6 +57,16 @@ class Ledger:
     def close(self) -> None:
         """Close the idle connections. Windows lets nobody move or remove a file that is open."""
         self.engine.dispose()
+
+    def first(self, query: Select[_Value]) -> _Value | None:
+        """Run one query in a session of its own, and return its first result, if it has any."""
+        with self.read() as session:
+            return session.scalar(query.limit(1))
+
+    def all(self, query: Select[_Value]) -> list[_Value]:
+        """Run one query in a session of its own, and return its results."""
+        with self.read() as session:
+            return list(session.scalars(query))
 
     def change(self, statement: Executable) -> bool:
         """Run one statement in a transaction of its own, and say whether it changed any row."""

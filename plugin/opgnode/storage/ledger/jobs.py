@@ -23,8 +23,7 @@ class LeaseLost(Exception):
 
 def with_fingerprint(ledger: Ledger, fingerprint: str) -> Job | None:
     """Return the job that was made from the same bytes, if there is one."""
-    with ledger.read() as session:
-        return session.scalar(select(Job).where(Job.fingerprint == fingerprint))
+    return ledger.first(select(Job).where(Job.fingerprint == fingerprint))
 
 
 def lock(session: Session, job_id: int) -> Job:
@@ -65,8 +64,7 @@ def count_due(ledger: Ledger, state: State, limit: int) -> int:
     """Count the jobs in `state` that wait for a worker, up to `limit`."""
     either_priority = Job.background.in_([False, True])  # naming both lets the index find those that are due
     waiting = select(Job.id).where(Job.state == state, either_priority, Job.due_at <= ledger.now())
-    with ledger.read() as session:
-        return len(session.scalars(waiting.limit(limit)).all())
+    return len(ledger.all(waiting.limit(limit)))
 
 
 def claim(ledger: Ledger, state: State, *, untried: bool = False) -> Job | None:

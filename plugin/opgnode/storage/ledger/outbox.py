@@ -71,14 +71,12 @@ def latest_revision(session: Session, job: Job) -> int:
 
 def count_due_destinations(ledger: Ledger) -> int:
     """Count the destinations that may be tried now, and have something to get."""
-    with ledger.read() as session:
-        return len(session.scalars(_due_destinations(ledger.now())).all())
+    return len(ledger.all(_due_destinations(ledger.now())))
 
 
 def has_damaged(ledger: Ledger) -> bool:
     """Return whether any delivery waits for its file to be made again."""
-    with ledger.read() as session:
-        return bool(session.scalar(select(exists().where(IS_DAMAGED))))
+    return bool(ledger.first(select(exists().where(IS_DAMAGED))))
 
 
 def claim_destination(ledger: Ledger) -> DestinationStatus | None:

@@ -76,18 +76,16 @@ def latest_jobs(
         query = query.where(or_(Job.sop_instance_uid == uid, Job.study_instance_uid == uid))
     if site:
         query = query.where(Job.site == site)
-    with ledger.read() as session:
-        return list(session.scalars(query))
+    return ledger.all(query)
 
 
 def open_deliveries(ledger: Ledger, jobs: Iterable[Job]) -> dict[int, list[Delivery]]:
     """Return what each of these jobs still owes, by job ID. A job that owes nothing is left out."""
     sealed_ids = [job.id for job in jobs if job.state in (State.SEALED, State.WITHDRAWN)]
     owed = defaultdict(list)
-    with ledger.read() as session:
-        for delivery in session.scalars(select(Delivery).where(Delivery.job_id.in_(sealed_ids))):
-            if delivery.state in OPEN:
-                owed[delivery.job_id].append(delivery)
+    for delivery in ledger.all(select(Delivery).where(Delivery.job_id.in_(sealed_ids))):
+        if delivery.state in OPEN:
+            owed[delivery.job_id].append(delivery)
     return dict(owed)
 
 
@@ -105,12 +103,7 @@ def job_record(ledger: Ledger, job_id: int) -> JobRecord:
 
 def destination_problems(ledger: Ledger) -> dict[str, Reason]:
     """Return why each failing destination failed last, by its name."""
-    with ledger.read() as session:
-        return {
-            status.destination: status.problem
-            for status in session.scalars(select(DestinationStatus))
-            if status.problem
-        }
+    return {status.destination: status.problem for status in ledger.all(select(DestinationStatus)) if status.problem}
 
 
 def count_waiting_for_site(ledger: Ledger, sites: Collection[str]) -> dict[str, int]:

@@ -48,6 +48,5 @@ def matches(ledger: Ledger, search: str, *, whole_words: bool = False) -> Column
 def _has_word(ledger: Ledger, fits: ColumnElement[bool]) -> ColumnElement[bool]:
     """Return the condition that a job has such a word. For a common one, it is quicker to try each job in turn."""
     found = select(SearchWord.job_id).where(fits)
-    with ledger.read() as session:
-        is_common = session.scalar(found.offset(_COMMON_FROM_JOBS).limit(1)) is not None
+    is_common = ledger.first(found.offset(_COMMON_FROM_JOBS)) is not None
     return found.where(SearchWord.job_id == Job.id).exists() if is_common else Job.id.in_(found)
