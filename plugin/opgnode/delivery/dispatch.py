@@ -17,9 +17,8 @@ from opgnode.faults import reason_of
 from opgnode.patients.charts import IdentityInDoubt
 from opgnode.patients.identifiers import real_issuer
 from opgnode.patients.person import Person
-from opgnode.storage.heartbeat import heartbeat
 from opgnode.storage.images import has_sound_source
-from opgnode.storage.ledger import jobs, outbox
+from opgnode.storage.ledger import jobs, leases, outbox
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import Delivery, Job, State
 from opgnode.storage.node import Node
@@ -42,7 +41,7 @@ def deliver_next(node: Node) -> bool:
         return False
     problem: Reason | None = causes.INTERRUPTED()
     retry_after_s = 0.0
-    with heartbeat(lambda: outbox.renew_destination(ledger, status)) as lease_lost:
+    with leases.heartbeat(ledger, status) as lease_lost:
         try:
             problem = _send_batch(node, status.destination, lease_lost)
         except (Unreachable, OperatorError) as error:

@@ -7,6 +7,7 @@ from sqlalchemy import event, update
 from opgnode.errors import in_english
 from opgnode.jobs.retry import retry_job
 from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger.leases import LEASE_S
 from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import Job, State
@@ -27,7 +28,7 @@ def test_a_job_whose_worker_died_is_taken_up_when_its_lease_ends(clinic, stages_
     dead = jobs.claim(clinic.ledger, order[stages_done])
     clinic.work()
     assert clinic.states() == [order[stages_done]]
-    clinic.pass_time(jobs.LEASE_S)
+    clinic.pass_time(LEASE_S)
     clinic.work()
     with pytest.raises(jobs.LeaseLost), clinic.ledger.write() as session:
         jobs.lock_leased(session, dead)
@@ -38,7 +39,7 @@ def test_an_image_that_keeps_killing_workers_fails_and_can_be_replayed(clinic):
     clinic.receive(dicom())
     for _ in range(jobs.MAX_ATTEMPTS):
         assert jobs.claim(clinic.ledger, State.RECEIVED)
-        clinic.pass_time(jobs.LEASE_S)
+        clinic.pass_time(LEASE_S)
     clinic.read()
     assert clinic.states() == [State.FAILED, State.DELIVERED]
     retry_job(clinic.node, 1)

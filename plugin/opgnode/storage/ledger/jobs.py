@@ -1,18 +1,15 @@
 """Lock, lease and restart jobs. A lease is checked under the row's lock, so a late worker's result is refused."""
 
-import uuid
-
-from sqlalchemy import ColumnElement, and_, delete, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from opgnode import causes
-from opgnode.storage.ledger import lifecycle
+from opgnode.storage.ledger import leases, lifecycle
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.schema import Image, Job, Signature, State
 from opgnode_reporting.reasons import Reason
 
-LEASE_S = 15
 MAX_ATTEMPTS = 5
 LONGEST_WAIT_S = 60
 
@@ -80,17 +77,11 @@ def claim(ledger: Ledger, state: State, *, untried: bool = False) -> Job | None:
         for background in (False, True):  # today's patients come before a backfill's
             while job := session.scalar(due.where(Job.background == background)):
                 if job.attempts < MAX_ATTEMPTS:
-                    job.lease = uuid.uuid4().hex
+                    leases.take(ledger, job)
                     job.attempts += 1
-                    job.due_at = ledger.now() + LEASE_S
                     return job
                 _give_up(ledger, session, job)
     return None
-
-
-def renew(ledger: Ledger, job: Job) -> bool:
-    """Extend the job's lease. False if it has been lost."""
-    return ledger.change(update(Job).where(_is_held(job)).values(due_at=ledger.now() + LEASE_S))
 
 
 def postpone(ledger: Ledger, job: Job, reason: Reason, *, at_fault: bool, wait_s: float | None = None) -> None:
@@ -101,8 +92,7 @@ def postpone(ledger: Ledger, job: Job, reason: Reason, *, at_fault: bool, wait_s
     attempts = job.attempts if at_fault else job.attempts - 1
     if wait_s is None:
         wait_s = 0 if attempts >= MAX_ATTEMPTS else 2 ** max(attempts, 1)
-    statement = update(Job).where(_is_held(job))
-    ledger.change(statement.values(lease=None, attempts=attempts, reasons=(reason,), due_at=ledger.now() + wait_s))
+    leases.update_if_held(ledger, job, lease=None, attempts=attempts, reasons=(reason,), due_at=ledger.now() + wait_s)
 
 
 def reader_of_uid(session: Session, job: Job) -> Job | None:
@@ -132,7 +122,3 @@ def _give_up(ledger: Ledger, session: Session, job: Job) -> None:
     too_many = causes.TOO_MANY_ATTEMPTS(attempts=MAX_ATTEMPTS, state=job.state)
     last_failure = (causes.WORKER_DIED(),) if job.lease else job.reasons
     lifecycle.apply(ledger, session, job, JobEvent.FAIL, Actor.NODE, too_many, *last_failure)
-
-
-def _is_held(job: Job) -> ColumnElement[bool]:
-    return and_(Job.id == job.id, Job.lease == job.lease)

@@ -1,6 +1,5 @@
 """Deliveries. None is ever given up: one that is refused is tried ever more rarely, and at least every six hours."""
 
-import uuid
 from collections.abc import Iterable
 from functools import cache
 
@@ -8,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, u
 from sqlalchemy.orm import Session, aliased
 
 from opgnode import causes
-from opgnode.storage.ledger import jobs, lifecycle
+from opgnode.storage.ledger import leases, lifecycle
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, DestinationStatus, Job, State
@@ -84,14 +83,8 @@ def claim_destination(ledger: Ledger) -> DestinationStatus | None:
     with ledger.write() as session:
         status = session.scalar(_due_destinations(ledger.now()).limit(1).with_for_update(skip_locked=True))
         if status:
-            status.lease = uuid.uuid4().hex
-            status.due_at = ledger.now() + jobs.LEASE_S
+            leases.take(ledger, status)
         return status
-
-
-def renew_destination(ledger: Ledger, status: DestinationStatus) -> bool:
-    """Extend the destination's lease. False if it has been lost."""
-    return ledger.change(update(DestinationStatus).where(_is_held(status)).values(due_at=ledger.now() + jobs.LEASE_S))
 
 
 def release_destination(
@@ -100,8 +93,7 @@ def release_destination(
     """End the lease. After a `problem`, back off a second for each failure in a row, or as long as it asked."""
     failures = status.failures + 1 if problem else 0
     due_at = ledger.now() + max(min(failures, _MAX_DESTINATION_WAIT_S), min(retry_after_s, LONGEST_BACKOFF_S))
-    statement = update(DestinationStatus).where(_is_held(status))
-    ledger.change(statement.values(lease=None, failures=failures, problem=problem, due_at=due_at))
+    leases.update_if_held(ledger, status, lease=None, failures=failures, problem=problem, due_at=due_at)
 
 
 def next_batch(ledger: Ledger, destination: str, limit: int) -> list[Delivery]:
@@ -246,7 +238,3 @@ def _waits_for_no_other() -> ColumnElement[bool]:
 def _is_same_object(one: type[Delivery], other: Delivery | type[Delivery]) -> ColumnElement[bool]:
     """Return the condition that two deliveries differ in their revision at most."""
     return and_(one.job_id == other.job_id, one.destination == other.destination, one.kind == other.kind)
-
-
-def _is_held(status: DestinationStatus) -> ColumnElement[bool]:
-    return and_(DestinationStatus.destination == status.destination, DestinationStatus.lease == status.lease)

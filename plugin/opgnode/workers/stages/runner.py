@@ -9,8 +9,7 @@ from opgnode import causes
 from opgnode.errors import GpuFailure, OperatorError, OpgnodeError, TransientError, UnreadableImage, UnsuitableImage
 from opgnode.faults import reason_of, translated_errors
 from opgnode.pipeline.run import Pipeline
-from opgnode.storage.heartbeat import heartbeat
-from opgnode.storage.ledger import jobs
+from opgnode.storage.ledger import jobs, leases
 from opgnode.storage.ledger.database import LedgerUnavailable
 from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.schema import Job, State
@@ -49,10 +48,10 @@ class Stages:
         """Run the stage of the next job, or batch of jobs, that is due in `state`. Returns how many there were."""
         if self._node.spool.free_mb < _WORKING_SPACE_MB:
             return 0
-        with ExitStack() as leases:
+        with ExitStack() as heartbeats:
             attempts = []
             for job in self._claim_batch(state):
-                leases.enter_context(heartbeat(partial(jobs.renew, self._node.ledger, job)))
+                heartbeats.enter_context(leases.heartbeat(self._node.ledger, job))
                 attempts.append(Attempt(self._node, self._pipeline, job))
             if len(attempts) > 1:
                 self._detect_together(attempts)
