@@ -32,10 +32,12 @@ def translated_errors() -> Iterator[None]:
     except errors.OpgnodeError:
         raise
     except Exception as error:
-        translation = _translate(error)
-        if translation is None:
-            raise
-        raise translation from error
+        if is_disk_full(error):
+            raise errors.TransientError(causes.DISK_FULL()) from error
+        for theirs, ours in _TRANSLATIONS.items():
+            if isinstance(error, theirs):
+                raise ours(reason_of(error)) from error
+        raise
 
 
 def is_disk_full(error: BaseException | None) -> bool:
@@ -66,12 +68,3 @@ def reason_of(error: BaseException) -> Reason:
     innermost = [*frames[-1:], *our_frames[-1:]]
     places = dict.fromkeys(f"{Path(frame.filename).name}:{frame.lineno}" for frame in innermost)
     return causes.UNEXPECTED_ERROR(error=type(error).__name__, place=tuple(places))
-
-
-def _translate(error: Exception) -> errors.OpgnodeError | None:
-    if is_disk_full(error):
-        return errors.TransientError(causes.DISK_FULL())
-    for theirs, ours in _TRANSLATIONS.items():
-        if isinstance(error, theirs):
-            return ours(reason_of(error))
-    return None

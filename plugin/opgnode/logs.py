@@ -31,7 +31,7 @@ def configure(level: str) -> None:
     """Write our records of this level and above. At `debug`, an error comes with its traceback."""
     silence_libraries()
     handler = logging.StreamHandler()
-    handler.setFormatter(_JsonFormatter(with_tracebacks=level == "debug"))
+    handler.setFormatter(_JsonFormatter())
     for name in _OUR_LOGGERS:
         logger = logging.getLogger(name)
         logger.handlers = [handler]
@@ -45,10 +45,6 @@ def describe(error: BaseException) -> str:
 
 
 class _JsonFormatter(logging.Formatter):
-    def __init__(self, *, with_tracebacks: bool) -> None:
-        super().__init__()
-        self._with_tracebacks = with_tracebacks
-
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line: dict[str, Any] = {"time": time, "level": record.levelname.lower(), "event": record.getMessage()}
@@ -59,7 +55,7 @@ class _JsonFormatter(logging.Formatter):
         if error:
             line["reason"] = reason_of(error).code
             line["error"] = describe(error)
-        if error and self._with_tracebacks:
+        if error and logging.getLogger("opgnode").level == logging.DEBUG:
             line["traceback"] = _traceback_lines(error)
         return json.dumps(line)
 
