@@ -13,6 +13,7 @@ from opgnode.config.connections import Remote
 from opgnode.config.destinations import Pacs
 from opgnode.config.settings import Settings, Site
 from opgnode.delivery.destinations import destinations
+from opgnode.errors import OperatorError
 from opgnode.storage.spool import replace_file
 
 _log = logging.getLogger(__name__)
@@ -36,9 +37,13 @@ def record(settings: Settings) -> None:
         replace_file(path, text)
 
 
-def routes_otherwise(settings: Settings) -> bool:
-    """Return whether these settings would send any job elsewhere than the node that last started would."""
-    return _addresses(settings) != _addresses(recalled(settings))
+def require_same(settings: Settings) -> None:
+    """Raise OperatorError if these settings would send any job elsewhere than the running node does."""
+    if _addresses(settings) != _addresses(recalled(settings)):
+        raise OperatorError(
+            f"the node that is running on {settings.data_dir} has other sites or destinations;"
+            " give every process the same settings, and restart them all after a change"
+        )
 
 
 def recalled(settings: Settings) -> Settings:

@@ -29,7 +29,7 @@ def data_folder_lock(settings: Settings) -> Iterator[None]:
                 raise OperatorError(
                     f"another node is running on {settings.data_dir}; stop it, or give this one its own --data-dir"
                 )
-            _require_same_routing(settings)
+            routing_record.require_same(settings)
         yield
     finally:
         own_lock.release()
@@ -38,7 +38,7 @@ def data_folder_lock(settings: Settings) -> Iterator[None]:
 def check_workers_route_as_the_node(settings: Settings) -> None:
     """Raise OperatorError if a node is running on the folder with other sites or destinations."""
     if _count_running_nodes(settings.data_dir):
-        _require_same_routing(settings)
+        routing_record.require_same(settings)
 
 
 def _count_running_nodes(data_dir: Path) -> int:
@@ -59,11 +59,3 @@ def _try_lock(file: Path) -> BaseFileLock | None:
     except Timeout:
         return None
     return lock
-
-
-def _require_same_routing(settings: Settings) -> None:
-    if routing_record.routes_otherwise(settings):
-        raise OperatorError(
-            f"the node that is running on {settings.data_dir} has other sites or destinations;"
-            " give every process the same settings, and restart them all after a change"
-        )
