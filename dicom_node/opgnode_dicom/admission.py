@@ -7,7 +7,6 @@ from pydicom.uid import UID
 
 from opgnode_dicom import problems
 from opgnode_dicom.conformance import READ_CLASSES, Limits
-from opgnode_dicom.errors import DicomError
 
 PRODUCER = "opgnode"
 """The Manufacturer of every result."""
@@ -36,17 +35,13 @@ def admit(dataset: Dataset, limits: Limits, *, force: bool = False) -> None:
 
     `force` is an operator's word that the image is a panoramic. It does not let in our own results.
     """
-    try:
+    with problems.HEADER_MALFORMED.on_error():  # pydicom parses a value when it is first used
         if is_own_result(dataset):
             raise problems.OWN_RESULT()
         if not force:
             _check_panoramic(dataset)
         _check_pixel_data(dataset, limits)
         _check_uids(dataset)
-    except DicomError:
-        raise
-    except Exception as error:  # pydicom parses a value when it is first used
-        raise problems.HEADER_MALFORMED() from error
 
 
 def says_panoramic(dataset: Dataset) -> bool:

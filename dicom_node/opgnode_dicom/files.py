@@ -12,7 +12,6 @@ from pynetdicom.dsutils import split_dataset
 
 from opgnode_dicom import problems
 from opgnode_dicom.conformance import MB, Limits
-from opgnode_dicom.errors import DicomError
 
 SIGNATURE_BYTES = 132
 
@@ -61,24 +60,20 @@ def read_dicom(path: Path, limits: Limits) -> Dataset:
     check_size(path, limits)
     data = path.read_bytes()
     has_preamble = is_dicom(path)
-    try:
+    problem = problems.FILE_DAMAGED if has_preamble else problems.UNKNOWN_FORMAT
+    with problem.on_error():
         if has_preamble:
             file_meta, data_set_offset = split_dataset(path)
             if file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
                 data = _inflate(data[data_set_offset:], limits)
         dataset = _parse(data)
-    except DicomError:
-        raise
-    except Exception as error:  # pydicom has no base class for its errors
-        problem = problems.FILE_DAMAGED if has_preamble else problems.UNKNOWN_FORMAT
-        raise problem() from error
     _drop_large_elements(dataset)
     return dataset
 
 
 def read_header(path: Path) -> Dataset:
     """Read the patient, study and series of one of our results, and nothing after. Raises Unreadable or OSError."""
-    try:
+    with problems.FILE_DAMAGED.on_error(OSError):
         file_meta, data_set_offset = split_dataset(path)
         with path.open("rb") as file:
             file.seek(data_set_offset)
@@ -87,10 +82,6 @@ def read_header(path: Path) -> Dataset:
             data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, _HEADER_BYTES)
         is_implicit = file_meta.TransferSyntaxUID.is_implicit_VR
         return read_dataset(io.BytesIO(data), is_implicit, True, stop_when=lambda tag, *_: tag > _SERIES_INSTANCE_UID)
-    except OSError:
-        raise
-    except Exception as error:  # pydicom has no base class for its errors
-        raise problems.FILE_DAMAGED() from error
 
 
 def _inflate(deflated: bytes, limits: Limits) -> bytes:

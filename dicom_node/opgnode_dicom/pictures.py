@@ -14,7 +14,6 @@ from pydicom.uid import SecondaryCaptureImageStorage, generate_uid
 from opgnode_dicom import problems, tiff
 from opgnode_dicom.admission import PRODUCER, check_pixel_count
 from opgnode_dicom.conformance import Limits
-from opgnode_dicom.errors import DicomError
 from opgnode_dicom.files import check_size, first_bytes
 
 Pixels = NDArray[np.uint8] | NDArray[np.uint16]
@@ -38,13 +37,10 @@ def read_picture(path: Path, limits: Limits) -> Dataset | None:
         return None
     decode = tiff.read_tiff if first_bytes(path).startswith(tiff.SIGNATURES) else _read_with_pillow
     try:
-        return wrap_pixels(_in_8_or_16_bits(decode(path, limits)))
+        with problems.PICTURE_DAMAGED.on_error(Image.DecompressionBombError):
+            return wrap_pixels(_in_8_or_16_bits(decode(path, limits)))
     except Image.DecompressionBombError as error:
         raise problems.TOO_MANY_PIXELS(limit=limits.megapixels) from error
-    except DicomError:
-        raise
-    except Exception as error:  # the libraries report damage as OSError, SyntaxError, ValueError and others
-        raise problems.PICTURE_DAMAGED() from error
 
 
 def is_picture(path: Path) -> bool:

@@ -13,7 +13,6 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, p
 from opgnode_dicom import jpeg, problems
 from opgnode_dicom.codestream import check_codestream
 from opgnode_dicom.conformance import RECEIVED_SYNTAXES
-from opgnode_dicom.errors import DicomError
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 _GREY_TOLERANCE = 0.08
@@ -47,15 +46,11 @@ def decode(dataset: Dataset) -> Decoded:
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax not in RECEIVED_SYNTAXES:
         raise problems.UNSUPPORTED_SYNTAX(syntax=syntax.name)
-    try:
+    with problems.PIXELS_DAMAGED.on_error(MemoryError, syntax=syntax.name):
         stored = _one_channel(_stored_values(dataset), dataset)
         values = _apply_luts(stored, dataset)
         low, high = _useful_range(values)
         grey = _stretch(values, low, high)
-    except (DicomError, MemoryError):
-        raise
-    except Exception as error:  # decoders share no base class
-        raise problems.PIXELS_DAMAGED(syntax=syntax.name) from error
     if is_inverted(dataset):
         np.subtract(1, grey, out=grey)
     sha256 = hashlib.sha256(stored.astype("<u2", order="C").data).hexdigest()

@@ -1,5 +1,7 @@
 """Every failure that this package reports. The application stores the codes, so none may change."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +25,16 @@ class Problem:
     def __call__(self, **parameters: Any) -> DicomError:
         """Return an error of this kind. A peer's error also takes `peer_words`."""
         return self.error(self, **parameters)
+
+    @contextmanager
+    def on_error(self, *passing: type[Exception], **parameters: Any) -> Iterator[None]:
+        """Raise this for any error in the block but ours and `passing`. The libraries' errors share no base class."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, (DicomError, *passing)):
+                raise
+            raise self(**parameters) from error
 
 
 FILE_EMPTY = Problem(Unreadable, "dicom.file_empty", "the file is empty")

@@ -39,11 +39,9 @@ def rejection_note(dataset: Dataset) -> RejectionNote | None:
     """Return the note that a data set is, or None if it is anything else. Raises Unreadable."""
     if dataset.get("SOPClassUID") != KeyObjectSelectionDocumentStorage:
         return None
-    try:
+    with problems.HEADER_MALFORMED.on_error():  # pydicom parses a value when it is first used
         (title,) = dataset.ConceptNameCodeSequence
         if title.get("CodingSchemeDesignator") != "DCM" or title.get("CodeValue") not in _REASONS:
             return None
         uids = [element.value for element in dataset.iterall() if element.keyword == "ReferencedSOPInstanceUID"]
-    except Exception as error:  # pydicom parses a value when it is first used
-        raise problems.HEADER_MALFORMED() from error
     return RejectionNote(title.CodeValue, frozenset(map(str, uids)))
