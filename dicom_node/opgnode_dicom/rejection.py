@@ -19,20 +19,12 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class RejectionNote:
-    """The code of the note's title, and the SOP Instance UIDs of the images that it rejects."""
+    """The images that a note rejects, and the reason in our own words."""
 
-    title_code: str
     sop_instance_uids: frozenset[str]
-
-    @property
-    def reason(self) -> str:
-        """Why the images are rejected, in our own words."""
-        return _REASONS[self.title_code]
-
-    @property
-    def is_expiry(self) -> bool:
-        """Whether the images were right, and the archive has merely stopped keeping them."""
-        return self.title_code == _RETENTION_EXPIRED
+    reason: str
+    is_expiry: bool
+    """Whether the images were right, and the archive has merely stopped keeping them."""
 
 
 def rejection_note(dataset: Dataset) -> RejectionNote | None:
@@ -44,4 +36,4 @@ def rejection_note(dataset: Dataset) -> RejectionNote | None:
         if title.get("CodingSchemeDesignator") != "DCM" or title.get("CodeValue") not in _REASONS:
             return None
         uids = [element.value for element in dataset.iterall() if element.keyword == "ReferencedSOPInstanceUID"]
-    return RejectionNote(title.CodeValue, frozenset(map(str, uids)))
+    return RejectionNote(frozenset(map(str, uids)), _REASONS[title.CodeValue], title.CodeValue == _RETENTION_EXPIRED)
