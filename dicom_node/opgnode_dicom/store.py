@@ -1,4 +1,4 @@
-"""Send results by C-STORE."""
+"""Send results, and forward radiographs, by C-STORE."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -32,12 +32,7 @@ class StoreSender(ExitStack):
 
     def send(self, path: Path) -> None:
         """Send one file, and return once the peer has it. Raises Unreachable, Deferred or Refused."""
-        file_meta = read_file_meta_info(path)
-        association = self.open_association()
-        syntaxes = accepted_syntaxes(association, file_meta.MediaStorageSOPClassUID)
-        if not syntaxes:
-            raise problems.CLASS_REFUSED()
-        store(association, path if file_meta.TransferSyntaxUID in syntaxes else read_uncompressed(path))
+        _store(self.open_association(), path)
 
     def open_association(self) -> Association:
         """Return the association, after opening one if need be. Raises Unreachable or Refused."""
@@ -47,6 +42,15 @@ class StoreSender(ExitStack):
                 contexts.append(build_context(SegmentationStorage, DeflatedExplicitVRLittleEndian))
             self._association = self.enter_context(self._route.associate(contexts))
         return self._association
+
+
+def forward(route: Route, path: Path) -> None:
+    """Send a received radiograph, and return once the archive has it. Raises Unreachable, Deferred or Refused."""
+    file_meta = read_file_meta_info(path)
+    sop_class = file_meta.MediaStorageSOPClassUID
+    contexts = [build_context(sop_class, file_meta.TransferSyntaxUID), build_context(sop_class, list(SENT_SYNTAXES))]
+    with route.associate(contexts) as association:
+        _store(association, path)
 
 
 def read_uncompressed(path: Path) -> Dataset:
@@ -61,8 +65,13 @@ def read_uncompressed(path: Path) -> Dataset:
     return image
 
 
-def store(association: Association, instance: Path | Dataset) -> None:
-    """Send one C-STORE, and return once the peer has the instance. Raises Deferred or Refused."""
+def _store(association: Association, path: Path) -> None:
+    """Send a file as it is if the peer takes that, and else uncompressed. Raises Deferred or Refused."""
+    file_meta = read_file_meta_info(path)
+    syntaxes = accepted_syntaxes(association, file_meta.MediaStorageSOPClassUID)
+    if not syntaxes:
+        raise problems.CLASS_REFUSED()
+    instance = path if file_meta.TransferSyntaxUID in syntaxes else read_uncompressed(path)
     try:
         response = association.send_c_store(instance)
     except RuntimeError as error:

@@ -15,11 +15,12 @@ from opgnode.delivery.protocol import Destination, NotNeeded, OutgoingFile, Send
 from opgnode.http_client import HttpRefused, WebPeer, json_object
 from opgnode.pipeline.results import kinds_in_profile
 from opgnode.storage.ledger.outbox import REJECTION, SOURCE
-from opgnode_dicom import forwarding, stow
-from opgnode_dicom.errors import Deferred, Refused
+from opgnode_dicom import stow
+from opgnode_dicom.errors import Deferred, PeerError, Refused
 from opgnode_dicom.files import read_header
 from opgnode_dicom.peer import Route
-from opgnode_dicom.store import StoreSender, read_uncompressed
+from opgnode_dicom.query import Series, instance_uids
+from opgnode_dicom.store import StoreSender, forward, read_uncompressed
 from opgnode_reporting.reasons import Cause, Remedy
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
@@ -70,11 +71,11 @@ class PacsDestination(Destination):
         if file.kind != SOURCE:
             sender.send(file.path)
             return
-        is_held = forwarding.is_held(self._route, file.path)
+        is_held = self._is_held(file.path)
         if is_held is None and not self._sends_unasked(file):
             sender.open_association()  # raises if the PACS is merely down
         if self._is_to_forward(file, is_held=is_held):
-            forwarding.forward(self._route, file.path)
+            forward(self._route, file.path)
 
     def _stow(self, peer: WebPeer, file: OutgoingFile) -> None:
         """Send one file by STOW-RS. That cannot negotiate, so what fails compressed is offered uncompressed."""
@@ -98,6 +99,15 @@ class PacsDestination(Destination):
 
     def _sends_unasked(self, file: OutgoingFile) -> bool:
         return self._settings.forward == "always" or file.came_as_file
+
+    def _is_held(self, path: Path) -> bool | None:
+        """Return whether the PACS has the radiograph. None if it does not answer that, for whatever reason."""
+        header = read_header(path)
+        series = Series(header.StudyInstanceUID, header.SeriesInstanceUID)
+        try:
+            return header.SOPInstanceUID in instance_uids(self._route, series)
+        except PeerError:
+            return None
 
     def _is_held_on_the_web(self, peer: WebPeer, path: Path) -> bool | None:
         header = read_header(path)
