@@ -11,7 +11,7 @@ from opgnode import causes
 from opgnode.config.destinations import DicomObject
 from opgnode.config.loading import load_settings
 from opgnode.errors import OperatorError, UnreadableImage
-from opgnode.files.reading import read_into
+from opgnode.files.reading import FileReader
 from opgnode.pipeline.results import OPTIONAL_KINDS
 from opgnode.pipeline.run import Pipeline
 from opgnode_reporting import Report
@@ -54,7 +54,7 @@ class Reader:
         if out is None:
             return self._pipeline.read(source, force=force).report
         folder = Path(out).resolve()
-        report, _ = read_into(self._pipeline, source, [folder], folder.parent, force=force, also=also)
+        report, _ = FileReader(self._pipeline, force=force, also=also).read_into(source, [folder], folder.parent)
         return report
 
 

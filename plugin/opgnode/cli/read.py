@@ -46,7 +46,7 @@ def read(
     """
     _collect_seldom()
     from opgnode.files.inputs import find_images
-    from opgnode.files.reading import FileRead, read_files
+    from opgnode.files.reading import FileRead, FileReader
     from opgnode.pipeline.run import Pipeline
 
     settings = options.settings_from(
@@ -69,7 +69,7 @@ def read(
         also.append("gsps")
     if pdf:
         also.append("pdf")
-    outcomes = read_files(pipeline, images, out, force=force, also=also, steps=steps)
+    outcomes = FileReader(pipeline, force=force, also=also, steps=steps).read_all(images, out)
     media_read: set[Path | None] = set()
     media_passed_over: set[Path | None] = set()
     failed = False

@@ -41,60 +41,51 @@ class FileFailed:
     expected_folder: Path
 
 
-def read_files(
-    pipeline: Pipeline,
-    images: Sequence[Input],
-    out: Path,
-    *,
-    force: bool = False,
-    also: Sequence[DicomObject] = (),
-    steps: Sequence[OrientationStep] = (),
-) -> Iterator[FileRead | FileFailed]:
-    """Read each image into a folder of its own under `out`. One that fails stops no other."""
-    names = FolderNames(out, [image.file for image in images])
-    for image in images:
-        expected = next(names.candidates(image.file))
-        try:
-            with image.as_file(pipeline.settings.limits) as file:
-                folders = names.candidates(image.file)
-                report, folder = read_into(pipeline, file, folders, out, force=force, also=also, steps=steps)
-        except Exception as error:
-            if not image.member:
-                names.use(expected)
-            yield FileFailed(image, error, expected)
-        else:
-            names.use(folder)
-            yield FileRead(image, report, folder, expected)
+@dataclass(frozen=True)
+class FileReader:
+    """Reads images, all in the same way, and writes their results."""
 
+    pipeline: Pipeline
+    force: bool = False
+    also: Sequence[DicomObject] = ()
+    """The objects to write besides those that the settings ask for."""
+    steps: Sequence[OrientationStep] = ()
+    """How each image is first flipped and turned."""
 
-def read_into(
-    pipeline: Pipeline,
-    source: Path | Dataset,
-    folders: Iterable[Path],
-    parent: Path,
-    *,
-    force: bool = False,
-    also: Sequence[DicomObject] = (),
-    steps: Sequence[OrientationStep] = (),
-) -> tuple[Report, Path]:
-    """Read one image into the first of `folders`, all under `parent`, that is vacant or holds its earlier results.
+    def read_all(self, images: Sequence[Input], out: Path) -> Iterator[FileRead | FileFailed]:
+        """Read each image into a folder of its own under `out`. One that fails stops no other."""
+        names = FolderNames(out, [image.file for image in images])
+        for image in images:
+            expected = next(names.candidates(image.file))
+            try:
+                with image.as_file(self.pipeline.settings.limits) as file:
+                    report, folder = self.read_into(file, names.candidates(image.file), out)
+            except Exception as error:
+                if not image.member:
+                    names.use(expected)
+                yield FileFailed(image, error, expected)
+            else:
+                names.use(folder)
+                yield FileRead(image, report, folder, expected)
 
-    `also` names objects to write besides those that the settings ask for, and `steps` flip and turn the image
-    first. Raises OpgnodeError or OSError.
-    """
-    picture = _as_picture(pipeline, source)
-    reading = pipeline.read(picture or source, force=force, steps=steps)
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
-        draft = Path(scratch, "results")
-        draft.mkdir(0o700)
-        _write(pipeline, reading, draft, also)
-        if picture:
-            picture.save_as(draft / SOURCE_FILE, enforce_file_format=True)
-        for folder in folders:
-            if place_results(draft, folder, reading.radiograph):
-                return reading.report, folder
-    raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
+    def read_into(self, source: Path | Dataset, folders: Iterable[Path], parent: Path) -> tuple[Report, Path]:
+        """Read one image into the first of `folders`, all under `parent`, that is vacant or holds its earlier results.
+
+        Raises OpgnodeError or OSError.
+        """
+        picture = _as_picture(self.pipeline, source)
+        reading = self.pipeline.read(picture or source, force=self.force, steps=self.steps)
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
+            draft = Path(scratch, "results")
+            draft.mkdir(0o700)
+            _write(self.pipeline, reading, draft, self.also)
+            if picture:
+                picture.save_as(draft / SOURCE_FILE, enforce_file_format=True)
+            for folder in folders:
+                if place_results(draft, folder, reading.radiograph):
+                    return reading.report, folder
+        raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
 
 
 def _as_picture(pipeline: Pipeline, source: Path | Dataset) -> Dataset | None:
