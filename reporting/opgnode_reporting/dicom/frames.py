@@ -5,7 +5,6 @@ rows that an outline touches are drawn. A test holds the result to highdicom's o
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,15 +14,6 @@ from opgnode_reporting.view import Outline
 
 _SUBPIXEL_BITS = 4
 """OpenCV takes coordinates as fixed-point numbers."""
-
-
-class _Band(NamedTuple):
-    """The whole rows that an outline touches."""
-
-    start: int
-    """The index of its first pixel in the flattened frame."""
-    pixels: NDArray[np.uint8]
-    """Flattened: 1 inside the outline, and 0 outside."""
 
 
 def binary_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) -> Iterator[memoryview]:
@@ -38,9 +28,9 @@ def binary_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) 
         packed = np.zeros(whole_bytes + 1, np.uint8)
         packed[0] = carried_byte
         for outline in outlines:
-            band = _fill(outline, rows, columns)
-            first_byte, first_bit = divmod(carried_bit_count + band.start, 8)
-            aligned = np.concatenate([np.zeros(first_bit, np.uint8), band.pixels])
+            top, band = _fill(outline, rows, columns)
+            first_byte, first_bit = divmod(carried_bit_count + top * columns, 8)
+            aligned = np.concatenate([np.zeros(first_bit, np.uint8), band])
             band_bytes = np.packbits(aligned, bitorder="little")
             packed[first_byte : first_byte + len(band_bytes)] |= band_bytes
         carried_bit_count = bits_left_over
@@ -50,11 +40,12 @@ def binary_frames(frames: Sequence[Sequence[Outline]], rows: int, columns: int) 
         yield memoryview(bytes([carried_byte]))
 
 
-def _fill(outline: Outline, rows: int, columns: int) -> _Band:
+def _fill(outline: Outline, rows: int, columns: int) -> tuple[int, NDArray[np.uint8]]:
+    """Return the first row that an outline touches, and all that it touches, flattened: 1 inside it, and 0 outside."""
     points = np.array(outline) - 0.5  # OpenCV counts from the first pixel's centre, and DICOM from its corner
     top = int(np.clip(points[:, 1].min(), 0, rows - 1))
     bottom = int(np.clip(points[:, 1].max() + 2, top + 1, rows))
     pixels = np.zeros((bottom - top, columns), np.uint8)
     polygon = np.round((points - (0, top)) * 2**_SUBPIXEL_BITS).astype(np.int32)
     cv2.fillPoly(pixels, [polygon], 1, shift=_SUBPIXEL_BITS)
-    return _Band(top * columns, pixels.ravel())
+    return top, pixels.ravel()

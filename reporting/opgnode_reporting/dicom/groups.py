@@ -35,6 +35,7 @@ _MEASURED = {
     "angle": codes.SCT.Angle,
     "bone_level": Code("bone_level", PRIVATE_SCHEME, "Bone loss as a share of the root's length"),
 }
+_evaluation = cache(hd.sr.QualitativeEvaluation)
 
 
 def measurement_groups(report: Report, header: Dataset) -> list[Group]:
@@ -120,11 +121,6 @@ class _GroupBuilder:
 @cache
 def _finding_site(location: str) -> hd.sr.FindingSite:
     return hd.sr.FindingSite(site_code(location), site_laterality(location))
-
-
-@cache
-def _evaluation(name: Code, value: Code) -> hd.sr.QualitativeEvaluation:
-    return hd.sr.QualitativeEvaluation(name, value)
 
 
 def _evaluations(finding: Finding) -> list[hd.sr.QualitativeEvaluation]:
