@@ -45,24 +45,18 @@ def build_bundle(
     status = "final" if report.review else "preliminary"
     current = _observed(report)
     results = [builder.add_observation(key, finding, status) for key, finding in current.items()]
-    for key, finding in _observed(*earlier).items():
-        if key not in current:
-            builder.add_observation(key, finding, ENTERED_IN_ERROR)
+    retracted = {key: finding for key, finding in _observed(*earlier).items() if key not in current}
     body = resources.diagnostic_report(report, header, pdf) | {
         "imagingStudy": [builder.study],
         "result": results or None,
     }
-    builder.add_report(body, "amended" if report.review and report.review.amends else status)
-    return builder.transaction.to_json()
+    return builder.finish(body, "amended" if report.review and report.review.amends else status, retracted)
 
 
 def build_retraction(report: Report, header: Dataset, patient: PatientKey | None, filed: Iterable[Report]) -> str:
     """Return a transaction that marks the report, and its `filed` revisions' Observations, as entered in error."""
     builder = _BundleBuilder(report, header, patient)
-    for key, finding in _observed(*filed).items():
-        builder.add_observation(key, finding, ENTERED_IN_ERROR)
-    builder.add_report(resources.retracted_report(), ENTERED_IN_ERROR)
-    return builder.transaction.to_json()
+    return builder.finish(resources.retracted_report(), ENTERED_IN_ERROR, _observed(*filed))
 
 
 def _observed(*reports: Report) -> dict[str, Finding]:
@@ -88,13 +82,15 @@ class _BundleBuilder:
         self._report = report
         self._header = header
         self._key = report_key(header)
-        self.transaction = Transaction(self._key)
+        self._transaction = Transaction(self._key)
         self._subject = self._add_patient(patient)
         self.study = self._add_study()
         self._device = self._add_device()
+        exposed = resources.exposure_date_time(header, report.created.tzinfo)
+        self._subject_and_times = {"subject": self._subject, "effectiveDateTime": exposed, "issued": report.created}
 
     def add_observation(self, key: str, finding: Finding, status: str) -> Json:
-        body = resources.observation(finding, self._report.wording) | self._subject_and_times()
+        body = resources.observation(finding, self._report.wording) | self._subject_and_times
         identifier = Identifier("urn:opgnode:finding", f"{self._key}.{key}")
         lasting_id = Identifier("urn:opgnode:finding-id", f"{self._key}.{finding.id}")
         body["identifier"] = [identifier._asdict(), lasting_id._asdict()]
@@ -104,11 +100,15 @@ class _BundleBuilder:
             body["device"] = self._device
         if self._report.review:
             body["performer"] = [{"display": self._report.review.name}]
-        return self.transaction.create_or_replace("Observation", identifier, body)
+        return self._transaction.create_or_replace("Observation", identifier, body)
 
-    def add_report(self, content: Json, status: str) -> None:
-        body = content | self._subject_and_times() | {"status": status}
-        self.transaction.create_or_replace("DiagnosticReport", Identifier("urn:opgnode:report", self._key), body)
+    def finish(self, content: Json, status: str, retracted: dict[str, Finding]) -> str:
+        """Add the retracted Observations and then the report, and return the Bundle as JSON text."""
+        for key, finding in retracted.items():
+            self.add_observation(key, finding, ENTERED_IN_ERROR)
+        body = content | self._subject_and_times | {"status": status}
+        self._transaction.create_or_replace("DiagnosticReport", Identifier("urn:opgnode:report", self._key), body)
+        return self._transaction.to_json()
 
     def _add_patient(self, patient: PatientKey | None) -> Json:
         if patient is None:
@@ -116,21 +116,16 @@ class _BundleBuilder:
         identifier = Identifier(patient.system, patient.value)
         if not patient.create:
             return {"reference": f"Patient?{identifier.search}"}
-        return self.transaction.create_if_absent("Patient", identifier, resources.patient(self._header))
+        return self._transaction.create_if_absent("Patient", identifier, resources.patient(self._header))
 
     def _add_study(self) -> Json:
         body = resources.imaging_study(self._header, self._report.created.tzinfo)
         body["subject"] = self._subject
         identifier = Identifier("urn:dicom:uid", f"urn:oid:{self._header.StudyInstanceUID}")
-        return self.transaction.create_if_absent("ImagingStudy", identifier, body)
+        return self._transaction.create_if_absent("ImagingStudy", identifier, body)
 
     def _add_device(self) -> Json:
         body = resources.device(self._report)
         digest = hashlib.sha256(json.dumps(body).encode()).hexdigest()
         identifier = Identifier("urn:opgnode:device", f"{self._report.algorithm.version}-{digest[:16]}")
-        return self.transaction.create_if_absent("Device", identifier, body)
-
-    def _subject_and_times(self) -> Json:
-        created = self._report.created
-        exposed = resources.exposure_date_time(self._header, created.tzinfo)
-        return {"subject": self._subject, "effectiveDateTime": exposed, "issued": created}
+        return self._transaction.create_if_absent("Device", identifier, body)
