@@ -27,14 +27,9 @@ _EMPTY_TYPE_2 = (
 )  # fmt: skip
 
 
-def read_picture(path: Path, limits: Limits) -> Dataset | None:
-    """Read a picture file as a Secondary Capture, or return None if the file is no picture.
-
-    Raises Unreadable or NotPanoramic.
-    """
+def read_picture(path: Path, limits: Limits) -> Dataset:
+    """Read a file that `is_picture` recognises as a Secondary Capture. Raises Unreadable or NotPanoramic."""
     check_size(path, limits)
-    if not is_picture(path):
-        return None
     decode = tiff.read_tiff if first_bytes(path).startswith(tiff.SIGNATURES) else _read_with_pillow
     try:
         with problems.PICTURE_DAMAGED.on_error(Image.DecompressionBombError):

@@ -22,7 +22,7 @@ class Reader(NamedTuple):
 
     recognises: Callable[[Path], bool]
     """Tells from a file's beginning whether it has this format. It decodes nothing."""
-    read: Callable[[Path, Limits], Dataset | None]
+    read: Callable[[Path, Limits], Dataset]
     """Wraps such a file as a DICOM image."""
 
 
@@ -31,7 +31,7 @@ def _read_zip(path: Path, limits: Limits) -> Dataset:
     candidates = []
     for name in images_in_zip(path, limits):
         with unpacked(path, name, limits) as file, suppress(NotPanoramic):
-            dataset = read_picture(file, limits) or read_dicom(file, limits)
+            dataset = read_picture(file, limits) if is_picture(file) else read_dicom(file, limits)
             admit(dataset, limits)
             candidates.append(dataset)
         if len(candidates) > 1:
