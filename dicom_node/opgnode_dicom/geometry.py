@@ -55,10 +55,6 @@ def pixel_size(dataset: Dataset) -> PixelSize | None:
             between_rows_mm, between_columns_mm = map(float, dataset.get(keyword) or ())
         except (TypeError, ValueError):
             continue
-        if _is_plausible(between_rows_mm) and _is_plausible(between_columns_mm):
+        if all(_SMALLEST_PIXEL_MM <= mm < _UNKNOWN_PIXEL_MM for mm in (between_rows_mm, between_columns_mm)):
             return PixelSize(between_rows_mm, between_columns_mm, keyword)
     return None
-
-
-def _is_plausible(spacing_mm: float) -> bool:
-    return _SMALLEST_PIXEL_MM <= spacing_mm < _UNKNOWN_PIXEL_MM

@@ -72,11 +72,11 @@ def has_rescale(dataset: Dataset) -> bool:
     return bool(dataset.get("RescaleSlope")) and isinstance(dataset.get("RescaleIntercept"), float)
 
 
-def first_window(dataset: Dataset) -> tuple[float, float] | None:
-    """Return the centre and the width of the first window, if both are numbers."""
+def first_window(dataset: Dataset) -> tuple[float, float]:
+    """Return the centre and the width of the first window. Both are 0 unless both are numbers."""
     values = (dataset.get("WindowCenter"), dataset.get("WindowWidth"))
     centre, width = (value[0] if isinstance(value, MultiValue) and value else value for value in values)
-    return (centre, width) if isinstance(centre, float) and isinstance(width, float) else None
+    return (centre, width) if isinstance(centre, float) and isinstance(width, float) else (0, 0)
 
 
 def _stored_values(dataset: Dataset) -> NDArray[Any]:
@@ -151,7 +151,7 @@ def _apply_luts(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
 
 def _clip_to_window(values: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
     """Apply the first linear window (PS3.3 C.11.2.1.2.1), unless there is none or it would clip the anatomy."""
-    centre, width = first_window(dataset) or (0, 0)
+    centre, width = first_window(dataset)
     if not width > 1:
         return values
     low = centre - width / 2

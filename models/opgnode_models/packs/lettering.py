@@ -52,7 +52,6 @@ class Marker:
     reversed: bool
     """It reads the right way only in a mirror."""
     on_image_left: bool
-    confidence: float
 
 
 @dataclass(frozen=True)
@@ -63,17 +62,16 @@ class Lettering:
     sha256: str
     forward: Forward
 
-    def find_markers(self, image: Grey) -> list[Marker]:
-        """Return the likeliest marker of each side of the image, where there is one."""
+    def find_marker(self, image: Grey) -> Marker | None:
+        """Return the likeliest marker at the image's two sides, if there is one."""
         small = _with_width(image, self.card.input.marker_width_px)
         strip_px = round(small.shape[1] * self.card.input.marker_strip)
-        markers = []
+        peaks = {}
         for on_image_left, strip in ((True, small[:, :strip_px]), (False, small[:, -strip_px:])):
-            peaks = {name: float(cells.max()) for name, cells in self._probabilities(strip).items() if name != "text"}
-            name = max(peaks, key=peaks.__getitem__)
-            if peaks[name] >= self.card.thresholds.marker:
-                markers.append(Marker(name[-1], name.startswith("reversed"), on_image_left, peaks[name]))
-        return markers
+            for name, cells in self._probabilities(strip).items():
+                if name != "text" and cells.max() >= self.card.thresholds.marker:
+                    peaks[Marker(name[-1], name.startswith("reversed"), on_image_left)] = cells.max()
+        return max(peaks, key=peaks.__getitem__, default=None)
 
     def find_text(self, image: Grey) -> NDArray[np.bool_]:
         """Return a mask of the image's size that covers its text, in any script and at any place."""

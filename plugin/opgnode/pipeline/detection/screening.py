@@ -63,12 +63,11 @@ def marker_agrees(image: Grey, lettering: Lettering, *, is_reflected: bool = Fal
     A mirrored image looks normal, and turns 36 into 46. The marker must be on its own side, and read right either as
     it is shown or, in an image that `is_reflected` for showing, as it is stored.
     """
-    markers = lettering.find_markers(image)
-    if not markers:
+    marker = lettering.find_marker(image)
+    if marker is None:
         return None
-    likeliest = max(markers, key=lambda marker: marker.confidence)
-    is_on_its_side = likeliest.on_image_left == (likeliest.letter == "R")
-    return is_on_its_side and (is_reflected or not likeliest.reversed)
+    is_on_its_side = marker.on_image_left == (marker.letter == "R")
+    return is_on_its_side and (is_reflected or not marker.reversed)
 
 
 def _check_shape(image: Grey, check: PanoramicCheck) -> None:

@@ -46,11 +46,8 @@ READERS = [Reader(is_zip, _read_zip), Reader(is_picture, read_picture)]
 
 def read_image_file(path: Path, limits: Limits) -> Dataset:
     """Read a file of any format as a DICOM image. Raises ImageError or OSError."""
-    converted = convert_to_dicom(path, limits)
-    if converted is not None:
-        return converted
     with translated_errors():
-        return read_dicom(path, limits)
+        return convert_to_dicom(path, limits) or read_dicom(path, limits)
 
 
 def needs_conversion(path: Path) -> bool:

@@ -97,14 +97,12 @@ def open_radiograph(
 
 
 def _decode(dataset: Dataset, force: bool, steps: Sequence[OrientationStep]) -> Radiograph:
-    try:
+    with problems.HEADER_MALFORMED.on_error():  # pydicom parses a value when it is first used
         header = clean_header(dataset)
         orientation = geometry.orientation(dataset)
         pixel_size = geometry.pixel_size(dataset)
         sides: Sides = "header" if geometry.states_sides(dataset) else "assumed"
         declares_text = text_of(dataset, "BurnedInAnnotation").upper() == "YES"
-    except Exception as error:  # pydicom parses a value when it is first used
-        raise problems.HEADER_MALFORMED() from error
     decoded = decode(dataset)
     if not force and is_overlay(decoded.grey):
         raise OwnResult(causes.OWN_OVERLAY())

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from opgnode import causes
@@ -67,7 +68,7 @@ def _innermost(quads: list[Quad]) -> list[Quad]:
     """
     families: list[list[Quad]] = []
     for quad in sorted(quads, key=_area):
-        inside = [family for family in families if _holds(quad, family[0])]
+        inside = [family for family in families if shapely.Polygon(quad).contains(shapely.Polygon(family[0]).centroid)]
         if not inside:
             families.append([quad])
         elif _area(quad) < _WITH_MARGINS * _area(inside[0][0]):
@@ -75,12 +76,8 @@ def _innermost(quads: list[Quad]) -> list[Quad]:
     return sorted((family[-1] for family in families), key=_area, reverse=True)
 
 
-def _holds(quad: Quad, smaller: Quad) -> bool:
-    return cv2.pointPolygonTest(quad.astype(np.float32), smaller.mean(axis=0).tolist(), False) > 0
-
-
 def _area(quad: Quad) -> float:
-    return float(cv2.contourArea(quad.astype(np.float32)))
+    return float(shapely.Polygon(quad).area)
 
 
 def _has_panoramic_shape(quad: Quad, picture: Bytes) -> bool:
