@@ -73,9 +73,7 @@ def get(route: Route, series: Series, accept: Callable[[Arrival], Status]) -> No
 def identifier_of(level: str, **keys: str) -> Dataset:
     """Return the identifier of a query at that level."""
     dataset = Dataset()
-    dataset.QueryRetrieveLevel = level
-    for keyword, value in keys.items():
-        setattr(dataset, keyword, value)
+    dataset.update({"QueryRetrieveLevel": level, **keys})
     return dataset
 
 

@@ -29,8 +29,7 @@ class _ResponseQueue(Queue[Any]):
         # machine it can be late, and would then take the answer and drop it.
         if not block:
             raise Empty
-        if timeout is None:
-            return super().get(block, timeout)
+        assert timeout is not None  # every route has one
         left_s = timeout
         while True:
             try:

@@ -109,24 +109,14 @@ def _is_expired(node: Node) -> ColumnElement[bool]:
     """Return the condition that a job may be purged now."""
     retention = node.settings.retention
     now = node.ledger.now()
-    conditions: list[ColumnElement[bool]] = [false()]
-    if retention.delivered_days is not None:
-        delivered = and_(
-            Job.state == State.DELIVERED,
-            Job.updated_at <= now - retention.delivered_days * _DAY_S,
-            or_(Job.archived, ~Job.has_pixels),  # one that was amended after its purge has only new results to lose
-            IS_SIGNED,
-        )
-        conditions.append(delivered)
-    if retention.skipped_days is not None:
-        skipped = and_(
-            Job.state == State.SKIPPED,
-            Job.updated_at <= now - retention.skipped_days * _DAY_S,
-            Job.has_pixels,
-            Job.archived,
-        )
-        conditions.append(skipped)
-    return and_(or_(*conditions), Job.attention == Attention.NONE.value)
+
+    def is_older_than(days: float | None) -> ColumnElement[bool]:
+        return false() if days is None else Job.updated_at <= now - days * _DAY_S
+
+    delivered = and_(Job.state == State.DELIVERED, is_older_than(retention.delivered_days), IS_SIGNED)
+    skipped = and_(Job.state == State.SKIPPED, is_older_than(retention.skipped_days), Job.has_pixels)
+    loses_no_only_copy = or_(Job.archived, ~Job.has_pixels)  # one that was amended after its purge has no source
+    return and_(or_(delivered, skipped), loses_no_only_copy, Job.attention == Attention.NONE.value)
 
 
 def _purge_job(node: Node, candidate: Job, expired: ColumnElement[bool]) -> None:

@@ -34,7 +34,7 @@ def back_up(node: Node, folder: Path) -> int:
     spool = Spool(folder / "spool")
     all_jobs = ledger.all(select(Job))
     for job in all_jobs:
-        _copy_folder(node.spool, spool, job.folder)
+        _copy_folder(node.spool.folder(job.folder), spool.folder(job.folder))
         if job.has_pixels and job.source_sha256 not in (None, sha256_of(spool.source(job.folder))):
             _follow_changed_source(node, Node(node.settings, ledger, spool), job)
     _copy_loose_files(node.settings.data_dir, folder)
@@ -54,9 +54,7 @@ def restore(folder: Path, settings: Settings) -> int:
         raise OperatorError("the database holds a ledger already; restore into an empty one")
     with tempfile.TemporaryDirectory(dir=settings.data_dir) as scratch:
         saved = Ledger(Path(shutil.copy(folder / _LEDGER, scratch)))
-        spool = Spool(settings.data_dir / "spool")
-        for job_folder in (folder / "spool").glob("??/*"):
-            _copy_folder(Spool(folder / "spool", create=False), spool, job_folder.name)
+        _copy_folder(folder / "spool", settings.data_dir / "spool")
         _copy_loose_files(folder, settings.data_dir)
         saved.migrate(settings)
         count = _prepare_to_resume(saved)
@@ -73,28 +71,19 @@ def _make_empty(folder: Path) -> None:
         raise OperatorError(f"{folder} is not empty; name a new folder")
 
 
-def _copy_folder(source: Spool, target: Spool, name: str) -> None:
-    """Copy and sync a job's folder, leaving out the files that a running node removes meanwhile."""
-    target.make_folder(name)
-    for path in sorted(source.folder(name).glob("*")):
-        copy = target.folder(name) / path.name
+def _copy_folder(source: Path, target: Path) -> None:
+    """Copy and sync a folder, leaving out the files that a running node removes meanwhile."""
+    target.mkdir(0o700, parents=True, exist_ok=True)
+    for path in source.glob("*"):
         with suppress(FileNotFoundError):
-            if path.is_dir():
-                copy.mkdir(0o700, exist_ok=True)
-                for file in path.iterdir():
-                    with suppress(FileNotFoundError):
-                        shutil.copyfile(file, copy / file.name)
-                seal_folder(copy)
-            else:
-                shutil.copyfile(path, copy)
-    seal_folder(target.folder(name))
+            (_copy_folder if path.is_dir() else shutil.copyfile)(path, target / path.name)
+    seal_folder(target)
 
 
 def _follow_changed_source(live: Node, backup: Node, job: Job) -> None:
     """Copy a job again whose picture has become DICOM, or whose source was purged, since the ledger was copied."""
-    with live.ledger.read() as session:
-        current = session.get_one(Job, job.id)
-    _copy_folder(live.spool, backup.spool, job.folder)
+    current = live.ledger.first(select(Job).where(Job.id == job.id))
+    _copy_folder(live.spool.folder(job.folder), backup.spool.folder(job.folder))
     columns = ("has_pixels", "source_sha256", "source_bytes", "sop_instance_uid", "study_instance_uid")
     backup.ledger.change(update(Job).where(Job.id == job.id).values({name: getattr(current, name) for name in columns}))
 

@@ -42,14 +42,10 @@ def check_workers_route_as_the_node(settings: Settings) -> None:
 
 
 def _count_running_nodes(data_dir: Path) -> int:
-    running = 0
-    for file in data_dir.glob(_LOCK_FILE.format("*")):
-        lock = _try_lock(file)
-        if lock:
-            lock.release()
-        else:
-            running += 1
-    return running
+    locks = [_try_lock(file) for file in data_dir.glob(_LOCK_FILE.format("*"))]
+    for free in filter(None, locks):
+        free.release()
+    return locks.count(None)
 
 
 def _try_lock(file: Path) -> BaseFileLock | None:

@@ -15,11 +15,11 @@ SOURCE = "source.dcm"
 class Spool:
     """`<root>/<2 hex digits>/<job folder>/` holds the source and a subfolder for each stage's output."""
 
-    def __init__(self, root: Path, *, create: bool = True) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
         self.arriving = root / "arriving"
         """Holds an empty file for each folder whose job may not be in the ledger yet."""
-        for folder in (root, self.arriving) if create else ():
+        for folder in (root, self.arriving):
             folder.mkdir(0o700, exist_ok=True)
 
     @property

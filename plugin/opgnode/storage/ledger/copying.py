@@ -1,12 +1,12 @@
 """Copy a whole ledger, from either kind of database into either."""
 
-from sqlalchemy import Table, insert, select, text
-from sqlalchemy.orm import Session
+from sqlalchemy import insert, select, text
 
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import Base, Login
 
 _ROWS_PER_STEP = 2000
+_CONTINUE_NUMBERING = "SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"
 
 
 def copy_ledger(source: Ledger, target: Ledger) -> None:
@@ -19,8 +19,4 @@ def copy_ledger(source: Ledger, target: Ledger) -> None:
             for step in rows.mappings().partitions():
                 writing.execute(insert(table), [dict(row) for row in step])
             if target.engine.name == "postgresql" and table.autoincrement_column is not None:
-                _continue_numbering(writing, table)
-
-
-def _continue_numbering(session: Session, table: Table) -> None:
-    session.execute(text(f"SELECT setval(pg_get_serial_sequence('{table.name}', 'id'), max(id)) FROM {table.name}"))
+                writing.execute(text(_CONTINUE_NUMBERING.format(table=table.name)))

@@ -10,6 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import context, op
 
+from opgnode.storage.ledger.migrations import execute
+
 revision = "0002"
 down_revision = "0001"
 
@@ -26,7 +28,7 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("source_bytes", sa.BigInteger(), nullable=False, server_default="0"))
     settings = context.config.attributes["settings"]
     routing = _recorded_routing(settings.data_dir) or settings.model_dump(mode="json")
-    _execute("UPDATE jobs SET archived = true WHERE site IS NOT NULL AND NOT uploaded")  # the backfills
+    execute("UPDATE jobs SET archived = true WHERE site IS NOT NULL AND NOT uploaded")  # the backfills
     _take_sites_from_outbox()
     _take_sites_from(routing)
     _mark_sent_by_pacs(routing, settings.all_sites)
@@ -45,20 +47,19 @@ def _recorded_routing(data_dir: Path) -> _Routing | None:
 
 def _take_sites_from_outbox() -> None:
     """A job's first delivery names the site that it arrived under. A later one may already have gone astray."""
-    first_deliveries = _execute(
+    first_deliveries = execute(
         "SELECT job_id, destination FROM outbox WHERE id IN (SELECT min(id) FROM outbox GROUP BY job_id)"
     )
     sites = [{"id": job_id, "site": destination.partition("/")[0]} for job_id, destination in first_deliveries]
-    if sites:
-        _execute("UPDATE jobs SET site = :site WHERE id = :id AND site IS NULL", sites)
+    execute("UPDATE jobs SET site = :site WHERE id = :id AND site IS NULL", sites)
 
 
 def _take_sites_from(routing: _Routing) -> None:
     for name, site in routing.get("sites", {}).items():
         for title in site["calling_ae_titles"]:
             claim = {"site": name, "title": title}
-            _execute("UPDATE jobs SET site = :site WHERE site IS NULL AND calling_ae_title = :title", claim)
-    _execute("UPDATE jobs SET site = :site WHERE site IS NULL", {"site": _DEFAULT_SITE})
+            execute("UPDATE jobs SET site = :site WHERE site IS NULL AND calling_ae_title = :title", claim)
+    execute("UPDATE jobs SET site = :site WHERE site IS NULL", {"site": _DEFAULT_SITE})
 
 
 def _mark_sent_by_pacs(routing: _Routing, sites_today: dict[str, Any]) -> None:
@@ -68,7 +69,7 @@ def _mark_sent_by_pacs(routing: _Routing, sites_today: dict[str, Any]) -> None:
         if titles is None:
             titles = _titles_of_pacs(site)
         for title in titles:
-            _execute(
+            execute(
                 "UPDATE jobs SET archived = true WHERE site = :site AND calling_ae_title = :title AND NOT uploaded",
                 {"site": name, "title": title},
             )
@@ -82,25 +83,20 @@ def _titles_of_pacs(site: _Routing) -> list[str]:
 
 
 def _hold_deliveries_to_other_sites() -> None:
-    open_deliveries = _execute(
+    open_deliveries = execute(
         "SELECT outbox.id, destination, site FROM outbox JOIN jobs ON jobs.id = job_id"
         " WHERE outbox.state IN ('PENDING', 'BLOCKED')"
     )
     for delivery_id, destination, site in open_deliveries.all():
         if not destination.startswith(f"{site}/"):
             held = {"id": delivery_id, "reason": _OTHER_SITE}
-            _execute("UPDATE outbox SET state = 'BLOCKED', due_at = NULL, reason = :reason WHERE id = :id", held)
+            execute("UPDATE outbox SET state = 'BLOCKED', due_at = NULL, reason = :reason WHERE id = :id", held)
 
 
 def _measure_sources(spool: Path) -> None:
-    sizes = []
-    for job_id, folder in _execute("SELECT id, folder FROM jobs WHERE has_pixels").all():
+    for job_id, folder in execute("SELECT id, folder FROM jobs WHERE has_pixels").all():
         source = spool / folder[:2] / folder / "source.dcm"
         if source.exists():
-            sizes.append({"id": job_id, "size": source.stat().st_size})
-    if sizes:
-        _execute("UPDATE jobs SET source_bytes = :size WHERE id = :id", sizes)
-
-
-def _execute(sql: str, parameters: dict[str, Any] | list[dict[str, Any]] | None = None) -> Any:
-    return op.get_bind().execute(sa.text(sql), parameters)
+            execute(
+                "UPDATE jobs SET source_bytes = :size WHERE id = :id", {"id": job_id, "size": source.stat().st_size}
+            )

@@ -1,13 +1,14 @@
 """Add what identity checks, withdrawals, digests, drafts, users' sites and the indexed worklist need."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import context, op
 
+from opgnode.storage.ledger.migrations import execute
 from opgnode.storage.ledger.search import words_of
+from opgnode.storage.spool import sha256_of
 
 revision = "0003"
 down_revision = "0002"
@@ -80,18 +81,17 @@ def _create_tables() -> None:
 
 def _index_studies() -> None:
     rows = []
-    for job_id, text in _execute("SELECT job_id, search_text FROM studies").all():
+    for job_id, text in execute("SELECT job_id, search_text FROM studies").all():
         rows += [{"word": word, "id": job_id} for word in words_of(text)]
-    if rows:
-        _execute("INSERT INTO search_words (word, job_id) VALUES (:word, :id)", rows)
+    execute("INSERT INTO search_words (word, job_id) VALUES (:word, :id)", rows)
 
 
 def _set_attention() -> None:
-    _execute(
+    execute(
         "UPDATE jobs SET attention = 1 WHERE id NOT IN (SELECT job_id FROM signatures)"
         " AND (state NOT IN ('SKIPPED', 'QUARANTINED') OR id IN (SELECT job_id FROM revisions))"
     )
-    _execute(
+    execute(
         "UPDATE jobs SET attention = 2 WHERE attention = 1"
         " AND id IN (SELECT job_id FROM studies WHERE withheld OR urgent != '[]')"
     )
@@ -99,21 +99,20 @@ def _set_attention() -> None:
 
 def _take_up_open_deliveries(spool: Path) -> None:
     """Give each its digest. One that was given up is tried again, and one without a patient can now be settled."""
-    _execute("UPDATE outbox SET due_at = 0 WHERE state = 'BLOCKED' AND blocked_at IS NOT NULL AND reason LIKE 'it %'"
+    execute("UPDATE outbox SET due_at = 0 WHERE state = 'BLOCKED' AND blocked_at IS NOT NULL AND reason LIKE 'it %'"
              " AND reason NOT LIKE 'it was addressed%'")  # fmt: skip
-    _execute(
+    execute(
         "UPDATE jobs SET identity_doubt = 'the image has no patient ID' WHERE id IN"
         " (SELECT job_id FROM outbox WHERE state = 'BLOCKED' AND reason LIKE '%has no patient ID%')"
     )
-    open_deliveries = _execute(
+    open_deliveries = execute(
         "SELECT outbox.id, folder, file, jobs.background FROM outbox JOIN jobs ON jobs.id = job_id"
         " WHERE outbox.state IN ('PENDING', 'BLOCKED')"
     )
     for delivery_id, folder, file, background in open_deliveries.all():
-        path = spool / folder[:2] / folder / file
-        sha256 = hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
+        sha256 = sha256_of(spool / folder[:2] / folder / file)
         values = {"id": delivery_id, "sha256": sha256, "background": bool(background)}
-        _execute("UPDATE outbox SET sha256 = :sha256, background = :background WHERE id = :id", values)
+        execute("UPDATE outbox SET sha256 = :sha256, background = :background WHERE id = :id", values)
 
 
 def _key(name: str, kind: Any, *references: sa.ForeignKey) -> sa.Column[Any]:
@@ -130,7 +129,3 @@ def _user_key() -> sa.Column[Any]:
 
 def _value(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False)
-
-
-def _execute(sql: str, parameters: dict[str, Any] | list[dict[str, Any]] | None = None) -> Any:
-    return op.get_bind().execute(sa.text(sql), parameters)

@@ -5,6 +5,8 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
+from opgnode.storage.ledger.migrations import execute
+
 revision = "0004"
 down_revision = "0003"
 
@@ -42,11 +44,9 @@ def upgrade() -> None:
 
 
 def _convert(table: str, old: str, new: str, *, is_list: bool) -> None:
-    connection = op.get_bind()
     key = "destination" if table == "lanes" else "id"
     rows = []
-    for row_key, text in connection.execute(sa.text(f"SELECT {key}, {old} FROM {table} WHERE {old} != ''")).all():
+    for row_key, text in execute(f"SELECT {key}, {old} FROM {table} WHERE {old} != ''").all():
         reason = {"code": _ACTED_ON.get(text, "verbatim"), "parameters": {} if text in _ACTED_ON else {"text": text}}
         rows.append({"key": row_key, "value": json.dumps([reason] if is_list else reason, separators=(",", ":"))})
-    if rows:
-        connection.execute(sa.text(f"UPDATE {table} SET {new} = :value WHERE {key} = :key"), rows)
+    execute(f"UPDATE {table} SET {new} = :value WHERE {key} = :key", rows)
