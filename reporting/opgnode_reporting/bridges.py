@@ -1,11 +1,13 @@
 """Join retainers and pontics into bridges. Each bridge is one finding, with a span."""
 
+from collections.abc import Mapping
+
 import shapely
 
 from opgnode_reporting.ids import finding_id
 from opgnode_reporting.report import Finding, Report
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
-from opgnode_reporting.view import bounds, corners
+from opgnode_reporting.view import Box, bounds, corners
 from opgnode_reporting.vocabulary import BRIDGE, PONTIC, RETAINER
 
 
@@ -44,11 +46,20 @@ def _are_joined(first: Finding, second: Finding, report: Report) -> bool:
     """Return whether two parts are neighbours, or the two ends of one detected bridge."""
     if first.evidence == second.evidence and not first.by_reviewer:
         return True
-    if Tooth(first.location).columns_from(Tooth(second.location)) == 1:
+    boxes = {tooth.fdi: tooth.box for tooth in report.teeth if PONTIC in (first.term, second.term)}
+    return are_adjacent(Tooth(first.location), Tooth(second.location), boxes)
+
+
+def are_adjacent(first: Tooth, second: Tooth, boxes: Mapping[Tooth, Box]) -> bool:
+    """Return whether two teeth are neighbours, by number or by their boxes: one pontic often replaces two teeth."""
+    arch = UPPER if first.maxillary else LOWER
+    if first not in arch or second not in arch:
+        return False
+    start, end = sorted((first.column, second.column))
+    if end - start == 1:
         return True
-    # One pontic often takes the place of two teeth.
-    boxes = [shapely.box(*tooth.box) for tooth in report.teeth if tooth.fdi in (first.location, second.location)]
-    return PONTIC in (first.term, second.term) and len(boxes) == 2 and bool(shapely.intersects(*boxes))
+    outlined = [tooth for tooth in arch[start : end + 1] if tooth in boxes]
+    return outlined == [arch[start], arch[end]] and shapely.box(*boxes[first]).intersects(shapely.box(*boxes[second]))
 
 
 def _bridge(bridge_id: str, parts: list[Finding], arch: tuple[Tooth, ...]) -> Finding:

@@ -84,7 +84,8 @@ def _is_clear(finding: Finding, report: Report, other: Report) -> bool:
     tooth = Tooth(finding.location)
     if finding.term is MISSING:
         return _is_clear_gap(tooth, report, other)
-    if finding.confidence < _SURE_CONFIDENCE or not (_is_surely_seen(tooth, report) and _is_surely_known(tooth, other)):
+    is_known = _is_surely_seen(tooth, other) or any(one.term is MISSING for one in other.findings_at(tooth))
+    if finding.confidence < _SURE_CONFIDENCE or not (_is_surely_seen(tooth, report) and is_known):
         return False
     return not any(_has_trace(other, near, finding) for near in _with_neighbours(tooth, other))
 
@@ -113,11 +114,6 @@ def _has_room_for(tooth: Tooth, report: Report) -> bool:
 def _is_surely_seen(tooth: Tooth, report: Report) -> bool:
     seen = report.tooth(tooth)
     return seen is not None and seen.confidence >= _SURE_NUMBER_CONFIDENCE
-
-
-def _is_surely_known(tooth: Tooth, report: Report) -> bool:
-    is_gap = any(finding.term is MISSING for finding in report.findings_at(tooth))
-    return is_gap or _is_surely_seen(tooth, report)
 
 
 def _with_neighbours(tooth: Tooth, report: Report) -> list[Tooth]:

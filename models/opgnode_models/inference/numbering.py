@@ -6,8 +6,11 @@ import lap
 import numpy as np
 from numpy.typing import NDArray
 
-_ARCHES = (("1", "2"), ("4", "3"), ("5", "6"), ("8", "7"))
-"""The quadrants of each row of teeth: first the patient's right, which lies on the image's left."""
+_ARCHES = [
+    [right + position for position in "87654321"] + [left + position for position in "12345678"]
+    for right, left in ("12", "43", "56", "87")
+]
+"""The numbers of each row of teeth, from the image's left to its right: 18 to 11, then 21 to 28."""
 _RIVAL_SHARE = 0.25
 """Of two numbers' joint probability. From here on, the lesser is the true one in about a third of validation teeth."""
 
@@ -21,8 +24,8 @@ def assign_numbers(scores: NDArray[np.float32], xs: Sequence[float], numbers: Se
     # A matching that ignores the order decides which arch each tooth belongs to.
     unordered = _best_matching(scores)
     assigned: dict[int, int] = {}
-    for right_quadrant, left_quadrant in _ARCHES:
-        columns = _columns_along_arch(numbers, right_quadrant, left_quadrant)
+    for arch in _ARCHES:
+        columns = [numbers.index(number) for number in arch if number in numbers]
         teeth = [tooth for tooth, column in unordered.items() if column in columns]
         teeth.sort(key=lambda tooth: xs[tooth])
         for row, column in _best_ordered_matching(scores[np.ix_(teeth, columns)]).items():
@@ -44,18 +47,6 @@ def rival_number(number: str, probabilities: Mapping[str, float], taken: Collect
     if rival and probabilities[rival] >= _RIVAL_SHARE * (probabilities[rival] + probabilities[number]):
         return rival
     return None
-
-
-def _columns_along_arch(numbers: Sequence[str], right_quadrant: str, left_quadrant: str) -> list[int]:
-    """Return the columns of one arch's numbers, from the image's left to its right: 18 to 11, then 21 to 28."""
-
-    def distance_from_midline(column: int) -> int:
-        quadrant = numbers[column][0]
-        position = int(numbers[column][1])
-        return -position if quadrant == right_quadrant else position
-
-    columns = [column for column, number in enumerate(numbers) if number[0] in (right_quadrant, left_quadrant)]
-    return sorted(columns, key=distance_from_midline)
 
 
 def _best_matching(scores: NDArray[np.float32]) -> dict[int, int]:

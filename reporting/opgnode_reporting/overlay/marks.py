@@ -127,13 +127,8 @@ def _badge_y(tooth: _PlacedTooth, x: float, lesions: Sequence[Points]) -> float:
 def _keep_inside(badge_y: float, cell: Cell, height_px: int) -> float:
     """Move a badge so that it and its symbols are inside the picture."""
     stack_px = len(cell.symbols) * _SYMBOL_PITCH_PX
-    top = _BADGE_TO_EDGE_PX
-    bottom = height_px - _BADGE_TO_EDGE_PX
-    if cell.tooth.maxillary:
-        top += stack_px
-    else:
-        bottom -= stack_px
-    return min(max(badge_y, top), bottom)
+    above_px, below_px = (stack_px, 0) if cell.tooth.maxillary else (0, stack_px)
+    return min(max(badge_y, _BADGE_TO_EDGE_PX + above_px), height_px - _BADGE_TO_EDGE_PX - below_px)
 
 
 def _draw_badge(draw: ImageDraw.ImageDraw, cell: Cell, x: float, y: float) -> None:

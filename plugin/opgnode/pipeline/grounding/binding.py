@@ -4,6 +4,7 @@ import math
 
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, is_tooth_class
 from opgnode.pipeline.grounding.regions import bind_to_region
+from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import causes, rules
 from opgnode_reporting.codes import STRUCTURES
 from opgnode_reporting.kinds import Binding
@@ -83,8 +84,9 @@ def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> 
 def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
     """Match by overlap. Teeth without a number compete too, so that their findings do not slide onto a neighbour."""
     numbers = {seen: tooth for tooth, seen in draft.teeth.items()}
-    best = max(draft.tooth_candidates, key=lambda shape: (_box_iou(candidate, shape), shape in numbers))
-    if _box_iou(candidate, best) < _COVERS_IOU:
+    ious = box_iou(candidate.detection.box_px, [shape.detection.box_px for shape in draft.tooth_candidates])[0]
+    iou, best = max(zip(ious, draft.tooth_candidates, strict=True), key=lambda pair: (pair[0], pair[1] in numbers))
+    if iou < _COVERS_IOU:
         return None
     if best in numbers:
         return numbers[best], causes.COVERS_TOOTH()
@@ -110,13 +112,6 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Mat
     if near:
         return min(near, key=distance_px), causes.NEAREST_TOOTH()
     return None, causes.OUT_OF_REACH() if draft.teeth else causes.NONE_NUMBERED()
-
-
-def _box_iou(first: Candidate, second: Candidate) -> float:
-    shared = first.box.intersection(second.box).area
-    if not shared:
-        return 0.0
-    return float(shared / (first.box.area + second.box.area - shared))
 
 
 def _misplacement(lesion: Candidate, term: Term, tooth: Tooth, seen: Candidate) -> Reason | None:

@@ -8,6 +8,7 @@ from shapely import shortest_line
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode_reporting import rules
+from opgnode_reporting.bridges import are_adjacent
 from opgnode_reporting.kinds import PERIODONTIUM
 from opgnode_reporting.report import Distance, Quantity
 from opgnode_reporting.tooth import Tooth
@@ -24,27 +25,15 @@ _GENERALISED_MIN_TEETH = 2
 
 def add_retainers(draft: DraftReport) -> None:
     """Report each crown beside a pontic as a bridge retainer."""
+    boxes = {tooth: seen.detection.box_px for tooth, seen in draft.teeth.items()}
     for pontic in draft.teeth_with(PONTIC):
         carried = draft.findings[pontic, PONTIC]
         for tooth in draft.teeth_with(CROWN):
-            if _adjacent(draft, tooth, pontic):
+            if are_adjacent(tooth, pontic, boxes):
                 crown = draft.findings.pop((tooth, CROWN))
                 confidence = min(crown.confidence, carried.confidence)
                 evidence = crown.evidence + carried.evidence
                 draft.findings[tooth, RETAINER] = DraftFinding(confidence, evidence, crown.outline)
-
-
-def _adjacent(draft: DraftReport, tooth: Tooth, pontic: Tooth) -> bool:
-    """Return whether a tooth is next to a pontic, in number or in the mouth: one pontic often replaces two teeth."""
-    if tooth.maxillary != pontic.maxillary or tooth.primary:
-        return False
-    if tooth.columns_from(pontic) == 1:
-        return True
-    first, last = sorted((tooth.column, pontic.column))
-    arch = [other for other in draft.teeth if other.maxillary == tooth.maxillary and not other.primary]
-    if any(first < other.column < last for other in arch):
-        return False
-    return bool(draft.teeth[tooth].box.intersects(draft.teeth[pontic].box))
 
 
 def add_proximity(draft: DraftReport) -> None:
@@ -96,12 +85,8 @@ def add_periodontium(draft: DraftReport) -> None:
             if term.field == bone_loss.field and term.grade >= bone_loss.grade
         ]
         if len(affected) >= enough:
-            draft.findings[PERIODONTIUM, bone_loss] = _combined(affected)
+            confidence = mean(finding.confidence for finding in affected)
+            evidence = [candidate for finding in affected for candidate in finding.evidence]
+            box = bounds(point for finding in affected for point in finding.outline)
+            draft.findings[PERIODONTIUM, bone_loss] = DraftFinding(confidence, evidence, corners(box))
             return
-
-
-def _combined(findings: list[DraftFinding]) -> DraftFinding:
-    confidence = mean(finding.confidence for finding in findings)
-    evidence = [candidate for finding in findings for candidate in finding.evidence]
-    box = bounds(point for finding in findings for point in finding.outline)
-    return DraftFinding(confidence, evidence, corners(box))
