@@ -1,11 +1,9 @@
 """The report as an HL7 v2.5.1 ORU^R01 message, in UTF-8."""
 
 import base64
-import re
 import secrets
 from collections.abc import Iterator, Mapping
 
-import hl7
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
@@ -24,16 +22,13 @@ _Fields = Mapping[int, str]
 """A segment's fields by their numbers, escaped already."""
 
 _HEAD = "MSH|^~\\&"
-_ESCAPER = hl7.parse(f"{_HEAD}|")
-_ASCII_RUN = re.compile(r"[\x00-\x7f]+")
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]")
+_ESCAPES = str.maketrans({"|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "\\": "\\E\\", "&": "\\T\\"})
+_CONTROL_CHARACTERS = dict.fromkeys([*range(0x20), 0x7F], " ")
 _TIMESTAMP = "%Y%m%d%H%M%S%z"
 _PROCEDURE = "24828-6^Panoramic radiograph^LN"
 _REPORT = "18748-4^Diagnostic imaging study^LN"
 _FINDING_SITE = "363698007^Finding site^SCT"
 _CONTROL_ID_BYTES = 10
-_RECEIVING_APPLICATION = 5
-_RECEIVING_FACILITY = 6
 
 
 def build_message(report: Report, header: Dataset, patient: PatientKey | None, pdf: bytes) -> str:
@@ -55,12 +50,10 @@ def build_cancellation(report: Report, header: Dataset, patient: PatientKey | No
     return "\r".join([*_opening(report, header, patient, "X"), notice, ""])
 
 
-def addressed(text: str, application: str, facility: str) -> hl7.Message:
-    """Parse a message, and name its receiver in it."""
-    message = hl7.parse(text)
-    message.segment("MSH")(_RECEIVING_APPLICATION, _escape(application))
-    message.segment("MSH")(_RECEIVING_FACILITY, _escape(facility))
-    return message
+def addressed(message: str, application: str, facility: str) -> str:
+    """Return a message with its receiver's names in MSH-5 and MSH-6."""
+    *before, _, _, after = message.split("|", 6)
+    return "|".join([*before, _escape(application), _escape(facility), after])
 
 
 def _opening(report: Report, header: Dataset, patient: PatientKey | None, status: str) -> Iterator[str]:
@@ -124,5 +117,4 @@ def _components(*texts: str) -> str:
 
 
 def _escape(text: str) -> str:
-    """Escape the delimiters in a text. Other characters than ASCII stay, which the library would write as numbers."""
-    return _ASCII_RUN.sub(lambda run: _ESCAPER.escape(_CONTROL_CHARACTERS.sub(" ", run[0])), text)
+    return text.translate(_ESCAPES | _CONTROL_CHARACTERS)

@@ -1,12 +1,7 @@
 """A system that takes HL7 v2 result messages over MLLP."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
-from typing import Any
-
-import hl7
-from hl7.mllp import InvalidBlockError, open_hl7_connection
+import socket
+from contextlib import nullcontext
 
 from opgnode.config.destinations import Hl7
 from opgnode.config.tls import client_context
@@ -46,47 +41,35 @@ class Hl7Destination(Destination):
 
     def probe(self) -> None:
         """Connect, and send nothing: HL7 has no harmless message. Raises Unreachable."""
-
-        async def open_and_close() -> None:
-            async with self._connection():
-                pass
-
-        asyncio.run(open_and_close())
+        self._open().close()
 
     def _send(self, file: OutgoingFile) -> None:
         if file.may_be_outdated and file.kind != CANCELLATION:
             raise Refused(_FROM_BACKUP)
         message = addressed(file.path.read_bytes().decode(), self._settings.application, self._settings.facility)
+        answer = b""
         try:
-            answer = asyncio.run(self._exchange(message))
-        except (OSError, EOFError, ValueError, InvalidBlockError, hl7.HL7Exception) as error:
+            with self._open() as connection:
+                connection.sendall(b"\x0b" + message.encode() + b"\x1c\r")
+                while b"\x1c" not in answer and (received := connection.recv(4096)):
+                    answer += received
+        except OSError as error:
             raise Deferred(CUT_SHORT, error=type(error).__name__) from error
-        _check_acknowledgement(answer, str(message.segment("MSH")(_CONTROL_ID)))
+        _check_acknowledgement(answer.decode(errors="replace"), message.split("|")[_CONTROL_ID - 1])
 
-    async def _exchange(self, message: hl7.Message) -> hl7.Message:
-        async with self._connection() as (reader, writer), asyncio.timeout(self._settings.timeout_s):
-            writer.writemessage(message)
-            await writer.drain()
-            return await reader.readmessage()
-
-    @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[tuple[Any, Any]]:
+    def _open(self) -> socket.socket:
         peer = Peer.parse(f"ANY@{self._settings.address}")
         tls = client_context(self._settings.tls) if self._settings.tls else None
         try:
-            opening = open_hl7_connection(peer.host, peer.port, ssl=tls, encoding="utf-8", encoding_errors="replace")
-            reader, writer = await asyncio.wait_for(opening, self._settings.timeout_s)
+            connection = socket.create_connection((peer.host, peer.port), self._settings.timeout_s)
+            return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection
         except OSError as error:
             problem = problems.NO_ANSWER_OVER_TLS if tls else problems.NO_ANSWER
             raise problem() from error
-        try:
-            yield reader, writer
-        finally:
-            writer.close()
 
 
-def _check_acknowledgement(answer: hl7.Message, control_id: str) -> None:
-    segments = {str(segment[0]): [str(field) for field in segment] for segment in answer}
+def _check_acknowledgement(answer: str, control_id: str) -> None:
+    segments = {line[:3]: line.split("|") for line in answer.splitlines()}
     _, code, acknowledged, *words = [*segments.get("MSA", []), "", "", ""]
     if code in _ACCEPTED and acknowledged == control_id:
         return
