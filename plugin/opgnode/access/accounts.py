@@ -80,8 +80,7 @@ def change(
 
 def all_users(ledger: Ledger) -> list[User]:
     """Return every user, disabled ones included, in the order of their names."""
-    with ledger.read() as session:
-        return list(session.scalars(select(User).order_by(User.name)))
+    return ledger.all(select(User).order_by(User.name))
 
 
 def find(ledger: Ledger, name: str) -> User | None:
@@ -89,8 +88,7 @@ def find(ledger: Ledger, name: str) -> User | None:
     name = name.strip()
     if not _USER_NAME.fullmatch(name):
         return None
-    with ledger.read() as session:
-        return session.get(User, name.casefold())
+    return ledger.first(select(User).filter_by(name=name.casefold()))
 
 
 def _checked_full_name(full_name: str) -> str:

@@ -50,9 +50,7 @@ def note(ledger: Ledger, user: Principal, action: str, job_id: int | None = None
 def note_repeated(ledger: Ledger, user: Principal, action: str, job_id: int | None = None) -> None:
     """Store an event that a page repeats every few seconds, at most once in five minutes."""
     recent = select(Event.id).where(Event.at > ledger.now() - _REPEAT_S).filter_by(user=user.name, action=action)
-    with ledger.read() as session:
-        is_noted = session.scalar(recent.filter_by(job_id=job_id, address=user.address).limit(1))
-    if not is_noted:
+    if not ledger.first(recent.filter_by(job_id=job_id, address=user.address)):
         note(ledger, user, action, job_id)
 
 

@@ -75,8 +75,7 @@ def log_out(ledger: Ledger, token: str) -> None:
 
 
 def _origin(ledger: Ledger, user: User, address: str, browser: str) -> str:
-    with ledger.read() as session:
-        is_known = session.get(KnownBrowser, (user.name, _digest(browser))) is not None
+    is_known = ledger.first(select(KnownBrowser).filter_by(user=user.name, token_sha256=_digest(browser)))
     return f"browser {_digest(browser)}" if is_known else f"address {address}"
 
 

@@ -3,7 +3,7 @@
 import math
 import sys
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer, prompt
 
@@ -20,7 +20,7 @@ app = Typer(no_args_is_help=True, help="Say who may use the review console.")
 _Name = Annotated[str, Argument(help="What they log in with.")]
 _FULL_NAME_HELP = "As it stands under a signed report."
 _SIGN_HELP = "Whether they may sign reports, whatever their role."
-_Role = Annotated[str | None, Option(help="viewer, reader or administrator. Only a reader signs.")]
+_Role = Annotated[Literal["viewer", "reader", "administrator"] | None, Option(help="Only a reader signs.")]
 _Sites = Annotated[list[str] | None, Option("--site", metavar="SITE", help="They see only its jobs. Repeatable.")]
 _AllSites = Annotated[bool, Option("--all-sites", help="They see every site's jobs.")]
 _DATES = ["%Y-%m-%d"]
@@ -152,8 +152,6 @@ def _note(node: "Node", action: str) -> None:
 
 def _rights(role: str | None, sign: bool | None) -> tuple[bool | None, bool | None]:
     """Return whether a role signs, and whether it administers. None leaves a right as it is."""
-    if role not in (None, "viewer", "reader", "administrator"):
-        raise OperatorError("--role takes viewer, reader or administrator")
     if role is None:
         return sign, None
     return role == "reader" if sign is None else sign, role == "administrator"

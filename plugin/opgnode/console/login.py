@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from dataclasses import asdict
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import unquote
@@ -156,12 +157,9 @@ def me(user: CurrentUser, request: Request, node: CurrentNode) -> Identity:
     settings = node.settings.console
     site = node.settings.all_sites.get(user.sites[0], node.settings) if user.sites else node.settings
     return Identity(
+        **asdict(user),
         language=site.language,
         notation=site.notation,
-        name=user.name,
-        full_name=user.full_name,
-        may_sign=user.may_sign,
-        administers=user.administers,
         by_proxy=user_named_by_proxy(request, settings.proxy) is not None,
         idle_minutes=settings.idle_minutes,
     )

@@ -132,19 +132,15 @@ def _in_order(node: Node, show: str, wanted: ColumnElement[bool], count: int) ->
     """Return the IDs of the first jobs. Each condition is asked for alone, so that an index answers it at any size."""
     needs_operator = _stuck_conditions(node, quarantined_since=node.ledger.now() - _QUARANTINE_ON_TOP_S)
     on_top = [*needs_operator, Job.attention == Attention.URGENT.value]
+    below = [Job.attention == Attention.WAITING.value if show == "open" else true()]
     if show == "stuck":
         on_top = needs_operator
+        below = _stuck_conditions(node)
     elif show == "signed":
         wanted = and_(wanted, IS_SIGNED)
-    below: dict[str, list[ColumnElement[bool]]] = {
-        "open": [Job.attention == Attention.WAITING.value],
-        "stuck": _stuck_conditions(node),
-        "signed": [true()],
-        "all": [true()],
-    }
     job_ids: list[int] = []
     with node.ledger.read() as session:
-        for conditions in (on_top, below[show]):
+        for conditions in (on_top, below):
             found: set[int] = set()
             for condition in conditions:
                 newest = select(Job.id).where(condition, wanted).order_by(Job.id.desc())

@@ -76,9 +76,7 @@ def _signed_studies(
         query = query.where(Job.received_at < _start_of_month(node, in_next_month))
     if sites is not None:
         query = query.where(Job.site.in_(sites))
-    with node.ledger.read() as session:
-        job_ids = session.scalars(query).all()
-    for job_id in job_ids:
+    for job_id in node.ledger.all(query):
         record = job_record(node.ledger, job_id)
         with suppress(Conflict):
             yield record.job, automatic_report(node, record), latest_report(node, record)

@@ -33,8 +33,7 @@ def save(ledger: Ledger, job_id: int, user: str, draft: SavedDraft) -> None:
 
 def load(ledger: Ledger, job_id: int, user: str) -> SavedDraft | None:
     """Return a reader's draft, if they have one. It may be of an earlier revision than the latest."""
-    with ledger.read() as session:
-        content = session.scalar(select(Draft.content).filter_by(job_id=job_id, user=user))
+    content = ledger.first(select(Draft.content).filter_by(job_id=job_id, user=user))
     return SavedDraft.model_validate_json(content) if content else None
 
 

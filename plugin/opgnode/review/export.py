@@ -45,8 +45,7 @@ def export_reviews(node: Node, out: Path, *, hold_out_percent: int = 0) -> Expor
     if out.exists() and not images.is_dir() and any(out.iterdir()):
         raise OperatorError(f"{out} holds other files than an export; choose another --out")
     images.mkdir(parents=True, exist_ok=True)
-    with node.ledger.read() as session:
-        job_ids = session.scalars(select(Job.id).where(IS_SIGNED, Job.state != State.WITHDRAWN)).all()
+    job_ids = node.ledger.all(select(Job.id).where(IS_SIGNED, Job.state != State.WITHDRAWN))
     key = _secret_key(node)
     entries = []
     lines = []
@@ -113,9 +112,8 @@ def _patient_group(node: Node, record: JobRecord) -> str:
 
 
 def _remove_withdrawn(node: Node, images: Path, key: bytes) -> None:
-    with node.ledger.read() as session:
-        for folder in session.scalars(select(Job.folder).where(Job.state == State.WITHDRAWN)):
-            (images / f"{_pseudonym(key, folder)}.png").unlink(missing_ok=True)
+    for folder in node.ledger.all(select(Job.folder).where(Job.state == State.WITHDRAWN)):
+        (images / f"{_pseudonym(key, folder)}.png").unlink(missing_ok=True)
 
 
 def _secret_key(node: Node) -> bytes:

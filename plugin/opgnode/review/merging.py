@@ -1,6 +1,7 @@
 """Carry a reader's edits over to a revision that was made meanwhile, by comparing both with their common base."""
 
 from contextlib import suppress
+from copy import deepcopy
 
 from opgnode.errors import OperatorError
 from opgnode.review.applying import all_steps
@@ -84,7 +85,7 @@ def _overruled_acceptances(mine: WorkingCopy, latest: Report) -> list[str]:
 
 def _tried(copy: WorkingCopy, step: Step) -> WorkingCopy:
     """Return a new working copy after the step, or the same one if the step does not fit."""
-    tried = copy.copy()
+    tried = deepcopy(copy)
     with suppress(OperatorError):
         take_step(tried, step)
         return tried

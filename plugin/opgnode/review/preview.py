@@ -83,8 +83,7 @@ def organisation_of(node: Node, job: Job) -> str | None:
     """Return the name under which the job's site signs: from the settings, or as its first signer gave it."""
     site = node.settings.all_sites.get(job.site)
     configured = (site.organisation if site else None) or node.settings.console.organisation
-    with node.ledger.read() as session:
-        return configured or session.scalar(select(Organisation.name).where(Organisation.site == job.site))
+    return configured or node.ledger.first(select(Organisation.name).where(Organisation.site == job.site))
 
 
 def _undecided_as_not_assessed(report: Report) -> Report:

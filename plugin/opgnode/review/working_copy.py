@@ -1,6 +1,6 @@
 """A revision while a reader edits it: its teeth and findings by ID, with what has been decided of each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from opgnode.errors import OperatorError
@@ -51,15 +51,6 @@ class WorkingCopy:
         self.findings = {one.id: TrackedFinding(one, one, "stated") for one in report.findings if not one.parts}
         self.findings |= {one.id: TrackedFinding(one, one, "uncertain") for one in report.uncertain}
         self.measurements = list(report.measurements)
-
-    def copy(self) -> "WorkingCopy":
-        """Return a working copy on which a step can be tried without changing this one."""
-        other = WorkingCopy(self.report)
-        other.teeth = dict(self.teeth)
-        other.removed_teeth = dict(self.removed_teeth)
-        other.findings = {key: replace(tracked) for key, tracked in self.findings.items()}
-        other.measurements = list(self.measurements)
-        return other
 
     def tracked(self, wanted_id: str) -> TrackedFinding:
         """Return the finding with this ID. Raises OperatorError if there is none."""

@@ -5,10 +5,10 @@ from pydantic import ValidationError
 
 from opgnode.errors import OperatorError
 from opgnode.review import refusals
-from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode.review.labels import training_labels
 from tests.support.console import decision
+from tests.support.edits import apply
 from tests.support.evidence import dentition, report_of, seen, triples
 
 LEANING = ((885, 345), (915, 335), (925, 450), (895, 460))

@@ -2,12 +2,12 @@
 
 import pytest
 
-from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode.review.merging import carry_over
 from opgnode_reporting.report import Review, SectionId
 from opgnode_reporting.sections import compose
 from tests.support.console import decision
+from tests.support.edits import apply
 from tests.support.evidence import dentition, report_of, seen, triples
 
 READING = report_of(*dentition(), seen("crown", "36"), seen("filling", "16"))
