@@ -32,10 +32,8 @@ def is_zip(path: Path) -> bool:
 
 def images_on_cd(folder: Path) -> list[Path]:
     """List the images in a folder that has a DICOMDIR."""
-    files = [file for file in sorted(folder.rglob("*")) if file.is_file()]
-    return _images(
-        {file: first_bytes(file) for file in files if not _is_housekeeping(file.relative_to(folder).as_posix())}
-    )
+    entries = [entry for entry in folder.rglob("*") if not _is_housekeeping(entry.relative_to(folder).as_posix())]
+    return _images({file: first_bytes(file) for file in sorted(entries) if file.is_file()})
 
 
 def images_in_zip(path: Path, limits: Limits) -> list[str]:

@@ -34,7 +34,9 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     given_flags = {name: value for name, value in flags.items() if value is not None}
     sources = [_read_file(file) if file else {}, *_read_variables(), _normalise(given_flags, Path.cwd())]
     table = reduce(_merge, sources)
-    _inherit(table)
+    inherited = {key: table[key] for key in _INHERITED_KEYS if key in table}
+    for name, site in _site_tables(table).items():
+        table["sites"][name] = inherited | site
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
@@ -104,13 +106,6 @@ def _site_tables(table: Table) -> dict[str, Table]:
     """Return the named sites' tables. What is no table is left for validation to refuse."""
     sites = table.get("sites")
     return {name: site for name, site in sites.items() if isinstance(site, dict)} if isinstance(sites, dict) else {}
-
-
-def _inherit(table: Table) -> None:
-    """Give each named site the top level's time zone, language and notation, unless it has its own."""
-    inherited = {key: table[key] for key in _INHERITED_KEYS if key in table}
-    for name, site in _site_tables(table).items():
-        table["sites"][name] = inherited | site
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -1,5 +1,6 @@
 """The base of every table in the settings."""
 
+from dataclasses import is_dataclass
 from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
@@ -25,6 +26,7 @@ class Section(BaseModel):
     @classmethod
     def _boolean_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
         annotation = cls.model_fields[str(info.field_name)].annotation
-        if isinstance(value, bool) and bool not in (annotation, *get_args(annotation)):
+        values = value.values() if is_dataclass(annotation) and isinstance(value, dict) else [value]
+        if any(isinstance(one, bool) for one in values) and bool not in (annotation, *get_args(annotation)):
             raise ValueError("true or false has no meaning here")
         return value

@@ -155,12 +155,6 @@ class Retention(Section):
         return min((days for days in periods if days is not None), default=math.inf)
 
 
-def _without_booleans(table: Any) -> Any:
-    if isinstance(table, dict) and any(isinstance(value, bool) for value in table.values()):
-        raise ValueError("true or false has no meaning here")
-    return table
-
-
 def _positive(limits: Limits) -> Limits:
     for name, value in vars(limits).items():
         least = 0 if name == "free_disk_mb" else 1
@@ -212,7 +206,7 @@ class Settings(Site):
     precision: Precision = "int8"
     batch_size: int = Field(1, ge=1, le=32)
     experts: dict[ExpertName, ExpertSettings] = Field(default_factory=dict)
-    limits: Annotated[Limits, BeforeValidator(_without_booleans), AfterValidator(_positive)] = Limits()
+    limits: Annotated[Limits, AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()
     console: Console = Console()
     retention: Retention = Retention()

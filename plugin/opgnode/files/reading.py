@@ -73,7 +73,9 @@ class FileReader:
 
         Raises OpgnodeError or OSError.
         """
-        picture = _as_picture(self.pipeline, source)
+        if isinstance(source, Path) and source.is_dir():
+            raise OperatorError("the folder holds no images")
+        picture = convert_to_dicom(source, self.pipeline.settings.limits) if isinstance(source, Path) else None
         reading = self.pipeline.read(picture or source, force=self.force, steps=self.steps)
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
@@ -86,14 +88,6 @@ class FileReader:
                 if place_results(draft, folder, reading.radiograph):
                     return reading.report, folder
         raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
-
-
-def _as_picture(pipeline: Pipeline, source: Path | Dataset) -> Dataset | None:
-    if isinstance(source, Dataset):
-        return None
-    if source.is_dir():
-        raise OperatorError("the folder holds no images")
-    return convert_to_dicom(source, pipeline.settings.limits)
 
 
 def _write(pipeline: Pipeline, reading: Reading, folder: Path, also: Sequence[DicomObject]) -> None:

@@ -100,17 +100,14 @@ class WatchedFolder:
             origin = replace(origin, problem=causes.FILE_TOO_LARGE(limit_mb=file_mb))
             content = b""
         elif needs_conversion(file):
-            origin = self._with_stated_patient(origin, file)
+            try:
+                origin = replace(origin, stated_header=stated_header(file, self._settings.file_name_pattern))
+            except UnreadableImage as error:
+                origin = replace(origin, stated_header={}, problem=error.reason)
         job = self._intake.submit(content, origin)
         self._node.ledger.change(self._node.ledger.insert_new(TakenFile, key=key))
         self._done.add(key)
         _log.info("file taken", extra={"job": job.id, "state": job.state, "reason": job.reasons})
-
-    def _with_stated_patient(self, origin: Origin, file: Path) -> Origin:
-        try:
-            return replace(origin, stated_header=stated_header(file, self._settings.file_name_pattern))
-        except UnreadableImage as error:
-            return replace(origin, stated_header={}, problem=error.reason)
 
     def _note_unreadable(self, key: str, error: OSError) -> None:
         """Log once that a file cannot be read, without its name, which may be a patient's. It is tried again."""

@@ -51,8 +51,7 @@ def inspect(path: Path, limits: Limits) -> Inspection:
     try:
         with _parsing, translated_errors():
             dataset = read_dicom(path, limits)
-        found = _described(dataset)
-        with translated_errors():
+            found = _described(dataset)
             admit(dataset, limits)
     except UnreadableImage as error:
         return replace(found, event=JobEvent.QUARANTINE, reasons=(error.reason,))

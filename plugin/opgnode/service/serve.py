@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -77,9 +77,7 @@ def run_workers(settings: Settings, queues: Collection[Queue]) -> None:
     _check_before_start(settings)
     Node.open(settings, create=False)
     check_workers_route_as_the_node(settings)
-    with _stop_signal() as stop, ExitStack() as stack:
-        supervisor = Supervisor(settings, queues)
-        stack.callback(supervisor.stop)
+    with _stop_signal() as stop, closing(Supervisor(settings, queues)) as supervisor:
         _log.info("working")
         _supervise(supervisor, stop)
 
@@ -102,8 +100,7 @@ def running_node(settings: Settings) -> Iterator[RunningNode]:
             listener = Listener(address, settings.ae_title, intake.accept, settings.limits, access)
         stack.callback(listener.stop)
         routing_record.record(settings)
-        supervisor = Supervisor(settings, list(Queue) if settings.workers else [])
-        stack.callback(supervisor.stop)
+        supervisor = stack.enter_context(closing(Supervisor(settings, list(Queue) if settings.workers else [])))
         folders = folder_pollers(node, intake)
         for poller in (sweeper, *folders, *upkeep_pollers(node)):
             poller.start()

@@ -50,7 +50,7 @@ class Supervisor:
                 worker.kill()
                 worker.start()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """Stop all workers. Work in hand may finish; what does not is taken up again after the next start."""
         deadline = time.monotonic() + _STOP_WITHIN_S
         for worker in self._workers:
