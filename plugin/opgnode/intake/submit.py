@@ -6,7 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from sqlalchemy.orm import Session
+
 from opgnode import causes
+from opgnode.errors import OperatorError
 from opgnode.faults import is_disk_full
 from opgnode.intake.inspection import Inspection, inspect
 from opgnode.intake.origin import Origin
@@ -25,6 +28,7 @@ from opgnode_reporting.dicom.header import clean_header
 
 _log = logging.getLogger(__name__)
 _MOVE_ANSWERED_WITHIN_S = 3600
+_Hook = Callable[[Session, Job], None]
 
 
 class Intake:
@@ -48,11 +52,19 @@ class Intake:
         quarantined_on_arrival = job.state is State.QUARANTINED and job.updated_at == job.received_at
         return Status.UNREADABLE if quarantined_on_arrival else Status.STORED
 
-    def submit(self, content: bytes | memoryview, origin: Origin, *, file_meta: bytes = b"") -> Job:
+    def submit(
+        self,
+        content: bytes | memoryview,
+        origin: Origin,
+        *,
+        file_meta: bytes = b"",
+        in_transaction: _Hook | None = None,
+    ) -> Job:
         """Store a DICOM file, and return its committed job. Raises OSError, with ENOSPC if the disk is too full.
 
         The file is `file_meta` followed by `content`. Content that was sent before gives the earlier job, and restores
-        that job's source if it was lost. Each upload is a job of its own.
+        that job's source if it was lost. Each upload is a job of its own. `in_transaction` is called with a new job
+        before that is committed. If it raises OperatorError, nothing is kept.
         """
         fingerprint = origin.fingerprint(content)
         known = jobs.with_fingerprint(self._node.ledger, fingerprint)
@@ -61,7 +73,7 @@ class Intake:
         else:
             self._require_room(len(content))
             folder = self._node.spool.store(file_meta, content)
-            job = self._record(folder, fingerprint, origin)
+            job = self._record(folder, fingerprint, origin, in_transaction)
         self._wake()
         return job
 
@@ -69,11 +81,15 @@ class Intake:
         if self._node.spool.free_mb - size_bytes / MB < self._node.settings.limits.free_disk_mb:
             raise OSError(errno.ENOSPC, "the disk is below its limit of free space")
 
-    def _record(self, folder: str, fingerprint: str, origin: Origin) -> Job:
+    def _record(self, folder: str, fingerprint: str, origin: Origin, in_transaction: _Hook | None) -> Job:
         """Commit the job of a stored file. After a failure the row may exist, so the sweeper judges the folder."""
         spool = self._node.spool
         inspection = self._inspect(spool.source(folder), origin)
-        job = self._add_job(folder, fingerprint, inspection, origin)
+        try:
+            job = self._add_job(folder, fingerprint, inspection, origin, in_transaction)
+        except OperatorError:
+            spool.discard(folder)
+            raise
         if job.folder != folder:
             job = self._note_repeat(job, origin, folder if inspection.has_pixels else None)
         if job.folder == folder and job.has_pixels:
@@ -92,7 +108,9 @@ class Intake:
             return Inspection()
         return inspect(source, self._node.settings.limits)
 
-    def _add_job(self, folder: str, fingerprint: str, inspection: Inspection, origin: Origin) -> Job:
+    def _add_job(
+        self, folder: str, fingerprint: str, inspection: Inspection, origin: Origin, in_transaction: _Hook | None
+    ) -> Job:
         """Commit a job. Each field of the origin and the inspection that names a column fills that column."""
         node = self._node
         origin = self._recognise_backfill(origin, inspection.study_instance_uid)
@@ -107,6 +125,8 @@ class Intake:
             )
             if job.folder == folder and inspection.header and node.has_site_of(job):
                 save_study(session, study_of(node, job, inspection.header), inspection.header, job.file_name)
+            if job.folder == folder and in_transaction:
+                in_transaction(session, job)
         return job
 
     def _note_repeat(self, known: Job, origin: Origin, copy_folder: str | None = None) -> Job:
