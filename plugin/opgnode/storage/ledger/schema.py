@@ -313,6 +313,8 @@ class Delivery(Base):
     reasons: Mapped[tuple[Reason, ...]] = mapped_column(_Reasons, server_default="[]")
     """Why it waits or was dropped. One that is SENT has a reason only if its destination did not need it."""
     attempts: Mapped[int] = mapped_column(default=0)
+    refusals: Mapped[int] = mapped_column(default=0, server_default="0")
+    """How many of those attempts its destination refused. Nothing resets it."""
     due_at: Mapped[float | None]
     blocked_at: Mapped[float | None]
     sent_at: Mapped[float | None]
