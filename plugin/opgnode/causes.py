@@ -88,6 +88,7 @@ UNDOES_CORRECTION = Cause(
 WITHDRAWN_BEFORE = Cause(
     "withdrawn_before", "it is the image of job {other}, which was withdrawn", remedies=_READ_OR_WITHDRAW
 )
+ERASED_BEFORE = Cause("erased_before", "it is the image of job {other}, which was erased")
 REJECTED_BEFORE = Cause("rejected_before", "the PACS has rejected this image", remedies=_READ_OR_WITHDRAW)
 REJECTION_NOTE = Cause("rejection_note", "it is a rejection note")
 REJECTS_SIGNED = Cause(
@@ -156,6 +157,12 @@ SEVERAL_CHARTS = Cause(
 # A delivery that waits, or is no longer needed
 
 PATIENT_IN_DOUBT = Cause("patient_in_doubt", "it waits until the patient is certain")
+MAY_BE_STALE = Cause(
+    "may_be_stale",
+    "the node was restored from a backup; check in the PACS or the EHR that this study was not signed, amended or"
+    " withdrawn since, and then release it",
+    remedies=(Remedy.RETRY, Remedy.WITHDRAW),
+)
 NOT_RELEASED = Cause("not_released", "its settings do not let this destination have this revision")
 RESULT_DAMAGED = Cause("result_damaged", "its stored file is missing or damaged, and is being made again")
 RESULT_LOST = Cause(
@@ -195,6 +202,11 @@ FILED_ALREADY = Cause(
     remedies=(Remedy.REASSIGN,),
 )
 STILL_WITHDRAWING = Cause("still_withdrawing", "job {job} is still taking its results back")
+STILL_OWED = Cause(
+    "still_owed",
+    "job {job} still owes {destination} a signed report; wait for its delivery, or withdraw the job first",
+    remedies=(Remedy.RETRY, Remedy.WITHDRAW),
+)
 EMPTY_SEARCH = Cause("empty_search", "give a name or a patient ID")
 TOO_MANY_MATCHES = Cause("too_many_matches", "more than {limit} jobs match; give the whole name, or the patient ID")
 

@@ -159,6 +159,18 @@ def test_old_sentences_stay_readable_and_a_damaged_result_and_an_ehrs_doubt_are_
     assert [event.redacted_action for event in latest_events(ledger)] == [None, "withdrew it"]
 
 
+def test_an_old_reassignment_is_linked_and_an_old_dicom_file_is_known_by_its_content(ledger, settings):
+    make_old(ledger, settings, "0003")
+    words = "withdrawn by a person: its image is another patient's, and is now job 2"
+    add_as_first_schema(ledger, 1, "UNIT", site="default", state="WITHDRAWN", reason=words)
+    add_as_first_schema(ledger, 2, "UNIT", site="default", fingerprint="a" * 64)
+
+    ledger.migrate(settings)
+
+    links = [(job.reassigned_from_id, job.content_sha256) for job in latest_jobs(ledger)]
+    assert links == [(1, "a" * 64), (None, None)]
+
+
 def test_without_a_recorded_routing_the_settings_give_an_old_job_its_site(ledger, settings):
     make_old(ledger)
     add_as_first_schema(ledger, 1, "NORTH_OPG")

@@ -108,6 +108,8 @@ class Job(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     fingerprint: Mapped[str] = mapped_column(String(64), unique=True)
     """A hash of the bytes received, so that a resent file is the same job."""
+    content_sha256: Mapped[str | None] = mapped_column(String(64), index=True)
+    """Of the bytes received, whatever their name or site. It outlasts a withdrawal and an erasure."""
     folder: Mapped[str] = mapped_column(String(32), unique=True)
     sop_instance_uid: Mapped[str] = mapped_column(String(64), default="", index=True)
     study_instance_uid: Mapped[str] = mapped_column(String(64), default="", index=True)
@@ -158,8 +160,12 @@ class Job(Base):
     """The destination that raised the doubt. Null if the node did."""
     identity_confirmed: Mapped[bool] = mapped_column(server_default=false())
     """A person has said that its ID is right, whatever else differs."""
-    corrects_id: Mapped[int | None]
+    corrects_id: Mapped[int | None] = mapped_column(index=True)
     """The job that had this image under a wrong header."""
+    reassigned_from_id: Mapped[int | None] = mapped_column(index=True)
+    """The job that had this image until a person gave it to another patient."""
+    may_be_stale: Mapped[bool] = mapped_column(server_default=false())
+    """A restore may have lost its signature, amendment or withdrawal. No result leaves until a person has checked."""
     restored_revision: Mapped[int | None]
     """Its revision in the backup that it was restored from. A destination may have got a later one since."""
     received_at: Mapped[float]
@@ -283,6 +289,16 @@ class Clock(Base):
     purges_held_until: Mapped[float]
 
 
+class Restore(Base):
+    """A restore from a backup. What happened between its two times is lost."""
+
+    __tablename__ = "restores"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    backed_up_at: Mapped[float]
+    restored_at: Mapped[float]
+
+
 class Delivery(Base):
     """The outbox: one object of one revision, for one destination."""
 
@@ -363,6 +379,10 @@ class User(Base):
     enabled: Mapped[bool] = mapped_column(default=True)
     sites: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
     """The sites whose jobs they see. Null means all."""
+    signs_at: Mapped[list[str]] = mapped_column(JSON, default=list, server_default="[]")
+    """The sites at which they sign, unless `may_sign` lets them at all of theirs."""
+    administers_at: Mapped[list[str]] = mapped_column(JSON, default=list, server_default="[]")
+    """The sites that they administer, unless `administers` gives them all of theirs."""
 
 
 class LoginFailures(Base):

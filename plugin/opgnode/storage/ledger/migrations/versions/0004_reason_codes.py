@@ -1,6 +1,7 @@
 """Store reasons as codes. A sentence of an earlier release is kept word for word, under the code `verbatim`."""
 
 import json
+import re
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,11 +20,13 @@ _COLUMNS = (
 """Each table, with its old and its new column. `reasons` holds a list, and the others one reason or null."""
 _ACTED_ON = {"its stored file is missing or damaged, and is being made again": "result_damaged"}
 """The sentences that the node itself must still recognise."""
+_REASSIGNED = re.compile(r"its image is another patient's, and is now job (\d+)")
 _WITHDRAWAL_KINDS = {"pacs": "rejection", "fhir": "retraction", "hl7": "cancellation", "results_folder": "notice"}
 
 
 def upgrade() -> None:
     """Replace each column of sentences, and fill in the new columns from what the old rows say."""
+    _link_jobs()
     for table, old, new in _COLUMNS:
         is_list = new == "reasons"
         op.add_column(
@@ -43,6 +46,28 @@ def upgrade() -> None:
     op.add_column("outbox", sa.Column("withdrawal_kind", sa.String()))
     for name, kind in _WITHDRAWAL_KINDS.items():
         op.execute(f"UPDATE outbox SET withdrawal_kind = '{kind}' WHERE destination LIKE '%/{name}'")
+    for name in ("signs_at", "administers_at"):
+        op.add_column("users", sa.Column(name, sa.JSON(), nullable=False, server_default="[]"))
+    op.add_column("jobs", sa.Column("may_be_stale", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.create_table(
+        "restores",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("backed_up_at", sa.Double(), nullable=False),
+        sa.Column("restored_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_restores"),
+    )
+
+
+def _link_jobs() -> None:
+    """Add what links the jobs of one image. Only a DICOM file's fingerprint was the hash of its bytes alone."""
+    op.add_column("jobs", sa.Column("content_sha256", sa.String(64)))
+    op.execute("UPDATE jobs SET content_sha256 = fingerprint WHERE stated_header IS NULL AND length(fingerprint) = 64")
+    op.add_column("jobs", sa.Column("reassigned_from_id", sa.Integer()))
+    withdrawn = execute("SELECT id, reason FROM jobs WHERE state = 'WITHDRAWN'").all()
+    links = [{"old": old, "new": int(match[1])} for old, text in withdrawn if (match := _REASSIGNED.search(text))]
+    execute("UPDATE jobs SET reassigned_from_id = :old WHERE id = :new", links)
+    for column in ("content_sha256", "corrects_id", "reassigned_from_id"):
+        op.create_index(f"ix_jobs_{column}", "jobs", [column])
 
 
 def _convert(table: str, old: str, new: str, *, is_list: bool) -> None:
