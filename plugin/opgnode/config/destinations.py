@@ -99,6 +99,8 @@ class Hl7(DestinationSettings, Connection):
     address: HostAndPort
     application: TypedText = ""
     facility: TypedText = ""
+    sending_facility: TypedText = ""
+    """MSH-4, in place of the site's `organisation`."""
 
     @property
     def location(self) -> str:

@@ -123,6 +123,9 @@ def _outgoing_file(node: Node, record: JobRecord, delivery: Delivery) -> Outgoin
     study = record.study
     corrected = job_record(node.ledger, job.corrects_id).study if job.corrects_id else None
     is_signed = any(signature.revision == delivery.revision for signature in record.signatures)
+    earlier = [
+        one for one in record.deliveries if one.destination == delivery.destination and one.revision < delivery.revision
+    ]
     return OutgoingFile(
         path=node.spool.folder(job.folder) / delivery.file,
         kind=delivery.kind,
@@ -132,6 +135,10 @@ def _outgoing_file(node: Node, record: JobRecord, delivery: Delivery) -> Outgoin
         corrected_from=Person.of_study(corrected) if corrected else None,
         may_be_outdated=delivery.revision <= (job.restored_revision or 0),
         was_signed=bool(record.signatures),
+        was_delivered=any(one.sent_at and not one.reasons for one in earlier),
+        earlier=tuple(node.spool.folder(job.folder) / one.file for one in earlier if outbox.may_have_arrived(one)),
+        refusals=delivery.refusals,
+        organisation=node.site_of(job).organisation or "",
         came_as_file=bool(job.file_name),
         job_name=_job_name(record),
         revision_name=f"rev{delivery.revision}-{'signed' if is_signed else 'draft'}",
@@ -176,6 +183,8 @@ def _record_failure(node: Node, sent: Delivery, error: Exception) -> None:
         reasons.append(causes.PEER_SAID(text=words[:_MAX_PEER_WORDS_CHARS]))
     with _locked(node, sent) as (_, job, delivery):
         delivery.attempts += 1
+        if isinstance(error, Refused):
+            delivery.refusals += 1
         if delivery.state not in outbox.OPEN or delivery.sha256 != sent.sha256:
             return  # it was dropped or written again meanwhile
         is_anothers_doubt = job.doubt and job.doubted_by != delivery.destination

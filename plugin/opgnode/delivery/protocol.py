@@ -26,11 +26,21 @@ class OutgoingFile:
     """It is from a restored backup, so the destination may hold a later revision."""
     was_signed: bool = False
     """Any revision of its job was."""
+    was_delivered: bool = False
+    """The destination has confirmed a revision of its job."""
+    earlier: tuple[Path, ...] = ()
+    """The files of its job's earlier revisions that the destination may hold. A purge may have removed them."""
+    refusals: int = 0
+    """How often the destination has refused this file."""
+    organisation: str = ""
+    """The name of its job's site."""
     came_as_file: bool = False
     job_name: str = ""
     """What tells its job from every other, for people: the patient's ID, the day, and a random part."""
     revision_name: str = ""
     """Such as `rev2-signed`."""
+    check_only: bool = False
+    """The patient is to be checked as for a delivery, and nothing is to be written."""
 
 
 class NotNeeded(Exception):

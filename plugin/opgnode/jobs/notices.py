@@ -10,9 +10,9 @@ from opgnode.delivery.destinations import is_of_site
 from opgnode.jobs import routing
 from opgnode.patients.identity import claimed_key
 from opgnode.pipeline.results import new_uids, reports_in
-from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, SOURCE, WITHDRAWAL_KINDS
+from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, may_have_arrived
 from opgnode.storage.ledger.queries import JobRecord
-from opgnode.storage.ledger.schema import Delivery, DeliveryState
+from opgnode.storage.ledger.schema import Delivery
 from opgnode.storage.node import Node
 from opgnode.storage.results import sealed_outputs
 from opgnode_reporting import Report
@@ -54,7 +54,7 @@ class Notices:
         plan = []
         for name, kind in kinds.items():
             theirs = [row for row in self.record.deliveries if row.destination == name and row.revision in revisions]
-            held_there = [row for row in theirs if _may_have_arrived(row)]
+            held_there = [row for row in theirs if may_have_arrived(row)]
             if kind is None or not held_there:
                 continue
             path = self._write_rejection_note(name, held_there) if kind == REJECTION else self._write_retraction(kind)
@@ -92,13 +92,3 @@ class Notices:
         if delivery.reference:
             return Reference(*delivery.reference.split())
         return routing.reference_to(self.node.spool.folder(self.record.job.folder) / delivery.file)
-
-
-def _may_have_arrived(delivery: Delivery) -> bool:
-    """Return whether a destination may hold this result. The radiograph is not ours to take back.
-
-    A pending one may be on its way, and the answer to an attempt may have been lost.
-    """
-    was_unanswered = delivery.attempts > 0 and delivery.blocked_at is None
-    has_left = delivery.state in (DeliveryState.SENT, DeliveryState.PENDING) or was_unanswered
-    return has_left and delivery.kind not in (*WITHDRAWAL_KINDS, SOURCE)

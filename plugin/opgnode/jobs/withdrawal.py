@@ -3,7 +3,6 @@
 import logging
 import uuid
 
-from pydantic import ValidationError
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
@@ -11,14 +10,14 @@ from opgnode import causes
 from opgnode.errors import ImageError
 from opgnode.jobs.notices import Notices
 from opgnode.patients.identity import studies_of_same_patient
-from opgnode.pipeline.results import REPORT_FILE
+from opgnode.pipeline.results import REPORT_FILE, reports_in
 from opgnode.storage.images import stored_header
 from opgnode.storage.ledger import jobs, lifecycle, outbox
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import Attention, Draft, Job, State, Study
 from opgnode.storage.node import Node
-from opgnode.storage.results import ReportGone, latest_report, load_report, sealed_outputs
+from opgnode.storage.results import ReportGone, latest_report, sealed_outputs
 from opgnode.storage.spool import seal_folder
 from opgnode_reporting.reasons import Reason
 
@@ -50,9 +49,9 @@ def withdraw(node: Node, session: Session, job: Job, actor: Actor, reason: Reaso
 
 def _take_back_results(node: Node, session: Session, job: Job, record: JobRecord) -> None:
     try:
-        report = load_report(sealed_outputs(node, record)[-1])
+        report = reports_in(sealed_outputs(node, record))[-1]
         header = stored_header(node, record)
-    except (FileNotFoundError, ValidationError, ImageError):
+    except (IndexError, FileNotFoundError, ImageError):
         job.reasons += (causes.FILES_GONE(),)
         return
     report = report.model_copy(update={"revision": job.revision, "created": node.local_time(job)})

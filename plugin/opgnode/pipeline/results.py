@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from PIL.Image import Image
+from pydantic import ValidationError
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
@@ -131,8 +132,15 @@ def new_uids() -> Uids:
 
 
 def reports_in(outputs: Iterable[Path]) -> list[Report]:
-    """Return the report in each of these folders of results."""
-    return [Report.model_validate_json((output / REPORT_FILE).read_bytes()) for output in outputs]
+    """Return the report in each of these folders of results that still has one.
+
+    A lost one must hold up neither a signed report nor a withdrawal.
+    """
+    reports = []
+    for output in outputs:
+        with suppress(FileNotFoundError, ValidationError):
+            reports.append(Report.model_validate_json((output / REPORT_FILE).read_bytes()))
+    return reports
 
 
 def kinds_in_profile(objects: Iterable[str], profile: ProfileName) -> tuple[str, ...]:

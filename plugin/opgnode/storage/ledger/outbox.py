@@ -68,6 +68,18 @@ def latest_revision(session: Session, job: Job) -> int:
     return session.scalar(select(func.max(Delivery.revision)).where(Delivery.job_id == job.id)) or 0
 
 
+def may_have_arrived(delivery: Delivery) -> bool:
+    """Return whether a destination may hold this result. The radiograph is not ours to take back.
+
+    A pending one may be on its way, and the answer to an attempt may have been lost. A chart's system may keep what it
+    refuses: an HL7 receiver in its error queue, and a FHIR server the entries before the one that failed.
+    """
+    if delivery.kind in (*WITHDRAWAL_KINDS, SOURCE):
+        return False
+    without_effect = 0 if delivery.kind in CHART_KINDS else delivery.refusals
+    return delivery.state in (DeliveryState.SENT, DeliveryState.PENDING) or delivery.attempts > without_effect
+
+
 def count_due_destinations(ledger: Ledger) -> int:
     """Count the destinations that may be tried now, and have something to get."""
     return len(ledger.all(_due_destinations(ledger.now())))

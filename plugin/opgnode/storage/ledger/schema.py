@@ -331,6 +331,8 @@ class Delivery(Base):
     attempts: Mapped[int] = mapped_column(default=0)
     refusals: Mapped[int] = mapped_column(default=0, server_default="0")
     """How many of those attempts its destination refused. Nothing resets it."""
+    patient_checked: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Its destination has held the job's patient against its own charts, and has no doubt."""
     due_at: Mapped[float | None]
     blocked_at: Mapped[float | None]
     sent_at: Mapped[float | None]

@@ -43,6 +43,8 @@ def upgrade() -> None:
     op.execute("UPDATE events SET redacted_action = 'withdrew it' WHERE action LIKE 'withdrew it: %'")
     op.add_column("outbox", sa.Column("refusals", sa.Integer(), nullable=False, server_default="0"))
     op.execute("UPDATE outbox SET refusals = 1 WHERE blocked_at IS NOT NULL AND attempts > 0")
+    op.add_column("outbox", sa.Column("patient_checked", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.execute("UPDATE outbox SET patient_checked = true WHERE kind = 'fhir' AND state = 'SENT'")
     op.add_column("outbox", sa.Column("withdrawal_kind", sa.String()))
     for name, kind in _WITHDRAWAL_KINDS.items():
         op.execute(f"UPDATE outbox SET withdrawal_kind = '{kind}' WHERE destination LIKE '%/{name}'")
