@@ -62,6 +62,11 @@ def erase_expired(node: Node) -> None:
 
 
 def _erase_job(node: Node, session: Session, job: Job, user: Principal) -> None:
+    forget(node, session, job)
+    session.add(audit.event(node.ledger, user, "erased it", job.id))
+
+
+def forget(node: Node, session: Session, job: Job) -> None:
     """Remove a locked job's files and rows. The files go first, so that a failure leaves it to be erased again."""
     folder = node.spool.folder(job.folder)
     if folder.exists():
@@ -74,7 +79,7 @@ def _erase_job(node: Node, session: Session, job: Job, user: Principal) -> None:
     job.fingerprint = f"erased-{uuid.uuid4().hex}"
     job.has_pixels = False
     job.file_name = ""
+    job.file_place = None
     job.exposure = ""
     for column in _CLEARED:
         setattr(job, column, None)
-    session.add(audit.event(node.ledger, user, "erased it", job.id))

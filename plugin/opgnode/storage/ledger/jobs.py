@@ -96,20 +96,30 @@ def postpone(ledger: Ledger, job: Job, reason: Reason, *, at_fault: bool, wait_s
 
 
 def reader_of_uid(session: Session, job: Job) -> Job | None:
-    """Return the other job that first read this job's SOP Instance UID, and has not been withdrawn."""
-    claimed = select(Job).join(Image).where(Image.sop_instance_uid == job.sop_instance_uid, Job.id != job.id)
+    """Return the site's other job that first read this job's SOP Instance UID, and has not been withdrawn."""
+    claimed = select(Job).join(Image).filter_by(sop_instance_uid=job.sop_instance_uid, site=job.site)
+    claimed = claimed.where(Job.id != job.id)
     return session.scalar(claimed.order_by(Image.first.is_(None), Job.id).limit(1))
 
 
 def claim_image(ledger: Ledger, leased: Job, content: str) -> bool:
     """Record that a leased job reads the image with this content hash. False if another job does. Raises LeaseLost."""
-    claim = {"sop_instance_uid": leased.sop_instance_uid, "content": content, "job_id": leased.id}
+    claim = {"sop_instance_uid": leased.sop_instance_uid, "site": leased.site, "content": content, "job_id": leased.id}
     with ledger.write() as session:
         lock_leased(session, leased)
         session.execute(ledger.insert_new(Image, **claim, first=True))
         if leased.forced:
             session.execute(ledger.insert_new(Image, **claim, first=None))
         return session.scalar(select(Image.job_id).where(Image.job_id == leased.id).limit(1)) is not None
+
+
+def move_to_site(ledger: Ledger, session: Session, job: Job, site: str) -> None:
+    """Give a locked job to another site, with its claim to its image unless a job there has that already."""
+    claims = session.execute(select(Image.sop_instance_uid, Image.content, Image.first).filter_by(job_id=job.id)).all()
+    release_image(session, job)
+    for claim in claims:
+        session.execute(ledger.insert_new(Image, **claim._asdict(), site=site, job_id=job.id))
+    job.site = site
 
 
 def release_image(session: Session, job: Job) -> None:

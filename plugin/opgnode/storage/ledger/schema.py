@@ -135,6 +135,10 @@ class Job(Base):
     """Through the console. Its results go nowhere, and it never stands in for an image that a unit sends."""
     file_name: Mapped[str] = mapped_column(server_default="")
     """Of an image that came as a file."""
+    file_place: Mapped[str | None] = mapped_column(String(64), index=True)
+    """A hash of a watched file's path."""
+    from_history: Mapped[bool] = mapped_column(server_default=false())
+    """Its file is older than the watch on its folder, so its draft is sent only when a person asks."""
     stated_header: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
     """For a picture from a watched folder: the DICOM attributes that its name or its sidecar gave."""
     state: Mapped[State]
@@ -173,17 +177,18 @@ class Job(Base):
 
 
 class Image(Base):
-    """Which job a SOP Instance UID belongs to. Only a decoded panoramic claims one, so a damaged copy cannot."""
+    """Which job has a SOP Instance UID at a site. Only a decoded panoramic claims one, so a damaged copy cannot."""
 
     __tablename__ = "images"
 
     sop_instance_uid: Mapped[str] = mapped_column(String(64), primary_key=True)
+    site: Mapped[str] = mapped_column(primary_key=True)
     content: Mapped[str] = mapped_column(String(64), primary_key=True)
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"))
     first: Mapped[bool | None]
     """True for the UID's first content. Null for another that an operator had read."""
 
-    __table_args__ = (UniqueConstraint("sop_instance_uid", "first"),)
+    __table_args__ = (UniqueConstraint("sop_instance_uid", "site", "first"),)
 
 
 class Revision(Base):
@@ -277,6 +282,18 @@ class TakenFile(Base):
 
     key: Mapped[str] = mapped_column(String(64), primary_key=True)
     """A hash of its path, its size and its time."""
+    job_id: Mapped[int | None]
+
+
+class FolderWatch(Base):
+    """Since when a site's folder has been watched, and which folder that was."""
+
+    __tablename__ = "folder_watches"
+
+    key: Mapped[str] = mapped_column(String(64), primary_key=True)
+    """A hash of the site and the path."""
+    since: Mapped[float]
+    inode: Mapped[str]
 
 
 class Clock(Base):

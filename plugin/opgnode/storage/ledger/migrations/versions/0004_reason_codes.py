@@ -27,6 +27,8 @@ _WITHDRAWAL_KINDS = {"pacs": "rejection", "fhir": "retraction", "hl7": "cancella
 def upgrade() -> None:
     """Replace each column of sentences, and fill in the new columns from what the old rows say."""
     _link_jobs()
+    _remember_watches()
+    _claim_images_by_site()
     for table, old, new in _COLUMNS:
         is_list = new == "reasons"
         op.add_column(
@@ -70,6 +72,41 @@ def _link_jobs() -> None:
     execute("UPDATE jobs SET reassigned_from_id = :old WHERE id = :new", links)
     for column in ("content_sha256", "corrects_id", "reassigned_from_id"):
         op.create_index(f"ix_jobs_{column}", "jobs", [column])
+
+
+def _remember_watches() -> None:
+    op.add_column("jobs", sa.Column("file_place", sa.String(64)))
+    op.create_index("ix_jobs_file_place", "jobs", ["file_place"])
+    op.add_column("jobs", sa.Column("from_history", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("taken_files", sa.Column("job_id", sa.Integer()))
+    op.create_table(
+        "folder_watches",
+        sa.Column("key", sa.String(64), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("inode", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_folder_watches"),
+    )
+
+
+def _claim_images_by_site() -> None:
+    """Make the site a part of each claim's keys. SQLite can change those only by making the table anew."""
+    op.execute(
+        "CREATE TABLE claims AS SELECT images.sop_instance_uid, site, content, job_id, first"
+        " FROM images JOIN jobs ON jobs.id = job_id"
+    )
+    op.drop_table("images")
+    op.create_table(
+        "images",
+        sa.Column("sop_instance_uid", sa.String(64), nullable=False),
+        sa.Column("site", sa.String(), nullable=False),
+        sa.Column("content", sa.String(64), nullable=False),
+        sa.Column("job_id", sa.Integer(), sa.ForeignKey("jobs.id", name="fk_images_job_id"), nullable=False),
+        sa.Column("first", sa.Boolean()),
+        sa.PrimaryKeyConstraint("sop_instance_uid", "site", "content", name="pk_images"),
+        sa.UniqueConstraint("sop_instance_uid", "site", "first", name="uq_images_sop_instance_uid_site_first"),
+    )
+    op.execute("INSERT INTO images SELECT * FROM claims")
+    op.drop_table("claims")
 
 
 def _convert(table: str, old: str, new: str, *, is_list: bool) -> None:
