@@ -131,6 +131,7 @@ REPLACED_BY_PROCESSED = Cause("replaced_by_processed", "job {other} has the same
 REASSIGNED = Cause("reassigned", "its image is another patient's, and is now job {other}")
 FILES_GONE = Cause("files_gone", "its files are gone, so remove its results from the PACS and the EHR by hand")
 ERASED = Cause("erased", "it was erased")
+EXPIRED = Cause("expired", "its retention period had ended")
 
 # A doubt of the patient
 

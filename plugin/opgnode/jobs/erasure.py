@@ -57,7 +57,7 @@ def erase_expired(node: Node) -> None:
     expired = expired.where(Job.updated_at <= node.ledger.now() - days * _DAY_S, Job.attention == Attention.NONE.value)
     with node.ledger.write() as session:
         for job in session.scalars(expired.limit(_PER_ROUND).with_for_update()).all():
-            lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED())
+            lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED(), causes.EXPIRED())
             _erase_job(node, session, job, _BY_RETENTION)
 
 

@@ -104,4 +104,4 @@ def test_names_expire_only_where_the_pixels_have_gone(node, pacs):
     node.pass_time(2 * DAY_S)
     erasure.erase_expired(node.node)
 
-    assert [job.reasons for job in node.jobs()] == [(causes.ERASED(),), ()]
+    assert [job.reasons for job in node.jobs()] == [(causes.ERASED(), causes.EXPIRED()), ()]
