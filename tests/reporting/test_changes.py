@@ -5,13 +5,13 @@ from datetime import date
 
 from opgnode.pipeline.questions.answer import look_up
 from opgnode.pipeline.questions.question import Question
-from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode_reporting import caveats, prose
 from opgnode_reporting.changes import compare, with_comparison
 from opgnode_reporting.dicom.header import clean_header
 from opgnode_reporting.fhir import build_bundle
 from opgnode_reporting.report import Review
+from tests.support.edits import apply
 from tests.support.evidence import box_of, dentition, report_of, seen
 from tests.support.images import dicom
 

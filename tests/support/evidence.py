@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding import ground
-from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode_models import Detection, ExpertName
 from opgnode_models.detection import LABELS, UNNUMBERED, expert_of
@@ -13,6 +12,7 @@ from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm, Decision, ModelRecord, Source
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
 from opgnode_reporting.view import View, bounds, corners
+from tests.support.edits import apply
 
 NOW = datetime(2026, 1, 5, 10, 20, tzinfo=UTC)
 EXPERT_OF = {label: expert for expert, labels in LABELS.items() for label in labels}

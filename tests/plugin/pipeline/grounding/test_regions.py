@@ -2,7 +2,6 @@
 
 import pytest
 
-from opgnode.review.applying import apply
 from opgnode.review.edits import Edits
 from opgnode.review.labels import training_labels
 from opgnode_models import ExpertName
@@ -13,6 +12,7 @@ from opgnode_reporting.sections import unassessed_sections
 from opgnode_reporting.view import View
 from opgnode_reporting.vocabulary import TERM_OF_LABEL
 from tests.support.console import decision
+from tests.support.edits import apply
 from tests.support.evidence import EXPERT_OF, dentition, report_of, seen, triples
 
 UPPER_CROWNS = (400, 290, 800, 315)
