@@ -8,7 +8,7 @@ from opgnode_reporting.kinds import JAWS, PERIODONTIUM, SOFT_TISSUES, TEETH, Pri
 from opgnode_reporting.quality import quality_lines
 from opgnode_reporting.report import Change, Finding, Report
 from opgnode_reporting.tooth import is_tooth
-from opgnode_reporting.vocabulary import IMPLANT, KINDS, MISSING, terms_at, terms_of
+from opgnode_reporting.vocabulary import IMPLANT, MISSING, terms_at, terms_of
 from opgnode_reporting.wording import Wording
 
 
@@ -26,7 +26,7 @@ def teeth(report: Report) -> list[str]:
         notable = [one for one in here if one.term.priority is not Priority.TREATMENT and one.term is not MISSING]
         if notable:
             listed.append([one for one in here if one.term is IMPLANT] + notable)
-    by_urgency = sorted(listed, key=lambda findings: min(finding.term.priority for finding in findings))
+    by_urgency = sorted(listed, key=lambda findings: min(finding.priority for finding in findings))
     lines = [_findings_line(report, findings) for findings in by_urgency]
     return [*lines, *prose.missing_teeth(report), *prose.treatment(report), prose.tooth_count(report)]
 
@@ -122,12 +122,17 @@ def _change_words(change: Change, wording: Wording) -> str:
 def recommendations(report: Report) -> list[str]:
     """Suggest the usual next step for each kind of finding that has one."""
     wording = report.wording
-    lines = []
-    for kind in KINDS.values():
-        findings = [finding for finding in report.findings if finding.term.kind is kind]
-        if findings and kind.advice:
-            locations = sorted({location for finding in findings for location in finding.locations})
-            lines.append(wording.say(kind.advice, places=wording.names(locations)))
+    locations: dict[str, set[str]] = defaultdict(set)
+    for findings in report.findings_by_term().values():
+        for finding in findings:
+            locations[_advice(finding, report)].update(finding.locations)
+    lines = [wording.say(advice, places=wording.names(sorted(at))) for advice, at in locations.items() if advice]
     if report.quality and report.quality.consider_retake:
         lines.append(wording.say("Consider a retake if the clinical question concerns what is in doubt."))
     return lines or [wording.say("None follows from the findings above.")]
+
+
+def _advice(finding: Finding, report: Report) -> str:
+    """Return the next step that fits a finding and whatever else its tooth has. Empty if there is none."""
+    beside = {other.kind for other in report.findings_at(finding.location)}
+    return next((advice for kind, advice in finding.term.advice_beside if kind in beside), finding.term.advice)

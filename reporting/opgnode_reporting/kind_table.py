@@ -41,6 +41,8 @@ _NEAR = "(possibly )?(close to|near) the"
 _NEXT_TO = "(close|near|next|proximity|touching)( to)?( the)?"
 _POSSIBLY = to_translate("Possibly {finding}")
 _LESS_BONE = "Less bone around the teeth than is normal"
+_ROOT_FILLED = "Review the root canal treatment, with a periapical radiograph ({places})."
+_BURIED = "Examine the area, and take a periapical radiograph ({places})."
 
 _STATUS = Group("status", "Presence of teeth")
 _NOT_ERUPTED = Group("unerupted", question_words="unerupted")
@@ -65,6 +67,7 @@ KIND_TABLE = (
     Kind("caries", PRESENT, "Caries", _ATTENTION, _RED, "C", snomed=("80967001", "Dental caries"),
          labels=("caries",), lesion_labels=("caries_lesion",), has_surfaces=True, export_as=("caries",),
          advice="Examine clinically, with bitewings where needed ({places}).", patient_words="Tooth decay",
+         advice_beside=(("root_remnant", ""), ("impacted", _BURIED), ("unerupted", _BURIED)),
          synonyms=_CARIES, question_words="holes?|rott(en|ing)|(tooth )?decay(ed|ing)?",
          grades=(
              Grade("early", "Early caries", priority=_NOTE, synonyms=f"early {_CARIES}",
@@ -77,6 +80,11 @@ KIND_TABLE = (
     Kind("periapical", PRESENT, "Periapical lesion", _ATTENTION, _PINK, "A", binding=Binding.APEX, also_on=("implant",),
          labels=("periapical",), lesion_labels=("periapical_lesion",), export_as=("periapical",), urgent=True,
          advice="Test vitality, and take a periapical radiograph ({places}).",
+         advice_beside=(
+             ("root_remnant", ""), ("root_canal_filling", _ROOT_FILLED), ("post", _ROOT_FILLED),
+             ("implant", "Examine the implant, and take a periapical radiograph ({places})."),
+             ("impacted", _BURIED), ("unerupted", _BURIED),
+         ),
          patient_words="A dark area at the tip of a root, which often means inflammation", synonyms=_APICAL,
          question_words="parls?|abscess(es)?|granulomas?|infect(ions?|ed)|radicular cysts?|(peri)?apical"
          "( (periodontitis|patholog(y|ies)|pathosis|lucenc(y|ies)|areas?|disease|infections?|inflammation|changes))?",
@@ -150,7 +158,7 @@ KIND_TABLE = (
          groups=(_ENDODONTIC,), patient_words="A post inside a root", question_words="posts? and cores?|dowels?"),
     Kind("restoration", "filling", "Filling", _TREATMENT, _BLUE, "F",
          snomed=("109727004", "Dental restoration present"), labels=("filling",), export_as=("filling",),
-         groups=(_RESTORATION,), patient_words="A filling", synonyms="fillings?|filled",
+         has_surfaces=True, groups=(_RESTORATION,), patient_words="A filling", synonyms="fillings?|filled",
          question_words="amalgams?|composites?|inlays?|onlays?"),
 
     _in_sinus("mucosal_change", "Mucosal change", _NOTE, _ORANGE,

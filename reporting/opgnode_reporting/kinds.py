@@ -114,7 +114,7 @@ class Kind:
     readers_only: bool = False
     """No detector and no model looks for it, so a report's silence about it means nothing."""
     has_surfaces: bool = False
-    """Grounding tells the surfaces and the depth of its lesions."""
+    """Grounding tells its surfaces from its outline, and for a lesion its depth."""
     export_as: tuple[str, ...] = ()
     """The training classes that a signed finding is exported as, besides those of the broader value."""
 
@@ -124,6 +124,8 @@ class Kind:
     """Where it is printed if it is on a tooth. A finding of a region is printed in that region's section."""
     advice: str = ""
     """The usual next step, in which {places} stands for its locations."""
+    advice_beside: tuple[tuple[str, str], ...] = ()
+    """Another step, or none, where a tooth also has the kind that is named. The first pair that fits decides."""
     hedge: str = to_translate("Possible {finding}")
     """How it is worded if it is only possible. Empty if its words say so already."""
     short_words: str = ""
@@ -150,4 +152,5 @@ class Kind:
     def texts(self) -> list[str]:
         """All of its texts that a catalogue translates."""
         of_others = [other.words for other in self.grades] + [other.words for other in self.groups]
-        return list(filter(None, [self.words, self.advice, self.short_words, self.patient_words, *of_others]))
+        advice = [self.advice, *(text for _, text in self.advice_beside)]
+        return list(filter(None, [self.words, *advice, self.short_words, self.patient_words, *of_others]))

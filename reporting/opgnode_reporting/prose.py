@@ -7,7 +7,7 @@ from opgnode_reporting.kinds import JAWS, Priority
 from opgnode_reporting.report import REVIEWED, UNREVIEWED, Finding, Report
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
 from opgnode_reporting.view import centre
-from opgnode_reporting.vocabulary import FREE_TEXT, MISSING, ROOT_REMNANT, Term
+from opgnode_reporting.vocabulary import FILLING, FREE_TEXT, MISSING, ROOT_REMNANT, Term
 from opgnode_reporting.wording import ENGLISH, Wording, to_translate
 
 _SHOWN_HASH_DIGITS = 12
@@ -22,6 +22,7 @@ _QUALIFIERS = {
     "superficial": to_translate("superficial"),
     "deep": to_translate("deep"),
 }
+_SURFACE_LETTERS = {"mesial": "M", "occlusal": "O", "distal": "D"}
 WITHDRAWN = "This report has been withdrawn. Do not rely on any copy of it."
 
 
@@ -219,13 +220,21 @@ def _items(report: Report, priority: Priority) -> list[str]:
     wording = report.wording
     items = []
     for term, words, findings in grouped_findings(report):
-        if term.priority is not priority or term is MISSING or term.field == "angulation":
+        if findings[0].priority is not priority or term is MISSING or term.field == "angulation":
             continue
         if term is FREE_TEXT:
             items += [f"{describe(finding, wording)} ({wording.short_name(finding.location)})" for finding in findings]
+        elif term is FILLING:
+            items.append(f"{wording.within(words)} ({', '.join(_with_surfaces(one, wording) for one in findings)})")
         else:
             items.append(f"{wording.within(words)} ({places(findings, wording)})")
     return items
+
+
+def _with_surfaces(filling: Finding, wording: Wording) -> str:
+    """Name a filling as a dental chart does, such as "36 MOD"."""
+    letters = "".join(_SURFACE_LETTERS.get(surface, "") for surface in filling.surfaces)
+    return f"{wording.short_name(filling.location)} {letters}".rstrip()
 
 
 def missing_teeth(report: Report) -> list[str]:

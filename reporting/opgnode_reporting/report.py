@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field, computed_field, model_validator
 
 from opgnode_reporting import causes
 from opgnode_reporting.frame import Frame
-from opgnode_reporting.kinds import Triple
+from opgnode_reporting.kinds import Priority, Triple
 from opgnode_reporting.quality import Quality
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.records import Record, RecordWithViews
@@ -113,6 +113,8 @@ class Source(Record):
     spacing: Spacing | None = None
     sha256: str = ""
     """A hash of the pixels, their orientation, the patient and the study. Empty in a report from 0.1."""
+    indication: str = ""
+    """Why it was taken, in the header's words."""
 
 
 class Algorithm(Record):
@@ -196,8 +198,9 @@ class Finding(_WithTriple):
     evidence: tuple[str, ...]
     """IDs of the report's detections and votes, or `reviewer`."""
     outline: Outline
-    """Its largest lesion, else its tooth; for a tooth that was not seen, an estimate. Empty if nobody outlined it."""
+    """The largest of `lesions`, else its tooth or its part of that; for a gap, an estimate. Empty if there is none."""
     lesions: tuple[Outline, ...] = ()
+    """Its own outlines, as of a lesion or a filling."""
     span: tuple[Tooth, ...] = ()
     """Of a finding over several teeth, such as a bridge: all of them along the arch. `location` is the first."""
     parts: tuple[str, ...] = ()
@@ -213,7 +216,7 @@ class Finding(_WithTriple):
     drawn: bool = False
     """A reader drew its outline."""
     surfaces: tuple[Surface, ...] = ()
-    """Of caries, where its outline tells them."""
+    """Of caries or a filling, where its outline tells them."""
     depth: Depth | None = None
     text: str = ""
     """The reader's own words, for the finding `other`."""
@@ -241,6 +244,11 @@ class Finding(_WithTriple):
     def note(self) -> str:
         """`why`, in English."""
         return ENGLISH.reason(self.why) if self.why else ""
+
+    @property
+    def priority(self) -> Priority:
+        """How soon a reader should look at it. What is only possible is noted, and does not need attention."""
+        return max(self.term.priority, Priority.NOTE) if self.possible else self.term.priority
 
     @property
     def locations(self) -> tuple[str, ...]:

@@ -75,7 +75,7 @@ def drafted_lines(report: Report) -> dict[SectionId, Sequence[str]]:
     if report.withheld:
         return dict(always)
     return always | {
-        SectionId.INDICATION: [wording.say("None was given.")],
+        SectionId.INDICATION: [report.source.indication or wording.say("None was given.")],
         SectionId.QUALITY: drafting.quality(report),
         SectionId.TEETH: drafting.teeth(report),
         SectionId.PERIODONTIUM: drafting.periodontium(report),

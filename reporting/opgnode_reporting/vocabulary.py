@@ -160,6 +160,7 @@ NOT_ERUPTED = (IMPACTED, UNERUPTED)
 ROOT_REMNANT = TERMS["status", "root_remnant"]
 IMPLANT = TERMS["status", "implant"]
 PONTIC = TERMS["status", "pontic"]
+FILLING = TERMS["restoration", "filling"]
 CROWN = TERMS["restoration", "crown"]
 RETAINER = TERMS["restoration", "bridge"]
 BRIDGE = TERMS["prosthesis", "fixed_bridge"]

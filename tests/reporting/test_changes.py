@@ -69,7 +69,7 @@ def test_a_possible_finding_is_worded_so_and_has_no_observation_until_it_is_acce
         return sum(entry["resource"]["resourceType"] == "Observation" for entry in entries)
 
     draft = report_of(*dentition(), seen("caries", "36", 0.55), seen("caries", "46", 0.9))
-    assert "Needs attention: caries (46); possible caries (36)." in prose.summary(draft)
+    assert prose.impression(draft) == ["Needs attention: caries (46).", "Also noted: possible caries (36)."]
     assert look_up(Question.parse("Is there caries?"), draft).text == "Yes. Caries (2): 36 (possible), 46."
     accepted = apply(
         draft,

@@ -124,3 +124,26 @@ def test_a_section_that_a_reader_wrote_is_not_called_unassessed():
     report = report_of(*dentition())
     written = report.model_copy(update={"sections": compose(report, {SectionId.JOINTS: "The left condyle is flat."})})
     assert set(unassessed_sections(report)) - set(unassessed_sections(written)) == {SectionId.JOINTS}
+
+
+@pytest.mark.parametrize(
+    ("beside", "advice"),
+    [
+        ("crown", "Test vitality, and take a periapical radiograph (36)."),
+        ("root_canal_filling", "Review the root canal treatment, with a periapical radiograph (36)."),
+        ("post", "Review the root canal treatment, with a periapical radiograph (36)."),
+        ("implant", "Examine the implant, and take a periapical radiograph (36)."),
+        ("impacted", "Examine the area, and take a periapical radiograph (36)."),
+        ("root_remnant", "Decide whether to remove the root remnant (36)."),
+    ],
+)
+def test_advice_fits_what_else_the_tooth_has(beside, advice):
+    report = report_of(*dentition(), seen("periapical", "36"), seen(beside, "36"))
+
+    assert lines_of(report, SectionId.RECOMMENDATIONS) == [advice]
+
+
+def test_what_is_only_possible_is_noted_and_does_not_need_attention():
+    report = report_of(*dentition(), seen("caries", "36", 0.55))
+
+    assert prose.impression(report) == ["Also noted: possible caries (36)."]

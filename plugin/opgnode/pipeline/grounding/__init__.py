@@ -6,12 +6,13 @@ from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.absence import add_missing_teeth
 from opgnode.pipeline.grounding.anatomy import number_teeth, place_structures
 from opgnode.pipeline.grounding.binding import bind_findings, drop_contradictions, report_unknown_classes
-from opgnode.pipeline.grounding.depths import add_surfaces
 from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode.pipeline.grounding.edges import drop_cut_off, warn_of_cut
 from opgnode.pipeline.grounding.eruption import add_angulation, add_impaction_levels, separate_unerupted
 from opgnode.pipeline.grounding.finishing import finish_report
+from opgnode.pipeline.grounding.outlines import outline_fillings, outline_lesions
 from opgnode.pipeline.grounding.relations import add_periodontium, add_proximity, add_retainers
+from opgnode.pipeline.grounding.surfaces import add_surfaces
 from opgnode_reporting import Report, causes
 from opgnode_reporting.bridges import with_bridges
 
@@ -29,6 +30,8 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
         bind_findings(draft)
         drop_contradictions(draft)
         drop_cut_off(draft)
+        outline_fillings(draft)
+        outline_lesions(draft)
         add_retainers(draft)
         add_surfaces(draft)
         separate_unerupted(draft)

@@ -3,6 +3,7 @@
 import math
 
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, is_tooth_class
+from opgnode.pipeline.grounding.outlines import RESTORATION_OUTLINE
 from opgnode.pipeline.grounding.regions import bind_to_region
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import causes, rules
@@ -37,7 +38,8 @@ def bind_findings(draft: DraftReport) -> None:
 def report_unknown_classes(draft: DraftReport) -> None:
     """Warn of the classes that a model has and the vocabulary lacks, and list their detections as unbound."""
     labels = draft.evidence.labels | {candidate.detection.label for candidate in draft.candidates}
-    unknown = sorted(label for label in labels.difference(STRUCTURES, TERM_OF_LABEL) if not is_tooth_class(label))
+    known = {*STRUCTURES, *TERM_OF_LABEL, RESTORATION_OUTLINE}
+    unknown = sorted(label for label in labels - known if not is_tooth_class(label))
     if unknown:
         draft.warnings.append(causes.UNKNOWN_CLASSES(classes=tuple(unknown)))
     for candidate in draft.candidates:
@@ -67,7 +69,8 @@ def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> 
     is_weak = candidate.detection.weak
     is_lesion = candidate.detection.label in term.lesion_labels
     covered = _covered_tooth(draft, candidate) if draft.teeth and not is_lesion else None
-    tooth, reason = covered or _nearest_tooth(draft, candidate, term)
+    touched = _touched_finding(draft, candidate, term) if is_weak and is_lesion else None
+    tooth, reason = covered or touched or _nearest_tooth(draft, candidate, term)
     if tooth is None:
         is_impossible = causes.SLIVER.matches(reason) or (is_lesion and term.binding is Binding.TOOTH and draft.teeth)
         if not is_weak:
@@ -92,6 +95,13 @@ def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
         return numbers[best], causes.COVERS_TOOTH()
     is_sliver = causes.SLIVER.matches(draft.verdicts[best].reason)
     return None, causes.SLIVER() if is_sliver else causes.COVERS_UNNUMBERED()
+
+
+def _touched_finding(draft: DraftReport, lesion: Candidate, term: Term) -> _Match | None:
+    """Match an outline to the nearest tooth that it touches and that has its finding already."""
+    touched = [tooth for tooth in draft.teeth_with(term) if draft.teeth[tooth].shape.intersects(lesion.shape)]
+    nearest = min(touched, key=lambda tooth: draft.teeth[tooth].shape.distance(lesion.centre), default=None)
+    return (nearest, causes.WEAK_OUTLINE()) if nearest else None
 
 
 def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:

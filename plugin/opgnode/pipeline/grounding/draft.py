@@ -8,7 +8,7 @@ import shapely
 
 from opgnode.pipeline.evidence import Evidence
 from opgnode_models import Detection
-from opgnode_models.detection import UNNUMBERED
+from opgnode_models.detection import SURE_PRECISION, UNNUMBERED
 from opgnode_reporting import causes, rules
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Depth, Distance, Outcome, Quantity, Surface, ToothKind
@@ -35,6 +35,12 @@ class Candidate:
 
     id: str
     detection: Detection
+
+    @property
+    def probability(self) -> float:
+        """Its confidence. One that is never sure, such as a map's peak, is scaled to where findings are possible."""
+        scale = SURE_PRECISION if self.detection.sure_from is None else 1
+        return self.detection.confidence * scale
 
     @cached_property
     def shape(self) -> Any:
@@ -104,7 +110,7 @@ class DraftReport:
     def finding_candidates(self) -> list[tuple[Candidate, Term]]:
         """All that was detected as a kind of finding, with its term. The likeliest come first, and the weak last."""
         candidates = [candidate for candidate in self.candidates if candidate.detection.label in TERM_OF_LABEL]
-        candidates.sort(key=lambda candidate: (candidate.detection.weak, -candidate.detection.confidence))
+        candidates.sort(key=lambda candidate: (candidate.detection.weak, -candidate.probability))
         return [(candidate, TERM_OF_LABEL[candidate.detection.label]) for candidate in candidates]
 
     def decide(self, candidate: Candidate, outcome: Outcome, reason: Reason, location: str | None = None) -> None:
@@ -114,7 +120,7 @@ class DraftReport:
     def add(self, location: str, term: Term, candidate: Candidate, *, is_lesion: bool) -> DraftFinding:
         """Cite a candidate in a finding, and return that. The first candidate makes it, and gives its confidence."""
         outlined = candidate if is_lesion else self.teeth[Tooth(location)]
-        first = DraftFinding(candidate.detection.confidence, [], outlined.detection.mask_px)
+        first = DraftFinding(candidate.probability, [], outlined.detection.mask_px)
         finding = self.findings.setdefault((location, term), first)
         finding.evidence.append(candidate)
         if is_lesion:

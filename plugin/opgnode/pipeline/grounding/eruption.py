@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import shapely
 
-from opgnode.pipeline.grounding.depths import CROWN_SHARE
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
+from opgnode.pipeline.grounding.surfaces import CROWN_SHARE
 from opgnode_reporting import causes
 from opgnode_reporting.reasons import Cause
 from opgnode_reporting.report import Depth, Quantity

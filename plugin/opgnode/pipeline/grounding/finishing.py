@@ -87,7 +87,7 @@ def _separate_lesions(draft: DraftFinding) -> list[DraftFinding]:
     return [
         replace(
             draft,
-            confidence=max(lesion.detection.confidence for lesion in lesions),
+            confidence=max(lesion.probability for lesion in lesions),
             evidence=[*lesions, *of_whole_tooth],
             lesions=lesions,
         )

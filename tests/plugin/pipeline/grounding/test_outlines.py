@@ -1,0 +1,89 @@
+"""A lesion is drawn by its own outline and never by its tooth's, and a filling by its material."""
+
+from dataclasses import replace
+
+import pytest
+
+from opgnode_reporting import prose
+from opgnode_reporting.view import bounds
+from tests.support.evidence import EXPERT_OF, box_of, dentition, report_of, seen, triples
+
+MATERIAL = "restoration_outline"
+
+
+def peak(label, where, confidence=0.95):
+    """Make an outline from a map, whose confidence is no probability."""
+    return replace(seen(label, where, confidence), sure_from=None)
+
+
+def with_outlined(tooth, *detections):
+    left, top, right, bottom = box_of(tooth)
+    outline = ((left, top), (right, top), (right, bottom), (left + 20, bottom + 1), (left, bottom))
+    return report_of(*dentition(tooth), seen(tooth, outline), *detections)
+
+
+@pytest.mark.parametrize(
+    ("tooth", "boxes", "surfaces", "charted"),
+    [
+        ("36", [(812, 336, 828, 352)], ("occlusal",), "36 O"),
+        ("36", [(800, 336, 826, 360)], ("mesial", "occlusal"), "36 MO"),
+        ("46", [(360, 336, 386, 360)], ("occlusal", "distal"), "46 OD"),
+        ("16", [(360, 300, 400, 324)], ("mesial", "occlusal", "distal"), "16 MOD"),
+        ("11", [(560, 300, 572, 315), (590, 300, 600, 315)], ("mesial", "distal"), "11 MD"),
+    ],
+)
+def test_a_filling_takes_its_outline_and_its_surfaces_from_the_material(tooth, boxes, surfaces, charted):
+    report = with_outlined(tooth, seen("filling", tooth, 0.8), *(peak(MATERIAL, box) for box in boxes))
+
+    (filling,) = report.findings
+    assert [bounds(outline) for outline in filling.outlines] == boxes
+    assert (filling.surfaces, filling.depth, filling.confidence, filling.possible) == (surfaces, None, 0.8, False)
+    assert prose.treatment(report) == [f"Earlier treatment: filling ({charted})."]
+
+
+@pytest.mark.parametrize("box", [(812, 336, 828, 352), (50, 50, 60, 60)])
+def test_material_alone_is_no_finding_and_is_not_unbound(box):
+    report = report_of(*dentition(), seen(MATERIAL, box), labels=frozenset({*EXPERT_OF, MATERIAL}))
+
+    assert (report.findings, report.unbound, report.warnings) == ((), (), ())
+
+
+def test_a_crowns_material_is_not_its_tooths_filling_nor_its_neighbours():
+    states = [seen("filling", "35"), seen("filling", "36"), seen("crown", "36")]
+
+    report = report_of(*dentition(), *states, peak(MATERIAL, (798, 335, 840, 370)))
+
+    assert [finding.lesions for finding in report.findings] == [(), (), ()]
+
+
+@pytest.mark.parametrize(
+    ("detections", "expected"),
+    [
+        ([seen("caries", "36")], (800, 335, 840, 385)),
+        ([seen("caries", "26")], (800, 275, 840, 325)),
+        ([seen("caries", "36"), peak("caries_lesion", (801, 336, 839, 450), 0.1)], (800, 335, 840, 385)),
+        ([seen("periapical", "36")], (800, 441.2, 840, 478.8)),
+        ([peak("periapical_lesion", (770, 420, 870, 520))], (800, 441.2, 840, 478.8)),
+        ([seen("periapical_lesion", (770, 420, 870, 520))], (770, 420, 870, 520)),
+    ],
+)
+def test_without_a_plausible_outline_a_lesion_is_drawn_on_the_crown_or_at_the_apex(detections, expected):
+    (finding,) = report_of(*dentition(), *detections).findings
+
+    assert [bounds(outline) for outline in finding.outlines] == [expected]
+
+
+def test_a_weak_outline_between_two_teeth_goes_to_the_one_with_the_finding():
+    between = (830, 450, 856, 470)
+
+    (finding,) = report_of(*dentition(), seen("periapical", "36"), peak("periapical_lesion", between, 0.3)).findings
+
+    assert (finding.location, bounds(finding.outline)) == ("36", between)
+
+
+@pytest.mark.parametrize(("states", "confidence"), [([], 0.57), ([seen("caries", "36", 0.58)], 0.58)])
+def test_a_maps_peak_gives_no_high_confidence_to_a_possible_finding(states, confidence):
+    report = report_of(*dentition(), *states, peak("caries_lesion", (805, 340, 815, 350)))
+
+    assert triples(report) == {("36", "caries", "present")}
+    assert (report.findings[0].possible, report.findings[0].confidence) == (True, confidence)
