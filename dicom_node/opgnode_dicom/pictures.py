@@ -18,9 +18,16 @@ from opgnode_dicom.files import check_size, first_bytes
 
 Pixels = NDArray[np.uint8] | NDArray[np.uint16]
 
-_PILLOW_FORMATS = {"PNG": b"\x89PNG", "JPEG": b"\xff\xd8\xff", "BMP": b"BM", "WEBP": b"RIFF"}
-"""Each with the bytes that its files begin with."""
-SIGNATURES = (*_PILLOW_FORMATS.values(), *tiff.SIGNATURES)
+_PILLOW_FORMATS = {
+    b"\x89PNG": "PNG",
+    b"\xff\xd8\xff": "JPEG",
+    b"\0\0\0\x0cjP  ": "JPEG2000",
+    b"\xff\x4f\xff\x51": "JPEG2000",  # a bare codestream
+    b"BM": "BMP",
+    b"RIFF": "WEBP",
+}
+"""By the bytes that their files begin with."""
+SIGNATURES = (*_PILLOW_FORMATS, *tiff.SIGNATURES)
 _EMPTY_TYPE_2 = (
     "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
     "AccessionNumber", "ReferringPhysicianName", "PatientOrientation",
@@ -63,7 +70,7 @@ def wrap_pixels(pixels: Pixels) -> Dataset:
 
 
 def _read_with_pillow(path: Path, limits: Limits) -> NDArray[Any]:
-    with Image.open(path, formats=list(_PILLOW_FORMATS)) as image:
+    with Image.open(path, formats=list(_PILLOW_FORMATS.values())) as image:
         check_pixel_count(image.height, image.width, limits)
         if image.info.get("Software") == PRODUCER:
             raise problems.OWN_RESULT()

@@ -40,7 +40,9 @@ class Problem:
 FILE_EMPTY = Problem(Unreadable, "dicom.file_empty", "the file is empty")
 FILE_TOO_LARGE = Problem(Unreadable, "dicom.file_too_large", "the file has {size} MB, and the limit is {limit} MB")
 UNPACKS_TOO_LARGE = Problem(Unreadable, "dicom.unpacks_too_large", "it unpacks to more than the limit of {limit} MB")
-UNKNOWN_FORMAT = Problem(Unreadable, "dicom.unknown_format", "not a DICOM, PNG, JPEG, TIFF, BMP, WebP or zip file")
+UNKNOWN_FORMAT = Problem(
+    Unreadable, "dicom.unknown_format", "not a DICOM, PNG, JPEG, JPEG 2000, TIFF, BMP, WebP or zip file"
+)
 FILE_DAMAGED = Problem(Unreadable, "dicom.file_damaged", "the DICOM file is damaged or cut short")
 PICTURE_DAMAGED = Problem(Unreadable, "dicom.picture_damaged", "the picture is damaged or cut short")
 HEADER_MALFORMED = Problem(Unreadable, "dicom.header_malformed", "its header is malformed")

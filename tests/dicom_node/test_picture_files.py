@@ -78,11 +78,32 @@ def test_a_tiffs_preview_is_passed_over_and_a_second_page_is_not(tmp_path):
         open_radiograph(tmp_path / "a.tif", Limits())
 
 
-@pytest.mark.parametrize(("name", "mode"), [("a.bmp", "L"), ("a.bmp", "P"), ("a.bmp", "RGB"), ("a.webp", "RGB")])
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        ("a.bmp", "L"),
+        ("a.bmp", "P"),
+        ("a.bmp", "RGB"),
+        ("a.webp", "RGB"),
+        ("a.jp2", "L"),
+        ("a.jp2", "RGB"),
+        ("a.j2k", "L"),
+    ],
+)
 def test_other_formats_show_the_same_picture(tmp_path, name, mode):
     Image.fromarray(GREY).convert(mode).save(tmp_path / name, lossless=True)
 
     assert_shows_the_radiograph(tmp_path / name)
+
+
+def test_a_jpeg_2000_picture_keeps_its_16_bits_and_is_refused_if_cut_short(tmp_path):
+    path = tmp_path / "a.jp2"
+    Image.fromarray(DEEP).save(path)
+    assert_shows_the_radiograph(path)
+
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(UnreadableImage, match="cut short"):
+        open_radiograph(path, Limits())
 
 
 @pytest.mark.parametrize(("gain", "offset"), [((0.78, 0.9, 1), 0), ((0.4, 0.6, 0.8), (0, 20, 50)), ((1, 0.85, 0.6), 0)])
@@ -134,7 +155,7 @@ def sound_files(tmp_path_factory):
     save(deflated, folder / "deflated.dcm")
     save(dicom(small, PatientAge="012Y", TimezoneOffsetFromUTC="+0100", PatientName="Müller"), folder / "plain.dcm")
     zipped(folder / "a.zip", IM0=bytes_of(dicom(small)))
-    for name in ("a.png", "a.bmp", "a.jpg", "a.tif"):
+    for name in ("a.png", "a.bmp", "a.jpg", "a.jp2", "a.tif"):
         Image.fromarray(small).save(folder / name)
     return [file.read_bytes() for file in sorted(folder.iterdir())]
 
