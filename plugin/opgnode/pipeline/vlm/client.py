@@ -100,6 +100,8 @@ class Reply:
     text: str
     tool_calls: list[ToolCall] = field(default_factory=list)
     truncated: bool = False
+    prompt_tokens: int = 0
+    """How much of the request the model saw. 0 if the server does not say."""
 
 
 class Model:
@@ -248,8 +250,10 @@ def function_tool(name: str, description: str, **parameters: Json) -> Json:
 
 def _reply(completion: ChatCompletion, budget: Budget) -> Reply:
     try:
+        prompt_tokens = 0
         if completion.usage:
             budget.add_tokens(int(completion.usage.total_tokens or 0))
+            prompt_tokens = int(completion.usage.prompt_tokens or 0)
         choice = completion.choices[0]
         text = _clean(choice.message.content or "")
         calls = [_tool_call(call) for call in choice.message.tool_calls or ()]
@@ -261,7 +265,7 @@ def _reply(completion: ChatCompletion, budget: Budget) -> Reply:
         raise _Refused(causes.TOKENS_USED_UP())
     if not text and not calls:
         raise ModelError(causes.REPLY_EMPTY())
-    return Reply(text, calls, truncated=choice.finish_reason == "length")
+    return Reply(text, calls, truncated=choice.finish_reason == "length", prompt_tokens=prompt_tokens)
 
 
 def _clean(content: str) -> str:

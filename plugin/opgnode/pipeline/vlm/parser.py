@@ -23,10 +23,12 @@ def _tidy(word: Any) -> str:
 
 def findings_schema(max_tokens: int) -> Json:
     """Return the schema of a list of triples. It allows no more than fit a reply, as small models repeat themselves."""
-    kinds = [
-        strict_object(location=_one_of(locations), field=_one_of([field]), value=_one_of(values))
-        for locations, field, values in _voted_triples()
-    ]
+    kinds = []
+    for locations, field, values in _voted_triples():
+        # OpenAI's strict mode wants the first key to tell the branches apart. Nothing reads it.
+        kind = field if locations == _TOOTH_NUMBERS else f"{locations[0]} {field}"
+        triple = {"location": _one_of(locations), "field": _one_of([field]), "value": _one_of(values)}
+        kinds.append(strict_object(kind=_one_of([kind]), **triple))
     most = min(max(max_tokens // _TOKENS_PER_FINDING, 1), _MAX_FINDINGS)
     return strict_object(findings={"type": "array", "items": {"anyOf": kinds}, "maxItems": most})
 

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from opgnode.config.language_models import ModelSettings
-from opgnode.errors import TransientError
+from opgnode.errors import OperatorError, TransientError
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError, Reply, ToolCall, function_tool
 from opgnode.pipeline.vlm.probe import probe
 from tests.support.models import completion
@@ -130,7 +130,7 @@ def test_the_probe_names_the_settings_with_which_no_request_is_refused(server):
     def strict_server(call):
         if "max_tokens" in call.body:
             return refusal("")
-        return '{"word": "panoramic"}' if "response_format" in call.body else "Yes."
+        return '{"findings": []}' if "response_format" in call.body else "Yes."
 
     server.script = strict_server
     picture = PICTURES[0][1]
@@ -141,3 +141,32 @@ def test_the_probe_names_the_settings_with_which_no_request_is_refused(server):
     server.calls.clear()
     assert probe(model_at(server, thinks=True, unsupported=["max_tokens"]), picture, 60) == abilities
     assert len(server.calls) == 3
+
+
+def cutting_at(context_tokens):
+    """A server that counts 1,500 tokens for a full-size picture, and drops what does not fit without a word."""
+
+    def answer(call):
+        tokens = len(call.prompt) // 4 + sum(image.width * image.height // 784 for image in call.images)
+        return 200, with_message(content="Yes.") | {"usage": {"prompt_tokens": min(tokens, context_tokens)}}
+
+    return answer
+
+
+def test_the_probe_notices_a_server_that_cuts_a_request_short(server):
+    picture = Image.new("L", (1536, 768))
+    server.script = cutting_at(8192)
+    assert probe(model_at(server), picture, 60).startswith("answers, and takes images")
+
+    for context_tokens in (4096, 6200):
+        server.script = cutting_at(context_tokens)
+        with pytest.raises(OperatorError, match=f"cuts a request to {context_tokens} tokens.*OLLAMA_CONTEXT_LENGTH"):
+            probe(model_at(server), picture, 60)
+
+
+def test_the_probe_tries_the_schema_that_a_reading_uses(server):
+    server.script = lambda call: refusal("") if "anyOf" in str(call.body) else '{"word": "panoramic"}'
+
+    assert 'keeps to no JSON schema; calls no tools; set unsupported = ["response_format"]' in probe(
+        model_at(server), PICTURES[0][1], 60
+    )

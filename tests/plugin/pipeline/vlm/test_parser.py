@@ -20,8 +20,13 @@ def test_a_schema_is_acceptable_to_strict_servers(schema):
     assert "$ref" not in json.dumps(schema)
 
 
+def test_the_first_key_tells_the_schemas_branches_apart():
+    first_values = [value for kind in KINDS for value in kind["properties"][kind["required"][0]]["enum"]]
+    assert len(set(first_values)) == len(first_values) == len(KINDS)
+
+
 def test_the_schema_allows_only_triples_of_the_vocabulary_and_no_endless_list():
-    allowed = [triple for kind in KINDS for triple in product(*(one["enum"] for one in kind["properties"].values()))]
+    allowed = [item[1:] for kind in KINDS for item in product(*(one["enum"] for one in kind["properties"].values()))]
     assert {("36", "caries", "present"), ("18", "status", "impacted")} <= set(allowed)
     assert [triple for triple in allowed if not is_triple(*triple)] == []
     assert SCHEMA["properties"]["findings"]["maxItems"] == 30
