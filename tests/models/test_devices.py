@@ -9,8 +9,8 @@ import pytest
 from opgnode.config.experts import ExpertSettings
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode_models import ExpertName
-from opgnode_models.errors import MissingExtra
-from opgnode_models.networks import devices
+from opgnode_models.errors import MissingExtra, ModelsError
+from opgnode_models.networks import devices, onnx_runtime
 
 READ_ON_A_CPU = """
 import os, sys
@@ -61,3 +61,30 @@ def test_reading_on_a_cpu_needs_no_torch_and_reports_to_nobody():
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     output = subprocess.check_output([sys.executable, "-c", READ_ON_A_CPU], text=True, env=environment)
     assert output == "False False 1\n"
+
+
+@pytest.mark.parametrize(
+    ("own_limit", "parents_limit", "cores"),
+    [("max 100000", "max 100000", 16), ("150000 100000", "max 100000", 2), ("800000 100000", "50000 100000", 1)],
+)
+def test_a_cpu_quota_limits_the_cores(tmp_path, monkeypatch, own_limit, parents_limit, cores):
+    (tmp_path / "system.slice" / "opgnode.service").mkdir(parents=True)
+    (tmp_path / "system.slice" / "opgnode.service" / "cpu.max").write_text(f"{own_limit}\n")
+    (tmp_path / "system.slice" / "cpu.max").write_text(f"{parents_limit}\n")
+    (tmp_path / "own").write_text("0::/system.slice/opgnode.service\n")
+    monkeypatch.setattr(devices, "_CONTROL_GROUPS", tmp_path)
+    monkeypatch.setattr(devices, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+
+    assert devices.cores() == cores
+
+
+def test_on_windows_the_driver_has_its_own_name_and_a_missing_runtime_is_explained(monkeypatch):
+    asked = []
+    monkeypatch.setattr(devices.ctypes, "CDLL", asked.append)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr(sys, "platform", "win32")
+
+    assert (devices.has_gpu_driver(), asked) == (True, ["nvcuda.dll"])
+    with pytest.raises(ModelsError, match=r"install Microsoft's Visual C\+\+ Redistributable"):
+        onnx_runtime.library()

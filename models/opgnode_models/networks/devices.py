@@ -1,23 +1,26 @@
 """Where the networks run. Nothing here imports torch on a machine without a GPU driver."""
 
 import ctypes
+import math
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 from opgnode_models.errors import DeviceError, MissingExtra, WeightsError
 
-_CUDA_DRIVER = "libcuda.so.1"
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+_OWN_GROUPS = Path("/proc/self/cgroup")
 _GPU_PACKAGES = ("torch", "monai")
 
 
 def has_gpu_driver() -> bool:
     """Return whether NVIDIA's driver is installed. That does not prove that there is a card."""
     try:
-        ctypes.CDLL(_CUDA_DRIVER)
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
     return True
@@ -69,10 +72,22 @@ def running_on(device: str) -> Iterator[None]:
 
 
 def cores() -> int:
-    """Return the number of CPU cores that this process may use."""
+    """Return the number of CPU cores that this process may use, under its affinity and any CPU quota."""
     if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
+        return min([len(os.sched_getaffinity(0)), *_quotas_in_cores()])
     return os.cpu_count() or 1
+
+
+def _quotas_in_cores() -> Iterator[int]:
+    """Yield the quota of the process's control group (version 2), and of each group above it that has one."""
+    own = re.search(r"^0::/(.*)", _OWN_GROUPS.read_text(), re.MULTILINE) if _OWN_GROUPS.exists() else None
+    group = Path(own[1] if own else "")
+    for folder in (group, *group.parents):
+        limit = _CONTROL_GROUPS / folder / "cpu.max"
+        if limit.exists():
+            quota_us, period_us = limit.read_text().split()
+            if quota_us != "max":
+                yield math.ceil(int(quota_us) / int(period_us))
 
 
 def _has_gpu_extra() -> bool:

@@ -1,6 +1,7 @@
 """Run a network on a CPU, with ONNX Runtime and without torch."""
 
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -8,7 +9,7 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import NDArray
 
-from opgnode_models.errors import WeightsError
+from opgnode_models.errors import ModelsError, WeightsError
 from opgnode_models.networks.devices import cores
 from opgnode_models.networks.tensors import Forward
 
@@ -22,7 +23,14 @@ LOG_ERRORS_ONLY = 3
 def library() -> ModuleType:
     """Import ONNX Runtime. It would report to its maker, unless it is told not to before that."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    return import_module("onnxruntime")
+    try:
+        return import_module("onnxruntime")
+    except ImportError as error:
+        if sys.platform != "win32":
+            raise
+        raise ModelsError(
+            f"ONNX Runtime does not load ({error}); install Microsoft's Visual C++ Redistributable, vc_redist.x64.exe"
+        ) from error
 
 
 def start_session(graph: Path | bytes) -> Forward:
