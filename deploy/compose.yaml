@@ -63,7 +63,7 @@ services:
           devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
 
   redis:
-    image: redis:7-alpine
+    image: redis:7.2-alpine # the last under the BSD licence
     restart: unless-stopped
     command: [redis-server, --save, ""]
 

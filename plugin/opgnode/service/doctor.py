@@ -1,5 +1,6 @@
 """Try each part that the node depends on, as the node would use it."""
 
+import sqlite3
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import partial
@@ -28,6 +29,8 @@ from opgnode.workers import broker
 from opgnode_dicom.conformance import Limits
 
 _SHOWN_HASH_DIGITS = 12
+_FIRST_WITHOUT_WAL_RESET_BUG = {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}
+_MAIN_LINE_WITHOUT_WAL_RESET_BUG = (3, 51, 3)
 
 
 class Grade(StrEnum):
@@ -47,6 +50,7 @@ def examine(settings: Settings) -> Iterator[tuple[Grade, str, str]]:
         "settings": _check_sites,
         "listener": _check_listener,
         "weights": _check_weights,
+        "database": _check_database,
         "ledger": _check_ledger,
         "disk": _check_disk,
         "broker": _check_broker,
@@ -89,6 +93,17 @@ def _check_weights(settings: Settings) -> _Result:
     algorithm = pipeline.detect(_synthetic_radiograph(), force=True).algorithm
     name = f"{algorithm.weights} ({algorithm.weights_sha256[:_SHOWN_HASH_DIGITS]})"
     return Grade.OK, f"{name} load and run on {pipeline.warm_up()}. {algorithm.terms}".strip()
+
+
+def _check_database(settings: Settings) -> _Result:
+    """Name SQLite's version. Most systems still ship one with the WAL-reset bug, which is too rare for a warning."""
+    if settings.database_url:
+        return Grade.OK, "PostgreSQL"
+    version = sqlite3.sqlite_version_info
+    name = f"SQLite {sqlite3.sqlite_version}"
+    if version >= _FIRST_WITHOUT_WAL_RESET_BUG.get(version[:2], _MAIN_LINE_WITHOUT_WAL_RESET_BUG):
+        return Grade.OK, name
+    return Grade.OK, f"{name}; 3.51.3 mends a rare loss of commits (sqlite.org/wal.html#walresetbug)"
 
 
 def _check_ledger(settings: Settings) -> _Result:
