@@ -30,7 +30,8 @@ def export(
     counts = export_reviews(node, out, hold_out_percent=hold_out)
     say(f"{counts.exported} signed radiographs are in {out}.")
     if counts.left_out:
-        say(f"{counts.left_out} more are left out: their image is gone, or has text that could not be found.")
+        jobs = ", ".join(map(str, counts.left_out))
+        say(f"Left out, since the sides are in doubt, the image is gone or its text could not be found: job {jobs}.")
 
 
 @app.command()

@@ -2,15 +2,18 @@
 
 import hmac
 import json
+import re
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from sqlalchemy import select
 
+from opgnode import causes
 from opgnode.errors import Conflict, ImageError, OperatorError
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.pipeline.image.blanking import anonymous_picture, as_picture, without_text
@@ -24,47 +27,74 @@ from opgnode.storage.spool import replace_file
 from opgnode_reporting import Report
 
 _PSEUDONYM_DIGITS = 20
+_PICTURE = re.compile(rf"images/[0-9a-f]{{{_PSEUDONYM_DIGITS}}}\.(png|part)")
+_MANIFEST = "manifest.json"
+_TRUTH = "truth.jsonl"
 _BLANKED = ("Comment", "Burnt-in text is blanked")
+
+_Rows = dict[str, dict[str, Any]]
+"""Entries of the manifest or lines of the truth file, by their picture's path."""
 
 
 @dataclass(frozen=True)
 class ExportCounts:
-    """How many signed jobs were exported, and how many had no pixels, doubtful sides or unfound text."""
+    """How many pictures the export has, and the signed jobs that have no pixels, doubtful sides or unfound text."""
 
     exported: int
-    left_out: int
+    left_out: list[int]
 
 
 def export_reviews(node: Node, out: Path, *, hold_out_percent: int = 0) -> ExportCounts:
     """Write a picture of each signed job into `out`, and their labels as a manifest and as a truth file.
 
     About `hold_out_percent` of the patients, always the same ones, go into the test split.
-    Pictures that an earlier export left there are kept. Raises OperatorError if `out` holds anything else.
+    An earlier export in `out` keeps the studies that the node no longer has, unless they were withdrawn or erased.
+    Raises OperatorError if `out` holds anything else.
     """
-    images = out / "images"
-    if out.exists() and not images.is_dir() and any(out.iterdir()):
-        raise OperatorError(f"{out} holds other files than an export; choose another --out")
-    images.mkdir(parents=True, exist_ok=True)
-    job_ids = node.ledger.all(select(Job.id).where(IS_SIGNED, Job.state != State.WITHDRAWN))
+    entries, truths = _earlier_export(out)
+    (out / "images").mkdir(parents=True, exist_ok=True)
     key = _secret_key(node)
-    entries = []
-    lines = []
-    for job_id in job_ids:
+    left_out = []
+    for job_id in node.ledger.all(select(Job.id).where(IS_SIGNED, Job.state != State.WITHDRAWN).order_by(Job.id)):
         record = job_record(node.ledger, job_id)
         name = _pseudonym(key, record.job.folder)
-        report = _export_picture(node, record, images / f"{name}.png")
+        file = f"images/{name}.png"
+        report = _export_picture(node, record, out / file)
         if report is None:
+            left_out.append(job_id)
             continue
         patient = _pseudonym(key, _patient_group(node, record))
         is_held_out = int(patient, 16) % 100 < hold_out_percent
-        shared = {"file": f"images/{name}.png"} | ({"split": "test"} if is_held_out else {})
-        entries.append({"id": f"reviews/{name}", **shared, "group": patient, **training_labels(report)})
-        lines.append(json.dumps({**shared, "patient": patient, **truth_row(report)}) + "\n")
-    entries.sort(key=lambda entry: entry["id"])  # their order must not tell who came when
-    replace_file(out / "manifest.json", json.dumps({"images": entries}))
-    replace_file(out / "truth.jsonl", "".join(sorted(lines)))
-    _remove_withdrawn(node, images, key)
-    return ExportCounts(exported=len(entries), left_out=len(job_ids) - len(entries))
+        shared = {"file": file} | ({"split": "test"} if is_held_out else {})
+        entries[file] = {"id": f"reviews/{name}", **shared, "group": patient, **training_labels(report)}
+        truths[file] = {**shared, "patient": patient, **truth_row(report)}
+    _remove_withdrawn(node, out / "images", key)
+    files = sorted(file for file in entries if (out / file).exists())  # their order must not tell who came when
+    replace_file(out / _MANIFEST, json.dumps({"images": [entries[file] for file in files]}))
+    replace_file(out / _TRUTH, "".join(f"{json.dumps(truths[file])}\n" for file in files if file in truths))
+    return ExportCounts(exported=len(files), left_out=left_out)
+
+
+def _earlier_export(out: Path) -> tuple[_Rows, _Rows]:
+    """Return the manifest's entries and the truth file's lines. Raises OperatorError if `out` is not an export."""
+    refusal = OperatorError(f"{out} holds other files than an export; choose another --out")
+    manifest = out / _MANIFEST
+    truth = out / _TRUTH
+    if not manifest.exists():  # the first export may have been interrupted
+        paths = (path.relative_to(out).as_posix() for path in out.rglob("*") if path != out / "images")
+        if not all(map(_PICTURE.fullmatch, paths)):
+            raise refusal
+        return {}, {}
+    try:
+        entries = {entry["file"]: entry for entry in json.loads(manifest.read_bytes())["images"]}
+        lines = truth.read_bytes().splitlines() if truth.exists() else []
+        truths = {row["file"]: row for row in map(json.loads, lines)}
+        is_export = all(map(_PICTURE.fullmatch, [*entries, *truths]))
+    except (ValueError, LookupError, TypeError) as error:
+        raise refusal from error
+    if not is_export:
+        raise refusal
+    return entries, truths
 
 
 def _export_picture(node: Node, record: JobRecord, file: Path) -> Report | None:
@@ -112,8 +142,10 @@ def _patient_group(node: Node, record: JobRecord) -> str:
 
 
 def _remove_withdrawn(node: Node, images: Path, key: bytes) -> None:
-    for folder in node.ledger.all(select(Job.folder).where(Job.state == State.WITHDRAWN)):
-        (images / f"{_pseudonym(key, folder)}.png").unlink(missing_ok=True)
+    """Remove the pictures of withdrawn and erased jobs. One that has merely outlived `names_days` keeps its picture."""
+    for job in node.ledger.all(select(Job).where(Job.state == State.WITHDRAWN)):
+        if causes.EXPIRED() not in job.reasons:
+            (images / f"{_pseudonym(key, job.folder)}.png").unlink(missing_ok=True)
 
 
 def _secret_key(node: Node) -> bytes:
