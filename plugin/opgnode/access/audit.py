@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
@@ -24,10 +24,33 @@ class Principal:
     sites: tuple[str, ...] | None = None
     """Those whose jobs they see. None means all."""
     administers: bool = False
+    signs_at: tuple[str, ...] = ()
+    administers_at: tuple[str, ...] = ()
+    """Single sites at which they have these roles. `may_sign` and `administers` hold at all of their sites."""
 
     def sees(self, site: str) -> bool:
         """Return whether they may see that site's jobs."""
         return self.sites is None or site in self.sites
+
+    def as_reader(self) -> "Principal | None":
+        """Return the user with only the sites at which they sign, or None if there are none."""
+        return self if self.may_sign else self._limited_to(self.signs_at)
+
+    def as_administrator(self) -> "Principal | None":
+        """Return the user with only the sites that they administer, or None if there are none."""
+        return self if self.administers else self._limited_to(self.administers_at)
+
+    def signs(self, site: str) -> bool:
+        """Return whether they may edit and sign that site's reports."""
+        return self.sees(site) and (self.may_sign or site in self.signs_at)
+
+    def settles(self, site: str) -> bool:
+        """Return whether they may retry, assign and withdraw that site's jobs, as its reader or its administrator."""
+        return self.signs(site) or (self.sees(site) and (self.administers or site in self.administers_at))
+
+    def _limited_to(self, sites: tuple[str, ...]) -> "Principal | None":
+        seen = tuple(filter(self.sees, sites))
+        return replace(self, sites=seen) if seen else None
 
 
 OPERATOR = Principal("(operator)", "", may_sign=False, address="command line", administers=True)

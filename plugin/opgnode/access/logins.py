@@ -26,7 +26,8 @@ def log_in(ledger: Ledger, user: User | None, password: str, address: str, brows
         verify_password(password, None)  # so that this takes as long as a wrong password
         return None
     origin = _origin(ledger, user, address, browser)
-    stored_hash = user.password_hash if _claim_attempt(ledger, user, origin) else None
+    may_try = user.subject is None and _claim_attempt(ledger, user, origin)  # a provider's user logs in only there
+    stored_hash = user.password_hash if may_try else None
     if not verify_password(password, stored_hash):
         return None
     with ledger.write() as session:

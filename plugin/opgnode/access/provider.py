@@ -10,6 +10,7 @@ from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from joserfc import jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
+from joserfc.jws import JWSRegistry
 
 from opgnode.config.connections import Remote
 from opgnode.config.console import Oidc
@@ -22,6 +23,13 @@ _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "E
 _CLOCK_SKEW_S = 120
 _VERIFIER_BYTES = 48
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")
+_USER_INFO = "userinfo_endpoint"
+
+
+class _TokenRegistry(JWSRegistry):
+    """Takes a header that holds a key or a chain of certificates."""
+
+    max_header_length = 32_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,8 @@ class Provider:
         self._metadata = self._get(f"{settings.issuer.rstrip('/')}/.well-known/openid-configuration")
         if self._metadata.get("issuer") != settings.issuer:
             raise OperatorError("the provider calls itself otherwise than console.oidc.issuer")
-        schemes = {urlsplit(str(self._metadata.get(name))).scheme for name in _ENDPOINTS}
+        endpoints = [*_ENDPOINTS, _USER_INFO] if self._metadata.get(_USER_INFO) else _ENDPOINTS
+        schemes = {urlsplit(str(self._metadata.get(name))).scheme for name in endpoints}
         if not schemes <= {"https", urlsplit(settings.issuer).scheme}:
             raise OperatorError("the provider names an endpoint without TLS, or none")
 
@@ -62,7 +71,19 @@ class Provider:
         )
 
     def claims(self, attempt: Attempt, code: str) -> Claims:
-        """Redeem the code that the browser came back with, and return what its checked ID token says."""
+        """Redeem the code that the browser came back with, and return what its checked ID token says.
+
+        If that lacks the groups or the name, they are asked for at the UserInfo endpoint.
+        """
+        tokens = self._redeem(attempt, code)
+        claims = self._checked_claims(attempt, str(tokens.get("id_token")))
+        if claims.keys() >= {self._settings.groups_claim, "name"} or not self._metadata.get(_USER_INFO):
+            return claims
+        user_info = self._get(self._metadata[_USER_INFO], token=tokens.get("access_token"))
+        return user_info | claims if user_info.get("sub") == claims["sub"] else claims  # OIDC Core 5.3.2
+
+    def _checked_claims(self, attempt: Attempt, id_token: str) -> Claims:
+        registry = _TokenRegistry(algorithms=_ALGORITHMS, strict_check_header=False)  # RFC 7515 4: ignore unknown ones
         keys: Any = self._get(self._metadata["jwks_uri"])
         expected = jwt.JWTClaimsRegistry(
             leeway=_CLOCK_SKEW_S,
@@ -73,13 +94,13 @@ class Provider:
             exp={"essential": True},
         )
         try:
-            claims = jwt.decode(self._id_token(attempt, code), KeySet.import_key_set(keys), _ALGORITHMS).claims
+            claims = jwt.decode(id_token, KeySet.import_key_set(keys), registry=registry).claims
             expected.validate(claims)
         except (JoseError, KeyError, ValueError) as error:
             raise OperatorError(f"the provider's ID token is not valid ({type(error).__name__})") from error
         return claims
 
-    def _id_token(self, attempt: Attempt, code: str) -> str:
+    def _redeem(self, attempt: Attempt, code: str) -> dict[str, Any]:
         settings = self._settings
         form = prepare_token_request(
             "authorization_code", code=code, redirect_uri=self._return_url, code_verifier=attempt.verifier
@@ -88,10 +109,10 @@ class Provider:
         with self._peer(username=quote(settings.client_id, safe=""), password=password) as peer:
             headers = {"Content-Type": "application/x-www-form-urlencoded"}
             answer = peer.request("POST", self._metadata["token_endpoint"], headers, form.encode())
-        return str(json_object(answer)["id_token"])
+        return json_object(answer)
 
-    def _get(self, url: str) -> dict[str, Any]:
-        with self._peer() as peer:
+    def _get(self, url: str, **credentials: Any) -> dict[str, Any]:
+        with self._peer(**credentials) as peer:
             return json_object(peer.request("GET", url, {"Accept": "application/json"}))
 
     def _peer(self, **credentials: Any) -> WebPeer:

@@ -4,6 +4,7 @@ import hashlib
 import re
 
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from opgnode.access.provider import Claims
 from opgnode.config.console import Group, Oidc
@@ -22,33 +23,53 @@ def user_of_claims(ledger: Ledger, settings: Oidc, claims: Claims) -> User:
     They are known by the provider's subject and never by their name, so nobody takes over a local account.
     """
     subject = hashlib.sha256(f"{settings.issuer} {claims['sub']}".encode()).hexdigest()
-    stated = claims.get(settings.groups_claim) or []
-    names = [stated] if isinstance(stated, str) else stated
-    groups = [group for name, group in settings.groups.items() if name in names]
+    names = _group_names(claims.get(settings.groups_claim))
+    groups = [group for name, group in settings.groups.items() if {name, f"/{name}"} & names]  # Keycloak sends paths
     with ledger.write() as session:
         user = session.scalar(select(User).where(User.subject == subject))
         if user and not groups:
             session.execute(delete(Login).where(Login.user == user.name))
         elif groups:
-            if user is None:
-                name = _name(claims)
-                is_free = bool(name) and session.get(User, name) is None
-                user = User(
-                    name=name if is_free else f"{name}-{subject[:_SUFFIX_CHARS]}", subject=subject, enabled=True
-                )
-            user.full_name = _full_name(claims) or user.name
+            user = user or _new_user(session, subject, claims)
+            given_here = "" if user.full_name == user.name else user.full_name  # a login is no name to sign with
+            user.full_name = _full_name(claims) or given_here
             _grant(user, groups)
             session.add(user)
-    if user is None or not groups or not user.enabled:
-        raise OperatorError("you are in no group that may use this console, or your account is disabled")
+    if settings.groups_claim not in claims:
+        raise OperatorError(
+            f"the provider sent no claim `{settings.groups_claim}`, so you are in no group;"
+            " whoever runs the node should check `scope` and `groups_claim` under console.oidc"
+        )
+    if user is None or not groups:
+        raise OperatorError(f"you are in no group that may use this console; yours are {sorted(names)}")
+    if not user.enabled:
+        raise OperatorError("your account is disabled; an administrator can enable it")
     return user
 
 
+def _group_names(claim: object) -> set[str]:
+    """Return the names in a claim, which may be a list, an object with the names as its keys, or a single value."""
+    if claim is None:
+        return set()
+    return set(map(str, claim)) if isinstance(claim, list | dict) else {str(claim)}
+
+
+def _new_user(session: Session, subject: str, claims: Claims) -> User:
+    name = _name(claims)
+    if not name or session.get(User, name):
+        name = f"{name or 'user'}-{subject[:_SUFFIX_CHARS]}"
+    return User(name=name, full_name="", subject=subject, enabled=True)
+
+
 def _grant(user: User, groups: list[Group]) -> None:
-    """Give a user the sites of their groups, and each role that holds at every one of those sites."""
+    """Give a user the sites of their groups, and each group's role at that group's sites."""
+    reader_sites = _sites_of([group for group in groups if group.role == "reader"])
+    administered_sites = _sites_of([group for group in groups if group.role == "administrator"])
     user.sites = _sites_of(groups)
-    user.may_sign = _sites_of([group for group in groups if group.role == "reader"]) == user.sites
-    user.administers = _sites_of([group for group in groups if group.role == "administrator"]) == user.sites
+    user.may_sign = reader_sites == user.sites
+    user.signs_at = [] if user.may_sign else reader_sites or []
+    user.administers = administered_sites == user.sites
+    user.administers_at = [] if user.administers else administered_sites or []
 
 
 def _sites_of(groups: list[Group]) -> list[str] | None:
@@ -68,5 +89,8 @@ def _name(claims: Claims) -> str:
 
 def _full_name(claims: Claims) -> str:
     """Return the claimed name, without the characters that a DICOM person name cannot hold."""
-    printable = "".join(filter(str.isprintable, str(claims.get("name") or "")))
+    stated = claims.get("name")
+    if not stated and claims.get("family_name"):
+        stated = f"{claims.get('given_name') or ''} {claims['family_name']}"
+    printable = "".join(filter(str.isprintable, str(stated or "")))
     return re.sub(r"[\\^=]", " ", printable)[:_MAX_FULL_NAME_CHARS].strip()

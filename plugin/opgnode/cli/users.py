@@ -3,7 +3,8 @@
 import math
 import sys
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from typer import Argument, Option, Typer, prompt
 
@@ -23,6 +24,8 @@ _SIGN_HELP = "Whether they may sign reports, whatever their role."
 _Role = Annotated[Literal["viewer", "reader", "administrator"] | None, Option(help="Only a reader signs.")]
 _Sites = Annotated[list[str] | None, Option("--site", metavar="SITE", help="They see only its jobs. Repeatable.")]
 _AllSites = Annotated[bool, Option("--all-sites", help="They see every site's jobs.")]
+_SignsAt = Annotated[list[str] | None, Option(metavar="SITE", help="They sign only at this site. Repeatable.")]
+_AdministersAt = Annotated[list[str] | None, Option(metavar="SITE", help="They administer only this. Repeatable.")]
 _DATES = ["%Y-%m-%d"]
 _MAX_JOB_ID = 2**31 - 1
 _BYTE_ORDER_MARK = "\ufeff"
@@ -37,18 +40,20 @@ def add(
     password: Annotated[bool, Option(help="Without one, they come only through the trusted proxy.")] = True,
     sites: _Sites = None,
     all_sites: _AllSites = False,
+    signs_at: _SignsAt = None,
+    administers_at: _AdministersAt = None,
     data_dir: options.DataDir = None,
     config: options.Config = None,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
     from opgnode.access import accounts
 
-    may_sign, administers = _rights(role, sign)
+    signing, administering = _rights(role, sign, signs_at, administers_at)
     is_new = not (options.settings_from(config, data_dir=data_dir).data_dir / "spool").is_dir()
     node = options.open_node(config, data_dir, create=True)
     if is_new:
         say(f"A new data folder is made: {node.settings.data_dir}")
-    _check_sites(node, sites, all_sites=all_sites)
+    _check_sites(node, sites, signs_at, administers_at, all_sites=all_sites)
     if node.settings.sites and not (sites or all_sites):
         names = ", ".join(node.settings.all_sites)
         raise OperatorError(f"say whose patients {name} sees: --site with any of {names}, or --all-sites")
@@ -58,8 +63,10 @@ def add(
         name,
         full_name or name,
         new_password,
-        may_sign=bool(may_sign),
-        administers=bool(administers),
+        may_sign=bool(signing.everywhere),
+        administers=bool(administering.everywhere),
+        signs_at=signing.sites or (),
+        administers_at=administering.sites or (),
         sites=sites or None,
     )
     _note(node, f"added the user {name}")
@@ -68,7 +75,7 @@ def add(
 
 @app.command()
 def change(
-    name: _Name,
+    names: Annotated[list[str], Argument(metavar="NAME...", help="What they log in with.")],
     full_name: Annotated[str | None, Option(help=_FULL_NAME_HELP)] = None,
     role: _Role = None,
     sign: Annotated[bool | None, Option(help=_SIGN_HELP)] = None,
@@ -76,29 +83,36 @@ def change(
     password: Annotated[bool, Option("--password", help="Set a new one.")] = False,
     sites: _Sites = None,
     all_sites: _AllSites = False,
+    signs_at: _SignsAt = None,
+    administers_at: _AdministersAt = None,
     data_dir: options.DataDir = None,
     config: options.Config = None,
 ) -> None:
-    """Change a user, and log them out everywhere."""
+    """Change users, and log them out everywhere."""
     from opgnode.access import accounts
 
+    if len(names) > 1 and (full_name or password):
+        raise OperatorError("--full-name and --password are for one user at a time")
     node = options.open_node(config, data_dir)
-    _check_sites(node, sites, all_sites=all_sites)
-    may_sign, administers = _rights(role, sign)
+    _check_sites(node, sites, signs_at, administers_at, all_sites=all_sites)
+    signing, administering = _rights(role, sign, signs_at, administers_at)
     new_sites = [] if all_sites else sites or None
     new_password = _read_password() if password else None
-    accounts.change(
-        node.ledger,
-        name,
-        full_name=full_name,
-        password=new_password,
-        may_sign=may_sign,
-        administers=administers,
-        enabled=enable,
-        sites=new_sites,
-    )
-    _note(node, f"{'disabled' if enable is False else 'changed'} the user {name}")
-    say(f"{name} is changed, and logged out")
+    for name in names:
+        accounts.change(
+            node.ledger,
+            name,
+            full_name=full_name,
+            password=new_password,
+            may_sign=signing.everywhere,
+            administers=administering.everywhere,
+            signs_at=signing.sites,
+            administers_at=administering.sites,
+            enabled=enable,
+            sites=new_sites,
+        )
+        _note(node, f"{'disabled' if enable is False else 'changed'} the user {name}")
+        say(f"{name} is changed, and logged out")
 
 
 @app.command("list")
@@ -107,7 +121,7 @@ def list_users(as_json: options.Json = False, data_dir: options.DataDir = None, 
     from opgnode.access import accounts
 
     ledger = options.open_node(config, data_dir).ledger
-    columns = ("name", "full_name", "may_sign", "administers", "enabled", "sites")
+    columns = ("name", "full_name", "may_sign", "administers", "enabled", "sites", "signs_at", "administers_at")
     rows = [{column: getattr(user, column) for column in columns} for user in accounts.all_users(ledger)]
     print_rows(rows, as_json=as_json)
 
@@ -150,17 +164,34 @@ def _note(node: "Node", action: str) -> None:
     note(node.ledger, OPERATOR, action)
 
 
-def _rights(role: str | None, sign: bool | None) -> tuple[bool | None, bool | None]:
-    """Return whether a role signs, and whether it administers. None leaves a right as it is."""
+class _Right(NamedTuple):
+    """Whether a right holds at all of a user's sites, and else at which. None leaves it as it is."""
+
+    everywhere: bool | None
+    sites: list[str] | None
+
+
+def _rights(
+    role: str | None, sign: bool | None, signs_at: list[str] | None, administers_at: list[str] | None
+) -> tuple[_Right, _Right]:
+    """Return the right to sign and the right to administer, as the options give them."""
+    if sign is not None and signs_at:
+        raise OperatorError("give only one of --sign, --no-sign and --signs-at")
     if role is None:
-        return sign, None
-    return role == "reader" if sign is None else sign, role == "administrator"
+        return _right(sign, signs_at), _right(None, administers_at)
+    return _right(role == "reader" if sign is None else sign, signs_at), _right(role == "administrator", administers_at)
 
 
-def _check_sites(node: "Node", sites: list[str] | None, *, all_sites: bool) -> None:
+def _right(everywhere: bool | None, only_at: list[str] | None) -> _Right:
+    if only_at:
+        return _Right(everywhere=False, sites=only_at)
+    return _Right(everywhere, None if everywhere is None else [])
+
+
+def _check_sites(node: "Node", sites: list[str] | None, *role_sites: list[str] | None, all_sites: bool) -> None:
     if sites and all_sites:
         raise OperatorError("give either --site or --all-sites")
-    for site in sites or ():
+    for site in chain.from_iterable(filter(None, [sites, *role_sites])):
         node.settings.require_site(site)
 
 

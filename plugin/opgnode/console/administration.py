@@ -70,6 +70,9 @@ class Account(BaseModel):
     administers: bool
     enabled: bool
     sites: list[str] | None
+    signs_at: list[str]
+    administers_at: list[str]
+    """Single sites at which they have these roles. `may_sign` and `administers` hold at all of their sites."""
 
 
 class Overview(BaseModel):

@@ -1,11 +1,14 @@
-"""The one way by which a route gets its job, so that a rule on who may see which job stands in one place."""
+"""The one way by which a route gets its job, and the user who may act on it."""
 
+from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, HTTPException
 
 from opgnode import causes
-from opgnode.console.login import CurrentNode, CurrentUser
+from opgnode.access.audit import Principal
+from opgnode.console.login import CurrentNode, CurrentUser, Reader
+from opgnode.console.page_language import PageWording
 from opgnode.errors import NotFound
 from opgnode.storage.ledger.queries import JobRecord, job_record
 
@@ -19,3 +22,23 @@ def _job_in_path(job_id: int, user: CurrentUser, node: CurrentNode) -> JobRecord
 
 CurrentJob = Annotated[JobRecord, Depends(_job_in_path)]
 """The job that the path's `job_id` names. Answers 401 without a login, and 404 if the user's sites have no such job."""
+
+
+def _signer_of_job(user: Reader, record: CurrentJob, wording: PageWording) -> Principal:
+    if not user.signs(record.job.site):
+        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("only a reader of this site may do this"))
+    return user
+
+
+Signer = Annotated[Principal, Depends(_signer_of_job)]
+"""The user, if they sign at the job's site. Otherwise the answer is 403."""
+
+
+def _settler_of_job(user: CurrentUser, record: CurrentJob, wording: PageWording) -> Principal:
+    if not user.settles(record.job.site):
+        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("you may look, but not change anything"))
+    return user
+
+
+Settler = Annotated[Principal, Depends(_settler_of_job)]
+"""The user, if they are a reader or an administrator of the job's site. Otherwise the answer is 403."""

@@ -1,4 +1,4 @@
-"""What a reader can do to a job besides signing it. Each route answers with what it did, in words."""
+"""What a user can do to a job besides signing it. Each route answers with what it did, in words."""
 
 from typing import Annotated
 
@@ -6,8 +6,8 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field
 
 from opgnode.access import audit
-from opgnode.console.current_job import CurrentJob
-from opgnode.console.login import CurrentNode, Signer, Wake
+from opgnode.console.current_job import CurrentJob, Settler, Signer
+from opgnode.console.login import CurrentNode, Wake
 from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
 from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.schema import HAS_RESULTS
@@ -30,7 +30,7 @@ class PatientAssignment(BaseModel):
 
 
 @router.post("/retry")
-def retry(user: Signer, record: CurrentJob, node: CurrentNode, wake: Wake, force: _Flag = False) -> str:
+def retry(user: Settler, record: CurrentJob, node: CurrentNode, wake: Wake, force: _Flag = False) -> str:
     """Try a job again, as `opgnode jobs retry` does. With `force`, a withheld image is read anyway."""
     job = record.job
     again = reread_job if force and job.state in HAS_RESULTS else retry_job
@@ -52,7 +52,7 @@ def orient(steps: _OrientationSteps, user: Signer, record: CurrentJob, node: Cur
 
 
 @router.post("/patient")
-def assign_patient(body: PatientAssignment, user: Signer, record: CurrentJob, node: CurrentNode, wake: Wake) -> str:
+def assign_patient(body: PatientAssignment, user: Settler, record: CurrentJob, node: CurrentNode, wake: Wake) -> str:
     """Assign or confirm the patient of a job that has an `identity_doubt`."""
     assignment = Assignment(body.patient_id.strip(), body.issuer.strip(), body.confirm)
     outcome = retry_job(node, record.job.id, assignment=assignment)
@@ -62,7 +62,7 @@ def assign_patient(body: PatientAssignment, user: Signer, record: CurrentJob, no
 
 
 @router.post("/withdrawal")
-def withdraw(reason: _Comment, user: Signer, record: CurrentJob, node: CurrentNode, wake: Wake) -> str:
+def withdraw(reason: _Comment, user: Settler, record: CurrentJob, node: CurrentNode, wake: Wake) -> str:
     """Withdraw a job, as `opgnode jobs withdraw` does."""
     outcome = withdraw_job(node, record.job.id, reason, user)
     wake()

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import asdict
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import unquote
@@ -43,6 +42,7 @@ class Identity(BaseModel):
     full_name: str
     may_sign: bool
     administers: bool
+    """These two hold at one of their sites or more."""
     by_proxy: bool
     idle_minutes: float
     language: str
@@ -89,24 +89,26 @@ CurrentUser = Annotated[Principal, Depends(_current_user)]
 """A route's parameter of this type is the user who sent the request. Without one, the answer is 401."""
 
 
-def _current_signer(user: CurrentUser, wording: PageWording) -> Principal:
-    if not user.may_sign:
-        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("you may look, but not change anything"))
-    return user
+def _current_reader(user: CurrentUser, wording: PageWording) -> Principal:
+    reader = user.as_reader()
+    if reader is None:
+        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("only a reader of this site may do this"))
+    return reader
 
 
-Signer = Annotated[Principal, Depends(_current_signer)]
-"""The user of a route that changes something. For a user who may not sign, the answer is 403."""
+Reader = Annotated[Principal, Depends(_current_reader)]
+"""The user, with only the sites at which they sign. If there are none, the answer is 403."""
 
 
 def _current_administrator(user: CurrentUser, wording: PageWording) -> Principal:
-    if not user.administers:
+    administrator = user.as_administrator()
+    if administrator is None:
         raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("only an administrator may do this"))
-    return user
+    return administrator
 
 
 Administrator = Annotated[Principal, Depends(_current_administrator)]
-"""The user of an administrator's route. For anybody else, the answer is 403."""
+"""The user, with only the sites that they administer. If there are none, the answer is 403."""
 
 
 def is_poll(request: Request) -> bool:
@@ -157,7 +159,10 @@ def me(user: CurrentUser, request: Request, node: CurrentNode) -> Identity:
     settings = node.settings.console
     site = node.settings.all_sites.get(user.sites[0], node.settings) if user.sites else node.settings
     return Identity(
-        **asdict(user),
+        name=user.name,
+        full_name=user.full_name,
+        may_sign=user.as_reader() is not None,
+        administers=user.as_administrator() is not None,
         language=site.language,
         notation=site.notation,
         by_proxy=user_named_by_proxy(request, settings.proxy) is not None,
@@ -176,4 +181,6 @@ def principal(user: User, request: Request, node: Node) -> Principal:
         address=address,
         sites=sites,
         administers=user.administers,
+        signs_at=tuple(user.signs_at),
+        administers_at=tuple(user.administers_at),
     )

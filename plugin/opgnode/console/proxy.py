@@ -24,7 +24,7 @@ def user_named_by_proxy(request: Request, proxy: Proxy | None) -> str | None:
 
 def client_address(request: Request, proxy: Proxy | None) -> str:
     """Return the browser's address: the last that the trusted proxy forwards, or else the connection's own."""
-    forwarded = request.headers.get("X-Forwarded-For", "").split(",")[-1].strip()
+    forwarded = ",".join(request.headers.getlist("X-Forwarded-For")).split(",")[-1].strip()
     if forwarded and proxy is not None and _comes_from(proxy, request):
         return forwarded[:_MAX_ADDRESS_CHARS]
     return request.client.host if request.client else ""

@@ -20,6 +20,7 @@ router = APIRouter(prefix="/sign-on", tags=["access"])
 _log = logging.getLogger(__name__)
 _COOKIE = "opgnode_sign_on"
 _ATTEMPT_S = 600
+_MAX_ERROR_CHARS = 64
 
 
 @router.get("")
@@ -44,7 +45,7 @@ def start_sign_on(request: Request, node: CurrentNode) -> Response:
 
 
 @router.get("/return", response_class=RedirectResponse)
-def finish_sign_on(request: Request, node: CurrentNode, code: str = "", state: str = "") -> Response:
+def finish_sign_on(request: Request, node: CurrentNode, code: str = "", state: str = "", error: str = "") -> Response:
     """Take the provider's answer, log the user in, and open the console."""
     from opgnode.access.provider import Attempt, Provider
     from opgnode.access.provider_users import user_of_claims
@@ -52,11 +53,13 @@ def finish_sign_on(request: Request, node: CurrentNode, code: str = "", state: s
     settings = _settings(node)
     try:
         attempt = Attempt(*request.cookies.get(_COOKIE, "").split(".")[:3])
-        if not (code and state and hmac.compare_digest(state.encode(), attempt.state.encode())):
-            raise OperatorError("the provider refused it, or it was begun too long ago or in another browser")
+        if not hmac.compare_digest(state.encode(), attempt.state.encode()) or not state:
+            raise OperatorError("it was begun too long ago or in another browser; begin again")
+        if not code:
+            raise OperatorError(f"the provider refused it with {error[:_MAX_ERROR_CHARS]!r}")
         user = user_of_claims(node.ledger, settings, Provider(settings).claims(attempt, code))
-    except (PeerError, OperatorError) as error:
-        return _failure(error)
+    except (PeerError, OperatorError) as failure:
+        return _failure(failure)
     audit.note(node.ledger, principal(user, request, node), "logged in by single sign-on")
     response = RedirectResponse(f"{settings.console_url}/")
     response.delete_cookie(_COOKIE)

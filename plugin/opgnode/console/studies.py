@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from opgnode.access import audit
 from opgnode.access.audit import Principal
-from opgnode.console.current_job import CurrentJob
+from opgnode.console.current_job import CurrentJob, Signer
 from opgnode.console.deliveries import DeliveryStatus, delivery_statuses
 from opgnode.console.display import ReportDisplay, display_report
-from opgnode.console.login import CurrentNode, CurrentUser, Signer, Wake
+from opgnode.console.login import CurrentNode, CurrentUser, Wake
 from opgnode.console.page_language import PageWording
 from opgnode.console.remedies import job_notes
 from opgnode.console.worklist import WorklistEntry, worklist_entry
@@ -45,9 +45,11 @@ NoComparison = Literal["upload", "untrusted", "no_patient", "none_known"]
 
 
 class Progress(WorklistEntry):
-    """A job's line of the worklist, and where its results are."""
+    """A job's line of the worklist, where its results are, and what the user may do at its site."""
 
     destinations: list[DeliveryStatus]
+    may_sign: bool
+    may_settle: bool
 
 
 class StudyPage(BaseModel):
@@ -84,7 +86,7 @@ def binary_response(media_type: str) -> dict[int | str, dict[str, object]]:
 @router.get("")
 def study(user: CurrentUser, record: CurrentJob, node: CurrentNode, wording: PageWording) -> StudyPage:
     """Open a job with its latest report. Unless it is signed, its `sheet` compares with what is known now."""
-    page = StudyPage(job=_progress(node, record, wording))
+    page = StudyPage(job=_progress(node, record, user, wording))
     try:
         if record.revisions:
             report = latest_report(node, record)
@@ -147,11 +149,16 @@ def _add_draft(page: StudyPage, node: Node, record: JobRecord, user: Principal, 
 def progress(user: CurrentUser, record: CurrentJob, node: CurrentNode, wording: PageWording) -> Progress:
     """Give the job's line of the worklist, and where its results are."""
     audit.note_repeated(node.ledger, user, "viewed", record.job.id)
-    return _progress(node, record, wording)
+    return _progress(node, record, user, wording)
 
 
-def _progress(node: Node, record: JobRecord, wording: Wording) -> Progress:
-    return Progress(**dict(worklist_entry(node, record.job.id, wording)), destinations=delivery_statuses(node, record))
+def _progress(node: Node, record: JobRecord, user: Principal, wording: Wording) -> Progress:
+    return Progress(
+        **dict(worklist_entry(node, record.job.id, wording)),
+        destinations=delivery_statuses(node, record),
+        may_sign=user.signs(record.job.site),
+        may_settle=user.settles(record.job.site),
+    )
 
 
 @router.get("/pixels", response_class=Response, responses=binary_response("application/octet-stream"))

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from opgnode.access import audit
 from opgnode.config.settings import DEFAULT_SITE
-from opgnode.console.login import CurrentNode, Signer, Wake
+from opgnode.console.login import CurrentNode, Reader, Wake
 from opgnode.console.page_language import PageWording
 from opgnode.console.studies import decoding_slots
 from opgnode.console.worklist import WorklistEntry, worklist_entry
@@ -30,7 +30,7 @@ _FILE_BODY = {"content": {"application/octet-stream": {"schema": {"type": "strin
 
 
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": _FILE_BODY})
-async def upload(user: Signer, request: Request, node: CurrentNode, wake: Wake, wording: PageWording) -> WorklistEntry:
+async def upload(user: Reader, request: Request, node: CurrentNode, wake: Wake, wording: PageWording) -> WorklistEntry:
     """Take a file of any format that `read` takes. Its results stay in the console, and it is never purged.
 
     The header `X-File-Name` may give its name, percent-encoded.

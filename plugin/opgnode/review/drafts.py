@@ -39,9 +39,9 @@ def load(ledger: Ledger, job_id: int, user: str) -> SavedDraft | None:
 
 def authors(ledger: Ledger, job_ids: Collection[int]) -> dict[int, list[str]]:
     """Return the full names of those who have a draft of each job's current revision."""
-    rows = select(Draft.job_id, User.full_name).join(User).join(Job)
+    rows = select(Draft.job_id, User.full_name, User.name).join(User).join(Job)
     names = defaultdict(list)
     with ledger.read() as session:
-        for job_id, name in session.execute(rows.where(Job.id.in_(job_ids), Draft.revision == Job.revision)):
-            names[job_id].append(name)
+        for job_id, full_name, name in session.execute(rows.where(Job.id.in_(job_ids), Draft.revision == Job.revision)):
+            names[job_id].append(full_name or name)
     return dict(names)

@@ -15,3 +15,7 @@ CHANGED_SINCE_SHOWN = Cause(
 SIGNED_MEANWHILE = Cause("sign_overtaken", "{signer} has signed revision {revision} meanwhile; look at that first")
 WITHDRAWN = Cause("sign_withdrawn", "the study has been withdrawn, so it cannot be signed")
 NOT_READY = Cause("sign_not_ready", "revision {revision} is being made; look at it again in a moment")
+NO_NAME = Cause(
+    "sign_without_name",
+    "a report is signed by name, and your login has none; have it added at the provider or on the node",
+)

@@ -34,6 +34,8 @@ def sign(node: Node, record: JobRecord, reader: Principal, edits: Edits, *, seen
     Of two readers who start from one revision, the second gets Conflict. So does one whose `seen_digest` is not that
     of the preview as it is now.
     """
+    if not reader.full_name:
+        raise OperatorError(refusals.NO_NAME())
     latest = latest_report(node, record)
     check_revision(record, latest, edits)
     signed = preview(node, record, latest, reader, edits)

@@ -8,7 +8,8 @@ import pytest
 from opgnode.access import accounts, audit
 from opgnode.errors import OperatorError
 from tests.support.certificates import authority
-from tests.support.console import PASSWORD, client, console, logged_in
+from tests.support.console import PASSWORD, client, console, listed, logged_in
+from tests.support.images import dicom, save
 from tests.support.programs import in_process, opgnode
 
 pytestmark = pytest.mark.slow
@@ -82,10 +83,53 @@ def test_a_disabled_user_cannot_log_in_and_the_attempt_is_recorded(bench, url, h
 
 
 def test_a_user_who_may_not_sign_can_only_look(bench, url):
+    bench.receive(dicom())
     http = logged_in(bench, url, may_sign=False)
     assert http.post("worklist", json={}).status_code == 200
     changes = "jobs/1/signature", "jobs/1/retry", "uploads"
     assert {http.post(path, json={"revision": 1}).status_code for path in changes} == {403}
+
+
+def test_a_role_can_hold_at_one_site_alone(bench, tmp_path):
+    sites = {name: {"calling_ae_titles": [name.upper()]} for name in ("east", "north", "south")}
+    bench.configure(sites=sites)
+    for name in sites:
+        bench.receive(dicom(), calling=name.upper())
+    settings = tmp_path / "opgnode.toml"
+    settings.write_text("".join(f"sites.{name}.calling_ae_titles = ['{name.upper()}']\n" for name in sites))
+    where = "--data-dir", bench.node.settings.data_dir, "--config", settings
+    accounts.add(bench.ledger, "eve", "Dr Eve", PASSWORD)
+    in_process("users", "change", "eve", "--signs-at", "north", "--administers-at", "south", *where)
+
+    with console(bench) as url:
+        http = client(url)
+        http.post("login", json={"name": "eve", "password": PASSWORD})
+
+        def allowed(action):
+            return [http.post(f"jobs/{job_id}/{action}", json={}).status_code != 403 for job_id in (1, 2, 3)]
+
+        assert len(listed(http, show="all")) == 3
+        assert allowed("signature") == allowed("orientation") == [False, True, False]
+        assert allowed("retry") == allowed("patient") == allowed("withdrawal") == [False, True, True]
+        assert [site["name"] for site in http.get("administration").json()["sites"]] == ["south"]
+        assert http.post("administration/patients/erasure", json={"job_ids": [2]}).status_code == 404
+        assert http.post("uploads", content=save(dicom(), tmp_path / "own.dcm").read_bytes()).json()["site"] == "north"
+
+    with pytest.raises(OperatorError, match="a role at south needs that site"):
+        accounts.change(bench.ledger, "eve", sites=["north"])
+    in_process("users", "change", "eve", "--role", "viewer", *where)
+    eve = accounts.find(bench.ledger, "eve")
+    assert (eve.may_sign, eve.signs_at, eve.administers, eve.administers_at) == (False, [], False, [])
+
+
+def test_the_address_is_the_one_that_the_proxy_added_last(bench):
+    bench.configure(console={"proxy": {"secret": SECRET}})
+    accounts.add(bench.ledger, "first", "Reader", None)
+    forwarded = [("X-Forwarded-For", "198.51.100.1"), ("X-Forwarded-For", "192.0.2.7")]
+    with console(bench) as url:
+        http = client(url, **{"X-Proxy-Secret": SECRET, "X-Forwarded-User": "first"})
+        http.post("worklist", json={}, headers=forwarded)
+    assert next(audit.latest_events(bench.ledger)).address == "192.0.2.7"
 
 
 @pytest.mark.parametrize(

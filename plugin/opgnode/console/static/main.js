@@ -102,7 +102,7 @@ function drawTopBar(user) {
     h("a", { href: "#agreement" }, t("Agreement")),
     user.administers && h("a", { href: "#administration" }, t("Administration")),
     field(t("Notation"), notationSelect),
-    h("span", {}, user.full_name),
+    h("span", {}, user.full_name || user.name),
     !user.by_proxy && button(t("Log out"), logOut),
   );
 }

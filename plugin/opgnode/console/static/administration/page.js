@@ -68,9 +68,11 @@ async function testDestination(name) {
  * @param {() => Promise<void>} reload
  */
 function usersSection(users, reload) {
-  const rows = users.map(({ name, full_name, may_sign, administers, enabled, sites }) => [
+  const rows = users.map(({ name, full_name, may_sign, signs_at, administers, administers_at, enabled, sites }) => [
     [full_name, h("small", {}, name)],
-    [may_sign && t("Reader"), administers && t("Administrator")].filter(Boolean).join(", ") || t("Viewer"),
+    [role(t("Reader"), may_sign, signs_at), role(t("Administrator"), administers, administers_at)]
+      .filter(Boolean)
+      .join(", ") || t("Viewer"),
     sites?.join(", ") ?? t("All"),
     button(enabled ? t("Disable") : t("Enable"), async () => {
       await post("/api/administration/users", { name, enabled: !enabled });
@@ -79,6 +81,17 @@ function usersSection(users, reload) {
   ]);
   const headings = [t("Name"), t("Role"), t("Sites"), t("Action")];
   return h("section", {}, h("h2", {}, t("Users")), table(t("Users"), headings, rows));
+}
+
+/**
+ * Return a role's name, with its sites unless it holds at all of the user's. Empty if it holds nowhere.
+ * @param {string} name
+ * @param {boolean} everywhere
+ * @param {string[]} sites
+ */
+function role(name, everywhere, sites) {
+  if (everywhere) return name;
+  return sites.length > 0 ? `${name} (${sites.join(", ")})` : "";
 }
 
 function createAuditSection() {

@@ -1,4 +1,4 @@
-// What a reader can do to a job besides signing it: have it read again, assign its patient, or withdraw it.
+// What a user can do to a job besides signing it: have it read again, assign its patient, or withdraw it.
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
@@ -48,9 +48,9 @@ export function canBeSent(job) {
  * @param {Progress} job
  * @param {PageContext} context
  */
-export function remedies(job, { user, reload }) {
+export function remedies(job, { reload }) {
   const advice = job.remedies.map((remedy) => ADVICE[remedy] && `${t(ADVICE[remedy])} `);
-  if (!user.may_sign) return advice;
+  if (!job.may_settle) return advice;
 
   /** @param {() => Promise<unknown>} request */
   async function once(request) {
@@ -67,10 +67,10 @@ export function remedies(job, { user, reload }) {
   return [
     advice,
     offers("assign_patient") && button(t("Assign patient…"), () => openPatientDialog(job, reload)),
-    likelyOrientation(job) && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
+    job.may_sign && likelyOrientation(job) && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
     offers("retry") ? button(t("Try again"), retry) : canBeSent(job) && button(t("Send it"), retry),
     offers("read_anyway") && !isWithdrawn && button(t("Read it anyway"), () => retry(true)),
-    offers("read_again") && button(t("Read it again"), reread),
+    job.may_sign && offers("read_again") && button(t("Read it again"), reread),
     offers("withdraw") && button(t("Withdraw…"), () => openWithdrawalDialog(job, reload)),
     isWithdrawn && job.has_pixels && button(t("Read it again, as a new job"), () => retry(true)),
   ];
@@ -78,15 +78,15 @@ export function remedies(job, { user, reload }) {
 
 /**
  * Describe the buttons that a job has whatever its reasons, unless they stand among its remedies already.
- * @param {Job} job
+ * @param {Progress} job
  * @param {PageContext} context
  */
-export function jobButtons(job, { user, reload }) {
-  if (!user.may_sign || job.state === "WITHDRAWN") return null;
+export function jobButtons(job, { reload }) {
+  if (!job.may_settle || job.state === "WITHDRAWN") return null;
   const wasDecoded = job.has_report || job.state === "SKIPPED";
   const mayOrient = wasDecoded && job.has_pixels && !job.signed_by && !isBeingRead(job) && !likelyOrientation(job);
   return [
-    mayOrient && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
+    job.may_sign && mayOrient && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
     !job.remedies.includes("withdraw") && button(t("Withdraw…"), () => openWithdrawalDialog(job, reload)),
   ];
 }

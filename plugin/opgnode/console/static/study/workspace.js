@@ -48,13 +48,13 @@ export class Workspace {
   /** Draw the workspace and load its image. If there is one, nothing can be edited until it is on the screen. */
   async open() {
     const { job, report } = this.study;
-    const { user, signal } = this.context;
+    const { signal } = this.context;
     this.draw();
     addEventListener("keydown", (event) => runShortcut(event, this), { signal });
     addEventListener("notation", () => this.draw(), { signal });
     if (job.image === "none") this.viewer.showNoImage();
     else this.viewer.show(await get("/api/jobs/{job_id}/pixels", { jobId: job.id, signal }));
-    const mayEdit = user.may_sign && !report.withheld && job.state !== "WITHDRAWN";
+    const mayEdit = job.may_sign && !report.withheld && job.state !== "WITHDRAWN";
     if (mayEdit) await this.draft.open();
     this.editable = mayEdit;
     this.draw();
