@@ -1,11 +1,13 @@
+import numpy as np
 import pypdfium2
 import pytest
+from PIL import Image
 
 from opgnode_reporting.dicom.header import clean_header
 from opgnode_reporting.paper import Letterhead
 from opgnode_reporting.paper.report import build_pdf
 from tests.reporting.results import SIMPLE
-from tests.support.evidence import report_of
+from tests.support.evidence import dentition, report_of, seen
 from tests.support.images import dicom, synthetic
 
 PICTURE = synthetic().astype("float32") / 255
@@ -32,6 +34,18 @@ def test_the_pdf_has_the_patient_the_picture_and_the_limits():
     for words in ("Zzyzx", "crown (36)", "not reviewed", "most caries"):
         assert words in text_on(pages)
     assert len(pictures_on(pages[0])) == 1
+
+
+def test_a_grainy_radiograph_many_key_images_and_a_huge_logo_fit_into_a_fhir_request(tmp_path):
+    random = np.random.default_rng(0)
+    Image.fromarray(random.integers(0, 255, (1000, 1500, 4), np.uint8)).save(tmp_path / "logo.png", compress_level=0)
+    report = report_of(*dentition(), *(seen("root_remnant", f"{quadrant}{n}") for quadrant in "13" for n in "4567"))
+    grain = random.random(PICTURE.shape, np.float32)
+
+    pdf = build_pdf(report, clean_header(dicom()), grain, Letterhead(logo=tmp_path / "logo.png"))
+
+    assert sum(len(pictures_on(page)) for page in pypdfium2.PdfDocument(pdf)) == 10
+    assert len(pdf) < 600_000
 
 
 def test_a_pdf_without_its_picture_says_why():

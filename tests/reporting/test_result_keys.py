@@ -125,7 +125,9 @@ def test_hl7_has_each_finding_under_its_id():
     message = build_message(report_with(*CYSTS, BRIDGE, GRADED), HEADER, None, b"%PDF")
 
     _, *coded, _ = [line.split("|") for line in message.split("\r") if line.startswith("OBX")]
-    sites = [(fields[4], fields[5].split("^")[3]) for fields in coded if "Finding site" in fields[3]]
+    assert len({(fields[3], fields[4]) for fields in coded}) == len(coded)
+    sited = [fields for fields in coded if "Finding site" in fields[3]]
+    sites = [(fields[4], site.split("^")[3]) for fields in sited for site in fields[5].split("~")]
     assert sites == [("f1", "mandible"), ("f2", "mandible"), ("f3", "34"), ("f3", "35"), ("f3", "36"), ("f4", "26")]
     assert ["grade^grade^99OPGNODE", "f4", "advanced^advanced^99OPGNODE"] in [fields[3:6] for fields in coded]
 

@@ -3,7 +3,7 @@
 import io
 from pathlib import Path
 
-from PIL.Image import Image
+from PIL import Image, ImageOps
 from pydicom import Dataset
 
 from opgnode_reporting.dicom.header import birth_date, exposure_date, iso_date, readable_name, text_of
@@ -19,6 +19,12 @@ _MARGIN = 48
 _LOGO_SIZE = (130, 46)
 _MAX_FOOTER_CHARS = 90
 _RULE_GREY = 170
+_LOGO_PIXELS_PER_POINT = 300 / 72
+_MOST_BYTES_PER_SQUARE_POINT = 1.6
+_MOST_BYTES_PER_PICTURE = 330_000
+"""With eight key images and a logo, a report's PDF fits as Base64 into the 1 MB that FHIR servers and proxies take."""
+_JPEG_QUALITIES = (90, 85, 80, 75, 70)
+_SHRINKING = 0.8
 
 
 class PatientDocument(Typesetter):
@@ -31,6 +37,7 @@ class PatientDocument(Typesetter):
         patient_id = text_of(header, "PatientID")
         self._patient = [name, f"ID {patient_id}" if patient_id else self._wording.say("No ID")]
         self.set_title(title)
+        self.set_creation_date(report.created)
         self.set_lang(report.language)
         self.set_creator(report.algorithm.name)
         self.set_margin(_MARGIN)
@@ -59,11 +66,11 @@ class PatientDocument(Typesetter):
         self.ln(GAP)
         self.paragraph(text, size, bold=True)
 
-    def picture(self, picture: Image, width: float, *, x: float | None = None, y: float | None = None) -> None:
-        """Place a picture, compressed. Without `y`, the text goes on below it."""
-        jpeg = io.BytesIO()
-        picture.save(jpeg, "JPEG", quality=90)
-        self.image(jpeg, x, y, width)
+    def picture(self, picture: Image.Image, width: float, *, x: float | None = None, y: float | None = None) -> None:
+        """Place a picture, compressed to a size that its area allows. Without `y`, the text goes on below it."""
+        height = width * picture.height / picture.width
+        most_bytes = min(width * height * _MOST_BYTES_PER_SQUARE_POINT, _MOST_BYTES_PER_PICTURE)
+        self.image(io.BytesIO(_compressed(picture, most_bytes)), x, y, width)
 
     def rule(self) -> None:
         """Draw a line across the page."""
@@ -74,7 +81,7 @@ class PatientDocument(Typesetter):
     def _draw_letterhead(self, lines: tuple[str, ...], logo: Path | None) -> None:
         logo_width, logo_height = _LOGO_SIZE
         if logo:
-            self.image(logo, self.w - _MARGIN - logo_width, _MARGIN, logo_width, logo_height, keep_aspect_ratio=True)
+            self.picture(_logo_picture(logo), logo_width, x=self.w - _MARGIN - logo_width, y=_MARGIN)
         for index, line in enumerate(lines):
             self.paragraph(line, BODY_SIZE if index else 12, bold=not index, width=self.epw - logo_width)
         if logo:
@@ -91,3 +98,21 @@ class PatientDocument(Typesetter):
             wording.say("Accession"): text_of(header, "AccessionNumber"),
         }
         return [f"{name}: {value}" for name, value in details.items() if value]
+
+
+def _logo_picture(path: Path) -> Image.Image:
+    """Return a logo in the middle of a white picture that fills its place, at the resolution of print."""
+    width_px, height_px = (round(side * _LOGO_PIXELS_PER_POINT) for side in _LOGO_SIZE)
+    with Image.open(path) as logo:
+        fitted = ImageOps.pad(logo.convert("RGBA"), (width_px, height_px), Image.Resampling.LANCZOS)
+    return Image.alpha_composite(Image.new("RGBA", fitted.size, "white"), fitted).convert("RGB")
+
+
+def _compressed(picture: Image.Image, most_bytes: float) -> bytes:
+    """Return a picture as the best JPEG within a size. It is made smaller only if a lower quality is not enough."""
+    for quality in _JPEG_QUALITIES:
+        jpeg = io.BytesIO()
+        picture.save(jpeg, "JPEG", quality=quality, optimize=True)
+        if jpeg.tell() <= most_bytes:
+            return jpeg.getvalue()
+    return _compressed(ImageOps.scale(picture, _SHRINKING), most_bytes)

@@ -68,7 +68,7 @@ def test_a_restored_node_overwrites_nothing_newer_in_the_ehr(tmp_path, fhir):
 
     assert sorted(report["status"] for report in before) == ["amended", "entered-in-error", "final"]
     assert fhir.search("DiagnosticReport") == before
-    assert new.states() == [State.DELIVERED] * 3
+    assert new.states() == [State.DELIVERED, State.SEALED, State.DELIVERED]
 
 
 def test_an_hl7_message_from_a_backup_waits_for_a_person(tmp_path):

@@ -1,12 +1,14 @@
 """A sealed transaction, and the few changes that fit it to what the EHR already holds."""
 
 import json
+import uuid
 
+from opgnode_reporting.fhir import ENTERED_IN_ERROR
 from opgnode_reporting.fhir.transaction import Identifier, Json
 
 
 class SealedBundle:
-    """The entries of a `fhir.json`. Only references and statuses are changed, never what the report says."""
+    """The entries of a `fhir.json`. References, statuses and attachments change, never what the report says."""
 
     def __init__(self, content: bytes) -> None:
         self.entries: list[Json] = json.loads(content)["entry"]
@@ -47,6 +49,30 @@ class SealedBundle:
         for entry in self.entries:
             entry["resource"].pop("imagingStudy", None)
             entry["resource"].pop("derivedFrom", None)
+
+    @property
+    def has_pdf(self) -> bool:
+        """Whether the report has its PDF, which is attached after the text."""
+        return len(self.resource("DiagnosticReport").get("presentedForm", [])) > 1
+
+    def leave_out_pdf(self) -> None:
+        """Attach only the text."""
+        del self.resource("DiagnosticReport")["presentedForm"][1:]
+
+    def retract_if_absent(self, observation: Json) -> None:
+        """Mark an Observation that the EHR holds as entered in error, unless an entry replaces it."""
+        identifiers = observation.get("identifier", [])
+        held = {(identifier.get("system"), identifier.get("value")) for identifier in identifiers}
+        if any(Identifier(**entry["resource"]["identifier"][0]) in held for entry in self.entries):
+            return
+        self.entries.insert(
+            -1,
+            {
+                "fullUrl": uuid.uuid4().urn,
+                "resource": observation | {"status": ENTERED_IN_ERROR},
+                "request": {"method": "PUT", "url": f"Observation/{observation['id']}"},
+            },
+        )
 
     def overwrite(self, resource_type: str, existing: Json) -> None:
         """Have the first entry of that type replace an existing resource, where it would have left it alone."""

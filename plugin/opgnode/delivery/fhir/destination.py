@@ -1,5 +1,6 @@
 """An EHR with a FHIR R4 interface."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,13 +9,14 @@ from opgnode.config.destinations import Fhir
 from opgnode.delivery.fhir import causes
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.documents import file_document, retract_documents
-from opgnode.delivery.fhir.filing import file_report, leave_out_unfiled_retractions, retract
+from opgnode.delivery.fhir.filing import check_chart, file_report, find_chart, leave_out_unfiled_retractions, retract
 from opgnode.delivery.fhir.server import FhirServer
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.http_client import WebPeer
 from opgnode.storage.ledger.outbox import RETRACTION
 from opgnode_dicom.errors import Refused
 
+_log = logging.getLogger(__name__)
 _SEARCH_FOR_NOBODY = "identifier=urn:opgnode:nobody|none"
 
 
@@ -45,9 +47,34 @@ class FhirDestination(Destination):
                 raise Refused(causes.TAKES_NO_REPORTS)
 
     def _send(self, server: FhirServer, file: OutgoingFile) -> None:
+        bundle = self._load(file)
+        if file.check_only:
+            _check(server, bundle, file)
+            return
+        try:
+            self._file(server, bundle, file)
+        except Refused:
+            if not bundle.has_pdf:
+                raise
+            self._file_without_pdf(server, file)
+
+    def _file_without_pdf(self, server: FhirServer, file: OutgoingFile) -> None:
+        """File a refused report as text, so that the chart does not keep the draft for the sake of an attachment.
+
+        It starts afresh, since a server may have stored a part of what it refused.
+        """
+        bundle = self._load(file)
+        bundle.leave_out_pdf()
+        self._file(server, bundle, file)
+        _log.warning("delivered without its PDF", extra={"reason": causes.PDF_REFUSED()})
+
+    def _load(self, file: OutgoingFile) -> SealedBundle:
         bundle = SealedBundle(file.path.read_bytes())
         if not self._settings.create_patients and bundle.entry("Patient"):  # another of the site's EHRs may add one
             bundle.file_under(f"Patient?{bundle.patient_identifier.search}")
+        return bundle
+
+    def _file(self, server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
         if _takes_documents_only(server):
             send = retract_documents if file.kind == RETRACTION else file_document
             send(server, bundle, file)
@@ -58,6 +85,14 @@ class FhirDestination(Destination):
             retract(server, bundle)
         else:
             file_report(server, bundle, file)
+
+
+def _check(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
+    """Raise the IdentityInDoubt that filing would, and write nothing."""
+    if _takes_documents_only(server):
+        find_chart(server, bundle.patient_identifier, file)
+    else:
+        check_chart(server, bundle, file)
 
 
 def _takes_documents_only(server: FhirServer) -> bool:

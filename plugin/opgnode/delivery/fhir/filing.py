@@ -25,15 +25,28 @@ def file_report(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) ->
 
     A receiver that offers no search holds no charts to choose from, and gets the bundle as it was sealed.
     """
-    identifier = bundle.patient_identifier
-    found = server.search("Patient", identifier.value_search)
-    if found is None:
-        server.transact(bundle.entries)
-        return
-    filed = _existing(server, bundle, "DiagnosticReport")
-    _keep_what_is_newer(bundle, filed, file)
+    found = server.search("Patient", bundle.patient_identifier.value_search)
+    if found is not None:
+        filed = _existing(server, bundle, "DiagnosticReport")
+        _keep_what_is_newer(bundle, filed, file)
+        _fit_to_chart(server, bundle, file, found, filed)
+        _retract_other_results(server, bundle, filed)
+    server.transact(bundle.entries)
+
+
+def check_chart(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) -> None:
+    """Raise the IdentityInDoubt that `file_report` would, and write nothing. Raises PeerError."""
+    found = server.search("Patient", bundle.patient_identifier.value_search)
+    if found is not None:
+        _fit_to_chart(server, bundle, file, found, _existing(server, bundle, "DiagnosticReport"))
+
+
+def _fit_to_chart(
+    server: FhirServer, bundle: SealedBundle, file: OutgoingFile, found: list[Json], filed: Json | None
+) -> None:
+    """Make the bundle refer to the chart that agrees with it. `found` are the patients with its ID."""
     patients = _by_reference([*found, *_further_candidates(server, file.person, filed)])
-    claim = _claim(identifier, file)
+    claim = _claim(bundle.patient_identifier, file)
     chart = choose_chart(claim, [_chart(reference, patient) for reference, patient in patients.items()])
     _fit_study(server, bundle, chart, confirmed=file.confirmed)
     patient_entry = bundle.entry("Patient")
@@ -45,11 +58,10 @@ def file_report(server: FhirServer, bundle: SealedBundle, file: OutgoingFile) ->
         raise IdentityInDoubt(causes.MAY_NOT_CREATE())
     elif found:  # a server that ignores case would take another patient for this one
         del patient_entry["request"]["ifNoneExist"]
-    server.transact(bundle.entries)
 
 
 def find_chart(server: FhirServer, identifier: Identifier, file: OutgoingFile) -> str:
-    """The reference of the existing chart that agrees with an image. Raises IdentityInDoubt or PeerError."""
+    """Return the reference of the existing chart that agrees with an image. Raises IdentityInDoubt or PeerError."""
     found = server.search("Patient", identifier.value_search) or []
     with suppress(Refused):  # large EHRs refuse a search by birth date alone
         found += _further_candidates(server, file.person, None)
@@ -76,27 +88,57 @@ def retract(server: FhirServer, bundle: SealedBundle) -> None:
     found = server.search("DiagnosticReport", identifier.search)
     if found is not None:
         filed = _with_identifier(found, identifier)
-        if filed is None:
-            raise NotNeeded(causes.NEVER_FILED())
+        chart = _subject(filed or _filed_without_report(server, bundle))
         study = _existing(server, bundle, "ImagingStudy")
-        if study and _is_our_study(study, bundle) and _subject(study) == _subject(filed):
+        if study and _is_our_study(study, bundle) and _subject(study) == chart:
             bundle.overwrite("ImagingStudy", study)
             bundle.resource("ImagingStudy")["status"] = ENTERED_IN_ERROR
         else:
             bundle.leave_out_study()
-        bundle.file_under(_subject(filed))
+        bundle.file_under(chart)
+        _retract_other_results(server, bundle, filed)
     server.transact(bundle.entries)
 
 
-def leave_out_unfiled_retractions(server: FhirServer, bundle: SealedBundle) -> None:
-    """Take out each retracted Observation that the EHR does not hold. It would show what a withheld draft said."""
+def leave_out_unfiled_retractions(server: FhirServer, bundle: SealedBundle) -> list[Json]:
+    """Take out each retracted Observation that the EHR does not hold, and return those that it does hold.
+
+    One that it never got would show what a withheld draft said.
+    """
+    held = []
     for entry in list(bundle.entries):
         resource = entry["resource"]
         if resource["resourceType"] == "Observation" and resource["status"] == ENTERED_IN_ERROR:
             identifier = Identifier(**resource["identifier"][0])
             found = server.search("Observation", identifier.search)
-            if found is not None and not _with_identifier(found, identifier):
+            if observation := _with_identifier(found or [], identifier):
+                held.append(observation)
+            elif found is not None:
                 bundle.entries.remove(entry)
+    return held
+
+
+def _filed_without_report(server: FhirServer, bundle: SealedBundle) -> Json:
+    """Return an Observation that the EHR kept of a transaction whose report it refused. Raises NotNeeded if none."""
+    held = leave_out_unfiled_retractions(server, bundle)
+    if not held:
+        raise NotNeeded(causes.NEVER_FILED())
+    return held[0]
+
+
+def _retract_other_results(server: FhirServer, bundle: SealedBundle, filed: Json | None) -> None:
+    """Retract each Observation of the filed report that the bundle does not know of.
+
+    The node may have lost the revision that it came from, or may have been restored from an older backup.
+    """
+    results = filed.get("result", []) if filed else []
+    ids = [_relative(result).removeprefix("Observation/") for result in results]
+    if not ids:
+        return
+    key = bundle.identifier("DiagnosticReport").value
+    for observation in server.search("Observation", f"_id={','.join(ids)}") or []:
+        if any(one.get("value", "").startswith(key) for one in observation.get("identifier", [])):
+            bundle.retract_if_absent(observation)
 
 
 def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: OutgoingFile) -> None:
@@ -107,8 +149,7 @@ def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: Outgoing
     if filed is None:
         return
     report = bundle.resource("DiagnosticReport")
-    if file.may_be_outdated and _is_later(filed, report, is_correction=file.corrected_from is not None):
-        raise NotNeeded(causes.HAS_LATER_REPORT())
+    refuse_if_outdated(file, filed.get("status"), filed.get("issued"), report["issued"])
     if filed.get("status") not in _SIGNED:
         return
     if report["status"] not in _SIGNED:
@@ -117,14 +158,18 @@ def _keep_what_is_newer(bundle: SealedBundle, filed: Json | None, file: Outgoing
         report["status"] = "amended"
 
 
-def _is_later(filed: Json, report: Json, *, is_correction: bool) -> bool:
-    """Return whether the filed report is later than ours.
+def refuse_if_outdated(file: OutgoingFile, filed_status: str | None, filed_issued: str | None, issued: str) -> None:
+    """Raise NotNeeded if a restored job's report is older than the filed one, or Refused if that was withdrawn.
 
     A restored job that is read again has a new time. So any withdrawal counts as later, save the one it corrects.
     """
-    if filed.get("status") == ENTERED_IN_ERROR:
-        return not is_correction
-    return "issued" in filed and datetime.fromisoformat(filed["issued"]) > datetime.fromisoformat(report["issued"])
+    if not file.may_be_outdated:
+        return
+    if filed_status == ENTERED_IN_ERROR:
+        if file.corrected_from is None:
+            raise Refused(causes.HAS_WITHDRAWN_REPORT)
+    elif filed_issued and datetime.fromisoformat(filed_issued) > datetime.fromisoformat(issued):
+        raise NotNeeded(causes.HAS_LATER_REPORT())
 
 
 def _further_candidates(server: FhirServer, person: Person, filed: Json | None) -> list[Json]:
@@ -217,6 +262,10 @@ def _with_identifier(resources: list[Json], identifier: Identifier) -> Json | No
 
 
 def _subject(resource: Json) -> str:
-    """Return a resource's subject as `Patient/ID`, however the server writes it."""
-    reference = str(resource.get("subject", {}).get("reference", ""))
-    return "/".join(reference.partition("/_history")[0].split("/")[-2:])
+    return _relative(resource.get("subject", {}))
+
+
+def _relative(reference: Json) -> str:
+    """Return a reference as `Type/ID`, however the server writes it."""
+    url = str(reference.get("reference", ""))
+    return "/".join(url.partition("/_history")[0].split("/")[-2:])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -20,6 +21,7 @@ _PAGE_SIZE = 200
 _MAX_PAGES = 20
 _SMALL_TRANSACTION = 8
 """The most entries that Medplum takes if any is conditional."""
+_ERROR_SEVERITIES = ("fatal", "error")
 _TOO_LARGE = re.compile(r"too[ -](many|costly|long|large)|more .* than allowed|exceed", re.IGNORECASE)
 _LOCATION = re.compile(r"([A-Z][A-Za-z]+/[\w.-]+)(/_history/.*)?$")
 
@@ -32,21 +34,26 @@ class FhirServer:
         self._base_url = base_url
 
     def search(self, resource_type: str, query: str) -> list[Json] | None:
-        """Return what an encoded query finds, or None if the server offers no search of that type."""
-        url = f"{self._base_url}/{resource_type}?{query.replace('|', '%7C')}&_count={_PAGE_SIZE}"
+        """Return all that an encoded query finds, or None if the server offers no search of that type.
+
+        Raises Refused rather than return a part, since a chart that was missed would be taken as absent.
+        """
+        page = self._get(f"{self._base_url}/{resource_type}?{query.replace('|', '%7C')}&_count={_PAGE_SIZE}")
+        if page is None:
+            return None
         found = []
         for _ in range(_MAX_PAGES):
-            page = self._get(url)
-            if page is None:
-                return None
             if page.get("resourceType") != "Bundle":
                 raise Unreachable(causes.NOT_FHIR)
             resources = [entry.get("resource", {}) for entry in page.get("entry", [])]
             found += [resource for resource in resources if resource.get("resourceType") == resource_type]
-            url = self._next_page(page)
-            if not url:
-                break
-        return found
+            links = {link.get("relation"): link.get("url") for link in page.get("link", [])}
+            if not links.get("next"):
+                return found
+            page = self._get(self._on_this_server(links["next"], resource_type))
+            if page is None:
+                raise Refused(causes.NEXT_PAGE_UNREACHABLE)
+        raise Refused(causes.TOO_MANY_PAGES, pages=_MAX_PAGES)
 
     def read(self, reference: str) -> Json | None:
         """Return the resource that a relative reference names, if there is one."""
@@ -76,11 +83,15 @@ class FhirServer:
                 return list(statement.get("rest") or [{}])
         return []
 
-    def write(self, method: str, path: str, resource: Json) -> None:
-        """Create or update one resource."""
-        answer = self._send(method, f"{self._base_url}/{path}", resource)
-        if answer.status_code != HTTPStatus.CREATED and "resourceType" not in json_object(answer):
-            raise Deferred(causes.WRITE_UNCONFIRMED)
+    def create(self, resource: Json) -> None:
+        """Create one resource. Any successful status counts, with a body or without."""
+        self._send("POST", f"{self._base_url}/{resource['resourceType']}", resource)
+
+    def update(self, resource: Json) -> None:
+        """Replace a resource that was read from the server, if it still has the version that was read."""
+        version = resource.get("meta", {}).get("versionId")
+        condition = {"If-Match": f'W/"{version}"'} if version else {}
+        self._send("PUT", f"{self._base_url}/{resource['resourceType']}/{resource['id']}", resource, **condition)
 
     def transact(self, entries: Sequence[Json]) -> None:
         """Send the entries as one transaction or, to a server that finds it too large, as several in their order."""
@@ -114,8 +125,8 @@ class FhirServer:
             _check_entry(entry.get("response", {}))
         return answers
 
-    def _send(self, method: str, url: str, resource: Json) -> httpx2.Response:
-        headers = {"Content-Type": _FHIR_JSON, "Accept": _FHIR_JSON}
+    def _send(self, method: str, url: str, resource: Json, **headers: str) -> httpx2.Response:
+        headers |= {"Content-Type": _FHIR_JSON, "Accept": _FHIR_JSON}
         try:
             return self._peer.request(method, url, headers, json.dumps(resource).encode())
         except HttpRefused as refusal:
@@ -131,10 +142,18 @@ class FhirServer:
             peer_words = _words_of(refusal.content)
             raise Refused(causes.SEARCH_REFUSED, status=refusal.status, peer_words=peer_words) from refusal
 
-    def _next_page(self, page: Json) -> str:
-        """Return the next page's URL, or nothing. A link to another server is not followed with our credentials."""
-        links = [str(link.get("url")) for link in page.get("link", []) if link.get("relation") == "next"]
-        return next((url for url in links if url.startswith((f"{self._base_url}/", f"{self._base_url}?"))), "")
+    def _on_this_server(self, link: str, resource_type: str) -> str:
+        """Return the URL of a search's next page under our base URL, so that no other host gets our credentials.
+
+        A server behind a proxy links to its inner address. The query says which page, of the type or of the base.
+        """
+        if link.startswith((f"{self._base_url}/", f"{self._base_url}?")):
+            return link
+        parts = urlsplit(link)
+        if not parts.query:
+            raise Refused(causes.NEXT_PAGE_UNREACHABLE)
+        path = f"/{resource_type}" if resource_type in parts.path.split("/") else ""
+        return f"{self._base_url}{path}?{parts.query}"
 
 
 def _check_entry(response: Json) -> None:
@@ -155,9 +174,9 @@ def _is_too_large(refusal: Refused) -> bool:
 
 
 def _words_of(outcome: Json) -> str:
-    """Return what an OperationOutcome says: each issue's text, after the element that it is about."""
+    """Return what an OperationOutcome says, errors first: each issue's text, after the element that it is about."""
     texts = []
-    for issue in outcome.get("issue") or []:
+    for issue in sorted(outcome.get("issue") or [], key=lambda issue: issue.get("severity") not in _ERROR_SEVERITIES):
         places = issue.get("expression") or issue.get("location") or []
         text = issue.get("details", {}).get("text") or issue.get("diagnostics") or issue.get("code", "")
         texts.append(": ".join([*places[:1], text]))
