@@ -9,7 +9,7 @@ _MAX_CHARS = 64
 def is_for_processing(dataset: Dataset) -> bool:
     """Whether it is the detector's raw image, which is not meant to be looked at."""
     intent = str(dataset.get("PresentationIntentType") or "").strip()
-    return bool(dataset.SOPClassUID == DigitalXRayImageStorageForProcessing or intent == "FOR PROCESSING")
+    return bool(dataset.get("SOPClassUID") == DigitalXRayImageStorageForProcessing or intent == "FOR PROCESSING")
 
 
 def exposure_of(dataset: Dataset) -> str:

@@ -8,18 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.multival import MultiValue
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
+from pydicom.pixels import apply_modality_lut, apply_voi_lut, pixel_array
 
 from opgnode_dicom import jpeg, problems
 from opgnode_dicom.codestream import check_codestream
+from opgnode_dicom.colour import grey_channel
 from opgnode_dicom.conformance import RECEIVED_SYNTAXES
+from opgnode_dicom.exposure import is_for_processing
 
-_LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
-_GREY_TOLERANCE = 0.08
-"""How far a pixel's channels may part, as a share of the range, and it still be grey."""
-_MOSTLY_GREY_SHARE = 0.6
-_ALL_GREY_SHARE = 0.98
-_COLOUR_SAMPLING_STEP = 4
 _MOST_CLIPPED_SHARE = 0.1
 """Of the middle of the image. Metal and air make up less than this."""
 _RANGE_SAMPLING_PX = 512
@@ -31,7 +27,7 @@ class Decoded:
     """An image's pixels, in the file's own rows and columns."""
 
     grey: NDArray[np.float32]
-    """From 0 to 1, bone bright."""
+    """From 0 to 1, bone bright. Padding is 0."""
     sha256: str
     """Of the stored values, so it is the same after lossless recompression. Ledgers store it: it must not change."""
     span: tuple[float, float]
@@ -47,12 +43,17 @@ def decode(dataset: Dataset) -> Decoded:
     if syntax not in RECEIVED_SYNTAXES:
         raise problems.UNSUPPORTED_SYNTAX(syntax=syntax.name)
     with problems.PIXELS_DAMAGED.on_error(MemoryError, syntax=syntax.name):
-        stored = _one_channel(_stored_values(dataset), dataset)
-        values = _apply_luts(stored, dataset)
-        low, high = _useful_range(values)
+        stored = grey_channel(_stored_values(dataset), dataset)
+        padding = _padding(stored, dataset)
+        curve = _logarithmic_curve(dataset)
+        values = _apply_luts(stored, padding, dataset) if curve is None else curve.take(stored, mode="clip")
+        low, high = _useful_range(values, padding)
         grey = _stretch(values, low, high)
     if is_inverted(dataset):
         np.subtract(1, grey, out=grey)
+    grey[padding] = 0
+    if curve is not None:
+        low, high = curve.searchsorted(np.array([low, high], curve.dtype)).tolist()
     sha256 = hashlib.sha256(stored.astype("<u2", order="C").data).hexdigest()
     return Decoded(grey, sha256, span=(low, high))
 
@@ -64,6 +65,8 @@ def is_monochrome(dataset: Dataset) -> bool:
 
 def is_inverted(dataset: Dataset) -> bool:
     """Whether low values are shown bright. MONOCHROME1 and INVERSE state one inversion twice (PS3.3 C.8.11.3.1.2)."""
+    if sign := _sign_of_linear_values(dataset):
+        return sign > 0
     return bool(dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE")
 
 
@@ -97,46 +100,43 @@ def _stored_values(dataset: Dataset) -> NDArray[Any]:
     return pixel_array(dataset, index=0, raw=True, decoding_plugin=plugin)
 
 
-def _one_channel(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
-    """Return the grey channel. Raises NotPanoramic for a colour picture.
+def _padding(stored: NDArray[Any], dataset: Dataset) -> NDArray[np.bool_]:
+    """Return the pixels that Pixel Padding Value declares to be no part of the image (PS3.3 C.7.5.1.1.2).
 
-    Grey in three samples is labelled RGB or YBR almost at random, so the samples in the middle decide.
+    Only those count that reach an edge along their row or column, since metal may have the same value.
     """
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        stored = apply_color_lut(stored, dataset)[..., :3]
-    if stored.ndim == 2:
-        return stored
-    rows, columns, _ = stored.shape
-    step = _COLOUR_SAMPLING_STEP
-    sample = stored[rows // 4 : rows - rows // 4 : step, columns // 4 : columns - columns // 4 : step].astype(
-        np.float32
-    )
-    if (np.ptp(sample, axis=2) == 0).mean() > _ALL_GREY_SHARE:
-        return stored[..., 0]
-
-    tolerance = _GREY_TOLERANCE * sample.max()
-    chroma = sample[..., 1:] - (1 << (dataset.BitsStored - 1))
-    grey_share_as_rgb = (np.ptp(sample, axis=2) <= tolerance).mean()
-    grey_share_as_ybr = (np.abs(chroma).max(axis=2) <= tolerance / 2).mean()
-    is_ybr = grey_share_as_ybr > grey_share_as_rgb
-    if max(grey_share_as_rgb, grey_share_as_ybr) < _MOSTLY_GREY_SHARE:
-        if _share_of_one_tint(sample, tolerance) < _MOSTLY_GREY_SHARE:
-            raise problems.COLOUR_PICTURE()
-        is_ybr = dataset.PhotometricInterpretation.startswith("YBR_FULL")
-    if is_ybr:
-        return stored[..., 0]
-    return np.asarray(np.einsum("yxc,c->yx", stored, _LUMA_WEIGHTS).round())
+    padding = np.zeros(stored.shape, np.bool_)
+    stated = (dataset.get("PixelPaddingValue"), dataset.get("PixelPaddingRangeLimit"))
+    if not isinstance(stated[0], int) or not is_monochrome(dataset):
+        return padding
+    limits = np.array([one for one in stated if isinstance(one, int)]).astype(stored.dtype)  # the VR may be wrong
+    has_value = (stored >= limits.min()) & (stored <= limits.max())
+    for axis in (0, 1):
+        padding |= np.logical_and.accumulate(has_value, axis)
+        padding |= np.flip(np.logical_and.accumulate(np.flip(has_value, axis), axis), axis)
+    return padding
 
 
-def _share_of_one_tint(sample: NDArray[np.float32], tolerance: float) -> float:
-    """Return the share of pixels whose colours lie on one line, as a tinted film's do in any colour space."""
-    colours = sample.reshape(-1, 3) - sample.mean(axis=(0, 1))
-    _, axes = np.linalg.eigh(colours.T @ colours)
-    off_the_line = np.linalg.norm(colours @ axes[:, :2], axis=1)
-    return float((off_the_line <= tolerance / 2).mean())
+def _sign_of_linear_values(dataset: Dataset) -> int:
+    """Return 1 if an unprocessed image's values rise in step with the dose, -1 if they fall, and else 0.
+
+    A processed image often keeps the detector's word for its values, so it is not believed (PS3.3 C.8.11.3).
+    """
+    is_linear = dataset.get("PixelIntensityRelationship") == "LIN" and is_for_processing(dataset)
+    sign = dataset.get("PixelIntensityRelationshipSign")
+    return int(sign) if is_linear and is_monochrome(dataset) and sign in (1, -1) else 0
 
 
-def _apply_luts(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
+def _logarithmic_curve(dataset: Dataset) -> NDArray[np.float32] | None:
+    """Return the rising table that turns values linear in dose into attenuation, as film does. None for others."""
+    sign = _sign_of_linear_values(dataset)
+    if not sign:
+        return None
+    logarithms = np.log1p(np.arange(1 << dataset.BitsStored, dtype=np.float32))
+    return logarithms if sign > 0 else -logarithms[::-1]
+
+
+def _apply_luts(stored: NDArray[Any], padding: NDArray[np.bool_], dataset: Dataset) -> NDArray[Any]:
     if not is_monochrome(dataset):
         return stored
     values = stored
@@ -146,27 +146,30 @@ def _apply_luts(stored: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
         return apply_voi_lut(values.astype(np.int32), dataset)
     if dataset.get("VOILUTFunction") == "SIGMOID" and dataset.get("WindowWidth"):
         return apply_voi_lut(values, dataset)
-    return _clip_to_window(values, dataset)
+    return _clip_to_window(values, padding, dataset)
 
 
-def _clip_to_window(values: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
+def _clip_to_window(values: NDArray[Any], padding: NDArray[np.bool_], dataset: Dataset) -> NDArray[Any]:
     """Apply the first linear window (PS3.3 C.11.2.1.2.1), unless there is none or it would clip the anatomy."""
     centre, width = first_window(dataset)
     if not width > 1:
         return values
     low = centre - width / 2
     high = low + width - 1
-    anatomy = _central_sample(values)
+    anatomy = _central_sample(values, padding)
     if ((anatomy < low) | (anatomy > high)).mean() > _MOST_CLIPPED_SHARE:
         return values
     return values.astype(np.float32).clip(low, high)
 
 
-def _useful_range(values: NDArray[Any]) -> tuple[float, float]:
-    """Return the lowest and highest value, leaving out burned-in text or padding far outside the anatomy's range."""
-    anatomy_low, anatomy_high = np.percentile(_central_sample(values), (1, 99))
+def _useful_range(values: NDArray[Any], padding: NDArray[np.bool_]) -> tuple[float, float]:
+    """Return the lowest and highest value, leaving out padding, and burned-in text far outside the anatomy's range."""
+    anatomy = _central_sample(values, padding)
+    anatomy_low, anatomy_high = np.percentile(anatomy, (1, 99)) if anatomy.size else (0, 0)
     if not anatomy_high > anatomy_low:
         raise problems.BLANK()
+    if padding.any():
+        values = values[~padding]
     # An outlier is further from the anatomy's range than that range is wide.
     lowest_inlier = 2 * anatomy_low - anatomy_high
     highest_inlier = 2 * anatomy_high - anatomy_low
@@ -178,13 +181,14 @@ def _useful_range(values: NDArray[Any]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _central_sample(values: NDArray[Any]) -> NDArray[Any]:
-    """Return a grid of pixels that leaves out an eighth of the image at each edge."""
+def _central_sample(values: NDArray[Any], padding: NDArray[np.bool_]) -> NDArray[Any]:
+    """Return a sample of the values that leaves out padding, and an eighth of the image at each edge."""
     rows, columns = values.shape
     step = 1 + min(rows, columns) // _RANGE_SAMPLING_PX
     margin_y = rows // 8
     margin_x = columns // 8
-    return values[margin_y : rows - margin_y : step, margin_x : columns - margin_x : step]
+    grid = np.s_[margin_y : rows - margin_y : step, margin_x : columns - margin_x : step]
+    return np.asarray(values[grid][~padding[grid]])
 
 
 def _stretch(values: NDArray[Any], low: float, high: float) -> NDArray[np.float32]:

@@ -16,6 +16,7 @@ class Symbol(NamedTuple):
 
 
 UNCERTAIN = Symbol("?", (160, 168, 180))
+NOT_ASSESSED = Symbol("/", (120, 128, 140))
 
 
 class Cell(NamedTuple):
@@ -26,7 +27,8 @@ class Cell(NamedTuple):
     """In the report's notation."""
     seen: bool
     symbols: list[Symbol]
-    """Of its findings, the most important first. A tooth that may or may not be missing has only `UNCERTAIN`."""
+    """Of its findings, the most important first. A tooth that may or may not be missing has only `UNCERTAIN`, and
+    one whose place the image does not show has only `NOT_ASSESSED`."""
 
 
 def chart_rows(report: Report) -> list[list[Cell]]:
@@ -41,4 +43,6 @@ def _cell(report: Report, tooth: Tooth) -> Cell:
     symbols = [Symbol(one.term.symbol, one.term.colour) for one in report.findings_at(tooth) if one.term.symbol]
     if any(finding.location == tooth and finding.term is MISSING for finding in report.uncertain):
         symbols = [UNCERTAIN]
+    if not symbols and any((entry.location, entry.field) == (tooth, MISSING.field) for entry in report.not_assessed):
+        symbols = [NOT_ASSESSED]
     return Cell(tooth, report.wording.tooth(tooth), seen=report.tooth(tooth) is not None, symbols=symbols)

@@ -19,7 +19,8 @@ _UNITS = {
 def value_of(measurement: Measurement, report: Report) -> Quantity:
     """Measure between the points, allowing for pixels that are not square."""
     spacing = None if report.frame else report.source.spacing
-    first, second, *others = np.array([spacing.to_mm(point) if spacing else point for point in measurement.points])
+    scale = spacing.to_mm((1, 1)) if spacing else (1, report.source.view.pixel_aspect)
+    first, second, *others = np.multiply(measurement.points, scale)
     if measurement.kind == "length":
         return Quantity(name="length", value=round(math.dist(first, second), 1), unit="mm" if spacing else "px")
     (third,) = others

@@ -62,11 +62,18 @@ class View(Record):
     transposed: bool = False
     mirrored: bool = False
     upside_down: bool = False
+    pixel_aspect: float = 1
+    """A source pixel's height over its width."""
 
     @property
     def standard_size_px(self) -> tuple[int, int]:
         """Width and height in the standard view."""
         return (self.rows, self.columns) if self.transposed else (self.columns, self.rows)
+
+    @property
+    def height_scale(self) -> float:
+        """The factor by which heights in the standard view are stretched to give the anatomy its true shape."""
+        return 1 / self.pixel_aspect if self.transposed else self.pixel_aspect
 
     @property
     def is_reflected(self) -> bool:

@@ -13,6 +13,7 @@ from pydicom.encaps import encapsulate
 from opgnode.errors import UnreadableImage, UnsuitableImage
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode_dicom.conformance import READ_CLASSES, Limits
+from opgnode_reporting.view import View
 from tests.support.images import dicom, save, synthetic
 from tests.support.programs import run
 
@@ -24,6 +25,19 @@ FLAT = np.full_like(GREY, 128)
 def deep(bits):
     """The picture, stretched over that many bits."""
     return (GREY / 255 * (2**bits - 1)).round().astype(np.uint16)
+
+
+def dose():
+    """What reached the detector, if the picture shows attenuation."""
+    return (60000 * np.exp(-3.5 * CLEAN)).round().astype(np.uint16)
+
+
+def unprocessed(sign):
+    return {
+        "SOPClassUID": uid.DigitalXRayImageStorageForProcessing,
+        "PixelIntensityRelationship": "LIN",
+        "PixelIntensityRelationshipSign": sign,
+    }
 
 
 def shown(path):
@@ -86,6 +100,18 @@ FORMS = {
     "RGB by plane": lambda: dicom(
         np.dstack([GREY] * 3), photometric="RGB", PlanarConfiguration=1, PixelData=GREY.tobytes() * 3 + b"\0"
     ),
+    "interleaved RGB said to be by plane": lambda: dicom(
+        np.dstack([GREY] * 3), photometric="RGB", PlanarConfiguration=1
+    ),
+    "RGB by plane said to be interleaved": lambda: dicom(
+        np.dstack([GREY] * 3), photometric="RGB", PixelData=GREY.tobytes() * 3 + b"\0"
+    ),
+    "linear in dose": lambda: dicom(dose(), photometric="MONOCHROME1", **unprocessed(1)),
+    "linear in dose, with bone dark": lambda: dicom(dose(), **unprocessed(1)),
+    "linear and falling with dose": lambda: dicom(65535 - dose(), **unprocessed(-1)),
+    "processed, but still called linear": lambda: dicom(
+        GREY, PixelIntensityRelationship="LIN", PixelIntensityRelationshipSign=1
+    ),
     "tinted RGB": lambda: dicom(np.dstack([deep(12), deep(12), deep(12) + 90]), photometric="RGB"),
     "palette": lambda: dicom(255 - GREY, photometric="PALETTE COLOR", **falling_palette()),
     "YBR_FULL": lambda: dicom(np.dstack([GREY, FLAT, FLAT]), photometric="YBR_FULL"),
@@ -141,6 +167,54 @@ def test_text_burned_in_far_above_the_anatomys_range_does_not_darken_it(tmp_path
     pixels = deep(12)
     pixels[5:20, 5:200] = 65535
     assert np.abs(shown(save(dicom(pixels), tmp_path / "a.dcm")) - CLEAN)[20:].max() < 0.002
+
+
+@pytest.mark.parametrize(
+    ("photometric", "anatomy", "margin", "stated"),
+    [
+        ("MONOCHROME2", deep(12), 65535, {"PixelPaddingValue": 65535}),
+        ("MONOCHROME2", deep(12), 65000, {"PixelPaddingValue": 65535, "PixelPaddingRangeLimit": 60000}),
+        ("MONOCHROME2", deep(12), 4095, {"PixelPaddingValue": 4095}),  # as the crown has
+        ("MONOCHROME2", deep(12).astype(np.int16), -2000, {"PixelPaddingValue": 63536}),
+        ("MONOCHROME1", 9000 - deep(12), 0, {"PixelPaddingValue": 0}),
+    ],
+)
+def test_declared_padding_is_black_and_leaves_the_anatomy_its_greys(photometric, anatomy, margin, stated):
+    dataset = dicom(np.pad(anatomy, 300, constant_values=margin), photometric=photometric)
+    for keyword, value in stated.items():
+        dataset.add_new(keyword, "US", value)
+    assert np.abs(shown(dataset) - np.pad(CLEAN, 300)).max() < 0.002
+
+
+def test_an_unprocessed_image_is_presented_over_its_stored_values():
+    window = open_radiograph(dicom(dose(), **unprocessed(1)), Limits()).grey_scale
+    assert (window.PresentationLUTShape, window.WindowWidth) == ("INVERSE", np.ptp(dose()) + 1)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "value",
+    ["ERECT", "R", "HFS", r"RIGHT\FOOT", r"RL\F", r"R\L", r"H\F", r"R\F\A", "R\\", r"\H", r"A\R", r"R\HEAD", r"A\F"],
+)
+def test_an_orientation_that_is_invalid_or_names_no_side_is_unknown(value):
+    radiograph = open_radiograph(dicom(GREY, PatientOrientation=value), Limits())
+    assert (radiograph.source.view, radiograph.sides) == (View(rows=599, columns=1197), "assumed")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "rows"),
+    [
+        ({"ImagerPixelSpacing": [0.2, 0.1]}, 1198),
+        ({"ImagerPixelSpacing": None, "PixelAspectRatio": [2, 1]}, 1198),
+        ({"ImagerPixelSpacing": [0.1, 0.1], "PixelAspectRatio": [2, 1]}, 599),
+        ({"ImagerPixelSpacing": [0.079, 0.08]}, 599),
+        ({"ImagerPixelSpacing": None, "PixelAspectRatio": [0, 1]}, 599),
+        ({"ImagerPixelSpacing": None, "PixelAspectRatio": [599, 1]}, 599),
+        ({"pixels": np.rot90(GREY), "PatientOrientation": ["F", "R"], "ImagerPixelSpacing": [0.1, 0.2]}, 1198),
+    ],
+)
+def test_the_experts_see_square_pixels(attributes, rows):
+    assert open_radiograph(dicom(**{"pixels": GREY} | attributes), Limits()).film.shape == (rows, 1197)
 
 
 @pytest.mark.parametrize(

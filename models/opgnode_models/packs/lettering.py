@@ -17,12 +17,17 @@ from opgnode_models.weights import BUNDLED, CARD_FILE, Card, PackRecord, file_sh
 GRAPH_FILE = BUNDLED.with_name("lettering") / "lettering.onnx"
 _CELL_PX = 8
 """The network answers once for each square of this size."""
+_CLOSE_UP_PX = 96
+_CLOSE_UP_MIDDLE = np.s_[3:-3, 3:-3]
+"""In cells. Nearer to its edge, a cut can make a word's last letter look like a lone one."""
 
 
 class _Input(PackRecord):
     marker_width_px: int
     marker_strip: float
     """Markers are looked for in this share of the width, at each side."""
+    marker_close_ups: list[float]
+    """The sides of the squares in which a marker is read, as shares of the width."""
     text_widths_px: list[int]
     """At one of these, a letter is as large as the network knows letters."""
 
@@ -63,15 +68,37 @@ class Lettering:
     forward: Forward
 
     def find_marker(self, image: Grey) -> Marker | None:
-        """Return the likeliest marker at the image's two sides, if there is one."""
+        """Return the likeliest marker at the image's two sides, if there is one.
+
+        The network is sure only of letters of some sizes, so the likeliest place is read again at several.
+        """
+        _, columns = image.shape
+        x, y = self._likeliest_place(image)
+        peaks: dict[Marker, float] = {}
+        for share in self.card.input.marker_close_ups:
+            side_px = max(round(share * columns), 1)
+            close_up = np.asarray(cv2.getRectSubPix(image, (side_px, side_px), (x, y)), np.float32)
+            for name, cells in self._letters(_with_width(close_up, _CLOSE_UP_PX)).items():
+                marker = Marker(name[-1], name.startswith("reversed"), on_image_left=x < columns / 2)
+                peaks[marker] = max(peaks.get(marker, 0), cells[_CLOSE_UP_MIDDLE].max())
+        likeliest = max(peaks, key=peaks.__getitem__)
+        return likeliest if peaks[likeliest] >= self.card.thresholds.marker else None
+
+    def _likeliest_place(self, image: Grey) -> tuple[float, float]:
+        """Return the point at the image's two sides that is most like a marker."""
         small = _with_width(image, self.card.input.marker_width_px)
-        strip_px = round(small.shape[1] * self.card.input.marker_strip)
+        rows, columns = small.shape
+        strip_px = round(columns * self.card.input.marker_strip)
         peaks = {}
-        for on_image_left, strip in ((True, small[:, :strip_px]), (False, small[:, -strip_px:])):
-            for name, cells in self._probabilities(strip).items():
-                if name != "text" and cells.max() >= self.card.thresholds.marker:
-                    peaks[Marker(name[-1], name.startswith("reversed"), on_image_left)] = cells.max()
-        return max(peaks, key=peaks.__getitem__, default=None)
+        for start_px in (0, columns - strip_px):
+            for cells in self._letters(small[:, start_px : start_px + strip_px]).values():
+                _, peak, _, (column, row) = cv2.minMaxLoc(cells)
+                peaks[peak] = (start_px + (column + 0.5) * _CELL_PX, (row + 0.5) * _CELL_PX)
+        x, y = peaks[max(peaks)]
+        return x * image.shape[1] / columns, y * image.shape[0] / rows
+
+    def _letters(self, image: Grey) -> dict[str, NDArray[np.float32]]:
+        return {name: cells for name, cells in self._probabilities(image).items() if name != "text"}
 
     def find_text(self, image: Grey) -> NDArray[np.bool_]:
         """Return a mask of the image's size that covers its text, in any script and at any place."""

@@ -36,6 +36,8 @@ class EvidenceCache:
         facts = [self._fingerprint, radiograph.source, radiograph.age_years, radiograph.sides, force]
         key = hashlib.sha256(repr(facts).encode())
         key.update(radiograph.pixels.tobytes())
+        if radiograph.ink is not None:
+            key.update(radiograph.ink.tobytes())
         return self._folder / f"{key.hexdigest()}.json"
 
 

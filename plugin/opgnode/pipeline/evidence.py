@@ -22,7 +22,7 @@ class Evidence(Record):
     algorithm: Algorithm
     models: tuple[ModelRecord, ...]
     detections: tuple[Detection, ...]
-    """In pixels of the standard view, or of what `frame` cuts out of that."""
+    """In pixels of the standard view, or of what `frame` cuts out of that, with heights stretched to square pixels."""
     frame: Frame | None = None
     labels: frozenset[str]
     """The classes that the experts have."""
@@ -47,11 +47,14 @@ class Evidence(Record):
     @property
     def size_px(self) -> tuple[int, int]:
         """Width and height of the image that the detections are in."""
-        return self.frame.size_px if self.frame else self.source.view.standard_size_px
+        width, height = self.frame.size_px if self.frame else self.source.view.standard_size_px
+        return width, round(height * self.source.view.height_scale)
 
     def to_source(self, points: Iterable[Point]) -> Outline:
         """Convert points from the detections' pixels to the source's."""
-        return self.source.view.to_source(self.frame.to_picture(points) if self.frame else points)
+        view = self.source.view
+        unstretched = [(x, y / view.height_scale) for x, y in points]
+        return view.to_source(self.frame.to_picture(unstretched) if self.frame else unstretched)
 
     @property
     def experts(self) -> list[ExpertName]:

@@ -28,12 +28,13 @@ class Canvas:
         self._origin = (x0, y0)
         standard = self._view.standard_image(cv2.convertScaleAbs(source_pixels, alpha=255))[y0:y1, x0:x1]
         standard_height, standard_width = standard.shape
-        self._scale = min(WIDTH_PX / standard_width, _MAX_HEIGHT_PX / standard_height)
-        width = max(round(standard_width * self._scale), 1)
-        height = max(round(standard_height * self._scale), 1)
+        scale = min(WIDTH_PX / standard_width, _MAX_HEIGHT_PX / (standard_height * self._view.height_scale))
+        self._scale = (scale, scale * self._view.height_scale)
+        width = max(round(standard_width * scale), 1)
+        height = max(round(standard_height * scale * self._view.height_scale), 1)
         self._left = (WIDTH_PX - width) // 2
 
-        interpolation = cv2.INTER_AREA if self._scale < 1 else cv2.INTER_CUBIC
+        interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
         grey = cv2.resize(standard, (width, height), interpolation=interpolation)
         self.pixels = np.zeros((height, WIDTH_PX, 3), np.uint8)
         self.pixels[:, self._left : self._left + width] = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)

@@ -48,14 +48,15 @@ def _key_image(report: Report, standard: Image.Image, findings: list[Finding]) -
     outlines = [*(finding.outline for finding in findings), *([tooth.outline] if tooth else [])]
     x0, y0, x1, y1 = bounds(point for outline in outlines for point in view.to_standard(outline))
     left, _, right, _ = report.radiograph_box
-    side = max(_CONTEXT * max(x1 - x0, y1 - y0), _LEAST_SHARE_OF_WIDTH * (right - left))
-    origin = np.subtract(centre((x0, y0, x1, y1)), side / 2)
-    extent = (*origin, *(origin + side))
+    side = max(_CONTEXT * max(x1 - x0, (y1 - y0) * view.height_scale), _LEAST_SHARE_OF_WIDTH * (right - left))
+    size = np.array([side, side / view.height_scale])
+    origin = centre((x0, y0, x1, y1)) - size / 2
+    extent = (*origin, *(origin + size))
     picture = standard.transform((_SIDE_PX, _SIDE_PX), Image.Transform.EXTENT, extent, Image.Resampling.BICUBIC)
     picture = picture.convert("RGB")
     for finding in findings:
         for outline in finding.outlines:
-            points = (np.array(view.to_standard(outline)) - origin) * _SIDE_PX / side
+            points = (np.array(view.to_standard(outline)) - origin) * _SIDE_PX / size
             ImageDraw.Draw(picture).polygon(points.ravel().tolist(), outline=finding.term.colour, width=2)
     words = "; ".join(prose.describe_with_side(report, finding) for finding in findings)
     caption = f"{report.wording.short_name(location)}: {words}"

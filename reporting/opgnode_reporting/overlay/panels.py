@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from opgnode_reporting import prose
-from opgnode_reporting.chart import UNCERTAIN, Cell, Symbol, chart_rows
+from opgnode_reporting.chart import NOT_ASSESSED, UNCERTAIN, Cell, Symbol, chart_rows
 from opgnode_reporting.fonts import REGULAR_FONT
 from opgnode_reporting.kinds import Colour
 from opgnode_reporting.overlay.style import (
@@ -166,6 +166,8 @@ def _legend_entries(report: Report) -> list[_LegendEntry]:
         meanings.append((Symbol(term.symbol, term.colour), text.removesuffix(".")))
     if report.uncertain or report.unbound:
         meanings.append((UNCERTAIN, wording.say("Uncertain")))
+    if any(NOT_ASSESSED in cell.symbols for row in chart_rows(report) for cell in row):
+        meanings.append((NOT_ASSESSED, wording.say("Not assessed")))
     if report.structures:
         meanings.append((Symbol("", STRUCTURE), wording.say("Sinus and canal")))
     legend_font = font_for(wording, _LEGEND_FONT_PX)

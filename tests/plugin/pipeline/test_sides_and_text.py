@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
+from pydicom.pixels import pack_bits
 
 from opgnode.config.settings import Settings
 from opgnode.errors import UnsuitableImage
@@ -15,7 +17,9 @@ from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.run import Pipeline
 from opgnode.pipeline.vlm.toolbox import Pictures
 from opgnode_dicom.conformance import Limits
+from opgnode_models.packs.lettering import Marker, load_lettering
 from opgnode_reporting import prose
+from opgnode_reporting.overlay.canvas import Canvas
 from opgnode_reporting.reasons import Remedy
 from opgnode_reporting.view import OrientationStep, View
 from tests.support.evidence import triples
@@ -38,6 +42,24 @@ def marked():
     return written(synthetic(), "L", (1130, 520))
 
 
+def with_marker_in_a_plane(letter, column, *, pixels=None, row=470):
+    """An image whose overlay plane is a small patch with one letter."""
+    dataset = dicom(pixels, PatientOrientation=None)
+    plane = written(np.zeros((64, 48), np.uint8), letter, (10, 45)) > 127
+    elements = [(0x10, "US", 64), (0x11, "US", 48), (0x50, "SS", [row, column]), (0x100, "US", 1)]
+    for element, vr, value in [*elements, (0x3000, "OW", pack_bits(plane.astype(np.uint8)))]:
+        dataset.add_new((0x6002, element), vr, value)
+    return dataset
+
+
+def with_marker_in_the_top_bit():
+    ink = written(np.zeros_like(synthetic()), "L", (1130, 520)) > 127
+    dataset = dicom(synthetic() | ink.astype(np.uint16) << 15, BitsStored=12, HighBit=11, PatientOrientation=None)
+    for element, vr, value in [(0x10, "US", 600), (0x11, "US", 1200), (0x50, "SS", [1, 1]), (0x102, "US", 15)]:
+        dataset.add_new((0x6000, element), vr, value)
+    return dataset
+
+
 @given(st.lists(st.sampled_from(OrientationStep), max_size=6), st.booleans(), st.booleans(), st.booleans())
 def test_a_view_flips_and_turns_as_its_picture_does(steps, transposed, mirrored, upside_down):
     source = np.arange(6).reshape(2, 3)
@@ -57,6 +79,9 @@ def test_a_view_flips_and_turns_as_its_picture_does(steps, transposed, mirrored,
         (lambda: dicom(marked(), PatientOrientation=None), "marker"),
         (lambda: dicom(marked()[:, ::-1], PatientOrientation=["R", "F"]), "marker"),
         (lambda: dicom(written(synthetic()[:, ::-1], "L", (40, 480)), PatientOrientation=["R", "F"]), "marker"),
+        (lambda: with_marker_in_a_plane("R", -3), "marker"),
+        (lambda: with_marker_in_a_plane("R", 30, row=900), "assumed"),
+        (with_marker_in_the_top_bit, "marker"),
         (dicom, "header"),
         (lambda: dicom(PatientOrientation=None), "assumed"),
     ],
@@ -88,6 +113,47 @@ def test_putting_an_image_upright_does_not_say_which_side_is_left(orientation, s
 def test_a_reversed_or_misplaced_marker_withholds_the_reading_whatever_the_header_says(pipeline, pixels):
     report = pipeline.read(dicom(pixels())).report
     assert (report.withheld, report.findings, "mirrored" in report.warnings[0]) == (True, (), True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pixels", [synthetic, marked])
+def test_a_misplaced_marker_in_an_overlay_plane_withholds_the_reading(pipeline, pixels):
+    report = pipeline.read(with_marker_in_a_plane("R", 1120, pixels=pixels(), row=300)).report
+    assert (report.withheld, report.warning_reasons[0].code) == (True, "mirrored")
+
+
+@pytest.mark.parametrize(("letter", "size_px"), [("R", 15), ("R", 22), ("L", 34), ("L", 50), ("R", 75), ("L", 100)])
+def test_a_plain_letter_is_read_at_any_size(letter, size_px):
+    picture = Image.fromarray(synthetic())
+    ImageDraw.Draw(picture).text((1100, 450), letter, fill=255, font=ImageFont.load_default(size_px))
+    pixels = np.asarray(picture) / np.float32(255)
+    assert load_lettering().find_marker(pixels) == Marker(letter, reversed=False, on_image_left=False)
+    assert load_lettering().find_marker(pixels[:, ::-1]) == Marker(letter, reversed=True, on_image_left=True)
+
+
+def test_a_damaged_overlay_plane_is_left_out():
+    dataset = with_marker_in_a_plane("R", 30)
+    dataset[0x6002, 0x3000].value = b"\xff\xff"
+    assert not open_radiograph(dataset, Limits()).ink.any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stored", [np.fliplr, np.flipud, lambda pixels: np.invert(pixels[:, ::-1])])
+def test_a_reading_forced_against_its_pixels_does_not_take_its_sides_from_the_header(pipeline, stored):
+    report = pipeline.read(dicom(stored(marked())), force=True).report
+    assert (report.withheld, report.sides) == (False, "assumed")
+
+
+@pytest.mark.slow
+def test_oblong_pixels_read_as_square_ones_and_are_drawn_in_their_true_shape(pipeline):
+    square = pipeline.read(dicom())
+    oblong = pipeline.read(dicom(cv2.resize(synthetic(), (1200, 1200)), ImagerPixelSpacing=[0.05, 0.1]))
+    assert triples(oblong.report) == triples(square.report)
+    assert oblong.report.tooth("36").box == pytest.approx(
+        np.multiply(square.report.tooth("36").box, (1, 2, 1, 2)), abs=8
+    )
+    shapes = {Canvas(one.report, one.radiograph.pixels).pixels.shape for one in (square, oblong)}
+    assert len(shapes) == 1
 
 
 @pytest.mark.slow

@@ -44,17 +44,33 @@ def screen(
     if verdict.defect is Defect.NOT_PANORAMIC and not force:
         raise UnsuitableImage(causes.NOT_BOTH_SIDES())
     doubt = _DOUBTS[verdict.defect] if verdict.defect else None
-    sides = radiograph.sides
-    is_reflected = radiograph.source.view.is_reflected
-    if verdict.defect is None:
-        agrees = marker_agrees(image.pixels, lettering, is_reflected=is_reflected)
-        doubt = warnings.MIRRORED() if agrees is False else None
-        sides = "marker" if agrees else sides
-    elif verdict.defect is Defect.UPSIDE_DOWN:
+    if verdict.defect in (Defect.UPSIDE_DOWN, Defect.UPSIDE_DOWN_AND_INVERTED):
         # Flipping an image that was turned would swap its sides, so that comes first only if the marker vouches for it.
-        is_only_flipped = marker_agrees(np.flipud(image.pixels), lettering, is_reflected=is_reflected)
-        doubt = warnings.UPSIDE_DOWN() if is_only_flipped else doubt
-    return Screening(doubt, sides, verdict)
+        if verdict.defect is Defect.UPSIDE_DOWN and _markers_agree(radiograph, lettering, flipped=True):
+            doubt = warnings.UPSIDE_DOWN()
+        return Screening(doubt, _against_the_pixels(radiograph.sides), verdict)
+    agrees = _markers_agree(radiograph, lettering)
+    if agrees is False:
+        return Screening(doubt or warnings.MIRRORED(), _against_the_pixels(radiograph.sides), verdict)
+    return Screening(doubt, "marker" if agrees else radiograph.sides, verdict)
+
+
+def _against_the_pixels(stated: Sides) -> Sides:
+    """Return who vouches for the sides once the pixels have shown the header to be wrong. A reader still does."""
+    return "assumed" if stated == "header" else stated
+
+
+def _markers_agree(radiograph: Radiograph, lettering: Lettering, *, flipped: bool = False) -> bool | None:
+    """Return whether the burnt-in marker and that of the overlay planes both agree. None if there is neither.
+
+    With `flipped`, top and bottom are swapped first.
+    """
+    is_reflected = radiograph.source.view.is_reflected
+    images = [image for image in (radiograph.film, radiograph.drawn_overlay) if image is not None]
+    answers = [
+        marker_agrees(np.flipud(one) if flipped else one, lettering, is_reflected=is_reflected) for one in images
+    ]
+    return min((answer for answer in answers if answer is not None), default=None)
 
 
 def marker_agrees(image: Grey, lettering: Lettering, *, is_reflected: bool = False) -> bool | None:

@@ -7,7 +7,9 @@ from functools import cached_property, reduce
 from itertools import product
 from pathlib import Path
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset
 
 from opgnode import causes
@@ -19,15 +21,19 @@ from opgnode_dicom import geometry, problems
 from opgnode_dicom.admission import admit
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.display import grey_scale
+from opgnode_dicom.overlay_planes import overlay_ink
 from opgnode_dicom.pixels import decode
 from opgnode_models import Grey
 from opgnode_reporting.dicom.header import age_years, clean_header, text_of
+from opgnode_reporting.dicom.indication import indication
 from opgnode_reporting.frame import Frame
 from opgnode_reporting.overlay import is_overlay
 from opgnode_reporting.report import Sides, Source, Spacing
 from opgnode_reporting.view import OrientationStep, View
 
 _PLAUSIBLE_AGES_YEARS = (3, 120)
+_BEHIND_INK = np.float32(0.25)
+"""The lettering network reads better on grey than on black."""
 _OWNER_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "StudyInstanceUID")
 
 
@@ -48,6 +54,8 @@ class Radiograph:
     pixels_sha256: str = ""
     header_view: View | None = None
     """Its view by the header alone, before any person flipped or turned it."""
+    ink: NDArray[np.bool_] | None = None
+    """What its overlay planes draw, in the source's rows and columns."""
 
     @cached_property
     def standard(self) -> Grey:
@@ -63,8 +71,24 @@ class Radiograph:
 
     @cached_property
     def film(self) -> Grey:
-        """What the experts see: `standard` without any screen, page or light box around the radiograph."""
-        return self.frame.cut_out(self.standard) if self.frame else self.standard
+        """What the experts see: `standard` in square pixels, without any screen, page or light box around it."""
+        film = self.frame.cut_out(self.standard) if self.frame else self.standard
+        return self._in_square_pixels(film)
+
+    @property
+    def drawn_overlay(self) -> Grey | None:
+        """Its overlay planes alone, white on grey, in the standard view and square pixels. None if it has none."""
+        if self.ink is None:
+            return None
+        return self._in_square_pixels(np.maximum(self.source.view.standard_image(self.ink), _BEHIND_INK))
+
+    def _in_square_pixels(self, image: Grey) -> Grey:
+        rows, columns = image.shape
+        square_rows = max(round(rows * self.source.view.height_scale), 1)
+        if square_rows == rows:
+            return image
+        interpolation = cv2.INTER_AREA if square_rows < rows else cv2.INTER_LINEAR
+        return np.asarray(cv2.resize(image, (columns, square_rows), interpolation=interpolation), np.float32)
 
     @property
     def age_years(self) -> float | None:
@@ -101,24 +125,39 @@ def _decode(dataset: Dataset, force: bool, steps: Sequence[OrientationStep]) -> 
         header = clean_header(dataset)
         orientation = geometry.orientation(dataset)
         pixel_size = geometry.pixel_size(dataset)
-        sides: Sides = "header" if geometry.states_sides(dataset) else "assumed"
+        pixel_aspect = geometry.pixel_aspect(dataset)
         declares_text = text_of(dataset, "BurnedInAnnotation").upper() == "YES"
+        reason_for_study = indication(dataset)
     decoded = decode(dataset)
     if not force and is_overlay(decoded.grey):
         raise OwnResult(causes.OWN_OVERLAY())
-    header_view = View(rows=dataset.Rows, columns=dataset.Columns, **asdict(orientation))
+    header_view = View(
+        rows=dataset.Rows,
+        columns=dataset.Columns,
+        transposed=orientation.transposed,
+        mirrored=orientation.mirrored,
+        upside_down=orientation.upside_down,
+        pixel_aspect=pixel_aspect,
+    )
     spacing = Spacing(**asdict(pixel_size)) if pixel_size else None
     sha256 = _content_hash(decoded.sha256, header_view, header)
     view = reduce(View.after, steps, header_view)
     return Radiograph(
         header=header,
-        source=Source(sop_instance_uid=header.SOPInstanceUID, view=view, spacing=spacing, sha256=sha256),
+        source=Source(
+            sop_instance_uid=header.SOPInstanceUID,
+            view=view,
+            spacing=spacing,
+            sha256=sha256,
+            indication=reason_for_study,
+        ),
         pixels=decoded.grey,
         grey_scale=grey_scale(dataset, decoded.span),
-        sides=_sides_after(steps, sides),
+        sides=_sides_after(steps, "header" if orientation.states_sides else "assumed"),
         declares_text=declares_text,
         pixels_sha256=decoded.sha256,
         header_view=header_view,
+        ink=overlay_ink(dataset),
     )
 
 
