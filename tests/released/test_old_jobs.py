@@ -5,8 +5,9 @@ import json
 import pytest
 
 from tests.released import outside
-from tests.released.outside import json_from, opgnode, serving, unpack
+from tests.released.outside import json_from, opgnode, select, serving, unpack
 from tests.support.models import Scripted
+from tests.support.programs import in_process
 
 pytestmark = pytest.mark.slow
 
@@ -127,3 +128,20 @@ def test_an_export_keeps_its_pseudonyms(clinic, tmp_path):
     (after,) = [image for image in images if image["id"] == before["id"]]
     assert after["group"] == before["group"]
     assert after.keys() >= before.keys()
+
+
+def test_a_backup_and_a_command_that_only_reads_leave_the_ledger_to_its_release(release, states, tmp_path):
+    data_dir = unpack(release, tmp_path) / "data"
+    here = ["--data-dir", data_dir]
+    schema = "SELECT version_num, count(*) FROM alembic_version, jobs"
+    before = select(data_dir, schema)
+
+    for command in (["backup", tmp_path / "backup"], ["users", "list"], ["jobs", "list"], ["audit"]):
+        done = in_process(*command, *here)
+        assert (done.returncode, done.stderr) == (0, "")
+
+    assert select(data_dir, schema) == before
+    assert f"{len(states)} jobs" in in_process("restore", tmp_path / "backup", "--data-dir", tmp_path / "new").stdout
+    (tmp_path / "backup" / "backup.sqlite").rename(tmp_path / "backup" / "ledger.sqlite")
+    assert select(tmp_path / "backup", schema) == before
+    assert "the ledger is upgraded" in in_process("users", "change", outside.USER, "--disable", *here).stderr

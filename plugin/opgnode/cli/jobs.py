@@ -40,7 +40,7 @@ def list_jobs(
     """List jobs, newest first."""
     from opgnode.storage.ledger.queries import destination_problems, open_deliveries
 
-    node = options.open_node(config, data_dir)
+    node = options.open_node(config, data_dir, reads_only=True)
     jobs = _find_jobs(node, state, uid=uid, limit=limit)
     owed = open_deliveries(node.ledger, jobs)
     problems = destination_problems(node.ledger)
@@ -60,7 +60,7 @@ def show(
     from opgnode.storage.ledger.queries import destination_problems, job_record
     from opgnode.storage.results import latest_report, sealed_outputs
 
-    node = options.open_node(config, data_dir)
+    node = options.open_node(config, data_dir, reads_only=True)
     record = job_record(node.ledger, job_id)
     problems = destination_problems(node.ledger)
     facts = _job_row(node, record.job) | {"folder": str(node.spool.folder(record.job.folder))}

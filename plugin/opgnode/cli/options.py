@@ -105,10 +105,10 @@ def class_map(renames: list[str] | None) -> dict[str, str]:
     return classes
 
 
-def open_node(config: Path | None, data_dir: Path | None, *, create: bool = False) -> "Node":
-    """Open a node's data, with the routing that the node itself last ran with."""
+def open_node(config: Path | None, data_dir: Path | None, *, create: bool = False, reads_only: bool = False) -> "Node":
+    """Open a node's data, with the routing that it last ran with. A command that writes upgrades an old ledger."""
     from opgnode.jobs.routing_record import recalled
     from opgnode.storage.node import Node
 
     settings = settings_from(config, data_dir=data_dir)
-    return Node.open(recalled(settings), create=create)
+    return Node.open(recalled(settings), create=create, reads_only=reads_only, announce=complain)

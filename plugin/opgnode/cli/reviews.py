@@ -46,6 +46,6 @@ def agreement(
     """Count how often readers accept, reject and add each kind of finding, by month, site and weights."""
     from opgnode.review.agreement import agreement as count
 
-    node = options.open_node(config, data_dir)
+    node = options.open_node(config, data_dir, reads_only=True)
     rows = count(node, since=since, until=until, sites=site)
     print_rows(map(asdict, rows), as_json=as_json)

@@ -120,7 +120,7 @@ def list_users(as_json: options.Json = False, data_dir: options.DataDir = None, 
     """List the users."""
     from opgnode.access import accounts
 
-    ledger = options.open_node(config, data_dir).ledger
+    ledger = options.open_node(config, data_dir, reads_only=True).ledger
     columns = ("name", "full_name", "may_sign", "administers", "enabled", "sites", "signs_at", "administers_at")
     rows = [{column: getattr(user, column) for column in columns} for user in accounts.all_users(ledger)]
     print_rows(rows, as_json=as_json)
@@ -139,7 +139,7 @@ def audit(
     """Show who viewed and signed what in the console, newest first."""
     from opgnode.access.audit import latest_events
 
-    node = options.open_node(config, data_dir)
+    node = options.open_node(config, data_dir, reads_only=True)
     time_zone = node.settings.time_zone
     start = since.replace(tzinfo=time_zone).timestamp() if since else 0
     end = (until + timedelta(days=1)).replace(tzinfo=time_zone).timestamp() if until else math.inf

@@ -21,7 +21,7 @@ from opgnode_dicom.conformance import MB
 _log = logging.getLogger(__name__)
 
 _DAY_S = 24 * 3600
-_BULKY_FILES = (SOURCE, "*/seg*.dcm", "*/overlay.*", "*/pdf.dcm", "*/report.pdf", "*/oru.hl7")
+BULKY_FILES = (SOURCE, "*/seg*.dcm", "*/overlay.*", "*/pdf.dcm", "*/report.pdf", "*/oru.hl7")
 _MAX_PURGE_S = 5
 """Purging decodes images in the listener's process, which it must not keep busy."""
 _ABANDONED_AFTER_S = 3600
@@ -129,7 +129,7 @@ def _purge_job(node: Node, candidate: Job, expired: ColumnElement[bool]) -> None
         job = session.scalar(unchanged.with_for_update())
         if job is None:
             return
-        for pattern in _BULKY_FILES:
+        for pattern in BULKY_FILES:
             for file in folder.glob(pattern):
                 file.unlink()
         job.has_pixels = False

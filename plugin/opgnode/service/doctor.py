@@ -107,7 +107,7 @@ def _check_database(settings: Settings) -> _Result:
 
 
 def _check_ledger(settings: Settings) -> _Result:
-    ledger = Node.open(settings).ledger
+    ledger = Node.open(settings, reads_only=True).ledger
     counts = count_jobs(ledger)
     blocked = [count for (_, state), count in counts.open_deliveries.items() if state is DeliveryState.BLOCKED]
     stuck = {
@@ -126,7 +126,7 @@ def _check_ledger(settings: Settings) -> _Result:
 
 
 def _check_disk(settings: Settings) -> _Result:
-    node = Node.open(settings)
+    node = Node.open(settings, reads_only=True)
     node.spool.probe()
     outlook = disk_outlook(node)
     if outlook.free_mb < outlook.floor_mb:

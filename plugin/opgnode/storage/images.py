@@ -29,7 +29,7 @@ from opgnode_reporting.view import OrientationStep
 
 _HEADER = "header.dcm"
 _GREY_SCALE = "grey_scale.dcm"
-_RENDITION = "rendition.jpg"
+RENDITION = "rendition.jpg"
 _JPEG_QUALITY = 90
 _WHITE = 255
 
@@ -48,7 +48,7 @@ def stored_image(node: Node, job: Job) -> StoredImage:
     """Say what is left of the job's pixels."""
     if job.has_pixels and node.spool.source(job.folder).exists():
         return StoredImage.SOURCE
-    return StoredImage.RENDITION if _path(node, job, _RENDITION).exists() else StoredImage.NONE
+    return StoredImage.RENDITION if _path(node, job, RENDITION).exists() else StoredImage.NONE
 
 
 def open_source(node: Node, job: Job) -> Radiograph:
@@ -107,7 +107,7 @@ def with_kept_header(node: Node, job: Job, radiograph: Radiograph) -> Radiograph
 
 def open_rendition(node: Node, job: Job, source: Source) -> Radiograph:
     """Return the radiograph as `keep_rendition` left it. `source` is from the job's report."""
-    with Image.open(_path(node, job, _RENDITION)) as picture:
+    with Image.open(_path(node, job, RENDITION)) as picture:
         pixels = np.asarray(picture, np.float32) / np.float32(_WHITE)
     header = clean_header(_load(_path(node, job, _HEADER)))
     grey_scale = _load(_path(node, job, _GREY_SCALE))
@@ -133,7 +133,7 @@ def keep_header(node: Node, record: JobRecord) -> None:
 
 def keep_rendition(node: Node, job: Job) -> None:
     """Keep what an amendment, the PDF and an export need once the source is gone. Raises ImageError or OSError."""
-    path = _path(node, job, _RENDITION)
+    path = _path(node, job, RENDITION)
     if path.exists():
         return
     radiograph = open_source(node, job)

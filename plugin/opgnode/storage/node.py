@@ -1,6 +1,8 @@
 """The settings, the ledger and the spool: what every part of the node works on."""
 
 import logging
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,12 +14,15 @@ from sqlalchemy import select
 from opgnode import causes
 from opgnode.config.settings import Settings, Site
 from opgnode.errors import OperatorError
+from opgnode.storage import unfinished
+from opgnode.storage.ledger.copying import up_to_date_view
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import Job
 from opgnode.storage.spool import Spool
 from opgnode_reporting.reasons import Reason
 
 _log = logging.getLogger(__name__)
+LEDGER_FILE = "ledger.sqlite"
 _NETWORK_FILE_SYSTEMS = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "sshfs", "glusterfs", "ceph", "lustre", "afs", "s3fs"}
 _WINDOWS_SHARE = "\\\\"
 
@@ -31,21 +36,34 @@ class Node:
     spool: Spool
 
     @classmethod
-    def open(cls, settings: Settings, *, create: bool = True) -> Self:
+    def open(
+        cls,
+        settings: Settings,
+        *,
+        create: bool = True,
+        reads_only: bool = False,
+        announce: Callable[[str], None] = _log.warning,
+    ) -> Self:
         """Open the data folder, and bring its ledger up to date. Raises OperatorError or LedgerUnavailable.
 
-        Without `create`, a mistyped data folder is an error and not an empty node.
+        Without `create`, a mistyped data folder is an error and not an empty node. A caller that `reads_only` leaves
+        an earlier release's ledger as it is, and gets an upgraded copy. Otherwise `announce` is told of the upgrade.
         """
         folder = settings.data_dir
-        if not create and not (folder / "spool").is_dir():
-            raise OperatorError(f"{folder} holds no node's data; give --data-dir or --config")
+        if unfinished.is_unfinished(folder):
+            raise OperatorError(f"{folder} holds a restore that has not finished; run `opgnode restore` again")
+        if not create:
+            require_data(folder)
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        url = settings.database_url
-        if url is None:
-            _refuse_network_file_system(folder)
-        ledger = Ledger(url.get_secret_value() if url else folder / "ledger.sqlite")
+        ledger = ledger_of(settings)
         _check_ledger_belongs_to_spool(ledger, folder / "spool")
+        is_outdated = not (ledger.is_new() or ledger.is_up_to_date())
+        if is_outdated and reads_only:
+            with closing(ledger):
+                return cls(settings, up_to_date_view(ledger, settings), Spool(folder / "spool"))
         ledger.migrate(settings)
+        if is_outdated:
+            announce("the ledger is upgraded, and earlier versions now refuse it")
         return cls(settings, ledger, Spool(folder / "spool"))
 
     def has_site_of(self, job: Job) -> bool:
@@ -72,6 +90,21 @@ class Node:
         """Now, to the second, in the time zone of the job's site, or of the node if that site is gone."""
         site = self.settings.all_sites.get(job.site, self.settings)
         return datetime.fromtimestamp(round(self.ledger.now()), site.time_zone)
+
+
+def require_data(folder: Path) -> None:
+    """Raise OperatorError unless a node has used this data folder."""
+    if not (folder / "spool").is_dir() or unfinished.is_unfinished(folder):
+        raise OperatorError(f"{folder} holds no node's data; give --data-dir or --config")
+
+
+def ledger_of(settings: Settings, *, read_only: bool = False) -> Ledger:
+    """Return the database that the settings name, as it is. Raises OperatorError."""
+    if settings.database_url:
+        return Ledger(settings.database_url.get_secret_value(), read_only=read_only)
+    if not read_only:
+        _refuse_network_file_system(settings.data_dir)
+    return Ledger(settings.data_dir / LEDGER_FILE, read_only=read_only)
 
 
 def _refuse_network_file_system(folder: Path) -> None:

@@ -33,7 +33,7 @@ class Spool:
 
     def folder(self, name: str) -> Path:
         """Return the job folder of that name."""
-        return self.root / name[:2] / name
+        return folder_in(self.root, name)
 
     def source(self, name: str) -> Path:
         """Return the image in that job folder, as it was received."""
@@ -68,6 +68,11 @@ class Spool:
         """Remove a job folder with all that is in it."""
         remove(self.folder(name))
         (self.arriving / name).unlink(missing_ok=True)
+
+
+def folder_in(root: Path, name: str) -> Path:
+    """Return the job folder of that name in the spool at `root`."""
+    return root / name[:2] / name
 
 
 def seal_folder(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """The ledger's migrations and races, on both databases."""
 
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,18 +9,20 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
-from sqlalchemy import MetaData, Table, text
+from sqlalchemy import MetaData, Table, select, text
 
 from opgnode.access.audit import latest_events
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, TransientError, in_english
 from opgnode.storage.ledger import jobs, lifecycle, outbox
-from opgnode.storage.ledger.database import Ledger
+from opgnode.storage.ledger.copying import copy_as_it_is, up_to_date_view
+from opgnode.storage.ledger.database import Ledger, LedgerUnavailable
 from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.queries import destination_problems, job_record, latest_jobs
-from opgnode.storage.ledger.schema import Base, DeliveryState, State
+from opgnode.storage.ledger.schema import Base, DeliveryState, Organisation, State
 from tests.support import servers
 from tests.support.first_schema import create_first_schema
+from tests.support.waiting import free_port
 
 
 @pytest.fixture(scope="module")
@@ -191,3 +194,82 @@ def test_a_database_that_cannot_be_opened_is_a_passing_fault(tmp_path):
     ledger = Ledger(tmp_path)  # a folder, which SQLite cannot open
     with pytest.raises(TransientError, match="the ledger cannot be used"):
         latest_jobs(ledger)
+
+
+@pytest.mark.parametrize("revision", ["0001", "0003"])
+def test_an_old_ledger_is_copied_in_its_own_schema_and_read_without_an_upgrade(ledger, settings, tmp_path, revision):
+    make_old(ledger, settings, revision)
+    add_as_first_schema(ledger, 1, "UNIT", "default/pacs", site="default", reason="as it was")
+    copy = Ledger(tmp_path / "copy.sqlite")
+
+    copy_as_it_is(ledger, copy)
+
+    for old in (ledger, copy):
+        (job,) = latest_jobs(up_to_date_view(old, settings))
+        assert (in_english(*job.reasons), job.stated_header) == ("as it was", None)
+        assert old.all(select(text("version_num FROM alembic_version"))) == [revision]
+
+
+def test_sqlite_checkpoints_only_while_nobody_can_write_and_its_log_stays_small(tmp_path, settings, monkeypatch):
+    path = tmp_path / "ledger.sqlite"
+    ledger = Ledger(path)
+    ledger.migrate(settings)
+    connect = sqlite3.connect
+    rival = connect(path, timeout=0, isolation_level=None)
+    locked = []
+
+    class Watched(sqlite3.Connection):
+        def execute(self, statement):
+            if "wal_checkpoint" in statement:
+                with pytest.raises(sqlite3.OperationalError, match="locked"):
+                    rival.execute("BEGIN IMMEDIATE")
+                locked.append(True)
+            return super().execute(statement)
+
+    monkeypatch.setattr(sqlite3, "connect", lambda *given, **options: connect(*given, **options, factory=Watched))
+    for number in range(20):
+        ledger.change(ledger.insert_new(Organisation, site=str(number), name="x" * 1_000_000))
+
+    assert 3 <= len(locked) <= 6
+    assert path.with_name("ledger.sqlite-wal").stat().st_size < 6_000_000
+    with ledger.read() as session:
+        assert session.scalar(text("PRAGMA wal_autocheckpoint")) == 0
+
+
+@pytest.mark.slow
+class TestPostgresql:
+    def run(self, url, *statements):
+        with Ledger(url).engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            for statement in statements:
+                connection.execute(text(statement))
+
+    def test_a_user_who_does_not_own_the_database_is_told_so(self, postgresql, settings):
+        self.run(postgresql, "CREATE USER guest", "CREATE DATABASE lent", "GRANT ALL ON DATABASE lent TO guest")
+        ledger = Ledger(postgresql.replace("opgnode@", "guest@").removesuffix("postgres") + "lent")
+        with pytest.raises(OperatorError, match=r"permission denied for schema public.*OWNER TO"):
+            ledger.migrate(settings)
+
+    def test_of_several_hosts_the_one_that_answers_is_used(self, postgresql):
+        several = postgresql.replace("@", f":pass/word,1@127.0.0.1:{free_port()},")
+        assert Ledger(several).first(select(1)) == 1
+
+    def test_a_server_that_has_become_read_only_is_an_outage_until_it_takes_writes_again(self, postgresql, settings):
+        self.run(postgresql, "CREATE DATABASE demoted")
+        ledger = Ledger(postgresql.removesuffix("postgres") + "demoted")
+        ledger.migrate(settings)
+        self.run(postgresql, "ALTER DATABASE demoted SET default_transaction_read_only = on")
+        with ledger.write() as session:
+            session.execute(text("SET default_transaction_read_only = on"))
+
+        for _ in ("the open connection", "a new one"):
+            with pytest.raises(LedgerUnavailable, match="read-only"):
+                add(ledger, 1)
+        self.run(postgresql, "ALTER DATABASE demoted RESET default_transaction_read_only")
+
+        assert add(ledger, 1).id == 1
+
+
+def test_a_bad_address_is_named_without_its_password():
+    with pytest.raises(OperatorError, match="database_url: expected") as refusal:
+        Ledger("postgresql://user:secret@host:port/database")
+    assert "secret" not in str(refusal.value)

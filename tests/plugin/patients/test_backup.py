@@ -19,8 +19,9 @@ from tests.support.waiting import free_port, wait_for
 pytestmark = pytest.mark.slow
 
 
-def restored(tmp_path, **settings):
-    restore(tmp_path / "backup", Settings.model_validate({"data_dir": tmp_path / "new" / "data", **settings}))
+def restored(tmp_path, *, up_to_date=False, **settings):
+    target = Settings.model_validate({"data_dir": tmp_path / "new" / "data", **settings})
+    restore(tmp_path / "backup", target, up_to_date=up_to_date)
     return Bench(tmp_path / "new", **settings)
 
 
@@ -36,10 +37,10 @@ def test_nothing_that_was_acknowledged_before_a_backup_under_load_is_lost(tmp_pa
         worker = threading.Thread(target=old.work)
         worker.start()
         wait_for(lambda: State.REPORTED in old.states() or not worker.is_alive())
-        assert back_up(old.node, tmp_path / "backup") == 5
+        assert back_up(old.node.settings, tmp_path / "backup").jobs == 5
         worker.join()
 
-        new = restored(tmp_path, pacs=destination, database_url=new_database)
+        new = restored(tmp_path, up_to_date=True, pacs=destination, database_url=new_database)
         new.read()
         new.sign()
 
@@ -47,13 +48,13 @@ def test_nothing_that_was_acknowledged_before_a_backup_under_load_is_lost(tmp_pa
         assert new.report().review.amends
 
 
-def test_a_restored_node_overwrites_nothing_newer_in_the_ehr(tmp_path, fhir):
+def test_even_a_restore_that_is_called_up_to_date_overwrites_nothing_newer_in_the_ehr(tmp_path, fhir):
     old = Bench(tmp_path, fhir={"url": f"http://127.0.0.1:{free_port()}"})
     old.read()
     old.sign()
     old.receive(dicom())
     old.receive(dicom())
-    back_up(old.node, tmp_path / "backup")
+    back_up(old.node.settings, tmp_path / "backup")
     old.configure(fhir={"url": fhir.url})
     old.pass_time(600)
     old.sign()
@@ -62,7 +63,7 @@ def test_a_restored_node_overwrites_nothing_newer_in_the_ehr(tmp_path, fhir):
     old.sign(3)
     before = fhir.search("DiagnosticReport")
 
-    new = restored(tmp_path, fhir={"url": fhir.url})
+    new = restored(tmp_path, up_to_date=True, fhir={"url": fhir.url})
     new.pass_time(1200)
     new.work()
 
@@ -75,7 +76,7 @@ def test_an_hl7_message_from_a_backup_waits_for_a_person(tmp_path):
     receiver = {"address": f"127.0.0.1:{free_port()}"}
     old = Bench(tmp_path, hl7=receiver)
     old.read()
-    back_up(old.node, tmp_path / "backup")
+    back_up(old.node.settings, tmp_path / "backup")
 
     new = restored(tmp_path, hl7=receiver)
     new.work()

@@ -8,50 +8,53 @@ from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy import URL, CursorResult, Engine, Executable, Select, create_engine, event, inspect, make_url, text
+from sqlalchemy import Connection, CursorResult, Executable, Select, inspect, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
-from opgnode import causes
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError, TransientError
-from opgnode.extras import missing_extra_message
+from opgnode.errors import OperatorError
+from opgnode.storage.ledger import engines
+from opgnode.storage.ledger.engines import LedgerUnavailable as LedgerUnavailable
 from opgnode.storage.ledger.schema import Base
 
 _Value = TypeVar("_Value")
 
 _MIGRATION_LOCK = 0x6F7067
-_POSTGRESQL_TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000}
-"""In seconds and in milliseconds."""
-_SQLITE_LOCK_TIMEOUT_S = 30
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
-
-
-class LedgerUnavailable(TransientError):
-    """The database is down, locked or full. A commit that was under way may still have happened."""
 
 
 class Ledger:
-    """The database. `now` is the clock of all its times, in seconds since the epoch."""
+    """The database: a PostgreSQL URL, an SQLite file, or with None one in memory.
 
-    def __init__(self, url: str | Path, *, clock: Callable[[], float] = time.time) -> None:
+    `now` is the clock of all its times, in seconds since the epoch.
+    """
+
+    def __init__(
+        self, url: str | Path | None, *, clock: Callable[[], float] = time.time, read_only: bool = False
+    ) -> None:
         self.now = clock
-        self.engine = _sqlite(url) if isinstance(url, Path) else _postgresql(url)
+        if url is None:
+            self.engine = engines.memory_engine()
+        elif isinstance(url, Path):
+            self.engine = engines.sqlite_engine(url, read_only=read_only)
+        else:
+            self.engine = engines.postgresql_engine(url, read_only=read_only)
         self._readers = sessionmaker(self.engine, expire_on_commit=False)
         self._writers = sessionmaker(self.engine.execution_options(writes=True), expire_on_commit=False)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         """Open a session that commits nothing. Raises LedgerUnavailable."""
-        with _translated_outage(), self._readers() as session:
+        with engines.translated_driver_errors(), self._readers() as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """Open a transaction that is on disk once the block is left. Raises LedgerUnavailable."""
-        with _translated_outage(), self._writers.begin() as session:
+        with engines.translated_driver_errors(), self._writers.begin() as session:
             yield session
 
     def close(self) -> None:
@@ -101,31 +104,49 @@ class Ledger:
 
     def is_new(self) -> bool:
         """Return whether the database has no ledger in it yet. Raises OperatorError for a file that is no database."""
-        try:
-            with self.read() as session:
-                return not inspect(session.connection()).has_table("jobs")
-        except DatabaseError as error:
-            raise OperatorError("the ledger is damaged; restore it from a backup") from error
+        with self.read() as session:
+            return not inspect(session.connection()).has_table("jobs")
+
+    def is_up_to_date(self) -> bool:
+        """Return whether the database has today's schema."""
+        with self.read() as session:
+            revision = MigrationContext.configure(session.connection()).get_current_revision()
+            return revision == ScriptDirectory.from_config(_alembic(session.connection())).get_current_head()
+
+    def check(self) -> None:
+        """Raise OperatorError unless there is a ledger, and SQLite finds all its pages sound."""
+        if self.is_new():
+            raise OperatorError("the ledger is missing or empty; correct data_dir or database_url")
+        with self.read() as session:
+            if self.engine.name == "sqlite" and session.scalar(text("PRAGMA quick_check(1)")) != "ok":
+                raise OperatorError(engines.DAMAGED)
 
     def migrate(self, settings: Settings) -> None:
         """Create the schema, or bring it up to date. Safe to run from several processes at once.
 
         A migration may need `settings` to fill in old rows. Raises OperatorError for a newer version's ledger.
         """
-        config = Config()
-        config.set_main_option("script_location", "opgnode.storage.ledger:migrations")
-        config.attributes["settings"] = settings
         with self.write() as session:
             if self.engine.name == "postgresql":
                 session.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-            config.attributes["connection"] = session.connection()
             if not inspect(session.connection()).has_table("jobs"):
-                Base.metadata.create_all(session.connection())
-                command.stamp(config, "head")
+                create_schema(session.connection())
             try:
-                command.upgrade(config, "head")
+                command.upgrade(_alembic(session.connection(), settings), "head")
             except CommandError as error:
                 raise OperatorError("the ledger was written by a newer opgnode; upgrade this one") from error
+
+    def drop(self) -> None:
+        """Remove every table."""
+        with self.write() as session:
+            Base.metadata.drop_all(session.connection())
+            session.execute(text("DROP TABLE alembic_version"))
+
+
+def create_schema(connection: Connection) -> None:
+    """Give an empty database today's tables."""
+    Base.metadata.create_all(connection)
+    command.stamp(_alembic(connection), "head")
 
 
 def changed(session: Session, statement: Executable) -> bool:
@@ -135,40 +156,7 @@ def changed(session: Session, statement: Executable) -> bool:
     return result.rowcount > 0
 
 
-@contextmanager
-def _translated_outage() -> Iterator[None]:
-    """Raise a driver's outage as LedgerUnavailable, with its first line alone: later ones may quote a statement."""
-    try:
-        yield
-    except OperationalError as error:
-        cause, _, _ = str(error.orig).partition("\n")
-        raise LedgerUnavailable(causes.LEDGER_UNAVAILABLE(detail=cause)) from error
-
-
-def _postgresql(url: str) -> Engine:
-    address = make_url(url).set(drivername="postgresql+psycopg")
-    try:
-        return create_engine(address, pool_pre_ping=True, hide_parameters=True, connect_args=_POSTGRESQL_TIMEOUTS)
-    except ImportError as error:
-        raise OperatorError(missing_extra_message("fleet", "PostgreSQL")) from error
-
-
-def _sqlite(path: Path) -> Engine:
-    if not path.exists():
-        path.touch(0o600)  # SQLite gives its journal the same mode
-    address = URL.create("sqlite", database=str(path))
-    engine = create_engine(address, hide_parameters=True, connect_args={"timeout": _SQLITE_LOCK_TIMEOUT_S})
-
-    @event.listens_for(engine, "connect")
-    def _configure(connection: Any, _: Any) -> None:
-        connection.isolation_level = None
-        for pragma in _SQLITE_PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def _begin(connection: Any) -> None:
-        # A transaction that reads first and writes later would fail at once, not wait, if another wrote in between.
-        writes = connection.get_execution_options().get("writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    return engine
+def _alembic(connection: Connection, settings: Settings | None = None) -> Config:
+    config = Config(attributes={"connection": connection, "settings": settings})
+    config.set_main_option("script_location", "opgnode.storage.ledger:migrations")
+    return config
