@@ -40,11 +40,21 @@ def instance_uids(route: Route, series: Series) -> set[str]:
     query = series.identifier()
     query.QueryRetrieveLevel = "IMAGE"
     query.SOPInstanceUID = ""
+    return {str(match.SOPInstanceUID) for match in _ask(route, query)}
+
+
+def patient_ids(route: Route, study_instance_uid: str) -> set[str]:
+    """Return each patient ID under which the PACS has a study. Raises PeerError."""
+    query = identifier_of("STUDY", StudyInstanceUID=study_instance_uid, PatientID="")
+    return {str(match.get("PatientID") or "") for match in _ask(route, query)}
+
+
+def _ask(route: Route, query: Dataset) -> list[Dataset]:
     # pynetdicom rests for 0.1 s after an association in which no context was accepted, and every peer takes C-ECHO.
     with route.associate([build_context(STUDY_ROOT_FIND), build_context(Verification)]) as association:
         if not accepted_syntaxes(association, STUDY_ROOT_FIND):
             raise problems.CLASS_REFUSED()
-        return {str(match.SOPInstanceUID) for match in find(association, query)}
+        return find(association, query)
 
 
 def move(route: Route, series: Series, destination_ae_title: str) -> None:

@@ -79,19 +79,13 @@ def _store(association: Association, path: Path) -> None:
     if "Status" not in response:
         association.abort()
         raise problems.STORE_UNANSWERED()
-    _check_response(response)
+    if code_to_category(response.Status) not in ("Success", "Warning"):
+        offending = response.get("OffendingElement")
+        words = [str(response.get("ErrorComment") or ""), f"offending element {offending}" if offending else ""]
+        check_failure(response.Status, ", ".join(filter(None, words)))
 
 
 def accepted_syntaxes(association: Association, sop_class: str) -> list[str]:
     """Return the transfer syntaxes in which the peer takes a class."""
     contexts = association.accepted_contexts
     return [context.transfer_syntax[0] for context in contexts if context.abstract_syntax == sop_class]
-
-
-def _check_response(response: Dataset) -> None:
-    if code_to_category(response.Status) in ("Success", "Warning"):
-        return
-    words = [str(response.get("ErrorComment") or "")]
-    if response.get("OffendingElement"):
-        words.append(f"offending element {response.OffendingElement}")
-    check_failure(response.Status, ", ".join(filter(None, words)))

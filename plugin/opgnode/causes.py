@@ -164,6 +164,12 @@ MAY_BE_STALE = Cause(
     " withdrawn since, and then release it",
     remedies=(Remedy.RETRY, Remedy.WITHDRAW),
 )
+AWAITS_CHART_CHECK = Cause("awaits_chart_check", "it waits until the EHR has checked the patient")
+FROM_HISTORY = Cause(
+    "from_history",
+    "its file is older than the watch of its folder, so its draft is sent only on request",
+    remedies=_RETRY,
+)
 NOT_RELEASED = Cause("not_released", "its settings do not let this destination have this revision")
 RESULT_DAMAGED = Cause("result_damaged", "its stored file is missing or damaged, and is being made again")
 RESULT_LOST = Cause(
@@ -176,7 +182,12 @@ TOOK_NOTHING = Cause("took_nothing", "it took nothing that was offered", remedie
 NOT_IN_SETTINGS = Cause("not_in_settings", "it is not in the settings", remedies=_SETTINGS)
 DRAFT_STAYS = Cause("draft_stays", "the draft's objects stay there")
 REMOVE_BY_HAND = Cause(
-    "remove_by_hand", "remove the results there by hand, and withdraw the job again", remedies=(Remedy.WITHDRAW,)
+    "remove_by_hand", "remove the results there by hand, and confirm that", remedies=(Remedy.CONFIRM_REMOVAL,)
+)
+IMAGE_REMAINS = Cause(
+    "image_remains",
+    "it may have the radiograph under this patient; if that is wrong, move or remove it there, and confirm that",
+    remedies=(Remedy.CONFIRM_REMOVAL,),
 )
 REMOVED_BY_HAND = Cause("removed_by_hand", "the results were removed by hand")
 JOB_WITHDRAWN = Cause("job_withdrawn", "the job was withdrawn")
@@ -202,12 +213,15 @@ FILED_ALREADY = Cause(
     "{destination} has job {job} under its present ID; reassign the study, which takes those results back",
     remedies=(Remedy.REASSIGN,),
 )
-STILL_WITHDRAWING = Cause("still_withdrawing", "job {job} is still taking its results back")
+STILL_WITHDRAWING = Cause(
+    "still_withdrawing", "job {job} is still taking its results back", remedies=(Remedy.CONFIRM_REMOVAL,)
+)
 STILL_OWED = Cause(
     "still_owed",
     "job {job} still owes {destination} a signed report; wait for its delivery, or withdraw the job first",
     remedies=(Remedy.RETRY, Remedy.WITHDRAW),
 )
+NOTHING_TO_REMOVE = Cause("nothing_to_remove", "job {job} has nothing to be removed by hand")
 EMPTY_SEARCH = Cause("empty_search", "give a name or a patient ID")
 TOO_MANY_MATCHES = Cause("too_many_matches", "more than {limit} jobs match; give the whole name, or the patient ID")
 

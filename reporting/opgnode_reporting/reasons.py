@@ -26,6 +26,7 @@ class Remedy(StrEnum):
     AMEND = "amend"
     REASSIGN = "reassign"
     CONFIRM_PATIENT = "confirm_patient"
+    CONFIRM_REMOVAL = "confirm_removal"
     CHECK_SETTINGS = "check_settings"
 
 

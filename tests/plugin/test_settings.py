@@ -74,8 +74,8 @@ def test_a_site_has_any_number_of_each_kind_under_stable_names(load, monkeypatch
     }
     assert found == {
         "default/results_folder": (str(tmp_path / "out"), ("json", "sr", "seg", "picture", "paper"), False, True),
-        "default/pacs": ("C@c:104", ("source", "sr", "seg", "overlay"), True, True),
-        "default/research": ("https://b.example", ("source", "sr-standard", "overlay"), False, False),
+        "default/pacs": ("C@c:104", ("sr", "seg", "overlay"), True, True),
+        "default/research": ("https://b.example", ("sr-standard", "overlay"), False, False),
         "default/letters": (str(tmp_path / "letters"), ("paper",), False, True),
     }
     assert not settings.archive.compress

@@ -6,7 +6,7 @@ from pydicom.uid import JPEG2000Lossless
 
 from opgnode.jobs import retention
 from opgnode.jobs.retry import withdraw_job
-from opgnode.storage.ledger.schema import State
+from opgnode.storage.ledger.schema import DeliveryState, State
 from opgnode_dicom.conformance import SENT_CLASSES
 from tests.support import servers
 from tests.support.images import dicom, save
@@ -56,6 +56,7 @@ def test_a_radiograph_that_the_pacs_has_is_not_sent_again(clinic, orthanc, tmp_p
     changes = orthanc.http.get("/changes").json()["Changes"]
     assert [change["ChangeType"] for change in changes].count("NewInstance") == 1
     assert clinic.jobs()[0].archived
+    assert [reason.code for reason in clinic.deliveries()["source", 1].reasons] == ["pacs.has_it"]
 
 
 @pytest.mark.parametrize(("forward", "expected"), [("absent", ["SR"]), ("always", ["PX", "SR"])])
@@ -66,6 +67,7 @@ def test_a_pacs_that_cannot_be_asked_gets_it_only_if_the_settings_say_so(tmp_pat
         clinic = Bench(tmp_path, pacs={"address": pacs.address, "objects": ["sr"], "forward": forward})
         clinic.read(image)
         assert (pacs.modalities(), clinic.states()) == (expected, [State.DELIVERED])
+        assert (clinic.deliveries()["source", 1].state is DeliveryState.SENT) is (forward == "always")
         withdraw_job(clinic.node, 1, "a test")
         clinic.work()
 

@@ -93,7 +93,10 @@ def retry(
     data_dir: options.DataDir = None,
     config: options.Config = None,
 ) -> None:
-    """Read a failed, skipped or quarantined job, or send a job's results wherever they are still owed."""
+    """Read a failed, skipped or quarantined job, or send a job's results wherever they are still owed.
+
+    A job that is named by its ID is also released, if it is held after a restore or as a folder's history.
+    """
     from opgnode.jobs.retry import retry_job
     from opgnode.patients.identity import Assignment
 
@@ -108,7 +111,9 @@ def retry(
         raise OperatorError("--patient-id, --confirm, --flip and --turn are for one job at a time")
     node = options.open_node(config, data_dir)
     job_ids = job_ids or sorted(job.id for job in _find_jobs(node, state))
-    _apply_to_each(job_ids, partial(retry_job, node, force=force, assignment=assignment, steps=steps))
+    _apply_to_each(
+        job_ids, partial(retry_job, node, force=force, assignment=assignment, steps=steps, release=not state)
+    )
 
 
 @app.command()
@@ -138,6 +143,21 @@ def withdraw(
     from opgnode.jobs.retry import withdraw_job
 
     say(withdraw_job(options.open_node(config, data_dir), job_id, reason))
+
+
+@app.command()
+def confirm_removal(
+    job_id: _Id,
+    destination: Annotated[str, Option(metavar="SITE/NAME", help="Only this one.", show_default="each")] = "",
+    data_dir: options.DataDir = None,
+    config: options.Config = None,
+) -> None:
+    """Confirm that you have removed by hand what a withdrawn job left at its destinations."""
+    from opgnode.jobs import retry as actions
+
+    _apply_to_each(
+        [job_id], partial(actions.confirm_removal, options.open_node(config, data_dir), destination=destination)
+    )
 
 
 @app.command()
@@ -203,17 +223,15 @@ def _job_row(node: "Node", job: "Job") -> _Row:
 
 
 def _delivery_row(delivery: "Delivery", problems: "dict[str, Reason]") -> _Row:
-    """Describe a delivery. One that is due and has no reason of its own gets its destination's problem."""
-    reasons = delivery.reasons
-    if not reasons and delivery.due_at and delivery.destination in problems:
-        reasons = (problems[delivery.destination],)
+    from opgnode.storage.ledger.outbox import reasons_of
+
     return {
         "revision": delivery.revision,
         "destination": delivery.destination,
         "kind": delivery.kind,
         "state": delivery.state,
         "attempts": delivery.attempts,
-        **_reason_keys(reasons, delivery.job_id),
+        **_reason_keys(reasons_of(delivery, problems), delivery.job_id),
     }
 
 

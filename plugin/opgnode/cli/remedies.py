@@ -22,6 +22,7 @@ _ADVICE = {
     "reassign": "`opgnode patients reassign {job}`",
     "amend": "amend it in the console",
     "withdraw": "`opgnode jobs withdraw {job} --reason TEXT`",
+    "confirm_removal": "`opgnode jobs confirm-removal {job}`",
     "move_to_site": "`opgnode jobs move {job} --to SITE`",
     "check_settings": "check the settings",
 }

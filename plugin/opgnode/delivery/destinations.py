@@ -28,7 +28,9 @@ def destinations(settings: Settings) -> dict[str, Destination]:
 def destinations_of(settings: Settings, site: str) -> dict[str, Destination]:
     """Return the destinations of one site, by their names in the outbox."""
     listed = settings.all_sites[site].destinations
-    return {f"{site}/{name}": _CLASSES[type(own)](own, settings.ae_title) for name, own in listed.items()}
+    return {
+        f"{site}/{name}": _CLASSES[type(own)](own, settings.ae_title, settings.data_dir) for name, own in listed.items()
+    }
 
 
 def is_of_site(destination: str, site: str) -> bool:

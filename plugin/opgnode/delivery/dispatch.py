@@ -4,22 +4,20 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event
-from urllib.parse import quote
 
 from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.delivery import gate
 from opgnode.delivery.destinations import destinations
-from opgnode.delivery.protocol import Destination, NotNeeded, OutgoingFile, Send
+from opgnode.delivery.outgoing import outgoing_file
+from opgnode.delivery.protocol import AlreadyHeld, Destination, NotNeeded, NotTakenBack, Send
 from opgnode.errors import OperatorError
 from opgnode.faults import reason_of
 from opgnode.patients.charts import IdentityInDoubt
-from opgnode.patients.identifiers import real_issuer
-from opgnode.patients.person import Person
 from opgnode.storage.images import has_sound_source
 from opgnode.storage.ledger import jobs, leases, outbox
-from opgnode.storage.ledger.queries import JobRecord, job_record
+from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import Delivery, Job, State
 from opgnode.storage.node import Node
 from opgnode.storage.spool import sha256_of
@@ -29,8 +27,6 @@ from opgnode_reporting.reasons import Reason
 _log = logging.getLogger(__name__)
 _BATCH_SIZE = 24
 _MAX_PEER_WORDS_CHARS = 300
-_MAX_ID_CHARS = 150
-_RANDOM_PART_CHARS = 12
 
 
 def deliver_next(node: Node) -> bool:
@@ -71,24 +67,36 @@ def _send_batch(node: Node, name: str, lease_lost: Event) -> Reason | None:
 
 def _send_one(node: Node, destination: Destination, send: Send, delivery: Delivery) -> bool:
     """Send one file, record the outcome, and return whether that was a definite one. Raises Unreachable."""
+    with node.ledger.write() as session:
+        checks = gate.enforce(node, session, jobs.lock(session, delivery.job_id))
+        current = session.get_one(Delivery, delivery.id)
+        if current.due_at is None or current.sha256 != delivery.sha256:
+            return True  # it was withdrawn, held or written again while the batch went on
     record = job_record(node.ledger, delivery.job_id)
     job = record.job
-    if not _may_send(node, job, delivery):
+    if not _is_sound(node, job, delivery):
+        _record_damage(node, delivery)
         return True
+    is_check = current in checks
     about = {"job": job.id, "destination": delivery.destination, "kind": delivery.kind}
-    notes: tuple[Reason, ...] = ()
+    remark: NotNeeded | NotTakenBack | None = None
     try:
-        send(_outgoing_file(node, record, delivery))
+        with outgoing_file(node, record, delivery, check_only=is_check) as file:
+            send(file)
     except Unreachable:
         raise
-    except NotNeeded as why:
-        notes = why.args
+    except (NotNeeded, NotTakenBack) as raised:
+        remark = raised
     except Exception as error:
         _log.warning("not delivered", exc_info=error, extra=about)
-        _record_failure(node, delivery, error)
+        _record_failure(node, delivery, error, was_check=is_check)
         return isinstance(error, Refused | IdentityInDoubt)
-    _record_success(node, destination, delivery, notes)
-    _log.info("not sent" if notes else "delivered", extra=about | {"reason": notes})
+    if is_check:
+        _record_check(node, delivery)
+        return True
+    _record_success(node, destination, delivery, remark)
+    outcome = "not sent" if isinstance(remark, NotNeeded) else "delivered"
+    _log.info(outcome, extra=about | {"reason": remark.args if remark else ()})
     return True
 
 
@@ -101,70 +109,64 @@ def _locked(node: Node, delivery: Delivery) -> Iterator[tuple[Session, Job, Deli
         gate.enforce(node, session, job)
 
 
-def _may_send(node: Node, job: Job, queued: Delivery) -> bool:
-    """Check a delivery's file against its digest, and the delivery against the gate. Hold or drop it if one fails."""
-    if queued.kind == outbox.SOURCE:
-        is_sound = has_sound_source(node, job)
-    else:
-        is_sound = queued.sha256 is not None and sha256_of(node.spool.folder(job.folder) / queued.file) == queued.sha256
-    with _locked(node, queued) as (_, _, delivery):
-        if delivery.due_at is None or delivery.sha256 != queued.sha256:
-            return False  # it was withdrawn, held or written again while the batch went on
-        if not is_sound and delivery.kind == outbox.SOURCE:
+def _is_sound(node: Node, job: Job, delivery: Delivery) -> bool:
+    """Return whether a delivery's file is as it was stored."""
+    if delivery.kind == outbox.SOURCE:
+        return has_sound_source(node, job)
+    return delivery.sha256 is not None and sha256_of(node.spool.folder(job.folder) / delivery.file) == delivery.sha256
+
+
+def _record_damage(node: Node, damaged: Delivery) -> None:
+    """Have a damaged result made again. A damaged radiograph is not forwarded."""
+    with _locked(node, damaged) as (_, job, delivery):
+        if not _is_still_owed(delivery, damaged):
+            return
+        if delivery.kind == outbox.SOURCE:
             outbox.drop(delivery, causes.SOURCE_DAMAGED())
-        elif not is_sound:
+        else:
             _log.error("not delivered", extra={"job": job.id, "kind": delivery.kind, "reason": causes.RESULT_DAMAGED()})
             outbox.hold(delivery, causes.RESULT_DAMAGED())
-    return delivery.due_at is not None
 
 
-def _outgoing_file(node: Node, record: JobRecord, delivery: Delivery) -> OutgoingFile:
-    job = record.job
-    study = record.study
-    corrected = job_record(node.ledger, job.corrects_id).study if job.corrects_id else None
-    is_signed = any(signature.revision == delivery.revision for signature in record.signatures)
-    earlier = [
-        one for one in record.deliveries if one.destination == delivery.destination and one.revision < delivery.revision
-    ]
-    return OutgoingFile(
-        path=node.spool.folder(job.folder) / delivery.file,
-        kind=delivery.kind,
-        person=Person.of_study(study) if study else Person(),
-        sender="" if study and real_issuer(study.issuer) else job.calling_ae_title,
-        confirmed=job.identity_confirmed,
-        corrected_from=Person.of_study(corrected) if corrected else None,
-        may_be_outdated=delivery.revision <= (job.restored_revision or 0),
-        was_signed=bool(record.signatures),
-        was_delivered=any(one.sent_at and not one.reasons for one in earlier),
-        earlier=tuple(node.spool.folder(job.folder) / one.file for one in earlier if outbox.may_have_arrived(one)),
-        refusals=delivery.refusals,
-        organisation=node.site_of(job).organisation or "",
-        came_as_file=bool(job.file_name),
-        job_name=_job_name(record),
-        revision_name=f"rev{delivery.revision}-{'signed' if is_signed else 'draft'}",
-    )
+def _is_still_owed(delivery: Delivery, sent: Delivery) -> bool:
+    """Return whether a delivery has been neither dropped nor written again, as for another patient ID, meanwhile."""
+    return delivery.state in outbox.OPEN and delivery.sha256 == sent.sha256
 
 
-def _job_name(record: JobRecord) -> str:
-    """Return a name for the job's files. The ID is percent-encoded, so that it is safe and looks like no other."""
-    patient_id = record.study.patient_id if record.study else ""
-    safe_id = quote(patient_id, safe="").replace("_", "%5F").replace(".", "%2E").replace("~", "%7E")
-    day = record.study.taken_on if record.study else ""
-    return f"{safe_id[:_MAX_ID_CHARS]}_{day}_{record.job.folder[:_RANDOM_PART_CHARS]}"
-
-
-def _record_success(node: Node, destination: Destination, sent: Delivery, notes: tuple[Reason, ...]) -> None:
-    """Record that a destination has the file, or by `notes` why it did not need it."""
+def _record_check(node: Node, sent: Delivery) -> None:
+    """Record that an EHR has no doubt of the patient. The gate then lets the deliveries go, this one too."""
     with _locked(node, sent) as (session, job, delivery):
+        if _is_still_owed(delivery, sent):
+            _lift_doubt(job, delivery)
+            outbox.send_again(node.ledger, session, delivery)
+
+
+def _lift_doubt(job: Job, checked: Delivery) -> None:
+    checked.patient_checked = checked.kind == outbox.CHECKS_CHART
+    if job.doubted_by == checked.destination:
+        job.doubt = None
+        job.doubted_by = None
+
+
+def _record_success(
+    node: Node, destination: Destination, sent: Delivery, remark: NotNeeded | NotTakenBack | None
+) -> None:
+    """Record that a destination has the file, or why it did not need it."""
+    notes = remark.args if isinstance(remark, NotNeeded) else ()
+    lacks_it = isinstance(remark, NotNeeded) and not isinstance(remark, AlreadyHeld)
+    with _locked(node, sent) as (session, job, delivery):
+        if delivery.kind == outbox.SOURCE and lacks_it:
+            outbox.drop(delivery, *notes)
+            return
         delivery.attempts += 1
         if delivery.state in outbox.OPEN and delivery.sha256 != sent.sha256:
             return  # it was written again meanwhile, perhaps for another patient ID, and that file is still owed
         outbox.mark_sent(node.ledger, session, delivery, *notes)
-        if notes:
+        if isinstance(remark, NotTakenBack):
+            outbox.add_removal(session, job, delivery.destination, *remark.args, causes.REMOVE_BY_HAND())
+        if lacks_it:
             return
-        if job.doubted_by == delivery.destination:
-            job.doubt = None
-            job.doubted_by = None
+        _lift_doubt(job, delivery)
         if delivery.kind == outbox.SOURCE and destination.is_archive and _is_kept_by_archive(node, job):
             job.archived = True
 
@@ -175,22 +177,23 @@ def _is_kept_by_archive(node: Node, job: Job) -> bool:
     return not (job.corrects_id or job.forced or keeps_nothing)
 
 
-def _record_failure(node: Node, sent: Delivery, error: Exception) -> None:
+def _record_failure(node: Node, sent: Delivery, error: Exception, *, was_check: bool) -> None:
     """Record why a delivery failed. A PACS that refuses a rejection note needs a person only for a withdrawn job."""
     reasons = [reason_of(error)]
     if isinstance(error, PeerError) and error.peer_words:
         words = " ".join(error.peer_words.replace("\0", "").split())
         reasons.append(causes.PEER_SAID(text=words[:_MAX_PEER_WORDS_CHARS]))
-    with _locked(node, sent) as (_, job, delivery):
-        delivery.attempts += 1
-        if isinstance(error, Refused):
-            delivery.refusals += 1
-        if delivery.state not in outbox.OPEN or delivery.sha256 != sent.sha256:
-            return  # it was dropped or written again meanwhile
+    with _locked(node, sent) as (session, job, delivery):
+        if not was_check:  # which files nothing, and so leaves nothing to take back
+            delivery.attempts += 1
+            delivery.refusals += isinstance(error, Refused)
+        if not _is_still_owed(delivery, sent):
+            return
         is_anothers_doubt = job.doubt and job.doubted_by != delivery.destination
         if isinstance(error, IdentityInDoubt) and job.state is not State.WITHDRAWN and not is_anothers_doubt:
             job.doubt = error.reason
             job.doubted_by = delivery.destination
+            outbox.forget_patient_checks(session, job)
         if not (isinstance(error, Refused) and delivery.kind in outbox.WITHDRAWAL_KINDS):
             outbox.mark_failed(node.ledger, delivery, *reasons, refused=isinstance(error, Refused | IdentityInDoubt))
         elif job.state is State.WITHDRAWN:

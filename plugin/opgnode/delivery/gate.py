@@ -3,48 +3,85 @@
 It is asked when deliveries are queued, when what it depends on has changed, and again just before each is sent.
 """
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from opgnode import causes
-from opgnode.delivery.destinations import destinations
+from opgnode.delivery.destinations import destinations_of, is_of_site
+from opgnode.delivery.protocol import Destination
 from opgnode.storage.ledger import outbox
 from opgnode.storage.ledger.schema import Delivery, Job, Signature
 from opgnode.storage.node import Node
 from opgnode_reporting.reasons import Reason
 
-
-def reasons_against(node: Node, session: Session, job: Job, delivery: Delivery) -> tuple[Reason, ...]:
-    """Return why a delivery may not leave now, or nothing if it may.
-
-    What takes results back may always leave. An EHR that doubts the patient is asked again, since it checks the chart
-    before it files anything, and the chart may have been corrected.
-    """
-    if delivery.kind in outbox.WITHDRAWAL_KINDS:
-        return ()
-    destination = destinations(node.settings).get(delivery.destination)
-    signature = session.get(Signature, (job.id, delivery.revision))
-    if destination and not destination.releases(signature is not None):
-        return (causes.NOT_RELEASED(),)
-    if job.doubt and delivery.destination != job.doubted_by:
-        return causes.PATIENT_IN_DOUBT(), job.doubt
-    return ()
+_HOLDS = (causes.PATIENT_IN_DOUBT(), causes.MAY_BE_STALE())
 
 
-def enforce(node: Node, session: Session, job: Job) -> None:
+def enforce(node: Node, session: Session, job: Job) -> list[Delivery]:
     """Hold or drop each delivery of a locked job that may not leave, and release each that now may.
 
-    A held revision is dropped once there is a later one, so that no outdated draft goes out after a wait. A job
-    that then owes nothing more is DELIVERED.
+    Returns the deliveries with which an EHR is only to check the patient. The others wait until it has.
+    What takes results back may always leave. A job that owes nothing more is DELIVERED.
     """
+    results = []
     for delivery in outbox.owed(session, job):
-        reasons = reasons_against(node, session, job, delivery)
-        was_held = causes.PATIENT_IN_DOUBT() in delivery.reasons
-        if causes.NOT_RELEASED() in reasons:
-            outbox.drop(delivery, *reasons)
-        elif (reasons or was_held) and delivery.revision < outbox.latest_revision(session, job):
-            outbox.drop(delivery, causes.LATER_REVISION())
-        elif reasons:
-            outbox.hold(delivery, *reasons)
-        elif was_held:
-            outbox.send_again(node.ledger, session, delivery)
+        if delivery.kind != outbox.REMOVAL and not is_of_site(delivery.destination, job.site):
+            outbox.drop(delivery, causes.OTHER_SITE(site=job.site))
+        elif delivery.kind not in outbox.WITHDRAWAL_KINDS:
+            results.append(delivery)
+    unwanted = {delivery: why for delivery in results if (why := _why_unwanted(node, session, job, delivery))}
+    waiting = {delivery.destination for delivery in results if delivery not in unwanted}
+    checks = [one for one in _for_unasked_ehrs(node, session, job, results) if waiting - {one.destination}]
+    for delivery in results:
+        if delivery in unwanted and delivery not in checks:
+            outbox.drop(delivery, unwanted[delivery])
+        else:
+            _hold_or_release(node, session, job, delivery, awaits_check=bool(checks) and delivery not in checks)
     outbox.close_if_delivered(node.ledger, session, job)
+    return checks
+
+
+def _why_unwanted(node: Node, session: Session, job: Job, delivery: Delivery) -> Reason | None:
+    """Return why a destination is not to get this revision at all. One that has left the settings may come back."""
+    is_signed = session.get(Signature, (job.id, delivery.revision)) is not None
+    destination = _destinations(node, job).get(delivery.destination)
+    if destination and not destination.releases(signed=is_signed):
+        return causes.NOT_RELEASED()
+    if job.from_history and not is_signed:
+        return causes.FROM_HISTORY()
+    return None
+
+
+def _for_unasked_ehrs(node: Node, session: Session, job: Job, results: list[Delivery]) -> list[Delivery]:
+    """Return those of the deliveries that are for an EHR which is in use, and has yet to check the job's patient."""
+    checked = set(session.scalars(select(Delivery.destination).filter_by(job_id=job.id, patient_checked=True)))
+    in_use = {name for name, one in _destinations(node, job).items() if one.releases(signed=True)}
+    return [one for one in results if one.kind == outbox.CHECKS_CHART and one.destination in in_use - checked]
+
+
+def _hold_or_release(node: Node, session: Session, job: Job, delivery: Delivery, *, awaits_check: bool) -> None:
+    """Make a delivery wait for a person or for an EHR's check, or end its wait.
+
+    A revision that has waited is dropped once there is a later one, so that no outdated draft goes out.
+    """
+    reasons = _why_held(job, delivery)
+    has_waited = outbox.is_paused(delivery) or any(reason in _HOLDS for reason in delivery.reasons)
+    if (reasons or has_waited) and delivery.revision < outbox.latest_revision(session, job):
+        outbox.drop(delivery, causes.LATER_REVISION())
+    elif reasons:
+        outbox.hold(delivery, *reasons)
+    elif awaits_check and (has_waited or delivery.due_at is not None):
+        outbox.pause(delivery)
+    elif has_waited:
+        outbox.send_again(node.ledger, session, delivery)
+
+
+def _why_held(job: Job, delivery: Delivery) -> tuple[Reason, ...]:
+    """Return why a delivery needs a person. An EHR that doubts is asked again, since its chart may be corrected."""
+    if job.doubt and delivery.destination != job.doubted_by:
+        return causes.PATIENT_IN_DOUBT(), job.doubt
+    return (causes.MAY_BE_STALE(),) if job.may_be_stale else ()
+
+
+def _destinations(node: Node, job: Job) -> dict[str, Destination]:
+    return destinations_of(node.settings, job.site) if node.has_site_of(job) else {}

@@ -1,26 +1,23 @@
 """A PACS, reached by C-STORE or by STOW-RS."""
 
-import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import urlencode
 
-from pydicom import Dataset
-from pydicom.filereader import read_file_meta_info
+from pydicom import Dataset, dcmread
 
 from opgnode.config.destinations import Pacs
-from opgnode.delivery.protocol import Destination, NotNeeded, OutgoingFile, Send
-from opgnode.http_client import HttpRefused, WebPeer, json_object
+from opgnode.delivery.pacs_links import DimseLink, Link, WebLink
+from opgnode.delivery.protocol import AlreadyHeld, Destination, NotNeeded, NotTakenBack, OutgoingFile, Send
+from opgnode.http_client import WebPeer
 from opgnode.pipeline.results import kinds_in_profile
 from opgnode.storage.ledger.outbox import REJECTION, SOURCE
-from opgnode_dicom import stow
-from opgnode_dicom.errors import Deferred, PeerError, Refused
+from opgnode_dicom.errors import Refused
 from opgnode_dicom.files import read_header
 from opgnode_dicom.peer import Route
-from opgnode_dicom.query import Series, instance_uids
-from opgnode_dicom.store import StoreSender, forward, read_uncompressed
+from opgnode_dicom.query import Series
+from opgnode_dicom.store import StoreSender
 from opgnode_reporting.reasons import Cause, Remedy
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
@@ -29,19 +26,31 @@ _NO_QUERY = Cause(
     'it answers no query for the radiograph; with forward = "always" it is sent anyway',
     remedies=(Remedy.CHECK_SETTINGS,),
 )
+_HAS_IT = Cause("pacs.has_it", "it has the radiograph already")
+_OTHER_PATIENT = Cause(
+    "pacs.other_patient",
+    "it has this study under another patient ID; correct it there, or reassign the study",
+    remedies=(Remedy.REASSIGN, Remedy.RETRY),
+)
+_PATIENT_UNKNOWN = Cause(
+    "pacs.patient_unknown",
+    "it does not say whether it has this study under the image's own patient ID; reassign the study",
+    remedies=(Remedy.REASSIGN, Remedy.RETRY),
+)
+_NOTE_IGNORED = Cause("pacs.note_ignored", "it has stored the rejection note, and still lists the results")
+_NOTE_UNCHECKED = Cause("pacs.note_unchecked", "it does not say whether it has acted on the rejection note")
 
 
 class PacsDestination(Destination):
-    """Gets the DICOM objects that its settings list, under the source's own patient and study."""
+    """Gets the DICOM objects that its settings list, in the source's own study."""
 
     label = "PACS"
-    files_by_patient = False
     _settings: Pacs
 
-    def __init__(self, settings: Pacs, ae_title: str) -> None:
-        super().__init__(settings, ae_title)
-        results = kinds_in_profile(settings.objects, settings.profile)
-        self.kinds = results if settings.forward == "never" else (SOURCE, *results)  # the radiograph goes first
+    def __init__(self, settings: Pacs, ae_title: str, data_dir: Path | None = None) -> None:
+        super().__init__(settings, ae_title, data_dir)
+        self.kinds = kinds_in_profile(settings.objects, settings.profile)
+        self.gets_source = settings.forward != "never"
         self.withdrawal_kind = REJECTION if settings.rejection_notes else None
         self.is_archive = settings.archive
 
@@ -50,10 +59,10 @@ class PacsDestination(Destination):
         """Open one association, or one HTTP client, for a batch."""
         if self._settings.is_web:
             with WebPeer(self._settings) as peer:
-                yield partial(self._stow, peer)
+                yield partial(self._send, WebLink(peer, self._settings))
         else:
             with StoreSender(self._route, compress=self._settings.compress) as sender:
-                yield partial(self._store, sender)
+                yield partial(self._send, DimseLink(sender, self._route))
 
     def probe(self) -> None:
         """Send a C-ECHO, or a QIDO-RS search that finds nothing. Raises PeerError."""
@@ -67,63 +76,42 @@ class PacsDestination(Destination):
     def _route(self) -> Route:
         return self._settings.route(self._ae_title)
 
-    def _store(self, sender: StoreSender, file: OutgoingFile) -> None:
-        if file.kind != SOURCE:
-            sender.send(file.path)
+    def _send(self, link: Link, file: OutgoingFile) -> None:
+        if file.assigned_id and file.kind != REJECTION:
+            _require_assigned_patient(link, file)
+        if file.kind == SOURCE:
+            self._forward(link, file)
             return
-        is_held = self._is_held(file.path)
-        if is_held is None and not self._sends_unasked(file):
-            sender.open_association()  # raises if the PACS is merely down
-        if self._is_to_forward(file, is_held=is_held):
-            forward(self._route, file.path)
+        link.store(file.path)
+        if file.kind == REJECTION and file.results_to_remove:
+            _require_rejected(link, dcmread(file.path))
 
-    def _stow(self, peer: WebPeer, file: OutgoingFile) -> None:
-        """Send one file by STOW-RS. That cannot negotiate, so what fails compressed is offered uncompressed."""
-        path = file.path
-        if file.kind == SOURCE and not self._is_to_forward(file, is_held=self._is_held_on_the_web(peer, path)):
-            return
-        if file.kind == SOURCE or (self._settings.compress and read_file_meta_info(path).TransferSyntaxUID.is_deflated):
-            with suppress(Refused, Deferred):
-                self._post(peer, path)
-                return
-        self._post(peer, read_uncompressed(path))
-
-    def _is_to_forward(self, file: OutgoingFile, *, is_held: bool | None) -> bool:
-        """Return whether to send the radiograph. Raises NotNeeded if the PACS does not say whether it has it.
-
-        A second copy could undo a correction that was made in the PACS.
-        """
-        if is_held is None and not self._sends_unasked(file):
+    def _forward(self, link: Link, file: OutgoingFile) -> None:
+        """Send the radiograph, or raise NotNeeded. A second copy could undo a correction that was made in the PACS."""
+        header = read_header(file.path)
+        is_held = link.holds(Series(header.StudyInstanceUID, header.SeriesInstanceUID), header.SOPInstanceUID)
+        if is_held:
+            raise AlreadyHeld(_HAS_IT())
+        if is_held is None and not (self._settings.forward == "always" or file.came_as_file):
             raise NotNeeded(_NO_QUERY())
-        return not is_held
+        link.forward(file.path)
 
-    def _sends_unasked(self, file: OutgoingFile) -> bool:
-        return self._settings.forward == "always" or file.came_as_file
 
-    def _is_held(self, path: Path) -> bool | None:
-        """Return whether the PACS has the radiograph. None if it does not answer that, for whatever reason."""
-        header = read_header(path)
-        series = Series(header.StudyInstanceUID, header.SeriesInstanceUID)
-        try:
-            return header.SOPInstanceUID in instance_uids(self._route, series)
-        except PeerError:
-            return None
+def _require_assigned_patient(link: Link, file: OutgoingFile) -> None:
+    """Raise Refused if the PACS may have the study under another ID. It would file the object in that record."""
+    patient_ids = link.patient_ids(read_header(file.path).StudyInstanceUID)
+    if patient_ids is None and file.may_be_misfiled:
+        raise Refused(_PATIENT_UNKNOWN)
+    if patient_ids and patient_ids != {file.assigned_id}:
+        raise Refused(_OTHER_PATIENT)
 
-    def _is_held_on_the_web(self, peer: WebPeer, path: Path) -> bool | None:
-        header = read_header(path)
-        query = urlencode({keyword: header.get(keyword) for keyword in ("StudyInstanceUID", "SOPInstanceUID")})
-        try:
-            answer = peer.request("GET", f"{self.address}/instances?{query}", {"Accept": "application/dicom+json"})
-            return bool(answer.content) and f'"{header.SOPInstanceUID}"' in json.dumps(list(answer.json()))
-        except (Refused, ValueError, TypeError):
-            return None
 
-    def _post(self, peer: WebPeer, instance: Path | Dataset) -> None:
-        headers, body = stow.request(instance)
-        try:
-            answer = json_object(peer.request("POST", f"{self.address}/studies", headers, body))
-        except HttpRefused as refusal:
-            if not stow.names_a_failure(refusal.content):
-                raise
-            answer = refusal.content
-        stow.check_answer(answer)
+def _require_rejected(link: Link, note: Dataset) -> None:
+    """Raise NotTakenBack unless the PACS says that it no longer has any object that the note rejects."""
+    for study in note.CurrentRequestedProcedureEvidenceSequence:
+        for series in study.ReferencedSeriesSequence:
+            for instance in series.ReferencedSOPSequence:
+                place = Series(study.StudyInstanceUID, series.SeriesInstanceUID)
+                is_held = link.holds(place, instance.ReferencedSOPInstanceUID)
+                if is_held is not False:
+                    raise NotTakenBack(_NOTE_IGNORED() if is_held else _NOTE_UNCHECKED())

@@ -23,7 +23,7 @@ class OutgoingFile:
     confirmed: bool = False
     corrected_from: Person | None = None
     may_be_outdated: bool = False
-    """It is from a restored backup, so the destination may hold a later revision."""
+    """Its job is from a restored backup, so the destination may hold a later revision or a withdrawal."""
     was_signed: bool = False
     """Any revision of its job was."""
     was_delivered: bool = False
@@ -41,38 +41,56 @@ class OutgoingFile:
     """Such as `rev2-signed`."""
     check_only: bool = False
     """The patient is to be checked as for a delivery, and nothing is to be written."""
+    assigned_id: str = ""
+    """The patient ID that a person has put in place of the image's. The file has it."""
+    may_be_misfiled: bool = False
+    """Then: the image came by DICOM with a real ID, so a PACS may have its study in another patient's record."""
+    results_to_remove: int = 0
+    """For a notice: how many results the destination has had, which it must no longer hold afterwards."""
 
 
 class NotNeeded(Exception):
     """The destination was left as it is, and that is right. Its one argument is the `Reason`."""
 
 
+class AlreadyHeld(NotNeeded):
+    """The destination has the radiograph from elsewhere."""
+
+
+class NotTakenBack(Exception):
+    """The destination has a notice, and results may be in use all the same. Its one argument is the `Reason`."""
+
+
 Send = Callable[[OutgoingFile], None]
 """Sends one file, and returns only when the destination has said that it holds it.
 
 Raises Unreachable if nothing can be sent for now, Deferred if this file cannot, and Refused if it will not be taken.
-It may also raise IdentityInDoubt or NotNeeded.
+It may also raise IdentityInDoubt, NotNeeded or NotTakenBack.
 """
 
 
 class Destination(ABC):
-    """A system that gets a site's results. Making one opens nothing. `ae_title` is the node's own."""
+    """A system that gets a site's results. Making one opens nothing. `ae_title` is the node's own.
+
+    In `data_dir` it may keep what it has to remember.
+    """
 
     label: ClassVar[str]
     """What people call such a system, such as "PACS"."""
-    files_by_patient: ClassVar[bool] = True
-    """Whether it files results under the ID that the node has settled on, and not under the image's own header."""
     kinds: tuple[str, ...]
-    """What it gets of each revision, in order: keys of `pipeline.results.RENDERINGS`, or `outbox.SOURCE`."""
+    """What it gets of each revision, in order: keys of `pipeline.results.RENDERINGS`."""
+    gets_source = False
+    """Whether it also gets the radiograph, if it lacks that."""
     withdrawal_kind: str | None
     """How it is told to discard what it got: one of `outbox.WITHDRAWAL_KINDS`, or None if it cannot be."""
     is_archive = False
     """Whether it keeps the site's radiographs, so that the node's copy of one that it holds may be purged."""
 
-    def __init__(self, settings: DestinationSettings, ae_title: str) -> None:
+    def __init__(self, settings: DestinationSettings, ae_title: str, data_dir: Path | None = None) -> None:
         self.address = settings.location
         self._settings = settings
         self._ae_title = ae_title
+        self._data_dir = data_dir
 
     def releases(self, signed: bool) -> bool:
         """Return whether its settings let it have a revision that is signed, or one that is not."""

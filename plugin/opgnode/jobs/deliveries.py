@@ -9,9 +9,8 @@ from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.delivery import gate
-from opgnode.delivery.destinations import destinations, is_of_site
+from opgnode.delivery.destinations import destinations
 from opgnode.errors import OperatorError
-from opgnode.intake.stated_patient import write_assigned_patient
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
 from opgnode.jobs.rendering import note_rewritten, rewrite
@@ -52,8 +51,7 @@ def resend(node: Node, session: Session, job: Job, assignment: Assignment | None
     rewritten = _kinds_to_write(node, record, output)
     if assignment:
         _assign_patient(node, session, record, assignment)
-    if assignment and assignment.patient_id and job.stated_header is not None:
-        write_assigned_patient(node, job)
+    if assignment and assignment.patient_id:
         rewritten = routing.wanted_objects(node, job)
     _record_patient(node, session, job, stored_header(node, record), load_report(output))
     rewrite(node, record, output, rewritten)
@@ -63,7 +61,6 @@ def resend(node: Node, session: Session, job: Job, assignment: Assignment | None
     for planned in plan:
         planned.sha256 = sealed.get(planned.file, planned.sha256)
     outbox.add(node.ledger, session, job, plan)
-    drop_deliveries_to_other_sites(session, job)
     for delivery in _follow_plan(node, session, job, plan):
         if delivery.kind in rewritten:
             note_rewritten(node, job, delivery)
@@ -78,13 +75,6 @@ def owed_to_former_destinations(node: Node, session: Session, job: Job) -> list[
     return [delivery for delivery in outbox.owed(session, job) if delivery.destination not in configured]
 
 
-def drop_deliveries_to_other_sites(session: Session, job: Job) -> None:
-    """Drop what a locked job still owes, of any revision, to a site that is not its own."""
-    for delivery in outbox.owed(session, job):
-        if not is_of_site(delivery.destination, job.site):
-            outbox.drop(delivery, causes.OTHER_SITE(site=job.site))
-
-
 def _record_patient(node: Node, session: Session, job: Job, header: Dataset, report: Report) -> None:
     """Store whose a locked job is, or the doubt of that. An EHR's doubt stands until it or a person lifts it."""
     identity = identify(node, job, header)
@@ -97,14 +87,12 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
 def _assign_patient(node: Node, session: Session, record: JobRecord, assignment: Assignment) -> None:
     """Record a person's word on the patient. Raises OperatorError if results would stay under a wrong ID."""
     job = record.job
-    configured = routing.destinations_for(node, job)
     for delivery in record.deliveries:
-        destination = configured.get(delivery.destination)
-        is_filed = delivery.state is DeliveryState.SENT and delivery.destination != job.doubted_by
-        has_our_id = destination and (destination.files_by_patient or job.stated_header is not None)
-        if assignment.patient_id and is_filed and has_our_id:
+        is_filed = delivery.state is DeliveryState.SENT and not delivery.reasons
+        if assignment.patient_id and is_filed and delivery.destination != job.doubted_by:
             raise OperatorError(causes.FILED_ALREADY(destination=delivery.destination, job=job.id))
     assign(job, assignment)
+    outbox.forget_patient_checks(session, job)
     for delivery in outbox.owed(session, job):
         if delivery.revision < job.revision and delivery.kind not in outbox.WITHDRAWAL_KINDS:
             outbox.drop(delivery, causes.LATER_REVISION())  # its file names the patient who was doubted

@@ -8,7 +8,7 @@ from pydicom import Dataset
 
 from opgnode.delivery.destinations import is_of_site
 from opgnode.jobs import routing
-from opgnode.patients.identity import claimed_key
+from opgnode.patients.identity import as_assigned, claimed_key
 from opgnode.pipeline.results import new_uids, reports_in
 from opgnode.storage.ledger.outbox import CANCELLATION, REJECTION, RETRACTION, may_have_arrived
 from opgnode.storage.ledger.queries import JobRecord
@@ -51,11 +51,12 @@ class Notices:
 
     def _write(self, revisions: Collection[int], kinds: Mapping[str, str | None]) -> list[Delivery]:
         """Write a notice of the given kind for each destination that may hold one of these revisions."""
+        forgotten = routing.destinations_forgotten(self.node, self.record.job)
         plan = []
         for name, kind in kinds.items():
             theirs = [row for row in self.record.deliveries if row.destination == name and row.revision in revisions]
             held_there = [row for row in theirs if may_have_arrived(row)]
-            if kind is None or not held_there:
+            if kind is None or not (held_there or name in forgotten):
                 continue
             path = self._write_rejection_note(name, held_there) if kind == REJECTION else self._write_retraction(kind)
             if path:
@@ -69,7 +70,8 @@ class Notices:
             return None
         name = destination.partition("/")[2]
         path = self.folder / ("rejection.dcm" if name == "pacs" else f"rejection-{name}.dcm")
-        build_rejection_note(self.report, self.header, new_uids(), references).save_as(path, enforce_file_format=True)
+        header = as_assigned(self.record.job, self.header)
+        build_rejection_note(self.report, header, new_uids(), references).save_as(path, enforce_file_format=True)
         return path
 
     def _write_retraction(self, kind: str) -> Path:

@@ -13,7 +13,7 @@ from opgnode import causes
 from opgnode.faults import is_disk_full, reason_of
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
-from opgnode.patients.identity import claimed_key
+from opgnode.patients.identity import as_assigned, claimed_key
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.results import RENDERINGS, ResultInputs, letterhead_of
 from opgnode.storage.images import stored_header
@@ -36,7 +36,7 @@ def result_inputs(
     site = node.site_of(job)
     return ResultInputs(
         report=report.model_copy(update={"created": report.created.astimezone(site.time_zone)}),
-        header=header,
+        header=as_assigned(job, header),
         radiograph=radiograph,
         patient=claimed_key(node, job, header),
         wanted=routing.wanted_objects(node, job),
@@ -107,7 +107,8 @@ def _reseal(node: Node, session: Session, job: Job, delivery: Delivery) -> None:
     else:
         rewrite(node, record, path.parent, [delivery.kind])
     for row in outbox.owed(session, job):
-        if row.file == delivery.file or (row.kind in outbox.WITHDRAWAL_KINDS and row.revision == delivery.revision):
+        is_notice_too = row.kind in outbox.WITHDRAWAL_KINDS and row.revision == delivery.revision
+        if row.file == delivery.file or (row.file and is_notice_too):
             note_rewritten(node, job, row)
     if path.exists():
         outbox.send_again(node.ledger, session, delivery)

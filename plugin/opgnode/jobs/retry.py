@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.access import audit
-from opgnode.delivery.destinations import destinations
+from opgnode.delivery import gate
 from opgnode.errors import OperatorError, in_english
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
@@ -19,7 +19,7 @@ from opgnode.storage.images import has_sound_source, orientation_steps
 from opgnode.storage.ledger import jobs, lifecycle, outbox
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import job_record
-from opgnode.storage.ledger.schema import STOPPED, UNDER_WAY, DeliveryState, Job, State
+from opgnode.storage.ledger.schema import STOPPED, UNDER_WAY, Delivery, DeliveryState, Job, State
 from opgnode.storage.node import Node
 from opgnode_reporting.reasons import Remedy
 from opgnode_reporting.view import OrientationStep
@@ -32,10 +32,12 @@ def retry_job(
     force: bool = False,
     assignment: Assignment | None = None,
     steps: Sequence[OrientationStep] = (),
+    release: bool = True,
 ) -> str:
     """Put a job that stopped back on its way, or send what one that has results owes by today's settings.
 
-    `assignment` says whose a sealed job is. `steps` flip and turn an image that has not been read.
+    `assignment` says whose a sealed job is. `steps` flip and turn an image that has not been read. Without
+    `release`, as for many jobs at once, what is held after a restore or as a folder's history stays so.
     """
     record = job_record(node.ledger, job_id)
     if record.job.state is State.WITHDRAWN and force:
@@ -46,6 +48,8 @@ def retry_job(
         if job.state is State.DELIVERED and not (steps or job.uploaded):
             return _send_to_new_destinations(node, session, job, assignment)
         if job.state is State.SEALED and not steps:
+            if release and not assignment:
+                _release(session, job)
             return _resend(node, session, job, assignment, force=force)
         if job.state is State.WITHDRAWN and not (steps or assignment):
             return _resend_notices(node, session, job)
@@ -74,21 +78,29 @@ def reread_job(node: Node, job_id: int, *, force: bool = False, steps: Sequence[
 
 
 def withdraw_job(node: Node, job_id: int, comment: str, user: audit.Principal = audit.OPERATOR) -> str:
-    """Withdraw a job on a person's word. For one that is withdrawn already, drop the notices that cannot arrive."""
+    """Withdraw a job on a person's word, and say where its results remain."""
     with _locked(node, job_id) as (session, job):
-        event = audit.event(node.ledger, user, f"withdrew it: {comment}", job.id)
-        event.redacted_action = "withdrew it"
-        session.add(event)
-        if job.state is State.WITHDRAWN:
-            refused = [notice for notice in outbox.owed(session, job) if notice.state is DeliveryState.BLOCKED]
-            hopeless = {*refused, *deliveries.owed_to_former_destinations(node, session, job)}
-            for notice in hopeless:
-                outbox.drop(notice, causes.REMOVED_BY_HAND())
-            return f"job {job.id} is withdrawn already; {len(hopeless)} notices are no longer tried"
-        if not comment.strip():
-            raise OperatorError(causes.NO_COMMENT())
-        withdraw(node, session, job, Actor.PERSON, causes.WITHDRAWN_BY_PERSON(comment=comment.strip()))
+        if job.state is not State.WITHDRAWN:
+            if not comment.strip():
+                raise OperatorError(causes.NO_COMMENT())
+            event = audit.event(node.ledger, user, f"withdrew it: {comment}", job.id)
+            event.redacted_action = "withdrew it"
+            session.add(event)
+            withdraw(node, session, job, Actor.PERSON, causes.WITHDRAWN_BY_PERSON(comment=comment.strip()))
         return _where_results_remain(node, session, job)
+
+
+def confirm_removal(node: Node, job_id: int, user: audit.Principal = audit.OPERATOR, destination: str = "") -> str:
+    """Record that a person has removed what a withdrawn job left at that destination, or else at each."""
+    with _locked(node, job_id) as (session, job):
+        done = [task for task in _left_to_a_person(node, session, job) if destination in ("", task.destination)]
+        if not done:
+            raise OperatorError(causes.NOTHING_TO_REMOVE(job=job.id))
+        for task in done:
+            outbox.drop(task, causes.REMOVED_BY_HAND())
+        places = ", ".join(sorted({task.destination for task in done}))
+        session.add(audit.event(node.ledger, user, f"confirmed its removal from {places}", job.id))
+        return f"job {job.id}: the removal from {places} is confirmed"
 
 
 def move_job(node: Node, job_id: int, site: str) -> str:
@@ -100,9 +112,9 @@ def move_job(node: Node, job_id: int, site: str) -> str:
     with _locked(node, job_id) as (session, job):
         if outbox.latest_revision(session, job) and node.has_site_of(job):
             raise OperatorError(f"job {job.id} has results for the site {job.site}, which is still in the settings")
-        job.site = site
+        jobs.move_to_site(node.ledger, session, job, site)
         job.doubted_by = None
-        deliveries.drop_deliveries_to_other_sites(session, job)
+        gate.enforce(node, session, job)
         if job.state in UNDER_WAY:
             jobs.restart(node.ledger, session, job, Actor.PERSON)
         elif job.state is State.SEALED and destinations_for(node, job):
@@ -126,6 +138,14 @@ def _prepare_reading(job: Job, *, force: bool, steps: Sequence[OrientationStep])
     job.orientation_steps = " ".join([*job.orientation_steps.split(), *steps])
 
 
+def _release(session: Session, job: Job) -> None:
+    """Let a locked job's results go that wait for a person's word. That of a restore must have been shown first."""
+    if any(causes.MAY_BE_STALE() in delivery.reasons for delivery in outbox.owed(session, job)):
+        job.may_be_stale = False
+    job.from_history = False
+    job.reasons = tuple(reason for reason in job.reasons if not causes.FROM_HISTORY.matches(reason))
+
+
 def _resend(node: Node, session: Session, job: Job, assignment: Assignment | None, *, force: bool) -> str:
     """Send what a locked, sealed job owes. `force` drops what it owes to destinations that have left the settings."""
     for delivery in deliveries.owed_to_former_destinations(node, session, job):
@@ -133,13 +153,10 @@ def _resend(node: Node, session: Session, job: Job, assignment: Assignment | Non
             outbox.drop(delivery, causes.NOT_IN_SETTINGS())
         elif delivery.due_at:
             delivery.reasons = (causes.NOT_IN_SETTINGS(),)
-    job.restored_revision = None
     deliveries.resend(node, session, job, assignment)
     line = _what_is_owed(session, job)
     if deliveries.owed_to_former_destinations(node, session, job):
         line += f"; if that destination is gone for good, use `opgnode jobs retry {job.id} --force`"
-    if assignment and assignment.patient_id and job.stated_header is None:
-        line += "; DICOM results keep the image's own ID, unless you reassign the study"
     return line
 
 
@@ -159,16 +176,26 @@ def _what_is_owed(session: Session, job: Job) -> str:
     return "; ".join(dict.fromkeys(parts))
 
 
+def _left_to_a_person(node: Node, session: Session, job: Job) -> list[Delivery]:
+    """Return a withdrawn job's tasks, and its notices that are refused or whose destination has left the settings."""
+    if job.state is not State.WITHDRAWN:
+        return []
+    former = deliveries.owed_to_former_destinations(node, session, job)
+    return [one for one in outbox.owed(session, job) if one.state is DeliveryState.BLOCKED or one in former]
+
+
 def _where_results_remain(node: Node, session: Session, job: Job) -> str:
-    """Say which destinations are told of a withdrawal, and which have its results and cannot be."""
-    told = {notice.destination for notice in outbox.owed(session, job)} & destinations(node.settings).keys()
-    sent = [one for one in job_record(node.ledger, job.id).deliveries if one.sent_at and not one.reasons]
-    untold = {delivery.destination for delivery in sent if delivery.kind != outbox.SOURCE} - told
+    """Say which destinations are told of a withdrawal, and what a person must do at the others."""
+    tasks = _left_to_a_person(node, session, job)
+    told = {notice.destination for notice in outbox.owed(session, job) if notice not in tasks}
     parts = [f"job {job.id} is withdrawn"]
     if told:
-        parts.append(f"its results are taken back from {', '.join(sorted(told))}")
-    if untold:
-        parts.append(f"its results are still at {', '.join(sorted(untold))}, which cannot be told")
+        parts.append(f"a notice goes to {', '.join(sorted(told))}")
+    for task in tasks:
+        reasons = task.reasons or (causes.NOT_IN_SETTINGS(), causes.REMOVE_BY_HAND())
+        parts.append(f"{task.destination}: {in_english(*reasons)}")
+    if tasks:
+        parts.append(f"use `opgnode jobs confirm-removal {job.id}`")
     return "; ".join(parts)
 
 
@@ -177,7 +204,8 @@ def _resend_notices(node: Node, session: Session, job: Job) -> str:
     if not owed:
         raise OperatorError(causes.IS_WITHDRAWN(job=job.id))
     for delivery in owed:
-        outbox.send_again(node.ledger, session, delivery)
+        if delivery.kind != outbox.REMOVAL:
+            outbox.send_again(node.ledger, session, delivery)
     return _what_is_owed(session, job)
 
 

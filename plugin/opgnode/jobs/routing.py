@@ -24,9 +24,16 @@ def destinations_for(node: Node, job: Job) -> dict[str, Destination]:
     return {} if job.uploaded else destinations_of(node.settings, job.site)
 
 
+def destinations_forgotten(node: Node, job: Job) -> dict[str, Destination]:
+    """Return the destinations that may have results of the job of which a restored ledger knows nothing."""
+    if not job.may_be_stale:
+        return {}
+    return {name: one for name, one in destinations_for(node, job).items() if one.releases(signed=True)}
+
+
 def wanted_objects(node: Node, job: Job) -> list[str]:
     """Return the kinds of result that the job's destinations want."""
-    return [kind for destination in destinations_for(node, job).values() for kind in _results_for(destination)]
+    return [kind for destination in destinations_for(node, job).values() for kind in destination.kinds]
 
 
 def plan_deliveries(node: Node, job: Job, output: Path) -> list[Delivery]:
@@ -37,10 +44,10 @@ def plan_deliveries(node: Node, job: Job, output: Path) -> list[Delivery]:
     """
     plan = []
     for name, destination in destinations_for(node, job).items():
-        made = [kind for kind in _results_for(destination) if not _lacked_pixels(kind, output)]
-        if SOURCE in destination.kinds and job.has_pixels and not (job.archived and destination.is_archive):
+        made = [kind for kind in destination.kinds if not _lacked_pixels(kind, output)]
+        if destination.gets_source and job.has_pixels and not (job.archived and destination.is_archive):
             plan.append(Delivery(destination=name, kind=SOURCE, file=spool.SOURCE))
-        for kind in made or _results_for(destination):
+        for kind in made or destination.kinds:
             delivery = planned_delivery(name, kind, output / RENDERINGS[kind].file)
             delivery.withdrawal_kind = destination.withdrawal_kind
             if not made:
@@ -64,10 +71,6 @@ def reference_to(path: Path) -> Reference | None:
         return None
     uids = [text_of(header, keyword) for keyword in _REFERENCE_KEYWORDS]
     return Reference(*uids) if all(uids) else None
-
-
-def _results_for(destination: Destination) -> list[str]:
-    return [kind for kind in destination.kinds if kind != SOURCE]
 
 
 def _lacked_pixels(kind: str, output: Path) -> bool:

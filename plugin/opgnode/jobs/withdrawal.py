@@ -7,7 +7,9 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from opgnode import causes
+from opgnode.delivery.outgoing import leaves_wrong_results
 from opgnode.errors import ImageError
+from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.pipeline.results import REPORT_FILE, reports_in
@@ -39,6 +41,9 @@ def withdraw(node: Node, session: Session, job: Job, actor: Actor, reason: Reaso
     if record.revisions:
         job.revision += 1
         _take_back_results(node, session, job, record)
+    if record.revisions and leaves_wrong_results(job):
+        _ask_to_remove_results(node, session, job, record)
+        _ask_to_move_radiograph(node, session, job, record, actor)
     if record.study:
         _revisit_later_studies(node, session, record.job, record.study)
         session.get_one(Study, job.id).patient_key = None
@@ -61,6 +66,33 @@ def _take_back_results(node: Node, session: Session, job: Job, record: JobRecord
     plan = Notices(node, record, report, header, folder).for_withdrawal()
     seal_folder(folder)
     outbox.add(node.ledger, session, job, plan)
+
+
+def _ask_to_remove_results(node: Node, session: Session, job: Job, record: JobRecord) -> None:
+    """Make a task for each destination that may have results, and gets no notice that names them all."""
+    told = {notice.destination for notice in outbox.owed(session, job)}
+    untold = {one.destination for one in record.deliveries if outbox.may_have_arrived(one)} - told
+    for name, destination in routing.destinations_forgotten(node, job).items():
+        if destination.withdrawal_kind not in (outbox.RETRACTION, outbox.CANCELLATION):  # these name the whole report
+            untold.add(name)
+    for name in sorted(untold):
+        outbox.add_removal(session, job, name, causes.REMOVE_BY_HAND())
+
+
+def _ask_to_move_radiograph(node: Node, session: Session, job: Job, record: JobRecord, actor: Actor) -> None:
+    """Make a task for each PACS to which we forwarded the radiograph, or that has it under the wrong patient.
+
+    An archive that has corrected or rejected the image needs none.
+    """
+    sources = [one for one in record.deliveries if one.kind == outbox.SOURCE]
+    holders = {one.destination for one in sources if outbox.may_have_left(one)}
+    archives = {name for name, one in routing.destinations_for(node, job).items() if one.is_archive}
+    if any(map(causes.REASSIGNED.matches, job.reasons)):
+        holders |= {one.destination for one in sources if one.sent_at}
+        if job.stated_header is None:  # it came as DICOM, and so may have gone to the archive too
+            holders |= archives
+    for name in sorted(holders - archives if actor is Actor.ARCHIVE else holders):
+        outbox.add_removal(session, job, name, causes.IMAGE_REMAINS())
 
 
 def _revisit_later_studies(node: Node, session: Session, job: Job, study: Study) -> None:

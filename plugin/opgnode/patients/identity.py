@@ -3,6 +3,7 @@
 `charts` then holds that answer against the EHR.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 from pydicom import Dataset
@@ -15,6 +16,7 @@ from opgnode.patients.identifiers import is_placeholder, key_for, patient_hash, 
 from opgnode.patients.person import Person
 from opgnode.storage.ledger.schema import Job, Study
 from opgnode.storage.node import Node
+from opgnode_reporting.dicom.character_sets import UTF8
 from opgnode_reporting.dicom.header import text_of
 from opgnode_reporting.fhir import PatientKey
 from opgnode_reporting.reasons import Reason
@@ -97,6 +99,21 @@ def assigned_key(site: Site, job: Job) -> PatientKey | None:
     if not job.assigned_patient_id:
         return None
     return key_for(job.assigned_patient_id, job.assigned_issuer or "", site, job.calling_ae_title)
+
+
+def as_assigned(job: Job, image: Dataset) -> Dataset:
+    """Return an image or its header as it is filed: under the ID that a person has given the job, if anyone has."""
+    if not job.assigned_patient_id:
+        return image
+    assigned = deepcopy(image)
+    if not (job.assigned_patient_id + (job.assigned_issuer or "")).isascii():
+        assigned.decode()
+        assigned.SpecificCharacterSet = UTF8
+    assigned.PatientID = job.assigned_patient_id
+    assigned.IssuerOfPatientID = job.assigned_issuer or ""
+    for keyword in ("IssuerOfPatientIDQualifiersSequence", "OtherPatientIDs", "OtherPatientIDsSequence"):
+        assigned.pop(keyword, None)
+    return assigned
 
 
 def claimed_key(node: Node, job: Job, header: Dataset) -> PatientKey | None:

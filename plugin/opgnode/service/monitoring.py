@@ -15,7 +15,7 @@ from opgnode.delivery.destinations import destinations
 from opgnode.jobs.retention import disk_outlook
 from opgnode.storage.ledger.database import LedgerUnavailable
 from opgnode.storage.ledger.outbox import OPEN
-from opgnode.storage.ledger.queries import count_jobs
+from opgnode.storage.ledger.queries import count_jobs, destination_problems
 from opgnode.storage.node import Node
 from opgnode_dicom.conformance import MB
 
@@ -58,6 +58,9 @@ class _NodeCollector(Collector):
         yield _labelled(
             "opgnode_outbox", "Objects not yet delivered", ["destination", "state"], idle | counts.open_deliveries
         )
+        problems = destination_problems(self.node.ledger)
+        is_up = {name: name not in problems for name in destinations(self.node.settings)}
+        yield _labelled("opgnode_destination_up", "0 while its deliveries fail", ["destination"], is_up)
         yield _labelled("opgnode_healthy", "1 where the part works", ["part"], self.check_health())
         yield GaugeMetricFamily("opgnode_oldest_unread_seconds", "Longest wait for a worker", counts.oldest_unread_s)
         disk = disk_outlook(self.node)

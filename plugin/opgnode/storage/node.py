@@ -107,12 +107,17 @@ def ledger_of(settings: Settings, *, read_only: bool = False) -> Ledger:
     return Ledger(settings.data_dir / LEDGER_FILE, read_only=read_only)
 
 
-def _refuse_network_file_system(folder: Path) -> None:
+def mount_of(folder: Path) -> tuple[str, str]:
+    """Return the mount point that a folder lies under, and its file system. Both are empty if that is unknown."""
     path = folder.resolve()
     mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
     innermost = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
-    file_system = innermost.fstype if innermost else ""
-    if path.drive.startswith(_WINDOWS_SHARE):  # a mapped drive resolves to its share
+    return (innermost.mountpoint, innermost.fstype) if innermost else ("", "")
+
+
+def _refuse_network_file_system(folder: Path) -> None:
+    _, file_system = mount_of(folder)
+    if folder.resolve().drive.startswith(_WINDOWS_SHARE):  # a mapped drive resolves to its share
         file_system = "smb3"
     if file_system.removeprefix("fuse.") in _NETWORK_FILE_SYSTEMS:
         raise OperatorError(

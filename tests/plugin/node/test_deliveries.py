@@ -90,7 +90,7 @@ def test_an_operator_cannot_move_an_identified_image_to_another_patient(clinic, 
 
 
 def test_a_reread_is_a_new_revision_that_never_overtakes_the_old_one(clinic, pacs, ehr):
-    ehr.answer = lambda request: 500
+    ehr.answer = lambda request: 500 if request.body else 200
     clinic.read()
     clinic.configure(pacs={"address": pacs.address}, fhir={"url": ehr.url}, experts={"history": {"enabled": False}})
     reread_job(clinic.node, 1)

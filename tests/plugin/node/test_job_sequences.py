@@ -149,6 +149,8 @@ class JobSequences(RuleBasedStateMachine):
                 self.broken_rules.append(f"{name} got job {job.id}, whose patient is in doubt")
             if job.state is State.WITHDRAWN:
                 self.broken_rules.append(f"{name} got job {job.id}, which is withdrawn")
+        if file.check_only:
+            return
         (revision,) = {row.revision for row in record.deliveries if file.path.match(row.file)}
         self.received[job.id, name].append((file.kind, revision, file.path.read_bytes()))
         if self.outages.get(name) == "answers are lost":

@@ -9,7 +9,7 @@ from opgnode.delivery.fhir.destination import FhirDestination
 from opgnode.delivery.protocol import OutgoingFile
 from opgnode.errors import OperatorError
 from opgnode.jobs import routing_record
-from opgnode.jobs.retry import retry_job, withdraw_job
+from opgnode.jobs.retry import confirm_removal, retry_job, withdraw_job
 from opgnode.patients.charts import IdentityInDoubt
 from opgnode.patients.person import Person
 from opgnode.storage.ledger.schema import State
@@ -154,14 +154,17 @@ def test_a_withdrawal_stays_owed_to_a_destination_that_has_left_the_settings(tmp
     clinic.read()
     clinic.configure(destinations={"renamed": before["share"]})
 
-    assert "still at default/ref, default/share" in withdraw_job(clinic.node, 1, "a test")
+    assert "default/share: it is not in the settings; remove the results" in withdraw_job(clinic.node, 1, "a test")
     clinic.work()
     clinic.configure(destinations={"ref": before["ref"]})
     clinic.pass_time(60)
     clinic.work()
 
     assert rejected_at(pacs) == set(uids(pacs, "SR")) != set()
-    assert "1 notices are no longer tried" in withdraw_job(clinic.node, 1, "removed by hand")
+    assert "from default/ref is" in confirm_removal(clinic.node, 1, destination="default/ref")
+    assert "from default/share is" in confirm_removal(clinic.node, 1)
+    with pytest.raises(OperatorError, match="nothing to be removed"):
+        confirm_removal(clinic.node, 1)
 
 
 @pytest.mark.slow

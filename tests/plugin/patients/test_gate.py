@@ -3,15 +3,18 @@
 import json
 
 import pytest
+from pydicom import dcmread
 from sqlalchemy import update
 
 from opgnode import causes
-from opgnode.jobs.retry import retry_job
+from opgnode.jobs import routing_record
+from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import DeliveryState, Job, State
 from tests.support.charts import add_chart, statuses
 from tests.support.images import dicom
+from tests.support.nodes import DAY_S
 from tests.support.programs import in_process
 
 pytestmark = pytest.mark.slow
@@ -134,5 +137,103 @@ def test_ids_that_no_issuer_tells_apart_clash_across_senders(clinic, pacs, only_
     clinic.work()
 
     assert "job 3 has this patient ID with another name" in line
-    assert "DICOM results keep the image's own ID" in line
     assert len(pacs.datasets) == 3
+
+
+def folder_at(path, *objects):
+    path.mkdir()
+    return {"folder": path, "objects": objects or ["json"]}
+
+
+def test_nothing_leaves_while_the_ehr_cannot_be_asked_however_long_that_takes(clinic, pacs, only_pacs, ehr):
+    clinic.configure(pacs=only_pacs, fhir={"url": ehr.url})
+    ehr.down()
+    clinic.read()
+    clinic.sign()
+    clinic.pass_time(DAY_S)
+    clinic.work()
+    listing = in_process("jobs", "list", "--data-dir", clinic.node.settings.data_dir, "--json").stdout
+    waiting = {one["kind"]: one["reason_code"] for one in json.loads(listing)[0]["waiting"]}
+    assert (pacs.datasets, waiting["sr"]) == ([], "awaits_chart_check")
+
+    ehr.answer = lambda request: 422 if request.body else 200  # it has no doubt, and refuses the report itself
+    ehr.up()
+    clinic.pass_time(60)
+    clinic.work()
+    assert (pacs.modalities(), flags(pacs)) == (["SR"], ["VERIFIED"])
+
+    ehr.down()
+    clinic.sign()
+    assert flags(pacs) == ["VERIFIED", "VERIFIED"]
+
+
+def test_an_ehr_that_gets_no_draft_is_asked_before_others_get_one(clinic, fhir, tmp_path):
+    add_chart(fhir, "T1", given="Rosa")
+    out = tmp_path / "out"
+    clinic.configure(fhir={"url": fhir.url, "release": "signed"}, results_folder=folder_at(out, "sr"))
+    clinic.read(dicom(PatientID="T1", IssuerOfPatientID=None))
+    assert (list(out.iterdir()), causes.CHART_DIFFERS.matches(clinic.jobs()[0].doubt)) == ([], True)
+
+    retry_job(clinic.node, 1, assignment=Assignment("Ü2"))
+    clinic.work()
+
+    assert [dcmread(file).PatientID for file in out.iterdir()] == ["Ü2"]
+    assert (statuses(fhir), clinic.states()) == ({"T1": []}, [State.DELIVERED])
+
+
+def test_no_ehr_files_a_report_that_another_doubts(clinic, fhir, ehr):
+    add_chart(fhir, "T1", given="Rosa")
+    clinic.configure(fhir={"url": ehr.url}, destinations={"second": {"kind": "fhir", "url": fhir.url}})
+    clinic.read(dicom(PatientID="T1", IssuerOfPatientID=None))
+
+    assert (ehr.bundles, clinic.jobs()[0].doubted_by) == ([], "default/second")
+
+
+def test_a_pacs_that_cannot_be_asked_gets_nothing_of_a_study_that_came_under_anothers_id(clinic, pacs, only_pacs):
+    clinic.configure(pacs=only_pacs)
+    clinic.read(dicom(PatientID="7"))
+    for job_id, stated in ((2, "7"), (3, "0")):
+        clinic.read(dicom(PatientID=stated, PatientName="Other^Person"))
+        retry_job(clinic.node, job_id, assignment=Assignment(f"N{job_id}"))
+        clinic.work()
+
+    assert [dataset.PatientID for dataset in pacs.datasets] == ["7", "N3"]
+    assert clinic.deliveries(2)["sr", 1].reasons[0].code == "pacs.patient_unknown"
+
+
+@pytest.mark.parametrize("mark", ["may_be_stale", "from_history"])
+def test_a_held_job_is_released_only_by_its_name(clinic, tmp_path, mark):
+    out = tmp_path / "out"
+    clinic.configure(results_folder=folder_at(out))
+    clinic.receive(dicom())
+    clinic.ledger.change(update(Job).values({mark: True}))
+    clinic.work()
+    here = ("--data-dir", clinic.node.settings.data_dir)
+    routing_record.record(clinic.node.settings)
+    in_process("jobs", "retry", "--state", "sealed", *here)
+    clinic.work()
+    (delivery,) = clinic.deliveries().values()
+    assert (list(out.iterdir()), delivery.reasons[0].code) == ([], mark)
+    assert (delivery.state is DeliveryState.BLOCKED) is (mark == "may_be_stale")
+
+    in_process("jobs", "retry", 1, *here)
+    clinic.work()
+
+    assert (len(list(out.iterdir())), clinic.states(), clinic.jobs()[0].reasons) == (1, [State.DELIVERED], ())
+
+
+def test_a_signature_releases_a_folders_history_and_not_what_may_be_stale(clinic, tmp_path):
+    out = tmp_path / "out"
+    clinic.configure(results_folder=folder_at(out))
+    for job_id, mark in enumerate(["from_history", "may_be_stale"], start=1):
+        clinic.receive(dicom(PatientID=mark))
+        clinic.ledger.change(update(Job).where(Job.id == job_id).values({mark: True}))
+        clinic.work()
+        clinic.sign(job_id)
+    assert [file.name[:14] for file in out.iterdir()] == ["from%5Fhistory"]
+
+    withdraw_job(clinic.node, 2, "it was withdrawn before the restore")
+    clinic.work()
+
+    assert [file.name[-13:] for file in out.glob("may*")] == ["WITHDRAWN.txt"]
+    assert clinic.deliveries(2)["removal", 3].state is DeliveryState.BLOCKED

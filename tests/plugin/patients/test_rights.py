@@ -8,7 +8,7 @@ import pytest
 from opgnode import causes
 from opgnode.access import audit
 from opgnode.jobs import erasure, retention, rights, routing_record
-from opgnode.jobs.retry import withdraw_job
+from opgnode.jobs.retry import confirm_removal, withdraw_job
 from opgnode.storage.ledger.schema import State
 from tests.support import servers
 from tests.support.images import PATIENT_ID, dicom
@@ -44,6 +44,7 @@ def test_all_of_a_patient_is_found_exported_and_erased_and_nothing_of_another(no
     assert next(audit.latest_events(node.ledger, job_id=4)).action == "withdrew it: Quentina asked for it"
     assert "still taking its results back" in patients(node, "erase", 1, 4, "--yes").stderr
     node.work()
+    confirm_removal(node.node, 4)
 
     found = json.loads(patients(node, "find", "zzyzx", "--json").stdout)
     assert {one["job"]: one["sent_to"] for one in found} == {1: ["default/pacs"], 2: [], 4: ["default/pacs"]}

@@ -7,7 +7,7 @@ from pydicom.sr.codedict import codes
 from pydicom.uid import DigitalXRayImageStorageForProcessing, generate_uid
 
 from opgnode.errors import in_english
-from opgnode.jobs.retry import retry_job, withdraw_job
+from opgnode.jobs.retry import confirm_removal, retry_job, withdraw_job
 from opgnode.review.export import export_reviews
 from opgnode.storage.ledger.schema import DeliveryState, State
 from opgnode_dicom.conformance import SENT_CLASSES
@@ -151,7 +151,10 @@ def test_a_reader_withdraws_a_study_and_takes_that_back(clinic, fhir):
         assert http.post("jobs/1/withdrawal", json={"reason": " "}).status_code == 422
         http.post("jobs/1/withdrawal", json={"reason": "a test exposure"}).raise_for_status()
         clinic.work()
-        assert (listed(http), statuses(fhir)) == ([], {"P1": [ERROR]})
+        assert (listed(http), statuses(fhir)) == ([1], {"P1": [ERROR]})
+        assert clinic.deliveries()["removal", 2].reasons[0].code == "pacs.note_unchecked"
+        confirm_removal(clinic.node, 1)
+        assert listed(http) == []
         assert http.post("jobs/1/signature", json={"revision": 1}).status_code in (409, 422)
         http.post("jobs/1/retry", json={"force": True}).raise_for_status()
         clinic.work()
@@ -177,7 +180,7 @@ def test_a_pacs_that_takes_no_notes_holds_up_no_signature_but_a_withdrawal_needs
         withdraw_job(clinic.node, 1, "wrong patient")
         clinic.work()
     assert "remove the results there by hand" in in_english(*clinic.deliveries()["rejection", 3].reasons)
-    withdraw_job(clinic.node, 1, "")
+    confirm_removal(clinic.node, 1)
     assert clinic.deliveries()["rejection", 3].state is DeliveryState.SUPERSEDED
 
 

@@ -8,15 +8,9 @@ from opgnode.delivery.hl7.acknowledgement import require_acceptance
 from opgnode.delivery.hl7.message import SealedMessage, keys_sent_in
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.storage.ledger.outbox import CANCELLATION
-from opgnode_dicom.errors import Refused
-from opgnode_reporting.reasons import Cause, Remedy
 
 _DELETED = "D"
 _WRONG = "W"
-
-_FROM_BACKUP = Cause(
-    "hl7.from_backup", "this is from a backup, and may be older than what it has", remedies=(Remedy.RETRY,)
-)
 
 
 class Hl7Destination(Destination):
@@ -36,8 +30,6 @@ class Hl7Destination(Destination):
         mllp.connect(self._settings).close()
 
     def _send(self, file: OutgoingFile) -> None:
-        if file.may_be_outdated and file.kind != CANCELLATION:
-            raise Refused(_FROM_BACKUP)
         settings = self._settings
         message = SealedMessage(file.path.read_bytes())
         sender = settings.sending_facility or file.organisation

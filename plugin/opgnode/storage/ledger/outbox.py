@@ -1,6 +1,6 @@
 """Deliveries. None is ever given up: one that is refused is tried ever more rarely, and at least every six hours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, update
@@ -22,8 +22,10 @@ REJECTION = "rejection"
 RETRACTION = "retraction"
 CANCELLATION = "cancellation"
 NOTICE = "notice"
-WITHDRAWAL_KINDS = (REJECTION, RETRACTION, CANCELLATION, NOTICE)
-"""These take back what was sent before: from a PACS, from a chart by FHIR or by HL7, and from a folder."""
+REMOVAL = "removal"
+"""A task for a person. It has no file, is never due, and stays BLOCKED until they confirm it."""
+WITHDRAWAL_KINDS = (REJECTION, RETRACTION, CANCELLATION, NOTICE, REMOVAL)
+"""These take back what was sent before: from a PACS, from a chart by FHIR or by HL7, from a folder, and by hand."""
 CHART_KINDS = ("fhir", "hl7")
 """These put a report on a chart, under an identifier that a corrected image's report may share."""
 CHECKS_CHART = "fhir"
@@ -35,11 +37,8 @@ LONGEST_BACKOFF_S = 600
 _MAX_DELIVERY_WAIT_S = 20
 _MAX_DESTINATION_WAIT_S = 10
 _MAX_DOUBLINGS = 8
-_MAX_WAIT_FOR_CHART_CHECK_S = 60
 _BLOCKED_WAIT_SHARE = 0.1
 """A refused delivery waits for this share of the time since it was first refused."""
-_CHECK = aliased(Delivery)
-_EHR = aliased(DestinationStatus)
 
 
 def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[Delivery]) -> None:
@@ -58,6 +57,15 @@ def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[Delivery]) ->
         session.add(delivery)
 
 
+def add_removal(session: Session, job: Job, destination: str, *reasons: Reason) -> None:
+    """Have a person remove what a destination keeps of a locked, withdrawn job. A destination has one such task."""
+    key = {"job_id": job.id, "revision": job.revision, "destination": destination, "kind": REMOVAL}
+    task = session.scalar(select(Delivery).filter_by(**key)) or Delivery(**key, file="")
+    earlier = task.reasons if task.state is DeliveryState.BLOCKED else ()
+    hold(task, *dict.fromkeys([*reasons, *earlier]))
+    session.add(task)
+
+
 def owed(session: Session, job: Job) -> list[Delivery]:
     """Return the job's open deliveries, of every revision."""
     return list(session.scalars(select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(OPEN))))
@@ -68,16 +76,31 @@ def latest_revision(session: Session, job: Job) -> int:
     return session.scalar(select(func.max(Delivery.revision)).where(Delivery.job_id == job.id)) or 0
 
 
-def may_have_arrived(delivery: Delivery) -> bool:
-    """Return whether a destination may hold this result. The radiograph is not ours to take back.
+def may_have_left(delivery: Delivery) -> bool:
+    """Return whether a destination may have got this file from us.
 
-    A pending one may be on its way, and the answer to an attempt may have been lost. A chart's system may keep what it
-    refuses: an HL7 receiver in its error queue, and a FHIR server the entries before the one that failed.
+    One that is due may be on its way, and the answer to an attempt may have been lost. A chart's system may keep what
+    it refuses: an HL7 receiver in its error queue, and a FHIR server the entries before the one that failed.
     """
-    if delivery.kind in (*WITHDRAWAL_KINDS, SOURCE):
-        return False
+    if delivery.state is DeliveryState.SENT:
+        return delivery.kind != SOURCE or not delivery.reasons
     without_effect = 0 if delivery.kind in CHART_KINDS else delivery.refusals
-    return delivery.state in (DeliveryState.SENT, DeliveryState.PENDING) or delivery.attempts > without_effect
+    is_due = delivery.state is DeliveryState.PENDING and delivery.due_at is not None
+    return is_due or delivery.attempts > without_effect
+
+
+def may_have_arrived(delivery: Delivery) -> bool:
+    """Return whether a destination may hold this result. The radiograph is not ours to take back."""
+    return delivery.kind not in (*WITHDRAWAL_KINDS, SOURCE) and may_have_left(delivery)
+
+
+def reasons_of(delivery: Delivery, problems: Mapping[str, Reason]) -> tuple[Reason, ...]:
+    """Return a delivery's reasons. One that is due and has none gets its destination's, from `problems`."""
+    if is_paused(delivery):
+        return (causes.AWAITS_CHART_CHECK(),)
+    if not delivery.reasons and delivery.due_at and delivery.destination in problems:
+        return (problems[delivery.destination],)
+    return delivery.reasons
 
 
 def count_due_destinations(ledger: Ledger) -> int:
@@ -164,7 +187,8 @@ def mark_failed(ledger: Ledger, delivery: Delivery, *reasons: Reason, refused: b
         wait_s = max(_MAX_DELIVERY_WAIT_S, (now - delivery.blocked_at) * _BLOCKED_WAIT_SHARE)
         delivery.due_at = now + min(wait_s, LONGEST_BLOCKED_WAIT_S)
     else:
-        delivery.due_at = now + min(2 ** min(delivery.attempts - 1, _MAX_DOUBLINGS), _MAX_DELIVERY_WAIT_S)
+        doublings = min(max(delivery.attempts - 1, 0), _MAX_DOUBLINGS)
+        delivery.due_at = now + min(2**doublings, _MAX_DELIVERY_WAIT_S)
 
 
 def send_again(ledger: Ledger, session: Session, delivery: Delivery) -> None:
@@ -186,6 +210,23 @@ def hold(delivery: Delivery, *reasons: Reason) -> None:
     delivery.due_at = None
 
 
+def pause(delivery: Delivery) -> None:
+    """Make a delivery wait for an EHR's check of the patient. That is no fault, so it stays PENDING."""
+    delivery.state = DeliveryState.PENDING
+    delivery.reasons = ()
+    delivery.due_at = None
+
+
+def is_paused(delivery: Delivery) -> bool:
+    """Return whether a delivery waits for an EHR's check of the patient."""
+    return delivery.state is DeliveryState.PENDING and delivery.due_at is None
+
+
+def forget_patient_checks(session: Session, job: Job) -> None:
+    """Have each EHR check a locked job's patient again before anything more leaves."""
+    session.execute(update(Delivery).where(Delivery.job_id == job.id).values(patient_checked=False))
+
+
 def drop(delivery: Delivery, *reasons: Reason) -> None:
     """Mark a delivery as no longer needed. It must belong to an open transaction."""
     delivery.state = DeliveryState.SUPERSEDED
@@ -202,24 +243,7 @@ def _due_destinations(now: float) -> Select[DestinationStatus]:
 
 def _is_sendable(now: float) -> ColumnElement[bool]:
     """Return the condition that a delivery is due, and that it is its turn."""
-    return and_(Delivery.due_at <= now, _waits_for_no_other(), ~_awaits_chart_check(now))
-
-
-def _awaits_chart_check(now: float) -> ColumnElement[bool]:
-    """Return the condition that an EHR has yet to answer for this revision, and so may still doubt its patient.
-
-    An EHR that is failing, or takes over a minute, holds up no other destination.
-    """
-    is_unanswered = exists().where(
-        _CHECK.job_id == Delivery.job_id,
-        _CHECK.revision == Delivery.revision,
-        _CHECK.kind == CHECKS_CHART,
-        _CHECK.reasons == (),
-        _CHECK.due_at > now - _MAX_WAIT_FOR_CHART_CHECK_S,
-        _EHR.destination == _CHECK.destination,
-        _EHR.problem.is_(None),
-    )
-    return and_(Delivery.kind != CHECKS_CHART, is_unanswered)
+    return and_(Delivery.due_at <= now, _waits_for_no_other())
 
 
 @cache  # building it takes longer than the query

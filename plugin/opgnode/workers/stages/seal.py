@@ -31,6 +31,8 @@ def seal(attempt: Attempt) -> None:
         notes.append(causes.NO_OVERLAY())
     if not (attempt.job.uploaded or routing.destinations_for(node, attempt.job)):
         notes.insert(0, causes.NO_DESTINATION())
+    elif attempt.job.from_history and not report.review:
+        notes.insert(0, causes.FROM_HISTORY())
     with attempt.committing(JobEvent.SEAL, *notes) as (session, job):
         session.add(Revision(job_id=job.id, number=job.revision, output=job.output, sealed_at=node.ledger.now()))
         queue_revision(node, session, job, header, inputs.report)
