@@ -30,7 +30,7 @@ MIN_NUMBER_PROBABILITY = 0.05
 _TOOTH_LEVEL = 0.5
 _FULL_SUPPORT = 0.4
 """Below it a tooth's claim to a number counts for less, so that a false tooth does not push its neighbours along."""
-_WORTH_OF_A_NUMBER = 0.7
+_WORTH_OF_A_NUMBER = 0.2
 """Added to every claim, so that doubtful neighbours do not move up by one and leave a plain tooth without a number."""
 _MIN_VOTES = 6
 """Even the smallest box needs more votes than this to be a tooth."""
@@ -41,6 +41,17 @@ _MEMBER_IOU = 0.55
 _MASK_IOU = 0.1
 """Such cells lie within a tooth's outline."""
 _SAME_TOOTH_IOU = 0.45
+_OVERLAPPING_IOU = 0.2
+_SAME_NUMBER_LIKENESS = 0.85
+"""Two overlapping boxes whose number probabilities are this alike (Bhattacharyya's coefficient) are one tooth."""
+_FAINT_SUPPORT = 0.2
+_FAINT_SAME_NUMBER_LIKENESS = 0.75
+"""The same for a box with faint support, which is no tooth of its own about half of the time."""
+_MIN_LONE_SUPPORT = 0.25
+"""What touches no tooth needs this much. With less, it is mostly the spine or the bite block over an empty ridge."""
+_STATES_OF_FAINT_TEETH = ("implant", "root_remnant", "pontic", "impacted")
+"""These are thin or small, so they have little support even where they are plain."""
+_STATE_LEVEL = 0.5
 _MAX_VOTERS = 8000
 """Twice a full dentition's cells. Voting is quadratic, so an image that looks like tooth everywhere is sampled."""
 _CELLS_PER_CHUNK = 128
@@ -101,9 +112,13 @@ def find_instances(
     seeds = suppress_overlaps(cells.boxes, most_votes_first, _SAME_TOOTH_IOU)
     tooth_seeds = [seed for seed in seeds if support[seed] > MIN_SUPPORT]
     fragment_seeds = [seed for seed in seeds if MIN_SUPPORT / 2 <= support[seed] <= MIN_SUPPORT]
+    if tooth_seeds:
+        tooth_seeds = _without_doubles(cells, tooth_seeds, support[tooth_seeds], classes)
     teeth = _teeth(cells, tooth_seeds, support[tooth_seeds], classes) if tooth_seeds else []
     fragments = [_fragment(cells, seed, float(support[seed])) for seed in fragment_seeds]
-    return tuple(teeth), tuple(fragments)
+    phantoms = [tooth for tooth in teeth if _is_phantom(tooth, teeth)]
+    fragments += [Tooth(one.box, one.box_px, one.outline_px, MIN_SUPPORT / 2) for one in phantoms]
+    return tuple(tooth for tooth in teeth if tooth not in phantoms), tuple(fragments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +129,16 @@ class _ToothCells:
     boxes: Boxes
     logits: Floats
     shape_px: tuple[int, ...]
+
+    def members(self, seeds: list[int]) -> list[Mask]:
+        """Return the rows that decide each seed's tooth. A cell goes to the seed whose box is most like its own."""
+        overlaps = box_iou(self.boxes, self.boxes[seeds])
+        nearest_seed = np.where(overlaps.max(1) > _MEMBER_IOU, overlaps.argmax(1), -1)
+        return [nearest_seed == tooth for tooth in range(len(seeds))]
+
+    def number_probabilities(self, members: list[Mask], classes: Classes) -> Floats:
+        """Return a row for each tooth, with a column for each number."""
+        return np.stack([softmax(self.logits[own, : len(classes.teeth)]).mean(0) for own in members])
 
     def outlined(self, box: Floats, chosen: Mask, support: float) -> Tooth:
         """Return a tooth without a number or states, outlined around the chosen rows' cells."""
@@ -126,16 +151,28 @@ class _ToothCells:
         return Tooth(tuple(box.tolist()), box_px, outline_px, support)
 
 
+def _without_doubles(
+    cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], classes: Classes
+) -> list[int]:
+    """Drop each seed that is a second box on a better supported tooth: it would push its neighbours' numbers along."""
+    members = cells.members(seeds)
+    boxes = [cells.boxes[own].mean(0) for own in members]
+    roots = np.sqrt(cells.number_probabilities(members, classes))
+    same_from = np.where(support < _FAINT_SUPPORT, _FAINT_SAME_NUMBER_LIKENESS, _SAME_NUMBER_LIKENESS)
+    is_same = (box_iou(boxes, boxes) > _OVERLAPPING_IOU) & (roots @ roots.T > same_from[:, None])
+    is_double = (is_same & (support[:, None] < support)).any(1)
+    return [seed for seed, double in zip(seeds, is_double, strict=True) if not double]
+
+
 def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], classes: Classes) -> list[Tooth]:
-    """Return one tooth for each seed. Each cell goes to the seed whose box is most like its own."""
+    """Return one tooth for each seed."""
     overlaps = box_iou(cells.boxes, cells.boxes[seeds])
     nearest_seed = overlaps.argmax(1)
-    is_member = overlaps.max(1) > _MEMBER_IOU
-    members = [(nearest_seed == tooth) & is_member for tooth in range(len(seeds))]
+    members = cells.members(seeds)
 
     number_count = len(classes.teeth)
-    probabilities = np.stack([softmax(cells.logits[own, :number_count]).mean(0) for own in members])
-    scores = (np.sqrt(probabilities) + _WORTH_OF_A_NUMBER) * support[:, None].clip(max=_FULL_SUPPORT)
+    probabilities = cells.number_probabilities(members, classes)
+    scores = (probabilities + _WORTH_OF_A_NUMBER) * support[:, None].clip(max=_FULL_SUPPORT)
     centre_xs = [cells.boxes[own, ::2].mean() for own in members]
     assigned = assign_numbers(scores, centre_xs, classes.teeth)
     taken = {classes.teeth[column] for column in assigned.values()}
@@ -154,6 +191,14 @@ def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], 
             replace(bare, number=number, number_probability=probability, other_number=other_number, states=states)
         )
     return teeth
+
+
+def _is_phantom(tooth: Tooth, teeth: list[Tooth]) -> bool:
+    """Return whether a tooth stands alone, and nothing explains why it is so faint."""
+    states = [state.whole for label, state in tooth.states.items() if label in _STATES_OF_FAINT_TEETH]
+    if tooth.support >= _MIN_LONE_SUPPORT or max(states, default=0) > _STATE_LEVEL:
+        return False
+    return not box_iou(tooth.box, [other.box for other in teeth if other is not tooth]).any()
 
 
 def _fragment(cells: _ToothCells, seed: int, support: float) -> Tooth:

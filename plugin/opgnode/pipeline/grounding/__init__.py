@@ -11,7 +11,8 @@ from opgnode.pipeline.grounding.edges import drop_cut_off, warn_of_cut
 from opgnode.pipeline.grounding.eruption import add_angulation, add_impaction_levels, separate_unerupted
 from opgnode.pipeline.grounding.finishing import finish_report
 from opgnode.pipeline.grounding.outlines import outline_fillings, outline_lesions
-from opgnode.pipeline.grounding.relations import add_periodontium, add_proximity, add_retainers
+from opgnode.pipeline.grounding.prostheses import add_retainers, settle_prostheses
+from opgnode.pipeline.grounding.relations import add_periodontium, add_proximity
 from opgnode.pipeline.grounding.surfaces import add_surfaces
 from opgnode_reporting import Report, causes
 from opgnode_reporting.bridges import with_bridges
@@ -28,6 +29,7 @@ def ground(evidence: Evidence, created: datetime, *, revision: int = 1) -> Repor
         number_teeth(draft)
         place_structures(draft)
         bind_findings(draft)
+        settle_prostheses(draft)
         drop_contradictions(draft)
         drop_cut_off(draft)
         outline_fillings(draft)

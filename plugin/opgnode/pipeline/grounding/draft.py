@@ -22,6 +22,9 @@ ADOLESCENT_YEARS = 16
 _CHILD_YEARS = 13
 _PRIMARY_TEETH_AT_UNKNOWN_AGE = 3
 _PRIMARY_TEETH_IN_ADULT = 6
+_LAST_MOLARS_TO_ERUPT = ((Tooth("17"), Tooth("16")), (Tooth("27"), Tooth("26")))
+"""Apart from the third molars, each with the tooth in front of it. They come through at about 12 years."""
+_UNERUPTED_DEPTH = 0.4
 
 
 def is_tooth_class(label: str) -> bool:
@@ -56,6 +59,14 @@ class Candidate:
     def centre(self) -> Any:
         """The middle of its box."""
         return shapely.Point(centre(self.detection.box_px))
+
+
+def depth_below(tooth: Tooth, seen: Candidate, neighbour: Candidate) -> float:
+    """Return how far a tooth stays short of its neighbour's biting edge, in that neighbour's heights."""
+    _, top, _, bottom = seen.detection.box_px
+    _, neighbour_top, _, neighbour_bottom = neighbour.detection.box_px
+    short_px = neighbour_bottom - bottom if tooth.maxillary else top - neighbour_top
+    return short_px / (neighbour_bottom - neighbour_top)
 
 
 @dataclass
@@ -147,16 +158,24 @@ class DraftReport:
 
     @property
     def developing(self) -> bool:
-        """Whether the dentition is still developing, going by the primary teeth and by the age, if that is known.
+        """Whether the dentition is still developing, going by its teeth and by the age, if that is known.
 
         An adult may keep a primary tooth or two.
         """
         primary_teeth = sum(tooth.primary for tooth in self.teeth)
         age_years = self.evidence.age_years
         if age_years is None:
-            return primary_teeth >= _PRIMARY_TEETH_AT_UNKNOWN_AGE
+            return primary_teeth >= _PRIMARY_TEETH_AT_UNKNOWN_AGE or self._are_second_molars_unerupted()
         if age_years < _CHILD_YEARS:
             return True
         if age_years < ADOLESCENT_YEARS:
-            return primary_teeth > 0
+            return primary_teeth > 0 or self._are_second_molars_unerupted()
         return primary_teeth >= _PRIMARY_TEETH_IN_ADULT
+
+    def _are_second_molars_unerupted(self) -> bool:
+        """Return whether both upper ones are still in the bone. That shows a child whose primary teeth are misread."""
+        teeth = self.teeth
+        return all(
+            second in teeth and first in teeth and depth_below(second, teeth[second], teeth[first]) > _UNERUPTED_DEPTH
+            for second, first in _LAST_MOLARS_TO_ERUPT
+        )

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import shapely
 
-from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
+from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport, depth_below
 from opgnode.pipeline.grounding.surfaces import CROWN_SHARE
 from opgnode_reporting import causes
 from opgnode_reporting.reasons import Cause
@@ -43,7 +43,7 @@ def separate_unerupted(draft: DraftReport) -> None:
     if not _are_third_molars_forming(draft):
         return
     for tooth, (seen, neighbour) in _third_molars(draft).items():
-        if (tooth, IMPACTED) not in draft.findings or _depth_below(tooth, seen, neighbour) <= 0:
+        if (tooth, IMPACTED) not in draft.findings or depth_below(tooth, seen, neighbour) <= 0:
             continue
         tilt = _tilt(draft, tooth)
         has_roots = _relative_length(seen, neighbour) >= _ROOTED_LENGTH
@@ -71,7 +71,7 @@ def add_impaction_levels(draft: DraftReport) -> None:
     """Grade impacted third molars after Pell and Gregory: A at the second molar's biting edge, C beyond its neck."""
     for tooth, (seen, neighbour) in _third_molars(draft).items():
         if (tooth, IMPACTED) in draft.findings:
-            share = _depth_below(tooth, seen, neighbour)
+            share = depth_below(tooth, seen, neighbour)
             level: Depth = "B" if share < CROWN_SHARE else "C"
             draft.findings[tooth, IMPACTED].depth = "A" if share < _LEVEL_A_SHARE else level
 
@@ -97,14 +97,6 @@ def _third_molars(draft: DraftReport) -> dict[Tooth, tuple[Candidate, Candidate]
 def _relative_length(seen: Candidate, neighbour: Candidate) -> float:
     own_px, neighbours_px = shapely.minimum_bounding_radius([seen.shape, neighbour.shape])
     return float(own_px / max(neighbours_px, 1))
-
-
-def _depth_below(tooth: Tooth, seen: Candidate, neighbour: Candidate) -> float:
-    """Return how far a third molar stays short of the second molar's biting edge, in that tooth's heights."""
-    _, top, _, bottom = seen.detection.box_px
-    _, neighbour_top, _, neighbour_bottom = neighbour.detection.box_px
-    short_px = neighbour_bottom - bottom if tooth.maxillary else top - neighbour_top
-    return short_px / (neighbour_bottom - neighbour_top)
 
 
 def _tilt(draft: DraftReport, tooth: Tooth) -> _Tilt | None:

@@ -8,7 +8,7 @@ from opgnode_reporting import causes
 from opgnode_reporting.kinds import Binding
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import Box, corners
-from opgnode_reporting.vocabulary import CROWN, FILLING, Term
+from opgnode_reporting.vocabulary import FILLING, Term
 
 RESTORATION_OUTLINE = "restoration_outline"
 """The class that outlines any filling or crown material. It says nothing by itself."""
@@ -21,8 +21,8 @@ _ROOT_TIP_SHARE = 0.15
 
 
 def outline_fillings(draft: DraftReport) -> None:
-    """Give each filling the restorative material on its tooth, unless that may be a crown's."""
-    filled = [tooth for tooth in draft.teeth_with(FILLING) if (tooth, CROWN) not in draft.findings]
+    """Give each filling the restorative material on its tooth."""
+    filled = draft.teeth_with(FILLING)
     for candidate in draft.candidates:
         if candidate.detection.label != RESTORATION_OUTLINE:
             continue

@@ -8,12 +8,11 @@ from shapely import shortest_line
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import Candidate, DraftFinding, DraftReport
 from opgnode_reporting import rules
-from opgnode_reporting.bridges import are_adjacent
 from opgnode_reporting.kinds import PERIODONTIUM
 from opgnode_reporting.report import Distance, Quantity
 from opgnode_reporting.tooth import Tooth
 from opgnode_reporting.view import bounds, corners
-from opgnode_reporting.vocabulary import CROWN, IMPACTED, IMPLANT, PONTIC, RETAINER, TERMS, Term, terms_of
+from opgnode_reporting.vocabulary import IMPACTED, IMPLANT, TERMS, Term, terms_of
 
 _LEAST_OVERLAP = {"mandibular_canal": 0.005, "maxillary_sinus": 0.06}
 """The share of a tooth's outline that must lie over the structure. Nearly every impacted tooth merely touches one."""
@@ -21,19 +20,6 @@ _CLOSE_MM = 2
 """Only for weights whose outlines are exact enough to give millimetres."""
 _GENERALISED_SHARE = 0.3
 _GENERALISED_MIN_TEETH = 2
-
-
-def add_retainers(draft: DraftReport) -> None:
-    """Report each crown beside a pontic as a bridge retainer."""
-    boxes = {tooth: seen.detection.box_px for tooth, seen in draft.teeth.items()}
-    for pontic in draft.teeth_with(PONTIC):
-        carried = draft.findings[pontic, PONTIC]
-        for tooth in draft.teeth_with(CROWN):
-            if are_adjacent(tooth, pontic, boxes):
-                crown = draft.findings.pop((tooth, CROWN))
-                confidence = min(crown.confidence, carried.confidence)
-                evidence = crown.evidence + carried.evidence
-                draft.findings[tooth, RETAINER] = DraftFinding(confidence, evidence, crown.outline)
 
 
 def add_proximity(draft: DraftReport) -> None:

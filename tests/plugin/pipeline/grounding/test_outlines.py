@@ -48,12 +48,12 @@ def test_material_alone_is_no_finding_and_is_not_unbound(box):
     assert (report.findings, report.unbound, report.warnings) == ((), (), ())
 
 
-def test_a_crowns_material_is_not_its_tooths_filling_nor_its_neighbours():
-    states = [seen("filling", "35"), seen("filling", "36"), seen("crown", "36")]
+def test_a_crowns_material_is_not_its_neighbours_filling():
+    states = [seen("filling", "35"), seen("crown", "36")]
 
     report = report_of(*dentition(), *states, peak(MATERIAL, (798, 335, 840, 370)))
 
-    assert [finding.lesions for finding in report.findings] == [(), (), ()]
+    assert [finding.lesions for finding in report.findings] == [(), ()]
 
 
 @pytest.mark.parametrize(
