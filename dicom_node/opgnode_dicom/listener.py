@@ -13,6 +13,7 @@ from pynetdicom.dsutils import encode_file_meta
 from pynetdicom.events import Event
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
+from opgnode_dicom import commitment
 from opgnode_dicom.conformance import RECEIVED_SYNTAXES, Limits, Status
 from opgnode_dicom.memory_limit import PDU_BYTES, MemoryLimit
 from opgnode_dicom.server import REQUEST_TIMEOUT_S, AssociationServer, Network
@@ -86,6 +87,7 @@ class Listener:
             (evt.EVT_REJECTED, _log_rejection),
             (evt.EVT_FSM_TRANSITION, _log_invalid_pdu),
             (evt.EVT_C_STORE, self._store),
+            (evt.EVT_N_EVENT_REPORT, commitment.take_report),
         ]
         self._server = self._ae.make_server(
             address, evt_handlers=handlers, server_class=AssociationServer, networks=access.networks, tls=access.tls
@@ -131,6 +133,7 @@ def _application_entity(ae_title: str, limits: Limits, access: Access) -> AE:
     storage_classes = [context.abstract_syntax for context in AllStoragePresentationContexts]
     for sop_class in (Verification, *storage_classes):
         ae.add_supported_context(str(sop_class), list(RECEIVED_SYNTAXES))
+    ae.add_supported_context(commitment.STORAGE_COMMITMENT, scu_role=False, scp_role=True)  # the roles are the peer's
     return ae
 
 

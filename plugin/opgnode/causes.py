@@ -118,6 +118,7 @@ TOO_MANY_ATTEMPTS = Cause("too_many_attempts", "{attempts} attempts failed after
 # A note on a report
 
 NO_OVERLAY = Cause("no_overlay", "its image was purged, so this revision has no overlay")
+NOT_IN_ARCHIVE = Cause("not_in_archive", "the PACS does not have its image, so the node keeps it")
 PRIOR_WITHDRAWN = Cause(
     "prior_withdrawn", "its signed report was compared with job {other}, which is withdrawn", remedies=(Remedy.AMEND,)
 )
@@ -228,6 +229,6 @@ TOO_MANY_MATCHES = Cause("too_many_matches", "more than {limit} jobs match; give
 # What a request has done
 
 NOW_ANOTHER_JOB = Cause(
-    "now_another_job", "job {job} is withdrawn, and its image is job {other}; a PACS that has the old image keeps it"
+    "now_another_job", "job {job} is withdrawn, and its image is job {other}; To do says what is left to remove by hand"
 )
 COPIES_REMAIN = Cause("copies_remain", "Erased. Copies may remain at {places}, in backups and in exported labels.")

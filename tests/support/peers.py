@@ -4,12 +4,14 @@ import hashlib
 import json
 import threading
 from collections import defaultdict
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 from pynetdicom import AE, build_context, evt
 from pynetdicom.sop_class import Verification
 
+from opgnode_dicom.commitment import STORAGE_COMMITMENT
 from opgnode_dicom.conformance import SENT_CLASSES, SENT_SYNTAXES
 from tests.support.waiting import free_port
 
@@ -52,7 +54,10 @@ class StoppableServer:
 
 
 class Pacs(StoppableServer):
-    """`answer` gives the status for a dataset. `studies` maps study UID -> modality -> instance UID -> hashes."""
+    """`answer` gives the status for a dataset. `studies` maps study UID -> modality -> instance UID -> hashes.
+
+    Asked for storage commitment, it vouches for every instance but those in `failures`, which gives each one's reason.
+    """
 
     def __init__(self, classes=SENT_CLASSES, syntaxes=SENT_SYNTAXES, tls=None, keep=True):
         self.port = free_port()
@@ -62,18 +67,20 @@ class Pacs(StoppableServer):
         self.address = f"PACS@127.0.0.1:{self.port}"
         self.answer = lambda dataset: 0
         self.datasets = []
+        self.failures = {}
         self.studies = defaultdict(lambda: defaultdict(lambda: defaultdict(set)))
         self._ae = AE("PACS")
         self._ae.maximum_pdu_size = 1 << 20
         for sop_class in (Verification, *classes):
             self._ae.add_supported_context(sop_class, list(syntaxes))
+        self._ae.add_supported_context(STORAGE_COMMITMENT)
 
     def modalities(self):
         """Of the objects that it holds, in the order of their arrival."""
         return [dataset.Modality for dataset in self.datasets]
 
     def up(self):
-        handlers = [(evt.EVT_C_STORE, self._store)]
+        handlers = [(evt.EVT_C_STORE, self._store), (evt.EVT_N_ACTION, self._commit)]
         self._server = self._server or self._ae.start_server(
             ("127.0.0.1", self.port), block=False, evt_handlers=handlers, ssl_context=self._tls
         )
@@ -81,6 +88,19 @@ class Pacs(StoppableServer):
     def down(self):
         self._ae.shutdown()
         self._server = None
+
+    def _commit(self, event):
+        report = event.action_information
+        asked = list(report.ReferencedSOPSequence)
+        report.ReferencedSOPSequence = [item for item in asked if item.ReferencedSOPInstanceUID not in self.failures]
+        report.FailedSOPSequence = [item for item in asked if item.ReferencedSOPInstanceUID in self.failures]
+        for item in report.FailedSOPSequence:
+            item.FailureReason = self.failures[item.ReferencedSOPInstanceUID]
+        names = (STORAGE_COMMITMENT, event.request.RequestedSOPInstanceUID)
+        send = partial(event.assoc.send_n_event_report, report, 2 if report.FailedSOPSequence else 1, *names)
+        sender = threading.Thread(target=send, daemon=True)
+        event.assoc.bind(evt.EVT_PDU_SENT, lambda _: sender.ident or sender.start())  # once the request is answered
+        return 0, None
 
     def _store(self, event):
         dataset = event.dataset

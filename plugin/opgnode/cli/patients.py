@@ -86,9 +86,10 @@ def erase(
     from opgnode.jobs import erasure, rights
 
     node = options.open_node(config, data_dir)
-    records = rights.records_for(node, OPERATOR, job_ids)
+    records = rights.with_earlier(node, OPERATOR, job_ids)
+    erasure.require_erasable(node, [record.job.id for record in records])
     print_rows(map(rights.facts_of, records), as_json=False)
     if not yes:
-        confirm("This may be the only copy of these images. Erase them for good?", abort=True)
+        confirm("These may be the only copies, and what was sent can no longer be withdrawn. Erase them?", abort=True)
     erasure.erase(node, OPERATOR, records)
     say(in_english(rights.remaining_copies(records)))

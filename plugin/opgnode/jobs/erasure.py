@@ -4,7 +4,7 @@ import shutil
 import uuid
 from collections.abc import Sequence
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, delete, select, update
 from sqlalchemy.orm import Session
 
 from opgnode import causes
@@ -13,8 +13,10 @@ from opgnode.access.audit import Principal
 from opgnode.errors import OperatorError
 from opgnode.storage.ledger import jobs, lifecycle, outbox
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
+from opgnode.storage.ledger.lineage import with_earlier_jobs
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import (
+    HAS_RESULTS,
     Attention,
     Delivery,
     Draft,
@@ -32,33 +34,77 @@ from opgnode.storage.node import Node
 _BY_RETENTION = Principal("(retention)", "", may_sign=False, address="")
 _CLEARED = ("stated_header", "assigned_patient_id", "assigned_issuer", "doubt", "doubted_by", "source_sha256", "output")
 _DAY_S = 24 * 3600
-_PER_ROUND = 50
+_SCRUBBED = "cleared erased names from the ledger's files"
 
 
 def erase(node: Node, user: Principal, records: Sequence[JobRecord]) -> None:
-    """Erase these jobs for good. Raises OperatorError, before anything is erased, or OSError."""
-    for record in records:
-        if any(one.kind in outbox.WITHDRAWAL_KINDS and one.state in outbox.OPEN for one in record.deliveries):
-            raise OperatorError(causes.STILL_WITHDRAWING(job=record.job.id))
-    for record in records:
-        with node.ledger.write() as session:
-            job = jobs.lock(session, record.job.id)
-            lifecycle.apply(node.ledger, session, job, JobEvent.ERASE, Actor.PERSON, causes.ERASED())
-            _erase_job(node, session, job, user)
-    node.ledger.scrub()
+    """Erase these jobs for good, and the earlier jobs of their images. Raises OperatorError or OSError."""
+    job_ids = with_earlier_jobs(node.ledger, [record.job.id for record in records])
+    require_erasable(node, job_ids)
+    try:
+        for job_id in job_ids:
+            with node.ledger.write() as session:
+                job = jobs.lock(session, job_id)
+                _require_nothing_owed(session, job)
+                lifecycle.apply(node.ledger, session, job, JobEvent.ERASE, Actor.PERSON, causes.ERASED())
+                _erase_job(node, session, job, user)
+    finally:
+        node.ledger.scrub()
+
+
+def require_erasable(node: Node, job_ids: Sequence[int]) -> None:
+    """Raise OperatorError if erasing any of these jobs would leave a chart with a report that is no longer right."""
+    with node.ledger.read() as session:
+        for job_id in job_ids:
+            _require_nothing_owed(session, session.get_one(Job, job_id))
 
 
 def erase_expired(node: Node) -> None:
-    """Erase some of the jobs whose pixels are purged, and that have not changed for `retention.names_days`."""
+    """Erase the jobs whose pixels are purged, and that have not changed for `retention.names_days`.
+
+    The ledger's files are then rewritten. That holds up every writer, so all this is done at most once a day.
+    """
     days = node.settings.retention.names_days
     if days is None:
         return
-    expired = select(Job).where(Job.state.in_([State.PURGED, State.SKIPPED]), ~Job.has_pixels)
+    last = next(audit.latest_events(node.ledger, user=_BY_RETENTION.name, limit=1), None)
+    is_scrubbed = last is None or last.action == _SCRUBBED
+    if last and is_scrubbed and 0 <= node.ledger.now() - last.at < _DAY_S:
+        return
+    expired = select(Job.id).where(Job.state.in_([State.PURGED, State.SKIPPED]), ~Job.has_pixels)
     expired = expired.where(Job.updated_at <= node.ledger.now() - days * _DAY_S, Job.attention == Attention.NONE.value)
+    erased = [job_id for job_id in node.ledger.all(expired) if _expire(node, job_id, expired)]
+    if erased or not is_scrubbed:
+        node.ledger.scrub()
+        audit.note(node.ledger, _BY_RETENTION, _SCRUBBED)
+
+
+def _expire(node: Node, job_id: int, expired: Select[int]) -> bool:
+    """Erase a job that is still expired, and the withdrawn jobs that had its image. False if it has to wait."""
+    job_ids = with_earlier_jobs(node.ledger, [job_id])
     with node.ledger.write() as session:
-        for job in session.scalars(expired.limit(_PER_ROUND).with_for_update()).all():
-            lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED(), causes.EXPIRED())
+        locked = [jobs.lock(session, one) for one in job_ids]
+        if not session.scalar(expired.where(Job.id == job_id)) or any(outbox.owed(session, job) for job in locked):
+            return False
+        for job in locked:
+            lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED())
+            if job.id == job_id:  # the others' labels were wrong, and must not count as merely old
+                job.reasons += (causes.EXPIRED(),)
             _erase_job(node, session, job, _BY_RETENTION)
+    return True
+
+
+def _require_nothing_owed(session: Session, job: Job) -> None:
+    """Raise OperatorError if a job has yet to take its results back, or to send a report that a reader signed."""
+    owed = outbox.owed(session, job)
+    if any(delivery.kind in outbox.WITHDRAWAL_KINDS for delivery in owed):
+        raise OperatorError(causes.STILL_WITHDRAWING(job=job.id))
+    signed = session.scalars(select(Signature.revision).filter_by(job_id=job.id)).all()
+    if not signed or job.uploaded or job.state is State.WITHDRAWN:
+        return
+    waiting = sorted({delivery.destination for delivery in owed if delivery.revision in signed})
+    if waiting or job.state not in HAS_RESULTS:
+        raise OperatorError(causes.STILL_OWED(job=job.id, destination=tuple(waiting or [job.site])))
 
 
 def _erase_job(node: Node, session: Session, job: Job, user: Principal) -> None:

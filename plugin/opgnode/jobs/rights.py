@@ -8,6 +8,7 @@ from typing import IO, Any
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.access import audit
@@ -19,7 +20,7 @@ from opgnode.intake.submit import Intake
 from opgnode.jobs.withdrawal import withdraw
 from opgnode.spelling import plain_words
 from opgnode.storage import images
-from opgnode.storage.ledger import jobs, search
+from opgnode.storage.ledger import jobs, lineage, search
 from opgnode.storage.ledger.lifecycle import Actor
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import DeliveryState, Draft, Job, State, Study
@@ -30,10 +31,14 @@ _PATIENT_GROUP = 0x0010
 _OF_THE_OLD_ORDER = ("AccessionNumber", "StudyID", "ReferringPhysicianName")
 _OF_THE_OLD_REQUEST = ("RequestAttributesSequence", "OriginalAttributesSequence", "IssuerOfAccessionNumberSequence")
 _MOST_FOUND = 500
+_MIXED_UP = "It had one patient's image under another's name, and was withdrawn. Its files are left out."
 
 
 def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
-    """Return each job with these whole words in its name or IDs, and the other files of its study, oldest first."""
+    """Return each job with these whole words in its name or IDs, oldest first.
+
+    The nameless files of its study come with it, and so do the jobs that had its image before.
+    """
     if not plain_words(text):
         raise OperatorError(causes.EMPTY_SEARCH())
     named = select(Job.id).where(search.matches(node.ledger, text, whole_words=True))
@@ -46,7 +51,13 @@ def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
     if len(job_ids) > _MOST_FOUND:
         raise OperatorError(causes.TOO_MANY_MATCHES(limit=_MOST_FOUND))
     audit.note(node.ledger, user, "searched for a patient")
-    return records_for(node, user, job_ids)
+    return with_earlier(node, user, job_ids)
+
+
+def with_earlier(node: Node, user: Principal, job_ids: Sequence[int]) -> list[JobRecord]:
+    """Return the jobs that a user has named, and those that had their images before. Raises NotFound."""
+    records_for(node, user, job_ids)
+    return [job_record(node.ledger, job_id) for job_id in lineage.with_earlier_jobs(node.ledger, job_ids)]
 
 
 def records_for(node: Node, user: Principal, job_ids: Sequence[int]) -> list[JobRecord]:
@@ -88,14 +99,24 @@ def facts_of(record: JobRecord) -> dict[str, Any]:
 
 
 def export(node: Node, user: Principal, records: Sequence[JobRecord], target: IO[bytes]) -> None:
-    """Write a zip with every file of these jobs, and for each its deliveries, its unsigned edits and who saw it."""
+    """Write a zip with every file of these jobs, and for each its deliveries, its unsigned edits and who saw it.
+
+    A job whose image proved to be another patient's has one person's name and another's radiograph in each file, so
+    only its record is written. That lacks the name if the export is for the patient who now has the image.
+    """
+    job_ids = {record.job.id for record in records}
     with zipfile.ZipFile(target, "w") as archive:
         for record in records:
             job = record.job
             audit.note(node.ledger, user, "exported it for the patient", job.id)
-            archive.writestr(f"job-{job.id}/record.json", json.dumps(_history(node, record), indent=1))
+            history = _history(node, record)
+            if later_ids := lineage.later_jobs_of_other_patients(node.ledger, job.id):
+                history |= {"unsigned_edits": [], "note": _MIXED_UP}
+                if job_ids.intersection(later_ids):
+                    history |= dict.fromkeys(["name", "patient_id", "born"], "")
+            archive.writestr(f"job-{job.id}/record.json", json.dumps(history, indent=1))
             folder = node.spool.folder(job.folder)
-            for file in sorted(folder.rglob("*.*")):
+            for file in [] if later_ids else sorted(folder.rglob("*.*")):
                 if file.is_file():
                     archive.write(file, f"job-{job.id}/{file.relative_to(folder).as_posix()}")
 
@@ -110,7 +131,7 @@ def _history(node: Node, record: JobRecord) -> dict[str, Any]:
 
 
 def reassign_job(node: Node, user: Principal, record: JobRecord, patient: StatedPatient) -> Reason:
-    """Withdraw a job, and have its image read for another patient. Raises OperatorError or ImageError.
+    """Withdraw a job, and have its image read for another patient, at once. Raises OperatorError or ImageError.
 
     The copy gets new UIDs, since a PACS would file the old ones under the old patient again.
     """
@@ -119,10 +140,15 @@ def reassign_job(node: Node, user: Principal, record: JobRecord, patient: Stated
         raise OperatorError(causes.WRONG_STATE(job=job.id, state=job.state))
     image = images.read_source(node, job)
     _give_to(image, patient)
-    copy = Intake(node).submit(images.encoded(image), Origin.of_job(job, forced=job.forced))
-    with node.ledger.write() as session:
-        withdraw(node, session, jobs.lock(session, job.id), Actor.PERSON, causes.REASSIGNED(other=copy.id))
-    audit.note(node.ledger, user, f"gave its image to another patient, as job {copy.id}", job.id)
+
+    def take_over(session: Session, copy: Job) -> None:
+        original = jobs.lock(session, job.id)
+        withdraw(node, session, original, Actor.PERSON, causes.REASSIGNED(other=copy.id))
+        copy.reassigned_from_id = original.id
+        copy.may_be_stale = original.may_be_stale
+        session.add(audit.event(node.ledger, user, f"gave its image to another patient, as job {copy.id}", job.id))
+
+    copy = Intake(node).submit(images.encoded(image), Origin.of_job(job, forced=job.forced), in_transaction=take_over)
     return causes.NOW_ANOTHER_JOB(job=job.id, other=copy.id)
 
 

@@ -72,6 +72,7 @@ def upkeep_pollers(node: Node) -> list[Poller]:
     """Return the pollers for the disk, and for each site's `catch_up_days`. Raises OperatorError if it has no PACS."""
     pollers = [
         Poller(partial(_tidy, node), "not tidied", pause_s=30),
+        Poller(partial(_purge, node), "not purged", pause_s=30, retry_s=600),
         Poller(partial(_warn_of_low_disk, node), "disk not measured", pause_s=3600),
     ]
     for name, site in node.settings.all_sites.items():
@@ -84,9 +85,13 @@ def upkeep_pollers(node: Node) -> list[Poller]:
 
 def _tidy(node: Node) -> None:
     if clock.may_purge(node.ledger, node.settings.retention.shortest_days):
-        retention.purge(node)
         erasure.erase_expired(node)
         retention.clear_abandoned_arrivals(node)
+
+
+def _purge(node: Node) -> None:
+    if clock.may_purge(node.ledger, node.settings.retention.shortest_days):
+        retention.purge(node)
 
 
 def _warn_of_low_disk(node: Node) -> None:

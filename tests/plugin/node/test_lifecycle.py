@@ -34,7 +34,7 @@ EXPECTED = {
     State.SKIPPED: f"expire WITHDRAWN N/N, {STARTS_AGAIN}, {ENDS}",
     State.QUARANTINED: f"skip SKIPPED N/N, {STARTS_AGAIN}, {ENDS}",
     State.FAILED: f"{STARTS_AGAIN}, {ENDS}",
-    State.WITHDRAWN: "erase WITHDRAWN P/P",
+    State.WITHDRAWN: "expire WITHDRAWN N/N, erase WITHDRAWN P/P",
 }
 
 

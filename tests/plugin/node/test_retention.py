@@ -5,12 +5,14 @@ from pydicom import Dataset
 from pydicom.uid import CTImageStorage, RLELossless
 from sqlalchemy import update
 
+from opgnode import causes
 from opgnode.intake.origin import Origin
 from opgnode.intake.submit import Intake
 from opgnode.jobs import retention
 from opgnode.service.doctor import Grade
 from opgnode.storage.ledger.schema import Backfill, Job, State
 from opgnode_dicom.conformance import MB, Status
+from opgnode_dicom.errors import PeerError
 from tests.support.console import console, listed, logged_in
 from tests.support.images import ISSUER, dicom, save, synthetic
 from tests.support.nodes import DAY_S, Bench
@@ -111,7 +113,7 @@ def test_a_source_is_purged_only_after_delivery_and_what_the_report_needs_stays(
     assert (clinic.states(), kept_sources(clinic)) == ([State.DELIVERED], [1])
     purge_after(clinic, 1)
     assert clinic.states() == [State.PURGED]
-    reports = {"evidence.json", "fhir.json", "rejection.dcm", "report.json", "sr.dcm"}
+    reports = {"evidence.json", "fhir.json", "report.json", "sr.dcm"}
     assert set(clinic.files()) == reports | {"header.dcm", "grey_scale.dcm", "rendition.jpg"}
 
 
@@ -122,6 +124,34 @@ def test_a_source_that_gives_no_rendition_is_kept_and_holds_up_no_other(clinic):
     clinic.node.spool.source(clinic.jobs()[0].folder).write_bytes(b"damaged")
     purge_after(clinic)
     assert (clinic.states(), kept_sources(clinic)) == ([State.DELIVERED, State.PURGED], [1])
+
+
+def test_nothing_is_purged_but_what_the_pacs_vouches_for_now(tmp_path, pacs):
+    clinic = Bench(tmp_path, pacs={"address": pacs.address, "objects": ["sr"]})
+    held, lost, uncertain = [dicom(SeriesDescription="Bitewing", Modality="DX") for _ in range(3)]
+    for image in (held, lost, uncertain):
+        clinic.read(image, calling="PACS")
+    pacs.failures = {lost.SOPInstanceUID: 0x0112, uncertain.SOPInstanceUID: 0x0213}
+    pacs.down()
+    with pytest.raises(PeerError):
+        purge_after(clinic)
+    assert kept_sources(clinic) == [1, 2, 3]
+
+    pacs.up()
+    purge_after(clinic, 0)
+
+    assert kept_sources(clinic) == [2, 3]
+    assert [(job.archived, causes.NOT_IN_ARCHIVE() in job.reasons) for job in clinic.jobs()[1:]] == [
+        (False, True),
+        (True, False),
+    ]
+
+
+def test_a_site_with_no_pacs_to_ask_purges_nothing(tmp_path):
+    clinic = Bench(tmp_path, archive_ae_titles=["PACS"])
+    clinic.read(dicom(SeriesDescription="Bitewing", Modality="DX"), calling="PACS")
+    purge_after(clinic)
+    assert (kept_sources(clinic), retention.disk_outlook(clinic.node).only_copies) == ([1], 1)
 
 
 def test_the_same_file_restores_a_source_and_is_not_read_again(clinic, pacs):

@@ -5,14 +5,18 @@ from contextlib import nullcontext
 
 import pytest
 
+from opgnode import causes
+from opgnode.access import accounts
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, in_english
 from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.service.backup import back_up, restore
+from opgnode.storage.ledger import restores
+from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import DeliveryState, State
 from tests.support import servers
 from tests.support.images import dicom
-from tests.support.nodes import Bench
+from tests.support.nodes import DAY_S, Bench
 from tests.support.programs import in_process
 from tests.support.waiting import free_port, wait_for
 
@@ -85,6 +89,46 @@ def test_an_hl7_message_from_a_backup_waits_for_a_person(tmp_path):
     new.work()
 
     assert new.deliveries()["hl7", 1].state is DeliveryState.PENDING
+
+
+def test_a_job_that_was_withdrawn_after_the_backup_is_not_filed_again_by_a_signature(tmp_path, ehr):
+    old = Bench(tmp_path, fhir={"url": ehr.url})
+    old.read()
+    back_up(old.node.settings, tmp_path / "backup")
+    withdraw_job(old.node, 1, "the wrong patient")
+    old.work()
+    filed = len(ehr.bundles)
+
+    new = restored(tmp_path, fhir={"url": ehr.url})
+    new.sign()
+
+    assert len(ehr.bundles) == filed
+    assert new.deliveries()["fhir", 2].reasons == (causes.MAY_BE_STALE(),)
+
+
+@pytest.mark.parametrize(("flags", "enabled"), [([], False), (["--up-to-date"], True)])
+def test_a_restore_says_what_is_lost_and_lets_nobody_in_unchecked(tmp_path, flags, enabled):
+    old = Bench(tmp_path)
+    accounts.add(old.ledger, "ada", "Dr Ada", None)
+    back_up(old.node.settings, tmp_path / "backup")
+
+    said = in_process("restore", tmp_path / "backup", "--data-dir", tmp_path / "new" / "data", *flags).stdout
+
+    assert [user.enabled for user in accounts.all_users(Bench(tmp_path / "new").ledger)] == [enabled]
+    assert [words in said for words in ("is lost", "users are disabled: ada")] == [not enabled] * 2
+
+
+@pytest.mark.parametrize(
+    ("made_on_day", "arrives_on_day", "is_held"),
+    [(5, 99, True), (-9, 11, True), (None, 11, True), (11, 11, False), (-9, 41, False), (None, 41, False)],
+)
+def test_which_images_a_restore_on_day_10_of_day_0s_backup_may_have_lost(made_on_day, arrives_on_day, is_held):
+    ledger = Ledger(None, clock=lambda: 10 * DAY_S)
+    ledger.migrate(Settings())
+    with ledger.write() as session:
+        restores.record(ledger, session, 0)
+        ledger.now = lambda: arrives_on_day * DAY_S
+        assert restores.may_have_been_lost(ledger, session, made_on_day and made_on_day * DAY_S) is is_held
 
 
 def test_the_commands_replace_nothing_and_take_no_unfinished_backup(tmp_path):

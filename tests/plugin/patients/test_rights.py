@@ -1,14 +1,24 @@
 """Finding, exporting, reassigning and erasing what the node holds of a patient."""
 
+import io
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from opgnode import causes
 from opgnode.access import audit
+from opgnode.errors import OperatorError
+from opgnode.intake.origin import Origin
+from opgnode.intake.stated_patient import StatedPatient
+from opgnode.intake.submit import Intake
 from opgnode.jobs import erasure, retention, rights, routing_record
 from opgnode.jobs.retry import confirm_removal, withdraw_job
+from opgnode.storage import images
+from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import State
 from tests.support import servers
 from tests.support.images import PATIENT_ID, dicom
@@ -106,3 +116,115 @@ def test_names_expire_only_where_the_pixels_have_gone(node, pacs):
     erasure.erase_expired(node.node)
 
     assert [job.reasons for job in node.jobs()] == [(causes.ERASED(), causes.EXPIRED()), ()]
+    assert files_with(node, "Zzyzx", "zzyzx", PATIENT_ID) == []
+
+
+def test_names_that_a_killed_node_left_in_the_ledgers_files_are_cleared_next_time(node, pacs, monkeypatch):
+    node.configure(pacs={"address": pacs.address, "objects": ["sr"]}, retention={"names_days": 1})
+    node.read(dicom(SOPClassUID="1.2.840.10008.5.1.4.1.1.2"), calling="PACS")
+    node.pass_time(2 * DAY_S)
+    scrubs = []
+    monkeypatch.setattr(node.ledger, "scrub", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        erasure.erase_expired(node.node)
+
+    monkeypatch.setattr(node.ledger, "scrub", lambda: scrubs.append("done"))
+    for _ in range(2):
+        erasure.erase_expired(node.node)
+
+    assert scrubs == ["done"]
+
+
+BEA = StatedPatient(id="B9", family="Birch", given="Bea")
+
+
+def found(bench, text):
+    return rights.find(bench.node, audit.OPERATOR, text)
+
+
+def exported(bench, text):
+    content = io.BytesIO()
+    rights.export(bench.node, audit.OPERATOR, found(bench, text), content)
+    with zipfile.ZipFile(content) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.fixture(params=["reassigned", "corrected by the archive"])
+def mixed_up(request, tmp_path):
+    """Job 1 had Bea's image under Zzyzx's name, and job 2 has it under hers."""
+    bench = Bench(tmp_path, archive_ae_titles=["PACS"])
+    image = dicom()
+    bench.read(image)
+    if request.param == "reassigned":
+        rights.reassign_job(bench.node, audit.OPERATOR, job_record(bench.ledger, 1), BEA)
+    else:
+        image.update({"PatientID": "B9", "PatientName": "Birch^Bea"})
+        bench.receive(image, calling="PACS")
+    bench.work()
+    assert bench.states() == [State.WITHDRAWN, State.SEALED]
+    return bench
+
+
+def test_after_a_mix_up_each_export_has_nothing_of_the_other_and_the_images_patient_erases_both_jobs(mixed_up):
+    of_first = exported(mixed_up, "zzyzx")
+    assert list(of_first) == ["job-1/record.json"]
+    assert b"Zzyzx" in of_first["job-1/record.json"]
+    of_bea = exported(mixed_up, "birch")
+    assert {"job-1/record.json", "job-2/source.dcm"} <= set(of_bea)
+    assert [name for name, content in of_bea.items() if b"Zzyzx" in content or PATIENT_ID.encode() in content] == []
+
+    assert patients(mixed_up, "erase", 2, "--yes").returncode == 0
+
+    assert mixed_up.files() == []
+    assert files_with(mixed_up, "Zzyzx", "Birch") == []
+
+
+def test_erasing_the_wrong_patient_leaves_the_right_one_her_study(mixed_up):
+    erasure.erase(mixed_up.node, audit.OPERATOR, found(mixed_up, "zzyzx"))
+
+    assert files_with(mixed_up, "Zzyzx") == []
+    assert images.has_sound_source(mixed_up.node, mixed_up.jobs()[1])
+
+
+def test_two_reassignments_at_once_file_the_image_once(tmp_path):
+    bench = Bench(tmp_path)
+    bench.read()
+    record = job_record(bench.ledger, 1)
+
+    def reassign(_):
+        with suppress(OperatorError):
+            return rights.reassign_job(bench.node, audit.OPERATOR, record, BEA)
+
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = list(filter(None, pool.map(reassign, range(2))))
+
+    assert (len(outcomes), bench.states()) == (1, [State.WITHDRAWN, State.RECEIVED])
+    assert bench.files().count("source.dcm") == 2
+
+
+def test_a_file_that_was_quarantined_for_its_name_is_found_and_erased_with_its_patient(tmp_path):
+    bench = Bench(tmp_path)
+    content = images.encoded(dicom())
+    misnamed = replace(Origin.of_folder("default", "Zzyzx_31.02.dcm"), problem=causes.BAD_FILE_NAME(fields="born"))
+    for origin in (misnamed, Origin.of_folder("default", "renamed.dcm")):
+        Intake(bench.node).submit(content, origin)
+
+    assert [record.job.id for record in found(bench, PATIENT_ID)] == [1, 2]
+    patients(bench, "erase", 2, "--yes")
+    assert files_with(bench, "Zzyzx") == []
+
+
+def test_a_job_is_not_erased_while_it_owes_an_amendment(node, pacs):
+    node.read()
+    node.sign()
+    pacs.down()
+    node.sign(work=False)
+    assert "still owes default a signed report" in patients(node, "erase", 1, "--yes").stderr
+    node.work()
+    assert "still owes default/pacs a signed report" in patients(node, "erase", 1, "--yes").stderr
+
+    pacs.up()
+    node.pass_time(60)
+    node.work()
+
+    assert (patients(node, "erase", 1, "--yes").returncode, node.files()) == (0, [])

@@ -97,8 +97,8 @@ def postpone(ledger: Ledger, job: Job, reason: Reason, *, at_fault: bool, wait_s
 
 def reader_of_uid(session: Session, job: Job) -> Job | None:
     """Return the site's other job that first read this job's SOP Instance UID, and has not been withdrawn."""
-    claimed = select(Job).join(Image).filter_by(sop_instance_uid=job.sop_instance_uid, site=job.site)
-    claimed = claimed.where(Job.id != job.id)
+    claimed = select(Job).join(Image).where(Image.sop_instance_uid == job.sop_instance_uid)
+    claimed = claimed.where(Image.site == job.site, Job.id != job.id)
     return session.scalar(claimed.order_by(Image.first.is_(None), Job.id).limit(1))
 
 

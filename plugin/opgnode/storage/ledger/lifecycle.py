@@ -96,7 +96,7 @@ TRANSITIONS = {
     JobEvent.WITHDRAW: Transition(
         (*UNDER_WAY, *HAS_RESULTS, *STOPPED), State.WITHDRAWN, tuple(Actor), _ARCHIVE_OR_PERSON
     ),
-    JobEvent.EXPIRE: Transition((State.PURGED, State.SKIPPED), State.WITHDRAWN, _NODE, _NODE),
+    JobEvent.EXPIRE: Transition((State.PURGED, State.SKIPPED, State.WITHDRAWN), State.WITHDRAWN, _NODE, _NODE),
     JobEvent.ERASE: Transition(tuple(State), State.WITHDRAWN, _PERSON, _PERSON),
 }
 
