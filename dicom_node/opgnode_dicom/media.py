@@ -23,6 +23,12 @@ _PREAMBLE_BYTES = 128
 _BARE_DICOM_SIGNATURES = (b"\x02\x00\x00\x00UL", b"\x08\x00")
 """A file without a preamble begins with the tag of its first group."""
 _ENCRYPTED_FLAG = 1
+_HOUSEKEEPING = {
+    "#recycle", "#snapshot", "@recycle", "@recently-snapshot", "@eadir", "@sharebin", "@tmp", "@__thumb",
+    "$recycle.bin", "recycler", "recycled", "recycle bin", "trash", "trashbox", "network trash folder",
+    "system volume information", "dfsrprivate", "lost+found", "__macosx", "thumbnails", "thumbs",
+}  # fmt: skip
+"""The folders in which systems, NAS boxes and viewers keep deleted files, snapshots and previews."""
 
 
 def is_zip(path: Path) -> bool:
@@ -30,9 +36,14 @@ def is_zip(path: Path) -> bool:
     return first_bytes(path).startswith(_ZIP_SIGNATURES)
 
 
+def is_housekeeping(name: str) -> bool:
+    """Return whether this is the name of a hidden file, a recycle bin, a snapshot or a folder of previews."""
+    return name.startswith(".") or name.lower() in _HOUSEKEEPING
+
+
 def images_on_cd(folder: Path) -> list[Path]:
     """List the images in a folder that has a DICOMDIR."""
-    entries = [entry for entry in folder.rglob("*") if not _is_housekeeping(entry.relative_to(folder).as_posix())]
+    entries = [entry for entry in folder.rglob("*") if not _is_left_out(entry.relative_to(folder).as_posix())]
     return _images({file: first_bytes(file) for file in sorted(entries) if file.is_file()})
 
 
@@ -41,7 +52,7 @@ def images_in_zip(path: Path, limits: Limits) -> list[str]:
     with _open_zip(path, limits) as archive:
         heads = {}
         for member in archive.infolist():
-            if not member.is_dir() and not _is_housekeeping(member.filename):
+            if not member.is_dir() and not _is_left_out(member.filename):
                 with archive.open(member) as file:
                     heads[member.filename] = file.read(SIGNATURE_BYTES)
     return _images(heads)
@@ -91,7 +102,7 @@ def _is_dicom(head: bytes) -> bool:
     return head[_PREAMBLE_BYTES:] == b"DICM" or head.startswith(_BARE_DICOM_SIGNATURES)
 
 
-def _is_housekeeping(name: str) -> bool:
+def _is_left_out(name: str) -> bool:
     path = PurePosixPath(name.replace("\\", "/"))
-    is_hidden = any(part.startswith(".") and part != ".." for part in path.parts)
-    return is_hidden or path.name.lower() == DIRECTORY_FILE
+    is_in_housekeeping = any(is_housekeeping(part) for part in path.parts if part != "..")
+    return is_in_housekeeping or path.name.lower() == DIRECTORY_FILE

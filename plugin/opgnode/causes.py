@@ -34,6 +34,12 @@ SIDECAR_NOT_JSON = Cause("sidecar_not_json", "its sidecar is not JSON in UTF-8; 
 SIDECAR_DISAGREES = Cause(
     "sidecar_disagrees", "its name and its sidecar give different patient IDs; correct one of them"
 )
+OTHER_FORMAT = Cause("other_format", "it is a {format} file, which is not read; export it as DICOM, PNG or JPEG")
+BREAKS_OFF = Cause(
+    "breaks_off",
+    "its pixels break off in the middle of a row, as after an interrupted copy",
+    remedies=(*_SEND_AGAIN, *_READ_ANYWAY),
+)
 SOURCE_DAMAGED = Cause("source_damaged", "its stored source is missing or damaged", remedies=_SEND_AGAIN)
 
 # An image that is not read, and a model that fails
@@ -80,6 +86,17 @@ CONTRADICTS_SIGNED = Cause(
     "job {other} has this image under another header, and its report is signed; reading this one withdraws that",
     remedies=_READ_OR_WITHDRAW,
 )
+NAMED_OTHERWISE = Cause(
+    "named_otherwise",
+    "job {other} has this image for another patient or study; reading this one withdraws that job",
+    remedies=_READ_OR_WITHDRAW,
+)
+FILE_REPLACED = Cause(
+    "file_replaced",
+    "it has replaced the file of job {other}; read it only if it is another radiograph, and not that one saved again",
+    remedies=_READ_OR_WITHDRAW,
+)
+UID_ERASED = Cause("uid_erased", "job {other} had its SOP Instance UID, and was erased", remedies=_READ_OR_WITHDRAW)
 UNDOES_CORRECTION = Cause(
     "undoes_correction",
     "job {other} has this image, and this header was corrected before; reading this one withdraws that job",
@@ -106,6 +123,7 @@ SITE_GONE = Cause(
 NO_DESTINATION = Cause(
     "no_destination", "its site has no destination", remedies=(*_SETTINGS, Remedy.RETRY, Remedy.MOVE_TO_SITE)
 )
+NOT_ALL_ARRIVED = Cause("not_all_arrived", "the PACS answered Success, but {missing} of its images did not arrive")
 DISK_FULL = Cause("disk_full", "the disk is full")
 LEDGER_UNAVAILABLE = Cause("ledger_unavailable", "the ledger cannot be used: {detail}")
 MODELS_FAILED = Cause("models_failed", "{detail}", remedies=_SETTINGS)

@@ -56,5 +56,8 @@ def backfill(
         except PeerError as error:
             failed += 1
             complain(f"series {series.series_uid}: {error} {error.peer_words}".strip())
+        except TransientError as error:
+            failed += 1
+            complain(f"series {series.series_uid}: {error}")
     say(f"{len(found.series) - failed} fetched, {failed} failed")
     raise Exit(1 if failed or found.incomplete_days else 0)

@@ -9,7 +9,7 @@ from opgnode.faults import translated_errors
 from opgnode.files.folders import is_result
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.errors import Unreadable
-from opgnode_dicom.media import DIRECTORY_FILE, images_in_zip, images_on_cd, is_zip, unpacked
+from opgnode_dicom.media import DIRECTORY_FILE, images_in_zip, images_on_cd, is_housekeeping, is_zip, unpacked
 
 _NOT_IMAGES = {"thumbs.db", "desktop.ini"}
 _NOT_IMAGE_SUFFIXES = {
@@ -76,7 +76,7 @@ def _images_in_file(file: Path, limits: Limits) -> list[Input]:
 
 def _may_hold_images(entry: Path) -> bool:
     name = entry.name.lower()
-    if name.startswith("."):
+    if is_housekeeping(name):
         return False
     if entry.is_dir():
         return not entry.is_symlink()

@@ -56,7 +56,7 @@ def inspect(path: Path, limits: Limits) -> Inspection:
     except UnreadableImage as error:
         return replace(found, event=JobEvent.QUARANTINE, reasons=(error.reason,))
     except OwnResult as error:
-        return _not_kept(found, error.reason)
+        return not_kept(found, error.reason)
     except UnsuitableImage as error:
         return _unsuitable(dataset, found, error.reason)
     return found
@@ -86,12 +86,14 @@ def _unsuitable(dataset: Dataset, found: Inspection, reason: Reason) -> Inspecti
     except Unreadable as error:
         return replace(found, event=JobEvent.QUARANTINE, reasons=(reason_of(error),))
     if dataset.SOPClassUID not in READ_CLASSES:
-        return _not_kept(found, reason)
+        return not_kept(found, reason)
     return replace(found, event=JobEvent.SKIP, reasons=(reason,))
 
 
-def _not_kept(found: Inspection, reason: Reason) -> Inspection:
-    return replace(found, event=JobEvent.SKIP, reasons=(reason,), has_pixels=False, header=None, expects_report=False)
+def not_kept(found: Inspection, reason: Reason) -> Inspection:
+    """Return the inspection of a file of which a skipped job keeps nothing but the UIDs."""
+    uids = (found.sop_instance_uid, found.study_instance_uid)
+    return Inspection(JobEvent.SKIP, (reason,), *uids, has_pixels=False)
 
 
 def _raw_uid(dataset: Dataset, keyword: str) -> str:

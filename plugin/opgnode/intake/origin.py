@@ -32,10 +32,16 @@ class Origin:
     """A person has said that it is to be read, whatever it seems to be."""
     orientation_steps: str = ""
     file_name: str = ""
+    file_place: str | None = None
+    modified_at: float | None = None
+    """When a watched file was last written."""
+    from_history: bool = False
     answers_our_move: bool = False
     """It came by a C-MOVE in our name. Not every archive says so."""
     stated_header: dict[str, str] | None = None
     """The DICOM attributes that a picture is to get. None for a file that has its own."""
+    doubtful_header: dict[str, str] | None = None
+    """What a picture's faulty name or sidecar states. It serves only to find the job."""
     problem: Reason | None = None
     """Why it cannot be read, whatever its content."""
 
@@ -72,12 +78,11 @@ class Origin:
         return cls(job.calling_ae_title, job.site, uploaded=job.uploaded, forced=forced, orientation_steps=all_steps)
 
     def fingerprint(self, content: bytes | memoryview) -> str:
-        """Return what makes a repeat the same job. Each upload is its own, as is a picture under another name."""
+        """Return what makes a repeat the same job. Each upload and each site has its own, as has a renamed picture."""
         if self.uploaded:
             return f"upload-{uuid.uuid4().hex}"
         digest = hashlib.sha256(content)
-        if self.stated_header is not None or self.problem:
-            digest.update(json.dumps([self.site, self.stated_header, self.file_name if self.problem else ""]).encode())
+        digest.update(json.dumps([self.site, self.stated_header, self.file_name if self.problem else ""]).encode())
         return digest.hexdigest()
 
 

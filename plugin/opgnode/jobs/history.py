@@ -1,6 +1,6 @@
 """What a patient's previous radiograph showed."""
 
-from datetime import date
+from datetime import date, datetime, time, tzinfo
 
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.storage.ledger.queries import JobRecord, job_record
@@ -13,14 +13,9 @@ from opgnode_reporting.report import Comparison
 
 
 def previous(node: Node, job: Job, study: Study) -> JobRecord | None:
-    """Return the patient's latest earlier study that has findings. An upload or a retake does not count.
-
-    An image without a date may be of any age, so it has no earlier study, and is none.
-    """
-    if not study.taken_on:
-        return None
+    """Return the patient's latest earlier study that has findings. An upload or a retake does not count."""
     for other in reversed(studies_of_same_patient(node, job, study)):
-        if other.withheld or not other.taken_on or (other.taken_at, other.job_id) > (study.taken_at, job.id):
+        if other.withheld or not _is_surely_before(other, study, node.site_of(job).time_zone):
             continue
         record = job_record(node.ledger, other.job_id)
         if record.job.study_instance_uid != job.study_instance_uid:
@@ -40,3 +35,14 @@ def comparison(node: Node, job: Job, study: Study, report: Report) -> Comparison
     if not earlier_report.is_trusted:
         return None
     return compare(earlier_report, date.fromisoformat(earlier.study.taken_on), report)
+
+
+def _is_surely_before(one: Study, other: Study, time_zone: tzinfo | None) -> bool:
+    """Return whether the headers put one study before another. The order of their arrival says nothing.
+
+    An image without a date may be of any age, and one without a time, which is stored as midnight, of any hour.
+    """
+    if not (one.taken_on and other.taken_on):
+        return False
+    has_time = datetime.fromtimestamp(one.taken_at, time_zone).time() != time.min
+    return one.taken_on < other.taken_on or (one.taken_at < other.taken_at and has_time)

@@ -103,7 +103,7 @@ def test_a_new_and_a_migrated_ledger_have_todays_schema_and_a_newer_one_is_refus
     with ledger.engine.begin() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
-    assert jobs.with_fingerprint(ledger, "1")
+    assert [job.id for job in latest_jobs(ledger) if job.fingerprint == "1"]
     with pytest.raises(OperatorError, match="newer opgnode"):
         ledger.migrate(settings)
 

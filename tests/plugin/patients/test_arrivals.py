@@ -9,14 +9,16 @@ from opgnode.access.audit import OPERATOR
 from opgnode.intake.origin import Origin
 from opgnode.intake.stated_patient import StatedPatient
 from opgnode.intake.submit import Intake
-from opgnode.jobs import rights
+from opgnode.jobs import erasure, rights
 from opgnode.jobs.arrivals import classify
 from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
+from opgnode.storage import images
 from opgnode.storage.images import open_source
+from opgnode.storage.ledger import jobs
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import State
 from opgnode_reporting.view import OrientationStep
-from tests.support.images import dicom, synthetic
+from tests.support.images import PATIENT_ID, dicom, synthetic
 from tests.support.nodes import Bench
 from tests.support.rejections import note_for
 
@@ -76,6 +78,7 @@ def test_an_arrival_is_classified(clinics, change, beside_a_draft, beside_a_sign
         return classify(clinic.node, job, open_source(clinic.node, job)).kind
 
     assert kind(signed=False, sender="UNIT") == beside_a_draft
+    assert kind(signed=False, sender="folder") == beside_a_signed_report
     assert kind(signed=True, sender="UNIT") == kind(signed=True, sender="folder") == beside_a_signed_report
     assert kind(signed=True, sender="PACS") == from_the_archive
 
@@ -173,3 +176,90 @@ def test_a_header_that_a_person_refused_is_a_conflict_even_from_the_archive(tmp_
 
     assert clinic.states() == [State.SEALED, State.WITHDRAWN, State.QUARANTINED]
     assert clinic.jobs()[2].reasons == (causes.WITHDRAWN_BEFORE(other=2),)
+
+
+def test_a_corrected_copy_of_an_image_that_was_read_anyway_is_read_too(tmp_path):
+    clinic = Bench(tmp_path)
+    clinic.read(dicom(**UIDS, Modality="IO"))
+    retry_job(clinic.node, 1, force=True)
+    clinic.work()
+
+    clinic.read(dicom(**UIDS | OTHER_PATIENT, Modality="IO"))
+
+    assert clinic.states() == [State.WITHDRAWN, State.SEALED]
+    assert clinic.report(2).findings
+
+
+def test_focal_layers_of_one_exposure_have_one_report_and_a_retake_its_own(tmp_path):
+    clinic = Bench(tmp_path)
+    study = {"StudyInstanceUID": "1.2.5", "AcquisitionTime": "101500"}
+    for _ in range(2):
+        clinic.receive(dicom(**study, IrradiationEventUID="1.7"))
+    for series in ("1.2.4", "1.2.4", "1.2.6"):
+        clinic.receive(dicom(**study, SeriesInstanceUID=series))
+    clinic.receive(dicom(**study, IrradiationEventUID="1.8"))
+
+    clinic.work()
+
+    skipped = {job.id: job.reasons for job in clinic.jobs() if job.state is not State.SEALED}
+    assert skipped == {2: (causes.SAME_EXPOSURE(other=1),), 4: (causes.SAME_EXPOSURE(other=3),)}
+
+
+def test_of_two_layers_that_workers_read_at_once_the_later_gives_way(tmp_path):
+    clinic = Bench(tmp_path)
+    for _ in range(2):
+        clinic.receive(dicom(StudyInstanceUID="1.2.5", IrradiationEventUID="1.7"))
+    leased = [jobs.claim(clinic.ledger, State.RECEIVED) for _ in range(2)]
+    for job in leased:
+        jobs.claim_image(clinic.ledger, job, "pixels")
+
+    kinds = [classify(clinic.node, job, open_source(clinic.node, job)).kind for job in leased]
+
+    assert kinds == ["undecided", "copy"]
+
+
+def test_a_second_site_reads_its_own_copy_and_its_archive_vouches_only_for_that(tmp_path):
+    clinic = Bench(tmp_path, sites={"north": {"calling_ae_titles": ["NPACS"], "archive_ae_titles": ["NPACS"]}})
+    image = dicom()
+
+    for sender in ("UNIT", "NPACS", "NPACS"):
+        clinic.read(image, calling=sender)
+
+    facts = [(job.site, job.state, job.archived) for job in clinic.jobs()]
+    assert facts == [("default", State.SEALED, False), ("north", State.SEALED, True)]
+
+
+def test_sites_that_share_a_destination_do_not_both_report_one_image(tmp_path, pacs):
+    shared = {"address": pacs.address, "objects": ["sr"], "forward": "never"}
+    sites = {name: {"calling_ae_titles": [name], "pacs": shared} for name in ("north", "south")}
+    clinic = Bench(tmp_path, pacs=shared, sites=sites)
+    image = dicom()
+
+    for sender in ("north", "PACS", "south"):
+        clinic.read(image, calling=sender)
+
+    assert clinic.states() == [State.DELIVERED, State.SKIPPED, State.QUARANTINED]
+    assert len(pacs.datasets) == 1
+
+
+def test_an_erased_image_returns_only_on_a_persons_word(tmp_path):
+    clinic = with_one_report(tmp_path, signed=False)
+    erasure.erase(clinic.node, OPERATOR, [job_record(clinic.ledger, 1)])
+
+    clinic.read(dicom(**UIDS))
+    fetched = images.encoded(dicom(**UIDS, StationName="B"))
+    Intake(clinic.node).submit(fetched, Origin.of_backfill("PACS", "default"))
+    assert [job.reasons for job in clinic.jobs()[1:]] == [(causes.ERASED_BEFORE(other=1),)] * 2
+    assert (clinic.files(), rights.find(clinic.node, OPERATOR, PATIENT_ID)) == ([], [])
+
+    clinic.read(dicom(**UIDS | OTHER_PATIENT), calling="PACS")
+    assert clinic.jobs()[3].reasons == (causes.UID_ERASED(other=1),)
+
+
+def test_studies_whose_order_is_unknown_are_not_compared(tmp_path):
+    clinic = Bench(tmp_path)
+
+    for time in ("", "", "101500", "101500", "120000"):
+        clinic.read(dicom(StudyTime=time))
+
+    assert [clinic.report(job.id).comparison is not None for job in clinic.jobs()] == [False] * 4 + [True]

@@ -18,11 +18,6 @@ class LeaseLost(Exception):
     """Another worker has taken the job over, or a person has changed its state."""
 
 
-def with_fingerprint(ledger: Ledger, fingerprint: str) -> Job | None:
-    """Return the job that was made from the same bytes, if there is one."""
-    return ledger.first(select(Job).where(Job.fingerprint == fingerprint))
-
-
 def lock(session: Session, job_id: int) -> Job:
     """Return the job's row as it is now. Nobody else can change it until the session's transaction ends."""
     return session.get_one(Job, job_id, with_for_update=True, populate_existing=True)

@@ -282,7 +282,6 @@ class TakenFile(Base):
 
     key: Mapped[str] = mapped_column(String(64), primary_key=True)
     """A hash of its path, its size and its time."""
-    job_id: Mapped[int | None]
 
 
 class FolderWatch(Base):

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.errors import ImageError
-from opgnode.jobs.arrivals import Kind, Verdict, actor_of
+from opgnode.jobs.arrivals import Kind, Verdict, actor_of, damaged_copies, misnamed_copies
+from opgnode.jobs.erasure import forget
 from opgnode.jobs.withdrawal import withdraw
 from opgnode.storage import images
 from opgnode.storage.ledger import jobs, lifecycle
@@ -18,7 +19,7 @@ from opgnode.storage.ledger.schema import Job, Rejection, State
 from opgnode.storage.spool import remove
 from opgnode.workers.stages.attempt import Attempt
 from opgnode_dicom.rejection import rejection_note
-from opgnode_reporting.reasons import Reason, Remedy
+from opgnode_reporting.reasons import Reason
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +30,10 @@ def end_attempt(attempt: Attempt, verdict: Verdict) -> None:
     if verdict.kind is Kind.CONFLICT:
         attempt.stop(JobEvent.QUARANTINE, verdict.reason)
     elif verdict.kind is Kind.COPY:
-        _skip_copy(attempt, verdict.reason, verdict.original_id)
+        _skip_copy(attempt, verdict)
+    elif verdict.kind is Kind.UNDECIDED:
+        remove(attempt.folder)
+        jobs.postpone(attempt.node.ledger, attempt.job, verdict.reason, at_fault=False, wait_s=1)
     else:
         _correct(attempt, verdict)
 
@@ -67,13 +71,29 @@ def honour_rejection_note(attempt: Attempt) -> bool:
 
 def skip_damaged_copies(attempt: Attempt, session: Session) -> None:
     """Skip each quarantined job that asked for this image to be sent again, now that a sound copy is read."""
-    job = attempt.job
-    same = select(Job).filter_by(sop_instance_uid=job.sop_instance_uid, site=job.site, uploaded=job.uploaded)
-    same = same.where(Job.state == State.QUARANTINED, ~lifecycle.HAS_REPORT)
-    for other in session.scalars(same.with_for_update()).all():
-        if any(Remedy.SEND_AGAIN in reason.cause.remedies for reason in other.reasons):
-            other.expects_report = False
-            lifecycle.apply(attempt.node.ledger, session, other, JobEvent.SKIP, Actor.NODE, causes.COPY(other=job.id))
+    for other in damaged_copies(session, attempt.job):
+        _skip_in_favour(attempt, session, other)
+
+
+def forget_misnamed_copies(attempt: Attempt, session: Session) -> None:
+    """Skip each quarantined job that had this picture under a faulty name, and keep neither its name nor its file."""
+    for other in misnamed_copies(session, attempt.job):
+        _skip_in_favour(attempt, session, other)
+        forget(attempt.node, session, other)
+
+
+def skip_photograph(attempt: Attempt, reason: Reason) -> None:
+    """Skip a watched picture that can never be read, and keep no copy of it. It is still in its folder."""
+    with attempt.transaction() as (session, job):
+        job.has_pixels = False
+        lifecycle.apply(attempt.node.ledger, session, job, JobEvent.SKIP, Actor.NODE, reason)
+    remove(attempt.node.spool.folder(job.folder))
+    _log.info("image not read", extra={"job": job.id, "state": job.state, "reason": reason})
+
+
+def _skip_in_favour(attempt: Attempt, session: Session, other: Job) -> None:
+    other.expects_report = False
+    lifecycle.apply(attempt.node.ledger, session, other, JobEvent.SKIP, Actor.NODE, causes.COPY(other=attempt.job.id))
 
 
 def _correct(attempt: Attempt, verdict: Verdict) -> None:
@@ -87,18 +107,20 @@ def _correct(attempt: Attempt, verdict: Verdict) -> None:
             withdraw(node, session, original, actor_of(node, job, original), verdict.reason)
         if verdict.keeps_orientation and not job.orientation_steps:
             job.orientation_steps = original.orientation_steps
+        job.forced = original.forced  # a person's word on the header is none on the pixels
         job.corrects_id = original.id
         job.revision = max(job.revision, original.revision)
         lifecycle.apply(node.ledger, session, job, JobEvent.RETRY, Actor.NODE)
     remove(attempt.folder)
 
 
-def _skip_copy(attempt: Attempt, reason: Reason, original_id: int | None) -> None:
+def _skip_copy(attempt: Attempt, verdict: Verdict) -> None:
     """Skip an image that needs no report. If its original has lost its source, this one takes that place."""
     node = attempt.node
-    reasons = [reason]
+    assert verdict.reason
+    reasons = [verdict.reason]
     with attempt.transaction() as (session, job):
-        original = jobs.lock(session, original_id) if original_id else None
+        original = jobs.lock(session, verdict.original_id) if verdict.original_id else None
         if original and job.archived:
             original.archived = True
         if original and original.state is not State.WITHDRAWN and not images.has_sound_source(node, original):
@@ -110,5 +132,7 @@ def _skip_copy(attempt: Attempt, reason: Reason, original_id: int | None) -> Non
         job.expects_report = False
         jobs.release_image(session, job)
         lifecycle.apply(node.ledger, session, job, JobEvent.SKIP, Actor.NODE, *reasons)
+        if verdict.leaves_nothing:
+            forget(node, session, job)
     remove(attempt.folder if job.has_pixels else node.spool.folder(job.folder))
     _log.info("image not read", extra={"job": job.id, "state": job.state, "reason": reasons[-1]})

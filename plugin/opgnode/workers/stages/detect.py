@@ -6,16 +6,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from opgnode import causes
-from opgnode.errors import ImageError
+from opgnode.errors import ImageError, UnsuitableImage
 from opgnode.intake.stated_patient import converted_source, store_as_source
+from opgnode.intake.submit import is_read_by_force
 from opgnode.jobs.arrivals import Kind, classify
 from opgnode.jobs.withdrawal import withdraw
 from opgnode.pipeline.image.radiograph import Radiograph
+from opgnode.storage import images
 from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.results import EVIDENCE_FILE
-from opgnode.workers.stages.arrivals import end_attempt, honour_rejection_note, skip_damaged_copies
+from opgnode.workers.stages.arrivals import (
+    end_attempt,
+    forget_misnamed_copies,
+    honour_rejection_note,
+    skip_damaged_copies,
+    skip_photograph,
+)
 from opgnode.workers.stages.attempt import Attempt
+from opgnode_dicom.problems import COLOUR_PICTURE
 
 if TYPE_CHECKING:
     from opgnode_models.inference.passes import PreparedImage
@@ -38,10 +47,10 @@ def prepare_batch(attempts: Sequence[Attempt]) -> dict[int, Prepared]:
         decodings = {attempt.job.id: pool.submit(attempt.open_source) for attempt in attempts}
     radiographs = {job_id: decoding.result() for job_id, decoding in decodings.items() if not decoding.exception()}
     try:
-        images = attempts[0].pipeline.prepare(list(radiographs.values())) if radiographs else []
+        seen = attempts[0].pipeline.prepare(list(radiographs.values())) if radiographs else []
     except Exception:
         return {job_id: Prepared(radiograph) for job_id, radiograph in radiographs.items()}
-    return dict(zip(radiographs, map(Prepared, radiographs.values(), images), strict=True))
+    return dict(zip(radiographs, map(Prepared, radiographs.values(), seen), strict=True))
 
 
 def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
@@ -50,11 +59,13 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
     if (job.uploaded or job.stated_header is not None) and _convert_picture(attempt):
         prepared = None  # it has the bare picture's header
     try:
-        prepared = prepared or Prepared(attempt.open_source())
-    except ImageError:
-        if honour_rejection_note(attempt):
-            return
-        raise
+        prepared = prepared or Prepared(_open_source(attempt))
+    except ImageError as error:
+        if job.stated_header is not None and error.reason.code == COLOUR_PICTURE.code:
+            skip_photograph(attempt, error.reason)
+        elif not honour_rejection_note(attempt):
+            raise
+        return
     radiograph = prepared.radiograph
     verdict = classify(attempt.node, job, radiograph)
     if verdict.kind is not Kind.NEW:
@@ -78,13 +89,25 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
                 withdraw(attempt.node, session, twin, Actor.NODE, causes.REPLACED_BY_PROCESSED(other=job.id))
 
 
+def _open_source(attempt: Attempt) -> Radiograph:
+    """Decode a job's source. A header that rules it out does not, if it may correct an image that was read anyway."""
+    job = attempt.job
+    try:
+        return attempt.open_source()
+    except UnsuitableImage:
+        if job.uploaded or not is_read_by_force(attempt.node, job.site, job.sop_instance_uid):
+            raise
+        return images.open_source(attempt.node, job)
+
+
 def _convert_picture(attempt: Attempt) -> bool:
     """Replace a picture in the spool by a DICOM image, which its results can cite. False if the source is one."""
     image = converted_source(attempt.node, attempt.job)
     if image is None:
         return False
-    with attempt.transaction() as (_, job):
+    with attempt.transaction() as (session, job):
         store_as_source(attempt.node, job, image)
+        forget_misnamed_copies(attempt, session)
     attempt.job.sop_instance_uid = job.sop_instance_uid
     attempt.job.study_instance_uid = job.study_instance_uid
     attempt.job.source_sha256 = job.source_sha256

@@ -78,7 +78,6 @@ def _remember_watches() -> None:
     op.add_column("jobs", sa.Column("file_place", sa.String(64)))
     op.create_index("ix_jobs_file_place", "jobs", ["file_place"])
     op.add_column("jobs", sa.Column("from_history", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("taken_files", sa.Column("job_id", sa.Integer()))
     op.create_table(
         "folder_watches",
         sa.Column("key", sa.String(64), nullable=False),
