@@ -154,15 +154,6 @@ def converted_source(node: Node, job: Job) -> Dataset | None:
     return image
 
 
-def write_assigned_patient(node: Node, job: Job) -> None:
-    """Put the ID that a person gave a locked job's picture into the DICOM image that we made of it."""
-    image = images.read_source(node, job)
-    image.update(
-        dataset_of({"PatientID": job.assigned_patient_id or "", "IssuerOfPatientID": job.assigned_issuer or ""})
-    )
-    store_as_source(node, job, image)
-
-
 def store_as_source(node: Node, job: Job, image: Dataset) -> None:
     """Make an image the source of a locked job."""
     images.replace_source(node, job, images.encoded(image))

@@ -164,7 +164,8 @@ class Intake:
         """Return the earliest time at which an image is known to have existed, if any is known."""
         site = self._node.settings.all_sites.get(origin.site, self._node.settings)
         exposed = exposure_time(inspection.header, site.time_zone) if inspection.header else None
-        return min(filter(None, [exposed and exposed.timestamp(), origin.modified_at]), default=None)
+        times = [exposed.timestamp() if exposed else None, origin.modified_at]
+        return min(filter(None, times), default=None)
 
     def _note_repeat(self, known: Job, origin: Origin, copy_folder: str | None = None) -> Job:
         """Take what a repeat has to offer: a source that was lost, or the news that an archive holds the image.

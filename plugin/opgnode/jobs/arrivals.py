@@ -5,7 +5,6 @@ nothing of it if that job was erased.
 """
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
@@ -17,6 +16,7 @@ from opgnode import causes
 from opgnode.errors import ImageError
 from opgnode.intake.erased import erased_job_id
 from opgnode.patients.identifiers import real_issuer
+from opgnode.patients.identity import as_assigned
 from opgnode.patients.person import Person
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.storage.images import stored_header
@@ -121,7 +121,7 @@ def _against_claim(node: Node, session: Session, job: Job, radiograph: Radiograp
         header = stored_header(node, original)
     except (ImageError, FileNotFoundError):
         header = None
-    stated_view = radiograph.stated_view_in(claim.content, _as_claimed(header, original.job)) if header else None
+    stated_view = radiograph.stated_view_in(claim.content, header) if header else None
     if header is None or stated_view is None:
         return copy if claim.content == radiograph.source.sha256 else None
     if is_picture and not text_of(radiograph.header, "PatientID"):
@@ -129,7 +129,9 @@ def _against_claim(node: Node, session: Session, job: Job, radiograph: Radiograp
     is_signed = bool(original.signatures)
     is_same_view = stated_view == radiograph.header_view
     may_add_details = not (is_signed or job.file_name)
-    if is_same_view and not _is_corrected(header, radiograph.header, may_add_details=may_add_details):
+    filed_under = (header, as_assigned(original.job, header))
+    is_corrected = all(_is_corrected(one, radiograph.header, may_add_details=may_add_details) for one in filed_under)
+    if is_same_view and not is_corrected:
         return copy
     correction = Verdict(Kind.CORRECTION, causes.CORRECTED(other=job.id), claim.job_id, keeps_orientation=is_same_view)
     if job.forced:
@@ -254,16 +256,6 @@ def _is_layer_of(node: Node, twin: Job, header: Dataset) -> bool:
     except (ImageError, FileNotFoundError):
         return False
     return bool(twins_header.SeriesInstanceUID == header.SeriesInstanceUID)
-
-
-def _as_claimed(header: Dataset, job: Job) -> Dataset:
-    """Return a job's header as it was read. A picture has since been given the ID that a person assigned."""
-    if job.stated_header is None or not job.assigned_patient_id:
-        return header
-    claimed = deepcopy(header)
-    claimed.PatientID = job.stated_header.get("PatientID", "")
-    claimed.IssuerOfPatientID = ""
-    return claimed
 
 
 def _is_corrected(old: Dataset, new: Dataset, *, may_add_details: bool) -> bool:

@@ -231,6 +231,7 @@ def test_only_files_from_before_the_first_watch_are_history(practice):
     practice.take()
 
     assert [job.from_history for job in practice.jobs()] == [True, False]
+    assert reports_filed(practice) == ["2"]
     assert [job_record(practice.ledger, job_id).study.taken_on for job_id in (1, 2)] == ["", ""]
 
 
