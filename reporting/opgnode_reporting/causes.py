@@ -34,6 +34,7 @@ FORCED = Cause("forced", "It was read at an operator's request: trust no side or
 CUT_OFF_LEFT = Cause("cut_off_left", "Anatomy is cut off on the patient's left.")
 CUT_OFF_RIGHT = Cause("cut_off_right", "Anatomy is cut off on the patient's right.")
 CUT_OFF_TEETH = Cause("cut_off_teeth", "Anatomy is cut off at teeth {teeth}.")
+PARTLY_EXPOSED = Cause("partly_exposed", "Only part of the jaws was exposed.")
 OUTSIDE_IMAGE = Cause("outside_image", "What is not in the image is not assessed.")
 NO_TEETH = Cause("no_teeth", "No tooth was found. Check that the jaws really have none.")
 """A warning for the reader, which their signature answers."""

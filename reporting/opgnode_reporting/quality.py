@@ -8,8 +8,9 @@ from opgnode_reporting.records import Record, RecordWithViews
 from opgnode_reporting.wording import Wording, to_translate
 
 FaultCode = Literal[
-    "too_dark", "too_bright", "low_contrast", "blurred", "noisy", "cut_off", "chin_up", "chin_down", "rotated", "tilted"
-]
+    "too_dark", "too_bright", "low_contrast", "blurred", "noisy", "jewellery", "cut_off", "chin_up", "chin_down",
+    "rotated", "tilted",
+]  # fmt: skip
 
 _FINE_DETAIL = to_translate("caries, apices and the bone crest")
 _FAULTS: dict[FaultCode, tuple[str, str]] = {
@@ -18,6 +19,10 @@ _FAULTS: dict[FaultCode, tuple[str, str]] = {
     "low_contrast": (to_translate("Contrast is low"), _FINE_DETAIL),
     "blurred": (to_translate("The image is unsharp"), _FINE_DETAIL),
     "noisy": (to_translate("The image is grainy"), _FINE_DETAIL),
+    "jewellery": (
+        to_translate("Metal near an ear, such as an earring, may cast a ghost"),
+        to_translate("the sinus and the upper back teeth of the other side"),
+    ),
     "cut_off": (to_translate("Anatomy is cut off"), to_translate("what lies at the edge")),
     "chin_up": (to_translate("The chin seems raised"), to_translate("the upper apices and the joints")),
     "chin_down": (to_translate("The chin seems lowered"), to_translate("the lower front teeth and the premolars")),

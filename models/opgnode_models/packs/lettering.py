@@ -68,21 +68,30 @@ class Lettering:
     forward: Forward
 
     def find_marker(self, image: Grey) -> Marker | None:
-        """Return the likeliest marker at the image's two sides, if there is one.
-
-        The network is sure only of letters of some sizes, so the likeliest place is read again at several.
-        """
-        _, columns = image.shape
+        """Return the likeliest marker at the image's two sides, if there is one."""
         x, y = self._likeliest_place(image)
-        peaks: dict[Marker, float] = {}
+        peaks = self._read_closely(image, (x, y))
+        del peaks["text"]
+        name = max(peaks, key=peaks.__getitem__)
+        if peaks[name] < self.card.thresholds.marker:
+            return None
+        return Marker(name[-1], name.startswith("reversed"), on_image_left=x < image.shape[1] / 2)
+
+    def is_at(self, image: Grey, point: tuple[float, float]) -> bool:
+        """Return whether a marker or text lies at a point, which is given as (x, y)."""
+        peaks = self._read_closely(image, point)
+        is_text = peaks.pop("text") >= self.card.thresholds.sure_text
+        return is_text or max(peaks.values()) >= self.card.thresholds.marker
+
+    def _read_closely(self, image: Grey, point: tuple[float, float]) -> dict[str, float]:
+        """Return each class's probability at a point. The network is sure only of some sizes, so it gets several."""
+        peaks: dict[str, float] = {}
         for share in self.card.input.marker_close_ups:
-            side_px = max(round(share * columns), 1)
-            close_up = np.asarray(cv2.getRectSubPix(image, (side_px, side_px), (x, y)), np.float32)
-            for name, cells in self._letters(_with_width(close_up, _CLOSE_UP_PX)).items():
-                marker = Marker(name[-1], name.startswith("reversed"), on_image_left=x < columns / 2)
-                peaks[marker] = max(peaks.get(marker, 0), cells[_CLOSE_UP_MIDDLE].max())
-        likeliest = max(peaks, key=peaks.__getitem__)
-        return likeliest if peaks[likeliest] >= self.card.thresholds.marker else None
+            side_px = max(round(share * image.shape[1]), 1)
+            close_up = np.asarray(cv2.getRectSubPix(image, (side_px, side_px), point), np.float32)
+            for name, cells in self._probabilities(_with_width(close_up, _CLOSE_UP_PX)).items():
+                peaks[name] = max(peaks.get(name, 0), float(cells[_CLOSE_UP_MIDDLE].max()))
+        return peaks
 
     def _likeliest_place(self, image: Grey) -> tuple[float, float]:
         """Return the point at the image's two sides that is most like a marker."""
@@ -91,14 +100,13 @@ class Lettering:
         strip_px = round(columns * self.card.input.marker_strip)
         peaks = {}
         for start_px in (0, columns - strip_px):
-            for cells in self._letters(small[:, start_px : start_px + strip_px]).values():
+            probabilities = self._probabilities(small[:, start_px : start_px + strip_px])
+            del probabilities["text"]
+            for cells in probabilities.values():
                 _, peak, _, (column, row) = cv2.minMaxLoc(cells)
                 peaks[peak] = (start_px + (column + 0.5) * _CELL_PX, (row + 0.5) * _CELL_PX)
         x, y = peaks[max(peaks)]
         return x * image.shape[1] / columns, y * image.shape[0] / rows
-
-    def _letters(self, image: Grey) -> dict[str, NDArray[np.float32]]:
-        return {name: cells for name, cells in self._probabilities(image).items() if name != "text"}
 
     def find_text(self, image: Grey) -> NDArray[np.bool_]:
         """Return a mask of the image's size that covers its text, in any script and at any place."""

@@ -17,6 +17,7 @@ import numpy as np
 from opgnode_models.detection import Box, Contour, Detection, Grey, is_number
 from opgnode_models.errors import WeightsError
 from opgnode_models.geometry.boxes import bounding_box
+from opgnode_models.geometry.exposed_field import ExposedField, find_exposed_field
 from opgnode_models.geometry.padding import Padding
 from opgnode_models.inference.passes import PreparedImage, at_input_size, infer
 from opgnode_models.networks.runtimes import Networks
@@ -71,6 +72,7 @@ class _Thresholds(PackRecord):
     """These two are shares of a structure's usual area."""
     enough_teeth: int
     many_teeth: int
+    enough_teeth_in_part: int
     sure_numbering: float
     good_numbering: float
     poor_numbering: float
@@ -101,7 +103,8 @@ class Verdict:
     padding: Padding | None
     """What the image lacks, if it is cut off at one side."""
     centred: PreparedImage
-    """The image with that padding."""
+    """The image with that padding, and black where it was not exposed."""
+    exposed_field: ExposedField
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,7 @@ class _Signs:
     teeth: int
     numbering: float
     """The mean confidence of the teeth's numbers."""
+    is_partly_exposed: bool
     limits: _Thresholds
 
     @property
@@ -137,13 +141,23 @@ class _Signs:
         return best_side >= self.limits.clearly_seen and self.numbering_reaches(self.limits.good_numbering)
 
     @property
+    def shows_a_part(self) -> bool:
+        """Whether it has a few teeth that are well numbered, or fairly numbered and near a sinus or a canal."""
+        limits = self.limits
+        has_structure = max(self.sinuses + self.canals) >= limits.clearly_seen
+        least_numbering = limits.poor_numbering if has_structure else limits.good_numbering
+        return self.teeth >= limits.enough_teeth_in_part and self.numbering >= least_numbering
+
+    @property
     def panoramic(self) -> bool:
-        """Whether it shows both sides of the jaws.
+        """Whether it shows both sides of the jaws, as far as they were exposed.
 
         Some units crop the sinuses, and some canals are faint: then the teeth must agree.
         """
         limits = self.limits
         well_numbered = self.numbering >= limits.good_numbering
+        if self.is_partly_exposed and self.shows_a_part:
+            return True
         if min(self.canals) >= limits.clearly_seen and (well_numbered or self.teeth < limits.enough_teeth):
             return True
         present = [share >= limits.trace for share in self.sinuses + self.canals]
@@ -170,9 +184,13 @@ class PanoramicCheck:
 
     def judge(self, image: PreparedImage) -> Verdict:
         """Centre an image if it is cut off, and look for a defect. Raises DeviceError."""
+        field = find_exposed_field(image.pixels)
+        if field.is_partial:  # the network loses teeth beside a white area
+            image = PreparedImage(image.pixels * field.mask(*image.pixels.shape))
         padding = self._padding(image)
         centred = PreparedImage(padding.add_to(image.pixels)) if padding else image
-        return Verdict(self._defect(centred, is_cut=padding is not None), padding, centred)
+        defect = self._defect(centred, is_cut=padding is not None, is_partly_exposed=field.is_partial)
+        return Verdict(defect, padding, centred, field)
 
     def upright_turn(self, image: Grey) -> int | None:
         """Return the clockwise turn, 90 or 270 degrees, that makes a panoramic of an image. None if neither does."""
@@ -180,9 +198,9 @@ class PanoramicCheck:
         best = max(signs, key=lambda degrees: signs[degrees].fit)
         return best if signs[best].panoramic else None
 
-    def _defect(self, image: PreparedImage, *, is_cut: bool) -> Defect | None:
+    def _defect(self, image: PreparedImage, *, is_cut: bool, is_partly_exposed: bool) -> Defect | None:
         """Return what is wrong with a centred image. One that is cut off at one side need only show the other."""
-        signs = self._signs(image)
+        signs = self._signs(image, is_partly_exposed=is_partly_exposed)
         if signs.beyond_doubt or (is_cut and signs.shows_one_side):
             return None
         if defect := self._correctable_defect(image.pixels, signs):
@@ -200,7 +218,7 @@ class PanoramicCheck:
         for defect, correct in _CORRECTIONS.items():
             if signs.panoramic and signs.fit >= self.card.best_fits[defect]:
                 continue
-            corrected = self._signs(PreparedImage(correct(small)))
+            corrected = self._signs(PreparedImage(correct(small)), is_partly_exposed=signs.is_partly_exposed)
             if corrected.panoramic:
                 fits[defect] = corrected.fit
         if not fits:
@@ -209,13 +227,14 @@ class PanoramicCheck:
         clearly_better = fits[best] > signs.fit + signs.limits.clearly_better_fit
         return best if clearly_better or not signs.panoramic else None
 
-    def _signs(self, image: PreparedImage) -> _Signs:
+    def _signs(self, image: PreparedImage, *, is_partly_exposed: bool = False) -> _Signs:
         confidences = [tooth.confidence for tooth in self._teeth(image)]
         return _Signs(
             sinuses=self._shares_of_usual_area("maxillary_sinus", image),
             canals=self._shares_of_usual_area("mandibular_canal", image),
             teeth=len(confidences),
             numbering=mean(confidences) if confidences else 0,
+            is_partly_exposed=is_partly_exposed,
             limits=self.card.thresholds,
         )
 

@@ -6,13 +6,14 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from opgnode_models import Detection, ExpertName
+from opgnode_models.geometry.exposed_field import ExposedField
 from opgnode_reporting.frame import Frame
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.records import Record
 from opgnode_reporting.report import Algorithm, ModelRecord, Sides, Source
 from opgnode_reporting.tooth import Side
 from opgnode_reporting.upgrade import upgraded_evidence
-from opgnode_reporting.view import Outline, Point
+from opgnode_reporting.view import Box, Outline, Point
 
 
 class Evidence(Record):
@@ -36,7 +37,8 @@ class Evidence(Record):
     withheld: bool = False
     sides: Sides | None = None
     cut_side: Side | None = None
-    """The patient's side, if much more of it than of the other lies outside the image."""
+    """The patient's side, if much more of it than of the other lies outside the image or was not exposed."""
+    exposed_field: ExposedField = ExposedField()
 
     @model_validator(mode="before")
     @classmethod
@@ -49,6 +51,12 @@ class Evidence(Record):
         """Width and height of the image that the detections are in."""
         width, height = self.frame.size_px if self.frame else self.source.view.standard_size_px
         return width, round(height * self.source.view.height_scale)
+
+    def in_shares(self, box_px: Box) -> Box:
+        """Convert a box from the detections' pixels to shares of the image's width and height."""
+        width, height = self.size_px
+        x0, y0, x1, y1 = box_px
+        return x0 / width, y0 / height, x1 / width, y1 / height
 
     def to_source(self, points: Iterable[Point]) -> Outline:
         """Convert points from the detections' pixels to the source's."""

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import shapely
+
 from opgnode.pipeline.detection.screening import screen
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.image.blanking import without_text
 from opgnode.pipeline.image.measures import measure_pixels
+from opgnode.pipeline.image.metal import measure_metal
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode_models import Detection, ExpertName
+from opgnode_models import Detection, ExpertName, Grey
 from opgnode_models.detection import is_number
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_models.inference.passes import PreparedImage
@@ -73,23 +76,26 @@ class Detector:
         padding = None if withheld else screening.verdict.padding
         centred = screening.verdict.centred
         detections = [] if withheld else self.detect_pixels(centred, declares_text=radiograph.declares_text)
+        detections = padding.take_from(detections, image.pixels) if padding else detections
+        field = screening.verdict.exposed_field
         outcome = causes.NO_FINDINGS() if withheld else causes.FORCED()
         return Evidence(
             source=radiograph.source,
             frame=radiograph.frame,
             algorithm=self.algorithm,
             models=self._records(withheld=withheld),
-            detections=tuple(padding.take_from(detections, image.pixels) if padding else detections),
+            detections=tuple(field.inside(detections, image.pixels)),
             labels=frozenset(self.labels),
             switched_off=self.switched_off,
             limits=self.limits,
             millimetres=self.millimetres and radiograph.frame is None,
             age_years=radiograph.age_years,
-            pixel_measures=measure_pixels(radiograph.film),
+            pixel_measures=measure_pixels(radiograph.film, field) | {"metal": self._metal(radiograph.film, detections)},
             warnings=(screening.doubt, outcome) if screening.doubt else (),
             withheld=withheld,
             sides=screening.sides,
-            cut_side=padding.side if padding else None,
+            cut_side=padding.side if padding else field.cut_side,
+            exposed_field=field,
         )
 
     def detect_pixels(self, image: PreparedImage, *, declares_text: bool = False) -> list[Detection]:
@@ -106,6 +112,11 @@ class Detector:
             teeth = self.find_teeth(image)
             return [_with_outline(one, teeth) if _is_boxed_tooth(one) else one for one in detections]
         return detections
+
+    def _metal(self, film: Grey, detections: Sequence[Detection]) -> float:
+        """Measure the metal at the ears, leaving out teeth and lettering."""
+        teeth = [shapely.box(*one.box_px) for one in detections if one.expert is ExpertName.NUMBERING]
+        return measure_metal(film, lambda at: shapely.contains_xy(teeth, *at).any() or self.lettering.is_at(film, at))
 
     def _records(self, *, withheld: bool) -> tuple[ModelRecord, ...]:
         """Return what a report says of each pack that has taken part."""

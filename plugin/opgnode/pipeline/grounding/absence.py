@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from opgnode.pipeline.grounding.draft import ADOLESCENT_YEARS, Candidate, DraftFinding, DraftReport
-from opgnode.pipeline.grounding.edges import is_at_a_side
+from opgnode.pipeline.grounding.edges import is_out_of_view
 from opgnode_models import ExpertName
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import TEETH
@@ -49,7 +49,7 @@ def add_missing_teeth(draft: DraftReport) -> None:
 
 def _add_missing_tooth(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Tooth]) -> None:
     place = _expected_place(draft, tooth, seen_in_arch)
-    if is_at_a_side(place, draft):
+    if is_out_of_view(place, draft.evidence):
         draft.cut_off[tooth] = fields_at(TEETH)
         return
     outline = corners(place)
@@ -127,12 +127,16 @@ def _expected_place(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Tooth])
 
 
 def _place_in_empty_arch(draft: DraftReport, tooth: Tooth) -> Box:
-    """Estimate a tooth's box in a jaw without teeth. The other jaw's teeth give the midline, if there are any."""
+    """Estimate a tooth's box in a jaw without teeth. It faces the other jaw's teeth, if there are any."""
     width, height = draft.evidence.size_px
-    midlines_px = [seen.centre.x - _usual_x(other) * width for other, seen in draft.teeth.items() if not other.primary]
-    midline_px = median(midlines_px) if midlines_px else width / 2
-    top, bottom = _UPPER_ROW if tooth.maxillary else _LOWER_ROW
-    return _usual_box(tooth, midline_px, width, top * height, bottom * height)
+    facing = {other: seen for other, seen in draft.teeth.items() if not other.primary}
+    if not facing:
+        top, bottom = _UPPER_ROW if tooth.maxillary else _LOWER_ROW
+        return _usual_box(tooth, width / 2, width, top * height, bottom * height)
+    midline_px = median(seen.centre.x - _usual_x(other) * width for other, seen in facing.items())
+    _, top, _, bottom = np.median([seen.detection.box_px for seen in facing.values()], axis=0).tolist()
+    shift_px = top - bottom if tooth.maxillary else bottom - top
+    return _usual_box(tooth, midline_px, width, top + shift_px, bottom + shift_px)
 
 
 def _usual_box(tooth: Tooth, midline_px: float, scale_px: float, top: float, bottom: float) -> Box:

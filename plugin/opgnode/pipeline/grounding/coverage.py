@@ -12,6 +12,19 @@ from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import NotAssessed
 from opgnode_reporting.vocabulary import IMPACTED, MISSING, Term, fields_at, terms_at, terms_of
 
+USUAL_REGIONS = {
+    "sinus_right": (0.22, 0.1, 0.44, 0.42),
+    "sinus_left": (0.56, 0.1, 0.78, 0.42),
+    "tmj_right": (0.02, 0.05, 0.18, 0.35),
+    "tmj_left": (0.82, 0.05, 0.98, 0.35),
+    "soft_tissue_right": (0.02, 0.6, 0.16, 0.95),
+    "soft_tissue_left": (0.84, 0.6, 0.98, 0.95),
+    "maxilla": (0.22, 0.2, 0.78, 0.52),
+    "mandible": (0.1, 0.55, 0.9, 0.95),
+    "periodontium": (0.22, 0.35, 0.78, 0.78),
+}
+"""Boxes in shares of the standard view's width and height."""
+_MOST_UNEXPOSED_SHARE = 0.15
 _IN_THE_MARGINS = (*JOINTS, *SOFT_TISSUES)
 """The regions that are partly blanked in an image that leaves the node."""
 
@@ -32,7 +45,9 @@ def not_assessed(draft: DraftReport) -> list[NotAssessed]:
 
 
 def is_cut_off(region: str, evidence: Evidence) -> bool:
-    """Return whether a region reaches into the side that the image lacks."""
+    """Return whether a region reaches into the side that the image lacks, or into what was not exposed."""
+    if evidence.exposed_field.share_outside(USUAL_REGIONS[region]) > _MOST_UNEXPOSED_SHARE:
+        return True
     return evidence.cut_side is not None and (region in JAWS or region.endswith(evidence.cut_side))
 
 
@@ -58,7 +73,7 @@ def _why_nothing_was_read(place: str, evidence: Evidence) -> Reason | None:
         return causes.NO_READING()
     if ExpertName.NUMBERING in evidence.switched_off:
         return causes.NUMBERING_OFF()
-    return causes.CUT_OFF_THERE() if is_cut_off(place, evidence) else None
+    return causes.CUT_OFF_THERE() if place != TEETH and is_cut_off(place, evidence) else None
 
 
 def _why_not_looked_for(term: Term, place: str, evidence: Evidence) -> Reason | None:

@@ -26,11 +26,13 @@ class _Limit(NamedTuple):
 
 
 _LIMITS = (
+    _Limit("too_dark", "brightness", 0.26, 0.16),
     _Limit("too_dark", "dark_share", 0.2, 0.4),
     _Limit("too_bright", "bright_share", 0.1, 0.25),
     _Limit("low_contrast", "contrast", 0.26, 0.16),
     _Limit("blurred", "sharpness", 1.4, 1.25),
     _Limit("noisy", "noise", 0.015, 0.04),
+    _Limit("jewellery", "metal", 0.21, 1),
     _Limit("chin_up", "smile", -0.1, -0.25),
     _Limit("chin_down", "smile", 0.27, 0.37),
     _Limit("rotated", "asymmetry", 0.16, 0.25),
@@ -44,15 +46,17 @@ def judge_quality(draft: DraftReport) -> Quality | None:
     evidence = draft.evidence
     if evidence.withheld or not evidence.pixel_measures:
         return None
-    measures = evidence.pixel_measures | _occlusal_plane(draft) | _asymmetry(draft)
-    faults = []
+    position = {} if evidence.exposed_field.is_partial else _occlusal_plane(draft) | _asymmetry(draft)
+    measures = evidence.pixel_measures | position
+    is_severe: dict[FaultCode, bool] = {}
     for limit in _LIMITS:
         beyond = (measures.get(limit.measure, limit.fault) - limit.fault) / (limit.severe - limit.fault)
         if beyond > 0:
-            faults.append(ImageFault(code=limit.code, severe=beyond >= 1))
-    if evidence.cut_side or draft.cut_off:
-        faults.append(ImageFault(code="cut_off", severe=evidence.cut_side is not None))
-    return Quality(measures=measures, faults=tuple(faults), consider_retake=any(fault.severe for fault in faults))
+            is_severe[limit.code] = is_severe.get(limit.code) or beyond >= 1
+    if evidence.cut_side or evidence.exposed_field.is_partial or draft.cut_off:
+        is_severe["cut_off"] = evidence.cut_side is not None
+    faults = tuple(ImageFault(code=code, severe=severe) for code, severe in is_severe.items())
+    return Quality(measures=measures, faults=faults, consider_retake=any(is_severe.values()))
 
 
 def _occlusal_plane(draft: DraftReport) -> dict[str, float]:

@@ -29,6 +29,11 @@ _RIVAL_AREA = 0.6
 _WITH_MARGINS = 1.15
 _BLACK = 12
 _MOST_BLACK_MARGIN = 0.3
+_IN_A_CORNER = 0.02
+_WIDEST_WINDOW = 1 / 3
+"""These two are shares of the picture's sides."""
+_MOST_BESIDE_WINDOWS = 0.2
+"""The share of the canvas that lettering and a window of another shape may take."""
 
 _SEARCH_SIZE_PX = 1000
 _LEVELS = (16, 40, 70, 100, 140, 180, 210, 228, 243)
@@ -54,7 +59,7 @@ def find_frame(picture: Grey) -> Frame | None:
     """
     grey = np.asarray(cv2.convertScaleAbs(picture, alpha=255), np.uint8)
     quads = _innermost(list(_by_edges(grey)) or list(_by_grain(grey)))
-    if not quads or _is_units_margin(grey, quads[0]):
+    if not quads or _is_units_margin(grey, quads[0]) or _is_collimated(grey, quads):
         return None
     if len(quads) > 1 and _area(quads[1]) > _RIVAL_AREA * _area(quads[0]):
         raise UnsuitableImage(causes.TWO_PICTURES())
@@ -91,6 +96,25 @@ def _is_units_margin(grey: Bytes, quad: Quad) -> bool:
     """Return whether all that lies outside is a little black, as where the beam did not reach."""
     outside = grey[~_mask_of(quad, grey)]
     return bool(outside.size < _MOST_BLACK_MARGIN * grey.size and (outside > _BLACK).mean() < 0.1)
+
+
+def _is_collimated(grey: Bytes, quads: list[Quad]) -> bool:
+    """Return whether the figures are what a programme exposed of a panoramic, on its blank canvas.
+
+    A jaw, a side or a quadrant lies in a corner. A bitewing's window is too narrow to be a whole panoramic.
+    """
+    rows, columns = grey.shape
+    narrowest, widest = _ASPECTS
+    if not narrowest < columns / rows < widest:
+        return False
+    shares = quads[0] / (columns, rows)
+    is_in_a_corner = (np.minimum(shares, 1 - shares).max(axis=1) < _IN_A_CORNER).any()
+    is_narrow = np.ptp(shares[:, 0]) < _WIDEST_WINDOW
+    if not (is_in_a_corner or is_narrow):
+        return False
+    outside = grey[~np.any([_mask_of(quad, grey) for quad in quads], axis=0)]
+    is_blank = (np.abs(outside - np.median(outside)) > _BLACK).mean() < _MOST_BESIDE_WINDOWS
+    return bool(is_blank and outside.size >= _MOST_BLACK_MARGIN * grey.size)
 
 
 def _mask_of(quad: Quad, picture: Bytes) -> NDArray[np.bool_]:
