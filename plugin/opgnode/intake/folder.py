@@ -74,7 +74,7 @@ class WatchedFolder:
         self._inode: int | None = None
         self._was_mounted = False
         self._watched_since = 0.0
-        self._suffixes_by_stem: dict[str, tuple[str, ...]] = defaultdict(tuple)
+        self._suffixes_by_stem: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
         self._recent: dict[Path, None] = {}
         self._old: dict[Path, None] = {}
         """Both hold the files that may still have to be taken, in order."""
