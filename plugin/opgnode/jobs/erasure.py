@@ -87,6 +87,8 @@ def _expire(node: Node, job_id: int, expired: Select[int]) -> bool:
         if not session.scalar(expired.where(Job.id == job_id)) or any(outbox.owed(session, job) for job in locked):
             return False
         for job in locked:
+            if not lifecycle.allows(session, job, JobEvent.EXPIRE, Actor.NODE):
+                continue  # it is quarantined or has failed, and so waits for a person
             lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED())
             if job.id == job_id:  # the others' labels were wrong, and must not count as merely old
                 job.reasons += (causes.EXPIRED(),)

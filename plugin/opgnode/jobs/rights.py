@@ -31,7 +31,7 @@ _PATIENT_GROUP = 0x0010
 _OF_THE_OLD_ORDER = ("AccessionNumber", "StudyID", "ReferringPhysicianName")
 _OF_THE_OLD_REQUEST = ("RequestAttributesSequence", "OriginalAttributesSequence", "IssuerOfAccessionNumberSequence")
 _MOST_FOUND = 500
-_MIXED_UP = "It had one patient's image under another's name, and was withdrawn. Its files are left out."
+_MIXED_UP = "It had one patient's image under another's name. Its files are left out."
 
 
 def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
@@ -110,7 +110,8 @@ def export(node: Node, user: Principal, records: Sequence[JobRecord], target: IO
             job = record.job
             audit.note(node.ledger, user, "exported it for the patient", job.id)
             history = _history(node, record)
-            if later_ids := lineage.later_jobs_of_other_patients(node.ledger, job.id):
+            later_ids = lineage.later_jobs_of_other_patients(node.ledger, job.id)
+            if later_ids:
                 history |= {"unsigned_edits": [], "note": _MIXED_UP}
                 if job_ids.intersection(later_ids):
                     history |= dict.fromkeys(["name", "patient_id", "born"], "")

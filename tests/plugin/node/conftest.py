@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.nodes import Bench
 
+pytest.register_assert_rewrite("tests.support.job_rules")
+
 
 @pytest.fixture
 def clinic(tmp_path, pacs, ehr):

@@ -1,61 +1,49 @@
-"""Random sequences of all that can happen to jobs, held against the rules that make the node trustworthy.
-
-The intake, the stages, the renderings, the outbox, the ledger and the spool are real. For speed, the networks see
-nothing, and the destinations are lists in this process.
-"""
+"""Random sequences of all that can happen to jobs, held against the rules in `tests.support.job_rules`."""
 
 import io
+import os
 import shutil
-from collections import defaultdict
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
-from unittest import mock
+from contextlib import suppress
+from copy import deepcopy
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
-    RuleBasedStateMachine,
     initialize,
-    invariant,
     precondition,
     rule,
     run_state_machine_as_test,
 )
-from pydicom import dcmread
-from sqlalchemy import text
+from sqlalchemy import func, select, update
 
-from opgnode import causes
 from opgnode.access.audit import OPERATOR
 from opgnode.delivery.dispatch import deliver_next
-from opgnode.delivery.fhir.destination import FhirDestination
-from opgnode.delivery.pacs import PacsDestination
-from opgnode.errors import OperatorError
+from opgnode.errors import ImageError, OperatorError
+from opgnode.intake.folder import SETTLED_S, WatchedFolder
 from opgnode.intake.origin import Origin
+from opgnode.intake.stated_patient import StatedPatient
 from opgnode.intake.submit import Intake
-from opgnode.jobs import erasure, retention
-from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
-from opgnode.patients.charts import IdentityInDoubt
+from opgnode.jobs import erasure, retention, rights
+from opgnode.jobs.retry import confirm_removal, reread_job, retry_job, withdraw_job
 from opgnode.patients.identity import Assignment
-from opgnode.pipeline.evidence import Evidence
-from opgnode.pipeline.run import Pipeline
-from opgnode.storage.images import has_sound_source
+from opgnode.service.backup import back_up, restore
 from opgnode.storage.ledger import jobs, outbox
-from opgnode.storage.ledger.lifecycle import TRANSITIONS
+from opgnode.storage.ledger.lineage import with_earlier_jobs
 from opgnode.storage.ledger.queries import job_record
-from opgnode.storage.ledger.schema import UNDER_WAY, Base, State
+from opgnode.storage.ledger.schema import UNDER_WAY, Restore, State
 from opgnode.workers.stages import runner
 from opgnode.workers.stages.attempt import Attempt
-from opgnode_dicom import problems
-from opgnode_dicom.errors import Deferred
-from opgnode_reporting.report import Algorithm
+from opgnode_dicom.errors import PeerError
 from tests.support.images import dicom, synthetic
-from tests.support.nodes import DAY_S, Bench
+from tests.support.job_rules import DOUBTED_BY_THE_EHR, HISTORY, JobRules, open_clinic
+from tests.support.nodes import DAY_S
+from tests.support.practice import picture
 from tests.support.rejections import note_for
 
 pytestmark = pytest.mark.slow
 
-DOUBTED_BY_THE_EHR = "3"
 PATIENTS = [
     ("1", "Ash^Ann"),
     ("2", "Birch^Bea"),
@@ -63,7 +51,7 @@ PATIENTS = [
     ("", "Nobody^Ned"),
     (DOUBTED_BY_THE_EHR, "Oak^Di"),
 ]
-ALLOWED_CHANGES = {(before, row.after) for row in TRANSITIONS.values() for before in row.before}
+FILE_NAMES = ["7_Elm_a.png", "7_Elm_a - Copy.png", "8_Fir_a.png", "scan.png", f"9_Yew{HISTORY}"]
 
 exposures = st.sampled_from([1, 2])
 patients = st.sampled_from(PATIENTS)
@@ -83,80 +71,15 @@ def image_of(exposure, patient=PATIENTS[0], station=""):
     )
 
 
-@pytest.fixture
-def clinic(tmp_path):
-    """A node whose ledger notes every change of a job's state."""
-    pacs = {"address": "PACS@127.0.0.1:1", "objects": ["sr"]}
-    clinic = Bench(tmp_path, pacs=pacs, fhir={"url": "http://127.0.0.1:1"}, batch_size=1)
-    trigger = "AFTER UPDATE OF state ON jobs BEGIN INSERT INTO changes VALUES (old.state, new.state); END"
-    with clinic.ledger.write() as session:
-        session.execute(text("CREATE TABLE changes (before, after)"))
-        session.execute(text(f"CREATE TRIGGER noted {trigger}"))
-    return clinic
+class JobSequences(JobRules):
+    numbers = count()
 
-
-def empty(clinic):
-    """Remove every job. That is much quicker than to open another ledger, whose statements are compiled anew."""
-    with clinic.ledger.write() as session:
-        for table in reversed(Base.metadata.sorted_tables):
-            session.execute(table.delete())
-    for folder in clinic.node.spool.root.glob("??"):
-        shutil.rmtree(folder)
-
-
-class JobSequences(RuleBasedStateMachine):
-    def __init__(self, clinic):
-        super().__init__()
-        empty(clinic)
-        self.clinic = clinic
-        self.node = clinic.node
-        self.stack = ExitStack()
-        self.stack.enter_context(mock.patch.object(Pipeline, "detect", self.detect))
-        for name, kind in (("pacs", PacsDestination), ("fhir", FhirDestination)):
-            self.stack.enter_context(mock.patch.object(kind, "connect", partial(self.connect, name)))
-        self.crashing = False
-        self.outages = {}
-        self.stalled = []
-        self.received = defaultdict(list)
-        """By job and destination: the kind, the revision and the bytes of each file that got there."""
-        self.may_be_taken_back = set()
-        """The images that the archive or a person has spoken about."""
-        self.confirmed_ids = set()
-        self.erased = set()
-        self.broken_rules = []
-
-    # The networks and the destinations
-
-    def detect(self, radiograph, **_):
-        if self.crashing:
-            raise RuntimeError("a crash")
-        algorithm = Algorithm(name="test", version="1", weights="none", weights_sha256="0" * 64)
-        return Evidence(source=radiograph.source, algorithm=algorithm, models=(), detections=(), labels=frozenset())
-
-    @contextmanager
-    def connect(self, name):
-        if self.outages.get(name) == "down":
-            raise problems.NO_ANSWER()
-        yield partial(self.take, name)
-
-    def take(self, name, file):
-        (job,) = [job for job in self.clinic.jobs() if job.folder in file.path.parts]
-        record = job_record(self.node.ledger, job.id)
-        if file.kind not in outbox.WITHDRAWAL_KINDS:
-            if name == "fhir" and record.study.patient_id == DOUBTED_BY_THE_EHR and not file.confirmed:
-                raise IdentityInDoubt(causes.NAMESAKE())
-            if (job.doubt and job.doubted_by != f"default/{name}") or not record.study.patient_id:
-                self.broken_rules.append(f"{name} got job {job.id}, whose patient is in doubt")
-            if job.state is State.WITHDRAWN:
-                self.broken_rules.append(f"{name} got job {job.id}, which is withdrawn")
-        if file.check_only:
-            return
-        (revision,) = {row.revision for row in record.deliveries if file.path.match(row.file)}
-        self.received[job.id, name].append((file.kind, revision, file.path.read_bytes()))
-        if self.outages.get(name) == "answers are lost":
-            raise Deferred(problems.NO_ANSWER)
-
-    # What happens
+    def __init__(self, clinic, scratch):
+        super().__init__(clinic)
+        self.scratch = scratch
+        self.backup = None
+        for entry in self.share.iterdir():
+            shutil.rmtree(entry)
 
     def send(self, dataset, sender):
         if sender == "FOLDER":
@@ -241,20 +164,27 @@ class JobSequences(RuleBasedStateMachine):
         after = job_record(self.node.ledger, job.id).job
         assert before.lease == job.lease or (after.state, after.output) == (before.state, before.output)
 
-    @rule(name=st.sampled_from(["pacs", "fhir"]), outage=st.sampled_from(["down", "answers are lost", None]))
+    @rule(
+        name=st.sampled_from(["pacs", "fhir"]),
+        outage=st.sampled_from(["down", "answers are lost", "notes are ignored", None]),
+    )
     def a_destination_fails_or_recovers(self, name, outage):
         self.outages[name] = outage
 
     @rule()
     def time_passes(self):
-        self.clinic.pass_time(jobs.LONGEST_WAIT_S + 1)
-        self.clinic.work()
+        self.work_after_a_while()
 
     @rule()
     def old_jobs_are_purged(self):
         self.clinic.work()
         self.clinic.pass_time(40 * DAY_S)
-        retention.purge(self.node)
+        with suppress(PeerError):
+            retention.purge(self.node)
+
+    @rule(exposure=exposures)
+    def the_pacs_loses_an_image(self, exposure):
+        self.lost_by_the_pacs.add(image_of(exposure).SOPInstanceUID)
 
     @rule(number=any_job, work=mostly)
     def a_reader_signs(self, number, work):
@@ -273,6 +203,9 @@ class JobSequences(RuleBasedStateMachine):
         job = self.job(number)
         if force:
             self.may_be_taken_back |= {job.sop_instance_uid}
+        if again is retry_job:
+            self.unchecked.discard(job.id)
+            self.released.add(job.id)
         with suppress(OperatorError):
             again(self.node, job.id, force=force)
         self.maybe_work(work)
@@ -290,88 +223,101 @@ class JobSequences(RuleBasedStateMachine):
     @precondition(lambda self: len(self.clinic.jobs()) > 2 * len(self.erased) + 1)
     @rule(number=any_job)
     def a_person_erases(self, number):
-        job = self.job(number)
+        record = job_record(self.node.ledger, self.job(number).id)
+        job_ids = with_earlier_jobs(self.node.ledger, [record.job.id])
         with suppress(OperatorError):
-            erasure.erase(self.node, OPERATOR, [job_record(self.node.ledger, job.id)])
-            self.erased.add(job.id)
+            erasure.erase(self.node, OPERATOR, [record])
+            self.erased.update(job_ids)
+            self.check_that_the_charts_have_what_was_signed(record)
 
-    # What must always hold
+    def check_that_the_charts_have_what_was_signed(self, record):
+        if record.signatures and record.job.state is not State.WITHDRAWN:
+            for name in ("pacs", "fhir"):
+                assert record.signatures[-1].revision in [got[1] for got in self.received[record.job.id, name]]
 
-    def records(self):
-        return [job_record(self.node.ledger, job.id) for job in self.clinic.jobs() if job.id not in self.erased]
+    @rule(number=any_job, patient=st.sampled_from(PATIENTS[:2]), work=mostly)
+    def a_person_reassigns(self, number, patient, work):
+        record = job_record(self.node.ledger, self.job(number).id)
+        self.may_be_taken_back.add(record.job.sop_instance_uid)
+        family, given = patient[1].split("^")
+        with suppress(OperatorError, ImageError):
+            rights.reassign_job(self.node, OPERATOR, record, StatedPatient(id=patient[0], family=family, given=given))
+        self.maybe_work(work)
 
-    @invariant()
-    def the_rules_hold(self):
-        records = self.records()
-        assert self.broken_rules == []
-        self.check_that_states_change_only_as_the_table_says()
-        self.check_that_an_image_has_one_report_and_an_id_one_person(records)
-        for record in records:
-            self.check_that_no_only_copy_is_lost(record)
-            self.check_that_revisions_are_sealed_once_and_sent_in_order(record)
-            if record.signatures and record.job.state is State.WITHDRAWN:
-                assert record.job.sop_instance_uid in self.may_be_taken_back
+    @precondition(lambda self: State.WITHDRAWN in self.clinic.states())
+    @rule()
+    def a_person_confirms_the_removals(self):
         for job in self.clinic.jobs():
-            if job.id in self.erased:
-                assert (job.state, list(self.node.spool.folder(job.folder).rglob("*.*"))) == (State.WITHDRAWN, [])
+            tasks = [one for one in job_record(self.node.ledger, job.id).deliveries if one.kind == outbox.REMOVAL]
+            if any(task.state in outbox.OPEN for task in tasks):
+                confirm_removal(self.node, job.id)
 
-    def check_that_states_change_only_as_the_table_says(self):
-        with self.node.ledger.read() as session:
-            assert set(map(tuple, session.execute(text("SELECT * FROM changes")))) <= ALLOWED_CHANGES
+    # The watched folder
 
-    def check_that_an_image_has_one_report_and_an_id_one_person(self, records):
-        standing = [record for record in records if record.revisions and record.job.state is not State.WITHDRAWN]
-        assert len({record.job.sop_instance_uid for record in standing}) == len(standing)
-        names = defaultdict(set)
-        for record in standing:
-            if self.received[record.job.id, "fhir"] and record.study.patient_id not in self.confirmed_ids:
-                names[record.study.patient_id].add(record.study.patient_name)
-        assert all(len(under_one_id) == 1 for under_one_id in names.values())
+    @property
+    def share(self):
+        return self.node.settings.all_sites["default"].watch_folder
 
-    def check_that_no_only_copy_is_lost(self, record):
-        job = record.job
-        if record.revisions:
-            assert has_sound_source(self.node, job) or (job.archived and record.signatures)
-        elif not has_sound_source(self.node, job):  # it was skipped and purged, or gave its source to a purged job
-            assert any(other.archived for other in self.clinic.jobs() if other.sop_instance_uid == job.sop_instance_uid)
+    def look(self):
+        """As a node that has just started."""
+        folder = WatchedFolder(self.node, Intake(self.node), "default")
+        for _ in range(2):
+            folder.look()
+            self.clinic.pass_time(SETTLED_S + 1)
+        self.clinic.work()
 
-    def check_that_revisions_are_sealed_once_and_sent_in_order(self, record):
-        for name in ("pacs", "fhir"):
-            got = self.received[record.job.id, name]
-            revisions = [revision for kind, revision, _ in got if kind not in outbox.WITHDRAWAL_KINDS]
-            assert revisions == sorted(revisions)
-        reports = {
-            (revision, content) for kind, revision, content in self.received[record.job.id, "pacs"] if kind == "sr"
-        }
-        assert len(reports) == len(dict(reports))
-        signed = {signature.revision for signature in record.signatures}
-        for revision, content in reports:
-            assert (dcmread(io.BytesIO(content)).VerificationFlag == "VERIFIED") == (revision in signed)
+    @rule(width=st.sampled_from([180, 182]), name=st.sampled_from(FILE_NAMES), signed=st.booleans())
+    def a_picture_is_written(self, width, name, signed):
+        file = self.share / "export" / name
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(picture(pixels=synthetic(width)))
+        modified_at = 1e9 if name.endswith(HISTORY) else self.node.ledger.now()
+        os.utime(file, (modified_at, modified_at))
+        self.look()
+        if signed:
+            with suppress(OperatorError):
+                self.clinic.sign(self.clinic.jobs()[-1].id)
 
-    def teardown(self):
-        with self.stack:
-            self.outages.clear()
-            for _ in range(3):
-                self.time_passes()
-            self.the_rules_hold()
-            for record in self.records():
-                self.check_that_it_has_come_to_rest(record)
+    @precondition(lambda self: (self.share / "export").exists())
+    @rule(target_name=st.sampled_from(["renamed", "#recycle"]), move=st.sampled_from([shutil.move, shutil.copytree]))
+    def a_subfolder_is_moved_or_copied(self, target_name, move):
+        move(self.share / "export", self.share / target_name / str(next(self.numbers)))
+        self.look()
 
-    def check_that_it_has_come_to_rest(self, record):
-        job = record.job
-        assert job.state not in UNDER_WAY
-        assert job.state is not State.SEALED or job.doubt
-        for name in ("pacs", "fhir"):
-            got = [(kind in outbox.WITHDRAWAL_KINDS, revision) for kind, revision, _ in self.received[job.id, name]]
-            if job.state in (State.DELIVERED, State.PURGED):
-                assert (False, job.revision) in got
-            if job.state is State.WITHDRAWN and got:
-                assert got[-1][0], f"{name} still has results of job {job.id}"
+    # Backups
+
+    @rule()
+    def a_backup_is_made(self):
+        folder = self.scratch / f"backup{next(self.numbers)}"
+        back_up(self.node.settings, folder)
+        self.backup = (folder, self.node.ledger.now(), deepcopy(self.received), set(self.erased), set(self.released))
+
+    @precondition(lambda self: self.backup)
+    @rule()
+    def the_backup_is_restored(self):
+        """What the destinations got after the backup is forgotten here too, since job numbers are used again."""
+        folder, made_at, received, erased, released = self.backup
+        self.received, self.erased, self.released = deepcopy(received), set(erased), set(released)
+        now = self.node.ledger.now()
+        place = self.scratch / f"restored{next(self.numbers)}"
+        restore(folder, self.node.settings.model_copy(update={"data_dir": place / "data"}))
+        self.clinic = open_clinic(place, self.share)
+        self.clinic.pass_time(now - self.node.ledger.now())
+        latest = select(func.max(Restore.id)).scalar_subquery()
+        self.node.ledger.change(update(Restore).filter_by(id=latest).values(backed_up_at=made_at, restored_at=now))
+        self.stalled.clear()
+        self.unchecked = set()
+        self.look()  # which takes the files that came after the backup again
+        self.unchecked = {job.id for job in self.clinic.jobs()}
+        for key, got in self.received.items():
+            assert {kind for kind, _, _ in got[len(received[key]) :]} <= set(outbox.WITHDRAWAL_KINDS)
 
 
-def test_the_rules_hold_in_any_sequence_of_events(clinic):
+def test_the_rules_hold_in_any_sequence_of_events(tmp_path):
+    (tmp_path / "share").mkdir()
+    clinic = open_clinic(tmp_path, tmp_path / "share")
     without_shrinking = [Phase.generate]  # which would take minutes
     limits = settings(
         max_examples=16, stateful_step_count=15, phases=without_shrinking, suppress_health_check=list(HealthCheck)
     )
-    run_state_machine_as_test(seed(1)(lambda: JobSequences(clinic)), settings=limits)
+    run_state_machine_as_test(seed(1)(lambda: JobSequences(clinic, tmp_path)), settings=limits)

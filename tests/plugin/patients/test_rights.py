@@ -23,6 +23,7 @@ from opgnode.storage.ledger.schema import State
 from tests.support import servers
 from tests.support.images import PATIENT_ID, dicom
 from tests.support.nodes import Bench
+from tests.support.practice import Practice, picture
 from tests.support.programs import in_process
 
 pytestmark = pytest.mark.slow
@@ -212,6 +213,18 @@ def test_a_file_that_was_quarantined_for_its_name_is_found_and_erased_with_its_p
     assert [record.job.id for record in found(bench, PATIENT_ID)] == [1, 2]
     patients(bench, "erase", 2, "--yes")
     assert files_with(bench, "Zzyzx") == []
+
+
+def test_a_picture_that_waits_under_a_second_name_is_in_neither_export_and_goes_with_the_first(tmp_path):
+    practice = Practice(tmp_path, results_folder=None)
+    for name in ("1_Ash_Ann_19700202.png", "2_Birch_Bea_19800303.png"):
+        practice.put(name, picture())
+        practice.take()
+
+    assert list(exported(practice, "birch")) == ["job-2/record.json"]
+    assert [name for name, content in exported(practice, "ash").items() if b"Birch" in content] == []
+    erasure.erase(practice.node, audit.OPERATOR, [job_record(practice.ledger, 1)])
+    assert practice.files() == []
 
 
 def test_a_job_is_not_erased_while_it_owes_an_amendment(node, pacs):
