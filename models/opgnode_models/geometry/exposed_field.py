@@ -93,7 +93,7 @@ def find_exposed_field(image: Grey) -> ExposedField:
     return ExposedField(tuple(_boxes(unexposed)))
 
 
-def _even_stretches(grid: NDArray[np.generic]) -> NDArray[np.uint8]:
+def _even_stretches(grid: cv2.typing.MatLike) -> NDArray[np.uint8]:
     unevenness = cv2.morphologyEx(grid, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     even = (unevenness < _MOST_UNEVENNESS).astype(np.uint8)
     stretches = [

@@ -93,6 +93,12 @@ def test_a_jaw_beyond_the_images_edge_is_not_edentulous():
     assert unassessed(report) >= set(UPPER)
 
 
+def test_a_stray_tooth_does_not_bring_the_gaps_of_a_cut_off_jaw_into_view():
+    crowns = [seen("47", (320, 570, 360, 600)), seen("37", (840, 570, 880, 600))]
+    report = report_of(*dentition(*LOWER), *crowns, seen("41"))
+    assert missing(report) == set()
+
+
 @pytest.mark.parametrize(
     ("unexposed", "kept"),
     [((0, 0.74, 1, 1), {"caries"}), ((0, 0.6, 1, 1), set()), ((0, 0, 1, 0.58), set()), ((0, 0.9, 1, 1), None)],

@@ -33,6 +33,13 @@ def test_no_frame_is_found_in_a_bare_radiograph():
     assert [case["file"] for case in case_labels()[::3] if frame_in(case_pixels(case["file"]))] == []
 
 
+def test_a_radiograph_in_wide_padding_is_cut_out_to_the_pixel():
+    padded = wrap_pixels(np.pad(synthetic(2000), ((261, 259), (451, 449))))
+    bare, film = (open_radiograph(one, Limits()).film for one in (wrap_pixels(synthetic(2000)), padded))
+    assert film.shape == bare.shape
+    assert np.abs(film - bare).max() < 0.01
+
+
 def test_two_radiographs_on_one_screen_are_refused():
     screen = np.full((700, 2600), 255, np.uint8)
     screen[50:650, 50:1250] = synthetic()

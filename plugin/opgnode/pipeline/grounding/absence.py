@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from opgnode.pipeline.grounding.draft import ADOLESCENT_YEARS, Candidate, DraftFinding, DraftReport
-from opgnode.pipeline.grounding.edges import is_out_of_view
+from opgnode.pipeline.grounding.edges import is_mostly_cut_off, is_out_of_view
 from opgnode_models import ExpertName
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import TEETH
@@ -49,7 +49,7 @@ def add_missing_teeth(draft: DraftReport) -> None:
 
 def _add_missing_tooth(draft: DraftReport, tooth: Tooth, seen_in_arch: list[Tooth]) -> None:
     place = _expected_place(draft, tooth, seen_in_arch)
-    if is_out_of_view(place, draft.evidence):
+    if is_out_of_view(place, draft.evidence) or is_mostly_cut_off(seen_in_arch, draft):
         draft.cut_off[tooth] = fields_at(TEETH)
         return
     outline = corners(place)

@@ -1,5 +1,7 @@
 """Teeth that the image's edges cut off, or that were not exposed. Nothing is said of what is not in the picture."""
 
+from collections.abc import Collection
+
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding.draft import DraftReport
 from opgnode_reporting import causes
@@ -21,6 +23,11 @@ def is_out_of_view(box_px: Box, evidence: Evidence) -> bool:
     x0, y0, x1, y1 = evidence.in_shares(box_px)
     widened = (x0 - _TOUCHING, y0 - _TOUCHING, x1 + _TOUCHING, y1 + _TOUCHING)
     return min(widened) < 0 or max(widened) > 1 or evidence.exposed_field.share_outside(widened) > 0
+
+
+def is_mostly_cut_off(teeth: Collection[Tooth], draft: DraftReport) -> bool:
+    """Return whether most of these teeth are cut off in their crowns, so that the gaps between them say nothing."""
+    return 2 * sum(draft.cut_off.get(tooth) == fields_at(TEETH) for tooth in teeth) > len(teeth)
 
 
 def drop_cut_off(draft: DraftReport) -> None:

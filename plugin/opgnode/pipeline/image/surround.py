@@ -29,9 +29,10 @@ _RIVAL_AREA = 0.6
 _WITH_MARGINS = 1.15
 _BLACK = 12
 _MOST_BLACK_MARGIN = 0.3
+_SAME_CORNER = 0.02
 _IN_A_CORNER = 0.02
 _WIDEST_WINDOW = 1 / 3
-"""These two are shares of the picture's sides."""
+"""These three are shares of the picture's sides."""
 _MOST_BESIDE_WINDOWS = 0.2
 """The share of the canvas that lettering and a window of another shape may take."""
 
@@ -63,7 +64,14 @@ def find_frame(picture: Grey) -> Frame | None:
         return None
     if len(quads) > 1 and _area(quads[1]) > _RIVAL_AREA * _area(quads[0]):
         raise UnsuitableImage(causes.TWO_PICTURES())
-    return Frame(corners=quads[0].round(1).tolist())
+    return Frame(corners=_made_exact(quads[0], grey).round(1).tolist())
+
+
+def _made_exact(quad: Quad, grey: Bytes) -> Quad:
+    """Return the figure to the pixel, if all that surrounds it is of exactly one grey, as padding is."""
+    x, y, width, height = cv2.boundingRect((grey != grey[0, 0]).view(np.uint8))
+    exact = np.array(corners((x, y, x + width, y + height)), float)
+    return exact if np.abs(exact - quad).max() < _SAME_CORNER * max(grey.shape) else quad
 
 
 def _innermost(quads: list[Quad]) -> list[Quad]:
