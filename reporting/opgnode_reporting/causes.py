@@ -44,6 +44,12 @@ OTHER_PATIENT = Cause(
     "A lost tooth is back, or a treatment undone, at {teeth}. Check the patient and sides.",
     remedies=(Remedy.ASSIGN_PATIENT, Remedy.FLIP_LEFT_RIGHT),
 )
+YOUNGER_PATIENT = Cause(
+    "teeth_of_a_younger_patient",
+    "These teeth cannot be those of the patient's earlier radiograph. "
+    "They look younger than they did, at {teeth}. Check the patient and sides.",
+    remedies=OTHER_PATIENT.remedies,
+)
 UNKNOWN_CLASSES = Cause(
     "unknown_classes",
     "A model has classes that are no kind of finding, so they are not reported: {classes}.",
@@ -87,8 +93,8 @@ SLIVER = Cause("sliver", "it is a sliver of a neighbouring tooth")
 WEAK_IN_GAP = Cause("weak_in_gap", "too weak for a tooth, but it lies where one was not seen")
 WEAK_OUTLINE = Cause("weak_outline", "below the threshold, but outlines the finding")
 TOO_LARGE = Cause("outline_too_large", "its outline is too large for the tooth, and is not drawn")
-OUTLINES_FILLING = Cause("outlines_filling", "outlines the filling")
-NO_FILLING_THERE = Cause("no_filling_there", "it outlines no filling")
+OUTLINES = Cause("outlines_finding", "outlines the finding")
+OUTLINES_NOTHING = Cause("outlines_nothing", "there is no finding for it to outline")
 WEAK_IN_BRIDGE = Cause("weak_in_bridge", "below the threshold, but beside a crown or a pontic")
 LIKELIER_RESTORATION = Cause("likelier_restoration", "another restoration is likelier on this tooth")
 NONE_NUMBERED = Cause("none_numbered", "no tooth was numbered")

@@ -5,20 +5,23 @@ reading was sure of a finding and the other saw no trace of it, on that tooth or
 """
 
 from datetime import date
+from statistics import median
 from typing import Literal
 
 import shapely
 
 from opgnode_reporting import rules
-from opgnode_reporting.causes import OTHER_PATIENT
+from opgnode_reporting.causes import OTHER_PATIENT, YOUNGER_PATIENT
 from opgnode_reporting.report import Change, Comparison, Finding, Report
 from opgnode_reporting.tooth import THIRD_MOLAR, Tooth, is_tooth
-from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, TERM_OF_LABEL, Term
+from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, ROOT_REMNANT, TERM_OF_LABEL, Term
 
 _SURE_CONFIDENCE = 0.85
-_SURE_NUMBER_CONFIDENCE = 0.7
+_SURE_NUMBER_CONFIDENCE = 0.75
 _LEAST_ROOM_IN_WIDTHS = 0.2
 _TEETH_TO_DOUBT_PATIENT = 2
+_FORMED_LENGTH = 0.75
+"""As a share of the median tooth's. A third molar that is still forming has about 0.55."""
 
 
 def compare(earlier: Report, taken: date, report: Report) -> Comparison:
@@ -26,7 +29,8 @@ def compare(earlier: Report, taken: date, report: Report) -> Comparison:
     changes = _only_in(report, earlier, "new") + _only_in(earlier, report, "gone")
     rejected = report.review.rejected_changes if report.review else ()
     changes = [change for change in changes if change.triple not in rejected]
-    impossible = sorted({change.location for change in changes if _is_impossible(change, report)})
+    undone = [change.location for change in changes if _is_impossible(change, earlier, report)]
+    impossible = sorted({*undone, *_primary_teeth_back(earlier, report)})
     return Comparison(
         sop_instance_uid=earlier.source.sop_instance_uid,
         taken=taken,
@@ -38,9 +42,11 @@ def compare(earlier: Report, taken: date, report: Report) -> Comparison:
 
 def with_comparison(report: Report, comparison: Comparison | None) -> Report:
     """Return the report with this comparison in place of any other, and with a warning if it doubts the patient."""
-    warnings = [warning for warning in report.warning_reasons if not OTHER_PATIENT.matches(warning)]
+    warnings = [warning for warning in report.warning_reasons if warning.cause not in (OTHER_PATIENT, YOUNGER_PATIENT)]
     if comparison and comparison.impossible:
-        warnings.append(OTHER_PATIENT(teeth=comparison.impossible))
+        is_buried_again = any(_has(report, tooth, term) for tooth in comparison.impossible for term in NOT_ERUPTED)
+        cause = YOUNGER_PATIENT if is_buried_again else OTHER_PATIENT
+        warnings.append(cause(teeth=comparison.impossible))
     return report.model_copy(update={"comparison": comparison, "warning_reasons": tuple(warnings)})
 
 
@@ -81,11 +87,14 @@ def _is_clear(finding: Finding, report: Report, other: Report) -> bool:
     """
     if not is_tooth(finding.location) or finding.by_reviewer or finding.possible:
         return False
+    if finding.confidence < _SURE_CONFIDENCE:
+        return False
     tooth = Tooth(finding.location)
     if finding.term is MISSING:
         return _is_clear_gap(tooth, report, other)
-    is_known = _is_surely_seen(tooth, other) or any(one.term is MISSING for one in other.findings_at(tooth))
-    if finding.confidence < _SURE_CONFIDENCE or not (_is_surely_seen(tooth, report) and is_known):
+    # A root remnant is easily overlooked, so a gap is no proof that there was none.
+    is_gap = _has(other, tooth, MISSING) and not _has(report, tooth, ROOT_REMNANT)
+    if not (_is_surely_seen(tooth, report) and (_is_surely_seen(tooth, other) or is_gap)):
         return False
     return not any(_has_trace(other, near, finding) for near in _with_neighbours(tooth, other))
 
@@ -98,7 +107,11 @@ def _is_clear_gap(tooth: Tooth, report: Report, other: Report) -> bool:
 
     has_trace = any(entry.label == tooth for entry in report.audit)
     is_gone = not has_trace and count(report) < count(other) and _has_room_for(tooth, report)
-    return is_gone and _is_surely_seen(tooth, other)
+    return is_gone and _is_surely_seen(tooth, other) and not _has(other, tooth, ROOT_REMNANT)
+
+
+def _has(report: Report, location: str, term: Term) -> bool:
+    return any(finding.term is term for finding in report.findings_at(location))
 
 
 def _has_room_for(tooth: Tooth, report: Report) -> bool:
@@ -135,16 +148,33 @@ def _has_trace(report: Report, tooth: Tooth, finding: Finding) -> bool:
     return False
 
 
-def _is_impossible(change: Change, report: Report) -> bool:
-    """Return whether a natural tooth stands where it was lost, or a tooth that was treated is whole again."""
+def _is_impossible(change: Change, earlier: Report, report: Report) -> bool:
+    """Return whether a natural tooth stands where it was lost, is back in the bone, or was treated and is whole."""
     seen = report.tooth(change.location)
-    if change.kind == "new" or seen is None or seen.kind != "tooth":
+    if seen is None or seen.kind != "tooth":
         return False
     term = change.term
+    if change.kind == "new":
+        return term in NOT_ERUPTED and change.location in _formed_teeth(earlier)
     if term is MISSING:
-        return seen.fdi.position != THIRD_MOLAR  # which may have formed since
+        is_too_late_to_form = any(tooth.position == THIRD_MOLAR for tooth in _formed_teeth(earlier))
+        return seen.fdi.position != THIRD_MOLAR or is_too_late_to_form
     if term in (IMPLANT, PONTIC):
         return True
     is_treatment = term.field in ("restoration", "endodontic")
     is_still_treated = any(finding.field == term.field for finding in report.findings_at(change.location))
     return is_treatment and not is_still_treated
+
+
+def _formed_teeth(report: Report) -> list[Tooth]:
+    """Return the natural teeth that have their full length."""
+    sizes = {seen.fdi: shapely.minimum_bounding_radius(shapely.MultiPoint(seen.outline)) for seen in report.teeth}
+    return [tooth for tooth in report.natural_teeth if sizes[tooth] >= _FORMED_LENGTH * median(sizes.values())]
+
+
+def _primary_teeth_back(earlier: Report, report: Report) -> list[Tooth]:
+    """Return a child's primary teeth, if the earlier radiograph shows an adult without any."""
+    was_adult = earlier.dentition == "permanent" and earlier.teeth and not any(one.fdi.primary for one in earlier.teeth)
+    if not was_adult or report.dentition == "permanent":
+        return []
+    return [tooth for tooth in report.natural_teeth if tooth.primary and _is_surely_seen(tooth, report)]

@@ -60,7 +60,9 @@ def test_teeth_that_are_back_put_the_patient_in_doubt():
         "cannot be those of the patient's earlier radiograph. A lost tooth is back, or a treatment undone, at 36, 46"
         in doubted.warnings[0]
     )
-    assert with_comparison(doubted, compare(report_of(*dentition("18", "28")), date.min, later)).warnings == ()
+    assert (
+        with_comparison(doubted, compare(report_of(*dentition("18", "28", "38", "48")), date.min, later)).warnings == ()
+    )
 
 
 def test_a_possible_finding_is_worded_so_and_has_no_observation_until_it_is_accepted():
@@ -83,3 +85,31 @@ def test_a_childs_missing_teeth_are_not_assessed():
     assert "Missing and impacted: the dentition is developing." in caveats.not_assessed(child)
     answer = look_up(Question.parse("Which teeth are missing?"), child)
     assert answer.text == "Not seen: not assessed, as the dentition is developing."
+
+
+def test_a_root_remnant_that_one_reading_overlooks_is_no_change():
+    gap = report_of(*dentition("36"))
+    remnant = report_of(*dentition(), seen("root_remnant", "36"))
+    assert changes(gap, remnant) == changes(remnant, gap) == []
+    assert changes(report_of(*dentition()), remnant) == ["new 36 root_remnant"]
+
+
+def test_a_gap_between_teeth_of_doubtful_numbers_is_no_extraction():
+    later = report_of(*dentition("35", "36", "37"), seen("35", confidence=0.6), seen("37", confidence=0.6))
+    assert changes(report_of(*dentition()), later) == []
+
+
+def test_a_mouth_that_has_grown_younger_puts_the_patient_in_doubt():
+    def impossible(earlier, later):
+        return compare(earlier, date.min, later).impossible
+
+    adult = report_of(*dentition())
+    buried = report_of(*dentition(), seen("impacted", "38"), seen("impacted", "48"))
+    child = report_of(*dentition("35", "45"), seen("75", "35"), seen("85", "45"), age_years=9)
+    assert impossible(adult, buried) == impossible(report_of(*dentition("38", "48")), adult) == ("38", "48")
+    assert impossible(adult, child) == ("75", "85")
+    assert impossible(buried, adult) == impossible(child, adult) == ()
+    assert "look younger" in with_comparison(buried, compare(adult, date.min, buried)).warnings[0]
+
+    germs = [seen(tooth, (box_of(tooth)[0], 380, box_of(tooth)[2], 420)) for tooth in ("38", "48")]
+    assert impossible(report_of(*dentition("18", "28", "38", "48"), *germs), buried) == ()

@@ -30,7 +30,7 @@ MIN_NUMBER_PROBABILITY = 0.05
 _TOOTH_LEVEL = 0.5
 _FULL_SUPPORT = 0.4
 """Below it a tooth's claim to a number counts for less, so that a false tooth does not push its neighbours along."""
-_WORTH_OF_A_NUMBER = 0.2
+_WORTH_OF_A_NUMBER = 0.7
 """Added to every claim, so that doubtful neighbours do not move up by one and leave a plain tooth without a number."""
 _MIN_VOTES = 6
 """Even the smallest box needs more votes than this to be a tooth."""
@@ -172,7 +172,7 @@ def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], 
 
     number_count = len(classes.teeth)
     probabilities = cells.number_probabilities(members, classes)
-    scores = (probabilities + _WORTH_OF_A_NUMBER) * support[:, None].clip(max=_FULL_SUPPORT)
+    scores = (np.sqrt(probabilities) + _WORTH_OF_A_NUMBER) * support[:, None].clip(max=_FULL_SUPPORT)
     centre_xs = [cells.boxes[own, ::2].mean() for own in members]
     assigned = assign_numbers(scores, centre_xs, classes.teeth)
     taken = {classes.teeth[column] for column in assigned.values()}

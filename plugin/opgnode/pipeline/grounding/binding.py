@@ -25,14 +25,19 @@ _Match = tuple[Tooth | None, Reason]
 
 
 def bind_findings(draft: DraftReport) -> None:
-    """Bind every finding. Weak ones come last, since they can only outline a finding."""
+    """Bind every finding, and then the lesions that can only outline one."""
+    outlines = []
     for candidate, term in draft.finding_candidates:
         if term.is_regional:
             bind_to_region(draft, candidate, term)
         elif (term.binding is Binding.SPAN or term is RETAINER) and not candidate.detection.weak:
             _bind_to_span(draft, candidate, term)
+        elif _only_outlines(draft, candidate, term):
+            outlines.append((candidate, term))
         else:
             _bind_to_one_tooth(draft, candidate, term)
+    for candidate, term in outlines:
+        _bind_outline(draft, candidate, term)
 
 
 def report_unknown_classes(draft: DraftReport) -> None:
@@ -64,24 +69,52 @@ def drop_contradictions(draft: DraftReport) -> None:
             draft.withdraw(location, term, causes.WORSE_GRADE())
 
 
+def _only_outlines(draft: DraftReport, candidate: Candidate, term: Term) -> bool:
+    """Return whether a lesion cannot make a finding: it is weak, or a map's peak at a tooth that was found diseased."""
+    detection = candidate.detection
+    if detection.label not in term.lesion_labels or term.repeatable:
+        return False
+    diseased = [one for one in draft.candidates if one.detection.label in term.labels and not one.detection.weak]
+    is_at_diseased = any(tooth.shape.distance(candidate.centre) <= _diagonal_px(candidate) for tooth in diseased)
+    return detection.weak or (detection.sure_from is None and is_at_diseased)
+
+
+def _diagonal_px(candidate: Candidate) -> float:
+    x0, y0, x1, y1 = candidate.detection.box_px
+    return math.hypot(x1 - x0, y1 - y0)
+
+
+def _bind_outline(draft: DraftReport, lesion: Candidate, term: Term) -> None:
+    """Give an outline to a finding that it touches, or else to that of the nearest tooth."""
+    touched = [tooth for tooth in draft.teeth_with(term) if draft.teeth[tooth].shape.intersects(lesion.shape)]
+    tooth, _ = _nearest_tooth(draft, lesion, term)
+    tooth = min(touched, key=lambda one: draft.teeth[one].shape.distance(lesion.centre), default=tooth)
+    if tooth is None or (tooth, term) not in draft.findings:
+        draft.decide(lesion, "rejected", causes.OUTLINES_NOTHING(), tooth)
+    elif objection := _misplacement(lesion, term, tooth, draft.teeth[tooth]):
+        draft.decide(lesion, "rejected", objection, tooth)
+    else:
+        draft.add(tooth, term, lesion, is_lesion=True)
+        draft.decide(lesion, "finding", causes.WEAK_OUTLINE() if lesion.detection.weak else causes.OUTLINES(), tooth)
+
+
 def _bind_to_one_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> None:
     """Bind a detection that outlines a lesion, or else the whole tooth that has the finding."""
     is_weak = candidate.detection.weak
     is_lesion = candidate.detection.label in term.lesion_labels
     covered = _covered_tooth(draft, candidate) if draft.teeth and not is_lesion else None
-    touched = _touched_finding(draft, candidate, term) if is_weak and is_lesion else None
-    tooth, reason = covered or touched or _nearest_tooth(draft, candidate, term)
+    tooth, reason = covered or _nearest_tooth(draft, candidate, term)
     if tooth is None:
         is_impossible = causes.SLIVER.matches(reason) or (is_lesion and term.binding is Binding.TOOTH and draft.teeth)
         if not is_weak:
             draft.decide(candidate, "rejected" if is_impossible else "unbound", reason)
     elif is_lesion and (objection := _misplacement(candidate, term, tooth, draft.teeth[tooth])):
         draft.decide(candidate, "rejected", objection, tooth)
-    elif is_weak and (not is_lesion or term.repeatable or (tooth, term) not in draft.findings):
+    elif is_weak:
         draft.decide(candidate, "rejected", causes.BELOW_THRESHOLD(), tooth)
     else:
         draft.add(tooth, term, candidate, is_lesion=is_lesion)
-        draft.decide(candidate, "finding", causes.WEAK_OUTLINE() if is_weak else reason, tooth)
+        draft.decide(candidate, "finding", reason, tooth)
 
 
 def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
@@ -97,13 +130,6 @@ def _covered_tooth(draft: DraftReport, candidate: Candidate) -> _Match | None:
     return None, causes.SLIVER() if is_sliver else causes.COVERS_UNNUMBERED()
 
 
-def _touched_finding(draft: DraftReport, lesion: Candidate, term: Term) -> _Match | None:
-    """Match an outline to the nearest tooth that it touches and that has its finding already."""
-    touched = [tooth for tooth in draft.teeth_with(term) if draft.teeth[tooth].shape.intersects(lesion.shape)]
-    nearest = min(touched, key=lambda tooth: draft.teeth[tooth].shape.distance(lesion.centre), default=None)
-    return (nearest, causes.WEAK_OUTLINE()) if nearest else None
-
-
 def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Match:
     """Match by the detection's centre. Where several teeth's boxes qualify, their outlines decide."""
     centre = candidate.centre
@@ -115,9 +141,8 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Mat
     holding = [tooth for tooth, seen in draft.teeth.items() if seen.box.covers(centre)]
     if holding:
         return min(holding, key=distance_px), causes.CENTRE_IN_TOOTH()
-    x0, y0, x1, y1 = candidate.detection.box_px
     diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS
-    reach_px = math.hypot(x1 - x0, y1 - y0) * diagonals
+    reach_px = _diagonal_px(candidate) * diagonals
     near = [tooth for tooth, seen in draft.teeth.items() if seen.box.distance(centre) <= reach_px]
     if near:
         return min(near, key=distance_px), causes.NEAREST_TOOTH()

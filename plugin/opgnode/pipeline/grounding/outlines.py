@@ -30,9 +30,9 @@ def outline_fillings(draft: DraftReport) -> None:
         tooth = max(overlaps, key=overlaps.__getitem__, default=None)
         if tooth and overlaps[tooth] > _LEAST_SHARE_ON_TOOTH * candidate.shape.area:
             draft.add(tooth, FILLING, candidate, is_lesion=True)
-            draft.decide(candidate, "finding", causes.OUTLINES_FILLING(), tooth)
+            draft.decide(candidate, "finding", causes.OUTLINES(), tooth)
         else:
-            draft.decide(candidate, "rejected", causes.NO_FILLING_THERE())
+            draft.decide(candidate, "rejected", causes.OUTLINES_NOTHING())
 
 
 def outline_lesions(draft: DraftReport) -> None:

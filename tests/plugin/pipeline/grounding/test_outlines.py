@@ -63,7 +63,7 @@ def test_a_crowns_material_is_not_its_neighbours_filling():
         ([seen("caries", "26")], (800, 275, 840, 325)),
         ([seen("caries", "36"), peak("caries_lesion", (801, 336, 839, 450), 0.1)], (800, 335, 840, 385)),
         ([seen("periapical", "36")], (800, 441.2, 840, 478.8)),
-        ([peak("periapical_lesion", (770, 420, 870, 520))], (800, 441.2, 840, 478.8)),
+        ([seen("periapical", "36"), peak("periapical_lesion", (770, 420, 870, 520))], (800, 441.2, 840, 478.8)),
         ([seen("periapical_lesion", (770, 420, 870, 520))], (770, 420, 870, 520)),
     ],
 )
@@ -73,17 +73,24 @@ def test_without_a_plausible_outline_a_lesion_is_drawn_on_the_crown_or_at_the_ap
     assert [bounds(outline) for outline in finding.outlines] == [expected]
 
 
-def test_a_weak_outline_between_two_teeth_goes_to_the_one_with_the_finding():
+@pytest.mark.parametrize("confidence", [0.3, 0.95])
+def test_an_outline_between_two_teeth_goes_to_the_one_with_the_finding(confidence):
     between = (830, 450, 856, 470)
+    detections = [seen("periapical", "36", 0.55), peak("periapical_lesion", between, confidence)]
 
-    (finding,) = report_of(*dentition(), seen("periapical", "36"), peak("periapical_lesion", between, 0.3)).findings
+    (finding,) = report_of(*dentition(), *detections).findings
 
-    assert (finding.location, bounds(finding.outline)) == ("36", between)
+    assert (finding.location, bounds(finding.outline), finding.confidence) == ("36", between, 0.55)
 
 
-@pytest.mark.parametrize(("states", "confidence"), [([], 0.57), ([seen("caries", "36", 0.58)], 0.58)])
-def test_a_maps_peak_gives_no_high_confidence_to_a_possible_finding(states, confidence):
-    report = report_of(*dentition(), *states, peak("caries_lesion", (805, 340, 815, 350)))
+def test_the_outline_of_an_unnumbered_tooths_lesion_makes_no_finding_on_its_neighbour():
+    diseased = [seen("tooth", "36"), seen("periapical", "36"), peak("periapical_lesion", (815, 450, 838, 470))]
+
+    assert report_of(*dentition("36"), *diseased).findings == ()
+
+
+def test_a_maps_peak_alone_gives_a_possible_finding_of_no_high_confidence():
+    report = report_of(*dentition(), peak("caries_lesion", (805, 340, 815, 350)))
 
     assert triples(report) == {("36", "caries", "present")}
-    assert (report.findings[0].possible, report.findings[0].confidence) == (True, confidence)
+    assert (report.findings[0].possible, report.findings[0].confidence) == (True, 0.57)
