@@ -54,6 +54,25 @@ def test_flags_beat_the_environment_which_beats_the_file_key_by_key(load, monkey
     assert Settings.model_validate_json(settings.model_dump_json()) == settings
 
 
+def test_release_is_passed_on_to_each_site_and_destination_that_has_none(load, monkeypatch):
+    text = """
+    pacs = "A@a:104"
+    hl7 = {address = "a:2575", release = "all"}
+    sites.north = {calling_ae_titles = ["N"], pacs = "N@n:104"}
+    sites.south = {calling_ae_titles = ["S"], pacs = "S@s:104", release = "none"}
+    """
+    monkeypatch.setenv("OPGNODE_RELEASE", "signed")
+    found = {
+        name: (one.releases(signed=False), one.releases(signed=True)) for name, one in destinations(load(text)).items()
+    }
+    assert found == {
+        "default/pacs": (False, True),
+        "default/hl7": (True, True),
+        "north/pacs": (False, True),
+        "south/pacs": (False, False),
+    }
+
+
 def test_a_site_inherits_the_time_zone_but_no_destination_or_issuer(load):
     north = load().sites["north"]
     assert (north.time_zone.key, list(north.destinations), north.issuer) == ("Europe/Zurich", ["pacs"], "")

@@ -24,6 +24,8 @@ DicomObject = Literal["sr", "seg", "overlay", "gsps", "pdf"]
 """What a PACS can get."""
 ResultFile = Literal[DicomObject, "json", "picture", "paper", "fhir", "hl7"]
 """What a folder can get."""
+Release = Literal["all", "signed", "none"]
+"""Which revisions a destination gets."""
 _ResultFiles = Annotated[tuple[ResultFile, ...], CommaSeparated, Field(min_length=1)]
 _LOOPBACK_HOST = re.compile(r"(^|@|//)(localhost|\[::1\])(?=[:/]|$)")
 
@@ -35,8 +37,7 @@ class DestinationSettings(Section):
     """The key that says where it is. A text in place of its table is that key's value."""
 
     kind: str
-    release: Literal["all", "signed", "none"] = "all"
-    """Which revisions it gets."""
+    release: Release = "all"
 
     @property
     def location(self) -> str:

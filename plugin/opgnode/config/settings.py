@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,7 +14,7 @@ from tzlocal import get_localzone
 
 from opgnode.config.connections import ServerTls, Tls
 from opgnode.config.console import Console
-from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, of_kind, spell_out_short_keys
+from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, Release, of_kind, spell_out_short_keys
 from opgnode.config.experts import ExpertSettings
 from opgnode.config.language_models import Vlm
 from opgnode.config.section import Section
@@ -49,10 +50,19 @@ def _local_time_zone() -> ZoneInfo:
     return ZoneInfo(getattr(get_localzone(), "key", None) or "UTC")
 
 
+def _with_release_passed_on(table: dict[str, Any], key: str) -> dict[str, Any]:
+    """Return a table whose `release` is also that of each table under `key` which has none of its own."""
+    if "release" not in table or not isinstance(table.get(key), dict):
+        return table
+    inherited = {"release": table["release"]}
+    return table | {key: {name: inherited | one if isinstance(one, dict) else one for name, one in table[key].items()}}
+
+
 class Site(Section):
     """A practice: where its results go, and how its patients are known."""
 
     destinations: Destinations = Field(default_factory=dict)
+    release: Release = "all"
     watch_folder: Path | None = None
     file_name_pattern: FileNamePattern | None = None
     issuer: str = ""
@@ -69,8 +79,10 @@ class Site(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_short_keys_spelled_out(cls, table: Any) -> Any:
-        return spell_out_short_keys(table) if isinstance(table, dict) else table
+    def _with_short_keys_and_release_spelled_out(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        return reduce(_with_release_passed_on, ("destinations", "sites"), spell_out_short_keys(table))
 
     @model_validator(mode="after")
     def _issuer_is_mapped(self) -> Self:
@@ -236,7 +248,7 @@ class Settings(Site):
     def all_sites(self) -> dict[str, Site]:
         """Every site by name, the top level first.
 
-        A named site inherits the time zone, language and notation, and nothing that says where data goes.
+        A named site inherits the time zone, language, notation and release, and nothing that says where data goes.
         """
         return {DEFAULT_SITE: self, **self.sites}
 

@@ -14,7 +14,7 @@ from opgnode.errors import OperatorError
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
 from opgnode.jobs.rendering import note_rewritten, rewrite
-from opgnode.patients.identity import Assignment, assign, identify
+from opgnode.patients.identity import Assignment, assign, identify, lock_studies_with_same_id
 from opgnode.patients.studies import save_study, study_of
 from opgnode.pipeline.results import RENDERINGS
 from opgnode.storage.images import stored_header
@@ -77,6 +77,7 @@ def owed_to_former_destinations(node: Node, session: Session, job: Job) -> list[
 
 def _record_patient(node: Node, session: Session, job: Job, header: Dataset, report: Report) -> None:
     """Store whose a locked job is, or the doubt of that. An EHR's doubt stands until it or a person lifts it."""
+    lock_studies_with_same_id(session, job)
     identity = identify(node, job, header)
     save_study(session, study_of(node, job, header, identity.key, report), header, job.file_name)
     if identity.doubt or not job.doubted_by:
@@ -118,7 +119,7 @@ def _follow_plan(node: Node, session: Session, job: Job, plan: list[Delivery]) -
     configured = routing.destinations_for(node, job)
     unsent = select(Delivery).where(Delivery.job_id == job.id, Delivery.revision == job.revision)
     unsent = unsent.where(Delivery.state != DeliveryState.SENT, Delivery.kind.not_in(outbox.WITHDRAWAL_KINDS))
-    deliveries = list(session.scalars(unsent))
+    deliveries = list(session.scalars(unsent.order_by(Delivery.id)))
     for delivery in deliveries:
         planned = planned_by_key.get((delivery.destination, delivery.kind))
         if planned and planned.reasons:

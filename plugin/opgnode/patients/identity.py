@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pydicom import Dataset
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.config.settings import Site
@@ -62,6 +63,13 @@ def identify(node: Node, job: Job, header: Dataset) -> Identity:
         if differing := person.disagreements(other):
             return Identity(None, causes.ID_CLASH(other=job_id, details=differing))
     return Identity(key)
+
+
+def lock_studies_with_same_id(session: Session, job: Job) -> None:
+    """Have the jobs of one patient ID identified in turn. Two at once would each miss the other's clash."""
+    patient_id = job.assigned_patient_id or session.scalar(select(Study.patient_id).where(Study.job_id == job.id))
+    if patient_id:
+        session.execute(select(Study.job_id).filter_by(patient_id=patient_id).order_by(Study.job_id).with_for_update())
 
 
 def studies_of_same_patient(node: Node, job: Job, study: Study) -> list[Study]:

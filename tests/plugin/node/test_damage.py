@@ -141,7 +141,7 @@ def test_never_purges_nothing(clinic, pacs):
 
 
 def test_a_refusal_is_tried_for_ever_and_at_once_when_the_destination_takes_anything(clinic, ehr):
-    ehr.answer = lambda request: 403
+    ehr.answer = lambda request: 403 if request.body else 200
     clinic.read()
     for _ in range(3):
         attempts = clinic.deliveries()["fhir", 1].attempts

@@ -1,6 +1,9 @@
 """Where the patient is in doubt, nothing is filed anywhere."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Barrier, BrokenBarrierError
 
 import pytest
 from pydicom import dcmread
@@ -9,9 +12,10 @@ from sqlalchemy import update
 from opgnode import causes
 from opgnode.jobs import routing_record
 from opgnode.jobs.retry import retry_job, withdraw_job
-from opgnode.patients.identity import Assignment
+from opgnode.patients.identity import Assignment, identify
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import DeliveryState, Job, State
+from tests.support import servers
 from tests.support.charts import add_chart, statuses
 from tests.support.images import dicom
 from tests.support.nodes import DAY_S
@@ -140,6 +144,27 @@ def test_ids_that_no_issuer_tells_apart_clash_across_senders(clinic, pacs, only_
     assert len(pacs.datasets) == 3
 
 
+def test_two_people_under_one_id_clash_when_they_are_sealed_at_once_on_postgresql(clinic, monkeypatch):
+    both_identified = Barrier(2, timeout=3)
+
+    def identify_and_wait(*arguments):
+        identity = identify(*arguments)
+        with suppress(BrokenBarrierError):
+            both_identified.wait()
+        return identity
+
+    monkeypatch.setattr("opgnode.jobs.deliveries.identify", identify_and_wait)
+    with servers.postgresql() as database, ThreadPoolExecutor(2) as workers:
+        clinic.configure(database_url=database)
+        for name in ("One^Person", "Other^Somebody"):
+            clinic.receive(dicom(PatientID="7", PatientName=name))
+            clinic.stages.run_next(State.RECEIVED)
+            clinic.stages.run_next(State.DETECTED)
+        assert all(workers.map(clinic.stages.run_next, [State.REPORTED] * 2))
+
+        assert sorted(causes.ID_CLASH.matches(job.doubt) for job in clinic.jobs()) == [False, True]
+
+
 def folder_at(path, *objects):
     path.mkdir()
     return {"folder": path, "objects": objects or ["json"]}
@@ -204,7 +229,7 @@ def test_a_pacs_that_cannot_be_asked_gets_nothing_of_a_study_that_came_under_ano
 @pytest.mark.parametrize("mark", ["may_be_stale", "from_history"])
 def test_a_held_job_is_released_only_by_its_name(clinic, tmp_path, mark):
     out = tmp_path / "out"
-    clinic.configure(results_folder=folder_at(out))
+    clinic.configure(results_folder=folder_at(out, "sr", "json"))
     clinic.receive(dicom())
     clinic.ledger.change(update(Job).values({mark: True}))
     clinic.work()
@@ -212,14 +237,15 @@ def test_a_held_job_is_released_only_by_its_name(clinic, tmp_path, mark):
     routing_record.record(clinic.node.settings)
     in_process("jobs", "retry", "--state", "sealed", *here)
     clinic.work()
-    (delivery,) = clinic.deliveries().values()
+    delivery = clinic.deliveries()["json", 1]
     assert (list(out.iterdir()), delivery.reasons[0].code) == ([], mark)
     assert (delivery.state is DeliveryState.BLOCKED) is (mark == "may_be_stale")
 
     in_process("jobs", "retry", 1, *here)
     clinic.work()
 
-    assert (len(list(out.iterdir())), clinic.states(), clinic.jobs()[0].reasons) == (1, [State.DELIVERED], ())
+    assert (len(list(out.iterdir())), clinic.states(), clinic.jobs()[0].reasons) == (2, [State.DELIVERED], ())
+    assert clinic.deliveries()["sr", 1].sent_at < clinic.deliveries()["json", 1].sent_at
 
 
 def test_a_signature_releases_a_folders_history_and_not_what_may_be_stale(clinic, tmp_path):

@@ -67,8 +67,9 @@ def add_removal(session: Session, job: Job, destination: str, *reasons: Reason) 
 
 
 def owed(session: Session, job: Job) -> list[Delivery]:
-    """Return the job's open deliveries, of every revision."""
-    return list(session.scalars(select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(OPEN))))
+    """Return the job's open deliveries, of every revision, in the order in which they are to leave."""
+    still_open = select(Delivery).where(Delivery.job_id == job.id, Delivery.state.in_(OPEN))
+    return list(session.scalars(still_open.order_by(Delivery.id)))
 
 
 def latest_revision(session: Session, job: Job) -> int:
