@@ -8,12 +8,15 @@ from pathlib import Path, PurePosixPath
 from sqlalchemy import select
 
 from opgnode.jobs.retention import BULKY_FILES
-from opgnode.pipeline.results import REPORT_FILE
+from opgnode.pipeline.results import RENDERINGS, REPORT_FILE
 from opgnode.storage.images import RENDITION
 from opgnode.storage.ledger import outbox
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job, Revision, Signature, State
 from opgnode.storage.spool import SOURCE, sha256_of
+
+_PICTURE = RENDERINGS["picture"].file
+"""Nothing is lost with it: it is the overlay once more, and is drawn again if a destination is still owed it."""
 
 
 @dataclass
@@ -34,11 +37,12 @@ class Inventory:
         damaged = [report for report in self.reports if not _is_json(folder / report)]
         for file, known in self.results.items():
             is_bulky = any(map(PurePosixPath(file).match, BULKY_FILES))
-            if digests.get(file) not in known and not (was_purged and is_bulky):
+            may_be_gone = (was_purged and is_bulky) or (file not in digests and file.endswith(_PICTURE))
+            if digests.get(file) not in known and not may_be_gone:
                 damaged.append(file)
         if self.has_pixels and not self._has_source(folder, digests):
             damaged.append(SOURCE)
-        return sorted(set(damaged), reverse=True)
+        return sorted(set(damaged))
 
     def _has_source(self, folder: Path, digests: dict[str, str]) -> bool:
         if self.source_sha256 is None:

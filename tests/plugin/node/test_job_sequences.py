@@ -278,25 +278,31 @@ class JobSequences(JobRules):
             with suppress(OperatorError):
                 self.clinic.sign(self.clinic.jobs()[-1].id)
 
-    @precondition(lambda self: (self.share / "export").exists())
     @rule(target_name=st.sampled_from(["renamed", "#recycle"]), move=st.sampled_from([shutil.move, shutil.copytree]))
     def a_subfolder_is_moved_or_copied(self, target_name, move):
+        if not (self.share / "export").exists():
+            self.a_picture_is_written(180, FILE_NAMES[0], signed=True)
         move(self.share / "export", self.share / target_name / str(next(self.numbers)))
         self.look()
 
     # Backups
 
-    @rule()
-    def a_backup_is_made(self):
+    def make_backup(self):
         folder = self.scratch / f"backup{next(self.numbers)}"
         back_up(self.node.settings, folder)
         self.backup = (folder, self.node.ledger.now(), deepcopy(self.received), set(self.erased), set(self.released))
 
-    @precondition(lambda self: self.backup)
     @rule()
-    def the_backup_is_restored(self):
+    def a_backup_is_made_or_else_restored(self):
+        if self.backup:
+            self.restore_backup()
+        else:
+            self.make_backup()
+
+    def restore_backup(self):
         """What the destinations got after the backup is forgotten here too, since job numbers are used again."""
         folder, made_at, received, erased, released = self.backup
+        self.backup = None
         self.received, self.erased, self.released = deepcopy(received), set(erased), set(released)
         now = self.node.ledger.now()
         place = self.scratch / f"restored{next(self.numbers)}"
