@@ -9,7 +9,7 @@ import numpy as np
 
 from opgnode.config.loading import load_settings
 from opgnode.pipeline.run import Pipeline
-from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX
+from opgnode_models.weights import INPUT_SIZE_PX
 
 BATCH_SIZES = (1, 8)
 TEETH_PER_IMAGE = 30
@@ -52,7 +52,8 @@ def network_ms(networks, batch_size):
     """The median time of both networks for one image, with the copies to and from the card."""
     rng = np.random.default_rng(0)
     images_and_mirrors = rng.standard_normal((2 * batch_size, 1, *reversed(INPUT_SIZE_PX)), np.float32)
-    crops = rng.standard_normal((TEETH_PER_IMAGE * batch_size, 1, *reversed(CROP_SIZE_PX)), np.float32)
+    width_px, height_px = networks.classes.input.close_up_px
+    crops = rng.standard_normal((TEETH_PER_IMAGE * batch_size, 1, height_px, width_px), np.float32)
     durations_s = []
     for _ in range(REPEATS):
         began = time.perf_counter()

@@ -49,12 +49,16 @@ REGIONAL_LABELS = ("jaw_lucency", "jaw_opacity", "sinus_opacity", "appliance", "
 """Findings of a jaw or a sinus, and not of a tooth. `appliance` is orthodontic, and `hardware` is surgical."""
 
 FURTHER_LABELS = {
-    ExpertName.HISTORY: ("bridge",),
+    ExpertName.HISTORY: ("bridge", "restoration_outline"),
     ExpertName.PERIAPICAL: ("pai_3_lesion", "pai_4_lesion", "pai_5_lesion"),
     ExpertName.BONE_LOSS: ("bone_loss_mild",),
     ExpertName.JAW: REGIONAL_LABELS,
 }
 """What an expert may answer besides, if its weights can. A bridge is drawn over all the teeth that it spans."""
+
+STATE_OF_OUTLINE = {"caries_lesion": "caries", "periapical_lesion": "periapical", "restoration_outline": "filling"}
+"""The classes that show where on a tooth one of its states lies."""
+OUTLINE_OF_STATE = {state: outline for outline, state in STATE_OF_OUTLINE.items()}
 
 PERMANENT = tuple(f"{quadrant}{position}" for quadrant in "1234" for position in range(1, 9))
 PRIMARY = tuple(f"{quadrant}{position}" for quadrant in "5678" for position in range(1, 6))

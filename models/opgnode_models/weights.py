@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
-from opgnode_models.detection import EXPERT_OF_LABEL, ExpertName
+from opgnode_models.detection import EXPERT_OF_LABEL, STATE_OF_OUTLINE, ExpertName
 from opgnode_models.errors import WeightsError
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -21,6 +21,8 @@ TUNING_FILE = "expert.json"
 
 CLOSE_UP_PREFIX = "close_up."
 """Begins the close-up network's keys in the weights file. Weights need not have that network."""
+CLOSE_UP_STRIDE = 8
+"""The side of a cell of the close-up network's maps, in pixels of a close-up."""
 BOX_CHANNELS = 4
 """These follow the maps in the whole-image network's second output: a box's centre (x, y), width and height."""
 NO_OPINION = 0.5
@@ -33,6 +35,7 @@ NetworkName = Literal["whole", "close_up"]
 Precision = Literal["int8", "fp32"]
 """In which a CPU runs the networks."""
 Thresholds = dict[str, Annotated[float, Field(gt=0, le=1)]]
+_CloseUpSide = Annotated[int, Field(ge=32, le=512, multiple_of=2 * CLOSE_UP_STRIDE)]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -43,14 +46,13 @@ class PackRecord(BaseModel):
 
 
 class NetworkInputs(PackRecord):
-    """The width and height of what each network takes. The architecture allows only these."""
+    """The width and height of what each network takes."""
 
     whole_px: tuple[Literal[896], Literal[448]] = (896, 448)
-    close_up_px: tuple[Literal[96], Literal[192]] = (96, 192)
+    close_up_px: tuple[_CloseUpSide, _CloseUpSide] = (96, 192)
 
 
 INPUT_SIZE_PX: tuple[int, int] = NetworkInputs().whole_px
-CROP_SIZE_PX: tuple[int, int] = NetworkInputs().close_up_px
 
 
 class DetectorInput(PackRecord):
@@ -86,6 +88,8 @@ class Classes(PackRecord):
     """What is said of a whole tooth, such as `crown`."""
     maps: list[str]
     """What is outlined, such as `mandibular_canal`."""
+    outlines: list[str] = []
+    """What the close-up network outlines on a tooth, such as `caries_lesion`. It takes the place of such a map."""
     thresholds: Thresholds
     calibration: dict[str, Calibration] = {}
     """For each state, and for `number`."""
@@ -95,8 +99,14 @@ class Classes(PackRecord):
     @property
     def labels(self) -> list[str]:
         """The classes that these weights detect: first those that an expert lists, in that order."""
-        own = [label for label in (*self.teeth, *self.states, *self.maps[1:]) if label not in self.unproven]
+        outputs = (*self.teeth, *self.states, *self.maps[1:], *self.outlines)
+        own = [label for label in outputs if label not in self.unproven]
         return list(dict.fromkeys([label for label in EXPERT_OF_LABEL if label in own] + own))
+
+    @property
+    def close_up_maps(self) -> list[str]:
+        """The close-up network's second output, by channel. Without `outlines`, it only guides the training."""
+        return self.outlines or ["caries_lesion", "periapical_lesion"]
 
     def calibration_of(self, label: str) -> Calibration:
         """Return the calibration of a state or of `number`. By default the whole-image probability stands."""
@@ -106,7 +116,11 @@ class Classes(PackRecord):
     def _check_complete(self) -> Self:
         if self.maps[:1] != ["tooth"]:
             raise ValueError("the first map must be 'tooth'")
-        without_threshold = [label for label in self.states + self.maps[1:] if label not in self.thresholds]
+        without_state = [label for label in self.outlines if STATE_OF_OUTLINE.get(label) not in self.states]
+        if without_state:
+            raise ValueError(f"no state that {', '.join(without_state)} could outline")
+        outputs = self.states + self.maps[1:] + self.outlines
+        without_threshold = [label for label in outputs if label not in self.thresholds]
         if without_threshold:
             raise ValueError(f"no threshold for {', '.join(without_threshold)}")
         unpaired = [tooth for tooth in self.teeth if contralateral(tooth) not in self.teeth]
@@ -140,7 +154,7 @@ class Weights:
 
     def has_networks_of(self, other: "Weights") -> bool:
         """Return whether both folders hold the same tensors, and give their outputs the same meaning."""
-        keys = {"teeth", "states", "maps"}
+        keys = {"input", "teeth", "states", "maps", "outlines"}
         same_meaning = self.classes.model_dump(include=keys) == other.classes.model_dump(include=keys)
         return self.sha256 == other.sha256 and same_meaning
 

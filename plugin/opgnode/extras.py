@@ -14,8 +14,8 @@ _MODULES = {
     "fleet": ("redis", "psycopg"),
     "gpu": ("torch", "monai"),
     "plots": ("matplotlib",),
-    "train": ("torch", "monai", "scipy"),
-    "rfdetr": ("torch", "monai", "scipy", "rfdetr"),
+    "train": ("torch", "monai", "scipy", "timm"),
+    "rfdetr": ("torch", "monai", "scipy", "timm", "rfdetr"),
 }
 
 

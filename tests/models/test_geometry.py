@@ -79,7 +79,9 @@ def test_the_papers_preprocessing(name, shape, grey_range):
 def test_a_close_up_has_the_crown_at_the_top_in_both_jaws():
     brighter_downwards = np.tile(np.linspace(0, 1, 700, dtype=np.float32)[:, None], 1400)
     box = (0.5, 0.4, 0.54, 0.6)
-    upper, lower = cut_close_ups(brighter_downwards, [close_up_window(box, "26"), close_up_window(box, "36")])
+    upper, lower = cut_close_ups(
+        brighter_downwards, [close_up_window(box, "26"), close_up_window(box, "36")], (96, 192)
+    )
     assert upper[0].mean() > 0 > lower[0].mean()
 
 

@@ -47,6 +47,11 @@ def noise(*shape):
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
+def close_ups(count):
+    width_px, height_px = open_weights().classes.input.close_up_px
+    return noise(count, 1, height_px, width_px)
+
+
 def test_a_sites_weights_without_a_card_say_that_their_limits_are_unknown(tmp_path):
     shutil.copy(BUNDLED / "weights.safetensors", tmp_path)
     (tmp_path / "classes.json").write_text((BUNDLED / "classes.json").read_text(), "utf-8-sig")
@@ -115,7 +120,7 @@ def test_the_bundled_graphs_serve_any_number_of_classes(tmp_path, fp32, tensors,
     all_logits, all_maps = fp32.whole(image)
     np.testing.assert_allclose(logits, all_logits[:, class_rows], atol=1e-4)
     np.testing.assert_allclose(maps, all_maps[:, map_rows], atol=1e-4)
-    crops = noise(2, 1, 192, 96)
+    crops = close_ups(2)
     all_states = fp32.close_up(crops)[0]
     np.testing.assert_allclose(fewer.close_up(crops)[0], all_states[:, :state_count], atol=1e-4)
 
@@ -127,8 +132,9 @@ def test_the_bundled_graphs_are_the_torch_modules(fp32):
     image = noise(1, 1, 448, 896)
     for found, expected in zip(fp32.whole(image), in_torch.whole(image), strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-3)
-    crops = noise(3, 1, 192, 96)
-    np.testing.assert_allclose(fp32.close_up(crops)[0], in_torch.close_up(crops)[0], atol=2e-3)
+    crops = close_ups(3)
+    for found, expected in zip(fp32.close_up(crops), in_torch.close_up(crops), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 @pytest.mark.slow
@@ -148,14 +154,16 @@ def sure_labels(weights, networks):
     return sorted(one.label for one in detections if one.confidence > (0 if one.label.isdigit() else 0.7))
 
 
-def test_a_folder_that_states_another_input_than_the_networks_take_is_refused(tmp_path, classes):
-    with pytest.raises(WeightsError, match=r"input\.close_up_px\.0 Input should be 96"):
-        write_folder(tmp_path, {}, classes | {"input": {"close_up_px": [128, 128]}})
+def test_a_folder_that_states_another_input_than_the_networks_take_is_refused(tmp_path, tensors, classes):
+    with pytest.raises(WeightsError, match=r"input\.whole_px\.0 Input should be 896"):
+        write_folder(tmp_path, {}, classes | {"input": {"whole_px": [1024, 448]}})
+    with pytest.raises(WeightsError, match="not weights of the network"):
+        load_networks(write_folder(tmp_path, tensors, classes | {"input": {"close_up_px": [64, 64]}}))
 
 
 @pytest.mark.slow
 def test_int8_is_the_default_and_finds_what_fp32_does(detector, fp32):
-    crops = noise(2, 1, 192, 96)
+    crops = close_ups(2)
     assert not np.allclose(detector.check.networks.close_up(crops)[0], fp32.close_up(crops)[0], atol=1e-4)
     assert sure_labels(open_weights(), detector.check.networks) == sure_labels(open_weights(), fp32)
 
@@ -165,4 +173,4 @@ def test_int8_graphs_of_other_tensors_are_not_used(tmp_path, tensors, classes):
         shutil.copy(graph, tmp_path)
     tensors["close_up.verdicts.bias"] = tensors["close_up.verdicts.bias"] + 100
     networks = load_networks(write_folder(tmp_path, tensors, classes))
-    assert networks.close_up(noise(1, 1, 192, 96))[0].min() > 50
+    assert networks.close_up(close_ups(1))[0].min() > 50

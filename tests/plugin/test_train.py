@@ -16,7 +16,7 @@ from opgnode_models.packs import detr
 from opgnode_models.packs.detr import load_predictor
 from opgnode_models.weights import file_sha256
 from tests.support.images import dicom, save, synthetic
-from tests.support.labels import coco, picture, yolo
+from tests.support.labels import coco, picture, small_backbone, yolo
 from tests.support.programs import in_process
 
 LESIONS = [("Caries", (150, 100, 190, 140)), ("Caries", (400, 180, 430, 215))]
@@ -46,14 +46,16 @@ def test_without_its_extra_training_says_how_to_install_it_before_any_work(tmp_p
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("small_steps")
-def test_the_bundled_kind_learns_on_from_a_source_with_one_class(tmp_path):
+def test_the_bundled_kind_learns_on_from_a_teacher_and_a_source_with_few_classes(tmp_path):
     import torch
 
-    source = yolo(tmp_path / "clinic", [("Amalgam", (200, 140, 215, 150))])
+    source = yolo(tmp_path / "clinic", [("Amalgam", (200, 140, 215, 150)), ("caries_lesion", (200, 140, 215, 150))])
     out = tmp_path / "out"
     flags = ["--map", "amalgam=filling", "--steps", 1, "--close-up-steps", 1, "--name", "north-1"]
+    flags += ["--teacher", small_backbone(tmp_path), "--teacher-steps", 1]
     done = in_process("train", source, "--out", out, *flags)
     assert done.returncode == 0, done.stderr
+    assert "crown teacher 1 1/1" in done.stderr
     assert "close-up 1/1" in done.stderr
     digest = open_weights(out).sha256[:12]
     assert {path.name for path in out.iterdir()} == {
@@ -73,8 +75,10 @@ def test_the_bundled_kind_learns_on_from_a_source_with_one_class(tmp_path):
     bundled = open_weights()
     assert weights.card.name == "north-1"
     assert weights.card.terms == bundled.card.terms
-    assert any("not measured" in limit and "caries" in limit for limit in weights.card.limits)
-    assert "| clinic | 1 | 1 | filling |" in (out / "MODEL_CARD.md").read_text()
+    assert any("not measured" in limit and "periapical" in limit for limit in weights.card.limits)
+    model_card = (out / "MODEL_CARD.md").read_text()
+    assert "| clinic | 1 | 1 | caries_lesion, filling |" in model_card
+    assert "taught by backbone" in model_card
     labels = {detection.label for detection in load_detector(out).detect_pixels(PreparedImage(synthetic() / 255))}
     assert {"36", "crown", "maxillary_sinus"} <= labels
 
@@ -82,6 +86,15 @@ def test_the_bundled_kind_learns_on_from_a_source_with_one_class(tmp_path):
     exported = torch.load(out / "monai_bundle" / "models" / "model.pt")
     assert np.array_equal(exported["classes.weight"], trained_head)
     assert not np.array_equal(trained_head, load_file(bundled.tensors)["classes.weight"])
+
+
+@pytest.mark.slow
+def test_a_teacher_that_timm_does_not_know_is_refused_before_any_training(tmp_path):
+    source = yolo(tmp_path / "clinic", [("caries_lesion", (200, 140, 215, 150))])
+    done = in_process("train", source, "--out", tmp_path / "out", "--teacher", "no_such_network")
+    assert done.returncode == 2
+    assert "no_such_network" in done.stderr
+    assert "preparing" not in done.stderr
 
 
 def train_caries_expert(tmp_path, kind):

@@ -134,3 +134,14 @@ def _yolo_line(class_id, box_px):
     centre = np.divide([(left + right) / 2, (top + bottom) / 2], SIZE)
     size = np.divide([right - left, bottom - top], SIZE)
     return " ".join(map(str, [class_id, *centre, *size]))
+
+
+def small_backbone(folder):
+    """The name of a tiny, untrained backbone in a folder, as timm saves one."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_convnext"), folder / "backbone", safe_serialization=True)
+    return f"local-dir:{folder / 'backbone'}"

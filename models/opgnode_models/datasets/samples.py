@@ -15,6 +15,7 @@ from opgnode_models.detection import (
     LABELS,
     PERMANENT,
     REGIONAL_LABELS,
+    STATE_OF_OUTLINE,
     STRUCTURES,
     UNNUMBERED,
     Box,
@@ -23,7 +24,7 @@ from opgnode_models.detection import (
 )
 from opgnode_models.errors import DataError
 
-REGIONS = ("caries_lesion", "periapical_lesion", *STRUCTURES, *REGIONAL_LABELS)
+REGIONS = (*STATE_OF_OUTLINE, *STRUCTURES, *REGIONAL_LABELS)
 """The classes that have an outline of their own."""
 STATES = tuple(label for labels in LABELS.values() for label in labels if label not in REGIONS)
 """The classes that describe a whole tooth."""
@@ -156,6 +157,10 @@ class Sample(BaseModel):
                 if label in labels and label not in annotation.possible:
                     annotations.append(annotation.model_copy(update={"label": label, "states": ()}))
         return annotations
+
+    def labelled_by_people(self, label: str) -> bool:
+        """Return whether people, and not a model, looked for a class."""
+        return label in self.known and label not in self.model_labelled
 
     def trust_in_absence(self, label: str) -> float:
         """Return how far a class is truly absent where it is not labelled, from 0 to 1.

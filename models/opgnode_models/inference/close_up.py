@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgnode_models.detection import Box, Grey
-from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX
+from opgnode_models.weights import INPUT_SIZE_PX
 
-_SOURCE_SIZE_PX = (2 * INPUT_SIZE_PX[0], 2 * INPUT_SIZE_PX[1])
+SOURCE_SIZE_PX = (2 * INPUT_SIZE_PX[0], 2 * INPUT_SIZE_PX[1])
 # The margins around a tooth's box, as fractions of the image.
 _BESIDE = 0.008
 _PAST_CROWN = 0.02
@@ -26,9 +26,9 @@ _Pixel = TypeVar("_Pixel", np.uint8, np.float32)
 
 def close_up_source(image: NDArray[_Pixel]) -> NDArray[_Pixel]:
     """Resize an image to the size that close-ups are cut from: twice that at which the whole image is read."""
-    shrinks = image.shape[1] > _SOURCE_SIZE_PX[0]
+    shrinks = image.shape[1] > SOURCE_SIZE_PX[0]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, _SOURCE_SIZE_PX, interpolation=method), image.dtype)
+    return np.asarray(cv2.resize(image, SOURCE_SIZE_PX, interpolation=method), image.dtype)
 
 
 def close_up_window(box: Box, number: str | None) -> Box:
@@ -43,12 +43,12 @@ def close_up_window(box: Box, number: str | None) -> Box:
     return left - _BESIDE, top - _PAST_CROWN, right + _BESIDE, bottom + _PAST_APEX
 
 
-def cut_close_ups(image: Grey, windows: Sequence[Box]) -> Grey:
+def cut_close_ups(image: Grey, windows: Sequence[Box], size_px: tuple[int, int]) -> Grey:
     """Cut out and standardise one crop for each `close_up_window`. The result is (window, row, column)."""
     source = close_up_source(image)
-    width_px, height_px = _SOURCE_SIZE_PX
+    width_px, height_px = SOURCE_SIZE_PX
     windows_px = np.multiply(windows, (width_px, height_px, width_px, height_px))
-    return np.stack([standardise_crop(_cut(source, window_px)) for window_px in windows_px])
+    return np.stack([standardise_crop(_cut(source, window_px, size_px)) for window_px in windows_px])
 
 
 def standardise_crop(crop: Grey) -> Grey:
@@ -56,11 +56,11 @@ def standardise_crop(crop: Grey) -> Grey:
     return np.asarray((crop - crop.mean()) / (crop.std() + _LEAST_SPREAD), np.float32)
 
 
-def _cut(source: Grey, window_px: NDArray[np.float64]) -> Grey:
+def _cut(source: Grey, window_px: NDArray[np.float64], size_px: tuple[int, int]) -> Grey:
     left, crown, right, apex = window_px
-    step_x = (right - left) / CROP_SIZE_PX[0]
-    step_y = (apex - crown) / CROP_SIZE_PX[1]
+    step_x = (right - left) / size_px[0]
+    step_y = (apex - crown) / size_px[1]
     # OpenCV counts from the centre of the first pixel, and a window from its outer corner.
     crop_to_source = np.array([[step_x, 0, left + step_x / 2 - 0.5], [0, step_y, crown + step_y / 2 - 0.5]])
-    crop = cv2.warpAffine(source, crop_to_source, CROP_SIZE_PX, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    crop = cv2.warpAffine(source, crop_to_source, size_px, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     return np.asarray(crop, np.float32)

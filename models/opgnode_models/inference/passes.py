@@ -32,6 +32,8 @@ class Inference:
     """By label, probabilities on a grid that covers the image at a quarter of the input size. Read-only."""
     has_close_ups: bool = False
     """Whether the close-up network has judged the teeth's states too."""
+    close_up_maps: Mapping[str, Floats] = field(default_factory=dict)
+    """By label, probabilities as (tooth, row, column), on a grid that covers each tooth's `close_up_window`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,16 +125,21 @@ def _run_close_up_network(networks: Networks, images: Sequence[PreparedImage]) -
     inferences = [image.inferences[networks] for image in images]
     if networks.close_up is None or not any(inference.teeth for inference in inferences):
         return inferences
+    classes = networks.classes
     crops = []
     for image, inference in zip(images, inferences, strict=True):
         windows = [close_up_window(tooth.box, tooth.number) for tooth in inference.teeth]
         if windows:
-            crops.append(cut_close_ups(image.in_eight_bits, windows))
-    opinions = iter(sigmoid(networks.close_up(np.concatenate(crops)[:, None])[0]).tolist())
+            crops.append(cut_close_ups(image.in_eight_bits, windows, classes.input.close_up_px))
+    outputs = [sigmoid(logits) for logits in networks.close_up(np.concatenate(crops)[:, None])]
     judged = []
+    first = 0
     for inference in inferences:
-        teeth = tuple(_with_close_up(tooth, next(opinions)) for tooth in inference.teeth)
-        judged.append(replace(inference, teeth=teeth, has_close_ups=True))
+        own = slice(first, first + len(inference.teeth))
+        teeth = tuple(map(_with_close_up, inference.teeth, outputs[0][own].tolist()))
+        maps = {label: outputs[1][own, channel] for channel, label in enumerate(classes.outlines)}
+        judged.append(replace(inference, teeth=teeth, has_close_ups=True, close_up_maps=MappingProxyType(maps)))
+        first = own.stop
     return judged
 
 

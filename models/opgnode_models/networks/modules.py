@@ -5,20 +5,17 @@ graphs as `export.py` describes.
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from monai.networks.nets.resnet import ResNet
 from torch import Tensor, nn
 from torch.nn import functional
 
-from opgnode_models.weights import BOX_CHANNELS, CROP_SIZE_PX, Classes, NetworkName
-
-LESION_MAPS = ("caries_lesion", "periapical_lesion")
-"""The close-up network's second output, by channel."""
+from opgnode_models.weights import BOX_CHANNELS, CLOSE_UP_STRIDE, Classes, NetworkName
 
 _TOKEN_CHANNELS = 192
 _POSITION_FREQUENCIES = 8
-_CLOSE_UP_STRIDE = 8
 # Findings are rare, so a new close-up network starts out doubting them.
 _FIRST_STATE_LOGIT = -2
 _FIRST_LESION_LOGIT = -4
@@ -90,19 +87,19 @@ class WholeImageNetwork(nn.Module):
 class CloseUpNetwork(nn.Module):
     """Judges a tooth's states again from its close-up: a shortened ResNet-18, and attention pooling for each state."""
 
-    def __init__(self, *, states: int) -> None:
+    def __init__(self, *, states: int, maps: int = 2, size_px: Sequence[int] = (96, 192)) -> None:
         super().__init__()
         self.encoder = Encoder(last_stage=False)
         self.up8 = _decoder_stage(256 + 128, 96).append(nn.Dropout2d(0.1))
         self.verdicts = nn.Conv2d(96, states, 1)
         self.attention = nn.Conv2d(96, states, 1)
-        self.lesions = nn.Conv2d(96, len(LESION_MAPS), 1)
-        self.place = nn.Parameter(_central_attention(states))
+        self.lesions = nn.Conv2d(96, maps, 1)
+        self.place = nn.Parameter(_central_attention(states, size_px))
         nn.init.constant_(self.verdicts.get_parameter("bias"), _FIRST_STATE_LOGIT)
         nn.init.constant_(self.lesions.get_parameter("bias"), _FIRST_LESION_LOGIT)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Map standardised crops to state logits, and to lesion logits at stride 8, which only guide the training."""
+        """Map standardised crops to state logits, and to the logits of lesions and restorations at stride 8."""
         _, stride8, stride16, _ = self.encoder(pixels)
         features = self.up8(_upsample_and_join(stride16, stride8))
         attention_logits = self.attention(features).float() + self.place
@@ -114,7 +111,9 @@ class CloseUpNetwork(nn.Module):
 def new_network(name: NetworkName, classes: Classes) -> nn.Module:
     """Return an untrained network with an output for each of the classes."""
     if name == "close_up":
-        return CloseUpNetwork(states=len(classes.states))
+        return CloseUpNetwork(
+            states=len(classes.states), maps=len(classes.close_up_maps), size_px=classes.input.close_up_px
+        )
     return WholeImageNetwork(classes=len(classes.teeth) + len(classes.states), maps=len(classes.maps))
 
 
@@ -149,9 +148,9 @@ def _position_encoding(rows: int, columns: int, device: torch.device) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], 1)
 
 
-def _central_attention(states: int) -> Tensor:
+def _central_attention(states: int, size_px: Sequence[int]) -> Tensor:
     """Return attention logits that favour a crop's middle columns, since its sides show other teeth."""
-    columns = CROP_SIZE_PX[0] // _CLOSE_UP_STRIDE
-    rows = CROP_SIZE_PX[1] // _CLOSE_UP_STRIDE
+    columns = size_px[0] // CLOSE_UP_STRIDE
+    rows = size_px[1] // CLOSE_UP_STRIDE
     xs = torch.linspace(-1, 1, columns)
     return (-4 * xs**4).expand(states, rows, -1).clone()

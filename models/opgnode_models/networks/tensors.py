@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from opgnode_models.errors import WeightsError
-from opgnode_models.weights import BOX_CHANNELS, CLOSE_UP_PREFIX, NetworkName, Weights
+from opgnode_models.weights import BOX_CHANNELS, CLOSE_UP_PREFIX, CLOSE_UP_STRIDE, NetworkName, Weights
 
 Tensors = Mapping[str, NDArray[Any]]
 """One network's tensors, by their keys in its `state_dict`."""
@@ -36,12 +36,19 @@ def read_tensors(weights: Weights) -> Mapping[NetworkName, Tensors]:
     except (SafetensorError, TypeError) as error:  # the latter for a type that numpy lacks
         raise wrong_tensors(weights) from error
     classes = weights.classes
-    output_counts = {
-        "whole": {"classes.bias": len(classes.teeth + classes.states), "maps.bias": len(classes.maps) + BOX_CHANNELS},
-        "close_up": {"verdicts.bias": len(classes.states)},
+    width_px, height_px = classes.input.close_up_px
+    shapes: dict[NetworkName, dict[str, tuple[int, ...]]] = {
+        "whole": {
+            "classes.bias": (len(classes.teeth + classes.states),),
+            "maps.bias": (len(classes.maps) + BOX_CHANNELS,),
+        },
+        "close_up": {
+            "place": (len(classes.states), height_px // CLOSE_UP_STRIDE, width_px // CLOSE_UP_STRIDE),
+            "lesions.bias": (len(classes.close_up_maps),),
+        },
     }
     for name, tensors in networks.items():
-        if any(key not in tensors or tensors[key].shape != (count,) for key, count in output_counts[name].items()):
+        if any(key not in tensors or tensors[key].shape != shape for key, shape in shapes[name].items()):
             raise wrong_tensors(weights)
     return networks
 

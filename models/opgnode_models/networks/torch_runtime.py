@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from opgnode_models.networks.devices import running_on
 from opgnode_models.networks.modules import new_network
 from opgnode_models.networks.tensors import Forward, Tensors
-from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX, Classes, NetworkName
+from opgnode_models.weights import INPUT_SIZE_PX, Classes, NetworkName
 
 
 def load_network(classes: Classes, device: str, name: NetworkName, tensors: Tensors) -> Forward:
@@ -27,6 +27,6 @@ def load_network(classes: Classes, device: str, name: NetworkName, tensors: Tens
             return [output.cpu().numpy() for output in outputs]
 
     if device != "cpu":
-        width_px, height_px = INPUT_SIZE_PX if name == "whole" else CROP_SIZE_PX
+        width_px, height_px = INPUT_SIZE_PX if name == "whole" else classes.input.close_up_px
         forward(np.zeros((2, 1, height_px, width_px), np.float32))  # a card's first pass loads its libraries
     return forward

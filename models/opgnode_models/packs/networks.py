@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgnode_models.detection import (
+    STATE_OF_OUTLINE,
     SURE_PRECISION,
     UNNUMBERED,
     Contour,
@@ -20,14 +21,17 @@ from opgnode_models.detection import (
 )
 from opgnode_models.geometry.boxes import bounding_box
 from opgnode_models.geometry.contours import trace_outline
-from opgnode_models.inference.instances import MIN_NUMBER_PROBABILITY, MIN_SUPPORT, Tooth
+from opgnode_models.inference.close_up import close_up_window
+from opgnode_models.inference.instances import MIN_NUMBER_PROBABILITY, MIN_SUPPORT, Floats, Tooth
 from opgnode_models.inference.passes import Inference, PreparedImage, infer
 from opgnode_models.networks.runtimes import Networks
 from opgnode_models.weights import Calibration, Card, Weights
 
 _MIN_REGION_CELLS = {"maxillary_sinus": 40, "mandibular_canal": 12, "appliance": 40}
-_CARIES_MAP = "caries_lesion"
 _SHARE_OF_PEAK = 0.5
+"""Where a close-up's map is outlined. Its peak is low where the tooth's state is in doubt."""
+_LIKELY = 0.5
+_WINDOW_UNITS = (1000, 1000)
 
 
 class Region(NamedTuple):
@@ -80,14 +84,15 @@ class NetworksPack:
         for label in self.labels:
             if label in classes.states:
                 detections += self._above_floor(self._states(label, inference))
+            elif label in classes.outlines:
+                detections += self._outlines(label, inference)
             elif label in classes.maps:
                 detections += self._above_floor(self._regions(label, inference))
-            if label == _CARIES_MAP:
-                detections += _likeliest_places(detections, inference, self._threshold(label, f"{label}_peak", 1))
         return detections
 
     def _infer(self, images: Sequence[PreparedImage]) -> list[Inference]:
-        needs_close_ups = any(label in self.weights.classes.states for label in self.labels)
+        classes = self.weights.classes
+        needs_close_ups = any(label in classes.states + classes.outlines for label in self.labels)
         return infer(self.networks, images, close_ups=needs_close_ups)
 
     def _threshold(self, label: str, key: str, default: float) -> float:
@@ -106,6 +111,16 @@ class NetworksPack:
         for tooth in inference.teeth:
             confidence = calibration.probability(*tooth.states[label])
             yield Detection(expert_of(label), label, confidence, threshold, tooth.box_px, tooth.outline_px, sure_from)
+
+    def _outlines(self, label: str, inference: Inference) -> Iterator[Detection]:
+        """Yield the outlines that the close-ups give, on the teeth that have the state which they outline."""
+        threshold = self.weights.classes.thresholds[label]
+        states = self._states(STATE_OF_OUTLINE[label], inference)
+        maps = inference.close_up_maps.get(label, ())  # none, if the weights lack that network or no tooth was seen
+        for tooth, state, probabilities in zip(inference.teeth, states, maps, strict=False):
+            if not state.weak:
+                for region in _regions_on_tooth(label, tooth, probabilities, inference.shape_px):
+                    yield _region_detection(label, region, threshold)
 
     def _regions(self, label: str, inference: Inference) -> Iterator[Detection]:
         """Yield the regions of one map. A region is outlined at one level, and is a finding from a higher peak."""
@@ -150,32 +165,22 @@ def _number_tooth(tooth: Tooth, threshold: float, calibration: Calibration) -> D
     return replace(numbered, other_number=tooth.other_number)
 
 
-def _likeliest_places(candidates: Sequence[Detection], inference: Inference, threshold: float) -> list[Detection]:
-    """Outline, in each carious tooth that has no lesion's outline, the part where the lesion map is highest."""
-    probabilities = inference.maps[_CARIES_MAP]
-    cells_per_px = np.divide(probabilities.shape[::-1], inference.shape_px[::-1])
-
-    def cells_in(outline_px: Contour) -> NDArray[np.bool_]:
-        mask = np.zeros(probabilities.shape, np.uint8)
-        cv2.fillPoly(mask, [np.rint(np.array(outline_px) * cells_per_px - 0.5).astype(np.int32)], 1)
-        return mask > 0
-
-    lesions = [cells_in(one.mask_px) for one in candidates if one.label == _CARIES_MAP]
-    places = []
-    for tooth in (one for one in candidates if one.label == "caries" and not one.weak):
-        inside = cells_in(tooth.mask_px)
-        if not inside.any() or any((lesion & inside).sum() > lesion.sum() / 2 for lesion in lesions):
-            continue
-        within = np.where(inside, probabilities, 0)
-        regions = find_regions(_CARIES_MAP, within, float(within.max()) * _SHARE_OF_PEAK, inference.shape_px)
-        best = max(regions, default=None)
-        if best and 0 < best.peak < threshold:
-            places.append(_region_detection(_CARIES_MAP, best, threshold))
-    return places
+def _regions_on_tooth(label: str, tooth: Tooth, probabilities: Floats, shape_px: tuple[int, ...]) -> list[Region]:
+    """Return where a close-up's map is highest, and any other place that is likely, in pixels of the image."""
+    size_px = shape_px[::-1]
+    start_px, end_px = np.reshape(close_up_window(tooth.box, tooth.number), (2, 2)) * size_px
+    peak = float(probabilities.max())
+    regions = []
+    for region in find_regions(label, probabilities, peak * _SHARE_OF_PEAK, _WINDOW_UNITS):
+        if region.peak >= min(peak, _LIKELY):
+            points_px = start_px + np.divide(region.outline_px, _WINDOW_UNITS) * (end_px - start_px)
+            outline_px = tuple((x, y) for x, y in points_px.clip(0, size_px).round(1).tolist())
+            regions.append(Region(region.peak, outline_px))
+    return regions
 
 
 def _region_detection(label: str, region: Region, threshold: float) -> Detection:
     """Turn a region into a detection. A peak is no probability, so a lesion's outline alone makes no finding sure."""
     box_px = bounding_box(region.outline_px)
-    sure_from = None if label.endswith("_lesion") else SURE_PRECISION
+    sure_from = None if label in STATE_OF_OUTLINE else SURE_PRECISION
     return Detection(expert_of(label), label, region.peak, threshold, box_px, region.outline_px, sure_from)

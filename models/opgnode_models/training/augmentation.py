@@ -55,6 +55,13 @@ class RandomWarp:
         centre_px = (0.5 + rng.uniform(-_MAX_SHIFT, _MAX_SHIFT, 2)) * size_px
         return cls(linear, centre_px - linear @ (start + end) / 2, size_px)
 
+    @classmethod
+    def showing(cls, window: Box, size_px: tuple[int, int]) -> Self:
+        """Return the warp that shows exactly `window`."""
+        start, end = np.reshape(window, (2, 2))
+        linear = np.diag(size_px / (end - start))
+        return cls(linear, -linear @ start, size_px)
+
     @property
     def mirrors(self) -> bool:
         """Whether left and right are exchanged, in which case tooth numbers must change sides."""
@@ -64,11 +71,12 @@ class RandomWarp:
         """Map (x, y) points from fractions of the source to pixels of the output."""
         return np.asarray(np.reshape(fractions, (-1, 2)) @ self.linear.T + self.shift_px, np.float64)
 
-    def map_image(self, source: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """Resample a source of any size. What lies outside it is black."""
-        per_pixel = self.linear / source.shape[::-1]
+    def map_image(self, source: NDArray[np.uint8], *, covering: Box = (0, 0, 1, 1)) -> NDArray[np.uint8]:
+        """Resample a source of any size, which shows the image or a window of it. What lies outside it is black."""
+        start, end = np.reshape(covering, (2, 2))
+        per_pixel = self.linear * (end - start) / source.shape[::-1]
         # OpenCV counts from the centre of the first pixel, and our points from its corner.
-        shift_px = self.shift_px + per_pixel.sum(1) / 2 - 0.5
+        shift_px = self.shift_px + self.linear @ start + per_pixel.sum(1) / 2 - 0.5
         return np.asarray(cv2.warpAffine(source, np.c_[per_pixel, shift_px], self.size_px), np.uint8)
 
 

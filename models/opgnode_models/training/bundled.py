@@ -9,17 +9,18 @@ from safetensors.torch import load_file, save_file
 
 from opgnode_models.datasets.samples import REGIONS, STATES, Annotation, Sample
 from opgnode_models.datasets.teeth import as_annotations, with_states_on_teeth
-from opgnode_models.detection import PERMANENT, PRIMARY, REGIONAL_LABELS
+from opgnode_models.detection import PERMANENT, PRIMARY, REGIONAL_LABELS, STATE_OF_OUTLINE
 from opgnode_models.errors import DataError
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.networks.runtimes import Networks, load_networks
 from opgnode_models.packs.networks import find_teeth
 from opgnode_models.training.calibration import calibrate
-from opgnode_models.training.close_up_data import CloseUpDataset
+from opgnode_models.training.close_up_data import CloseUpDataset, Lessons, ToothImages
 from opgnode_models.training.initialisation import Tensors, network_from, tensors_from_imagenet
 from opgnode_models.training.quantisation import write_graphs
 from opgnode_models.training.run import TrainingRun
 from opgnode_models.training.stages import fit_close_up, fit_whole_image
+from opgnode_models.training.teachers import check_backbones, teach
 from opgnode_models.training.whole_image_data import WholeImageDataset
 from opgnode_models.weights import (
     BUNDLED,
@@ -47,11 +48,15 @@ def train_bundled(
     start: Path,
     steps: int,
     close_up_steps: int,
+    teachers: Sequence[str] = (),
+    teacher_steps: int = 0,
 ) -> None:
     """Train, quantise and calibrate both networks, and write them to the run's draft as weights without a card.
 
-    `start` is a weights folder to fine-tune, or an ImageNet ResNet-18. Raises DataError or WeightsError.
+    `start` is a weights folder to fine-tune, or an ImageNet ResNet-18. `teachers` are backbones of timm. Raises
+    DataError or WeightsError.
     """
+    check_backbones(teachers)
     if start.is_dir():
         weights = open_weights(start)
         samples = _prepare_samples(run, training, weights)
@@ -64,8 +69,9 @@ def train_bundled(
         initial = tensors_from_imagenet(start, classes)
         rate = _RATE_FROM_IMAGENET
 
+    lessons = teach(run, ToothImages(samples), teachers, teacher_steps) if teachers else {}
     tensors = _train_whole_image(run, initial, classes, samples, steps, rate)
-    tensors |= _train_close_up(run, initial, classes, samples, close_up_steps)
+    tensors |= _train_close_up(run, initial, classes, samples, lessons, close_up_steps)
     halved = {key: tensor.half() if tensor.is_floating_point() else tensor for key, tensor in tensors.items()}
     save_file({key: tensor.cpu().contiguous() for key, tensor in halved.items()}, run.draft / TENSORS_FILE)
     write_json(classes, run.draft / CLASSES_FILE)
@@ -102,10 +108,14 @@ def _new_classes(samples: Sequence[Sample]) -> Classes:
         raise DataError("new weights need labels of tooth numbers")
     states = [label for label in STATES if label in labelled]
     regions = [label for label in REGIONS if label in labelled]
-    thresholds = dict.fromkeys(states + regions, _INITIAL_THRESHOLD)
-    unproven = [label for label in regions if label in REGIONAL_LABELS]
+    outlines = [label for label in regions if STATE_OF_OUTLINE.get(label) in states]
+    maps = [label for label in regions if label not in STATE_OF_OUTLINE]
+    thresholds = dict.fromkeys(states + maps + outlines, _INITIAL_THRESHOLD)
+    unproven = [label for label in maps if label in REGIONAL_LABELS]
     teeth = [*PERMANENT, *PRIMARY]
-    return Classes(teeth=teeth, states=states, maps=["tooth", *regions], thresholds=thresholds, unproven=unproven)
+    return Classes(
+        teeth=teeth, states=states, maps=["tooth", *maps], outlines=outlines, thresholds=thresholds, unproven=unproven
+    )
 
 
 def _train_whole_image(
@@ -120,7 +130,7 @@ def _train_whole_image(
 
 
 def _train_close_up(
-    run: TrainingRun, initial: Tensors, classes: Classes, samples: Sequence[Sample], steps: int
+    run: TrainingRun, initial: Tensors, classes: Classes, samples: Sequence[Sample], lessons: Lessons, steps: int
 ) -> Tensors:
     """Train the close-up network. With no steps or no labelled state, it stays as it was, or stays absent."""
     inherited = {key: tensor for key, tensor in initial.items() if key.startswith(CLOSE_UP_PREFIX)}
@@ -128,7 +138,7 @@ def _train_close_up(
     if not steps or labelled.isdisjoint(classes.states):
         return inherited
     network = network_from(initial, "close_up", classes)
-    keep = set(classes.states) - labelled if inherited else set()
+    keep = {*classes.states, *classes.outlines} - labelled if inherited else set()
     stage = run.stage("close-up", steps, _CLOSE_UP_RATE)
-    fit_close_up(network, CloseUpDataset(samples, classes.states), stage, keep=keep)
+    fit_close_up(network, CloseUpDataset(ToothImages(samples), classes, lessons), stage, keep=keep)
     return {CLOSE_UP_PREFIX + key: tensor for key, tensor in network.state_dict().items()}

@@ -46,21 +46,22 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
     thresholds = dict(classes.thresholds)
     calibration = dict(classes.calibration)
     unproven = set(classes.unproven)
+    maps = [label for label in classes.maps[1:] if label not in classes.outlines]
 
-    for label in classes.maps[1:]:
+    for label in maps:
         labelled_cases = _cases_for(label, cases)
         instances = _count_instances(label, labelled_cases)
         if instances >= _MIN_INSTANCES:
             thresholds[label] = _best_outline_level(label, labelled_cases)
         if label in REGIONAL_LABELS and instances >= INSTANCES_FOR_PROOF:
-            maps = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
-            peak = proven_threshold(tally_regions(label, thresholds[label], maps))
+            seen = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
+            peak = proven_threshold(tally_regions(label, thresholds[label], seen))
             if peak is None:
                 unproven.add(label)
             else:
                 unproven.discard(label)
                 thresholds[f"{label}_peak"] = max(peak, thresholds[label])
-    outline_levels = {label: thresholds[label] for label in classes.maps[1:]}
+    outline_levels = {label: thresholds[label] for label in maps}
 
     for state in classes.states:
         labelled_cases = _cases_for(state, cases)
@@ -135,7 +136,7 @@ def _read_case(networks: Networks, sample: Sample) -> _Case:
 def _cases_for(label: str, cases: Sequence[_Case]) -> list[_Case]:
     """Return the cases that were labelled for a class: only people's, where they labelled enough of it."""
     labelled = [case for case in cases if label in case.sample.known]
-    by_people = [case for case in labelled if label not in case.sample.model_labelled]
+    by_people = [case for case in labelled if case.sample.labelled_by_people(label)]
     return by_people if _count_instances(label, by_people) >= _ENOUGH_FROM_PEOPLE else labelled
 
 

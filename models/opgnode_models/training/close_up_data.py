@@ -1,17 +1,19 @@
 """Augmented close-ups of single teeth and their targets, for the close-up network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opgnode_models.datasets.samples import Annotation, Sample, load_grey
-from opgnode_models.detection import is_number
+from opgnode_models.datasets.teeth import index_of_tooth
+from opgnode_models.detection import OUTLINE_OF_STATE, Box, is_number
 from opgnode_models.inference.close_up import close_up_source, close_up_window, standardise_crop
-from opgnode_models.networks.modules import LESION_MAPS
 from opgnode_models.training.augmentation import RandomWarp, vary_exposure, vary_gain
 from opgnode_models.training.batches import Example, cached_images, draw_indices, draw_regions
 from opgnode_models.training.masks import downsample
-from opgnode_models.weights import CROP_SIZE_PX
+from opgnode_models.weights import CLOSE_UP_STRIDE, Classes
 
 DISEASE_OVERSAMPLING = {"caries": 5, "periapical": 8, "bone_loss": 2, "bone_loss_severe": 3}
 """A healthy tooth is drawn with a weight of 1. Each of these states adds so much, and any other state adds 1."""
@@ -22,7 +24,30 @@ _TEETH_PER_IMAGE = 2
 _MAX_TILT_RAD = 0.1
 _LOG_ZOOM = (-0.1, 0.08)
 _GAINS = (0.8, 1.25)
-_MAP_STRIDE = 8
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the teachers say of one state of one tooth."""
+
+    state: str
+    probability: float
+    outline_map: NDArray[np.uint8] | None
+    """Where it lies, from 0 to 255. None if nobody outlined any for them."""
+    window: Box
+    """The part of the image that the map covers."""
+
+
+Lessons = Mapping[tuple[int, int], Sequence[Lesson]]
+"""By a sample's index, and a tooth's place among its teeth."""
+
+
+class ToothImages:
+    """The samples that have teeth, and a cache of the images that their close-ups are cut from."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self.samples = [sample for sample in samples if sample.teeth]
+        self.source = cached_images(self.samples, lambda sample: close_up_source(load_grey(sample.file)))
 
 
 class CloseUpDataset:
@@ -32,15 +57,20 @@ class CloseUpDataset:
     |---|---|
     | `image` | The standardised close-up, crown at the top |
     | `states`, `absence_weights` | The tooth's states, and how far the absence of each can be trusted |
-    | `maps`, `map_mask` | The lesions at stride 8, and whether the labels say anything of them there |
+    | `maps`, `map_mask` | Its lesions and restorations at stride 8, and whether anything is known of them there |
+
+    A lesson takes the place of a model's label, or of none. It is averaged with a person's.
     """
 
-    def __init__(self, samples: Sequence[Sample], states: Sequence[str]) -> None:
-        self.samples = [sample for sample in samples if sample.teeth and not sample.known.isdisjoint(states)]
-        self.states = states
-        self._image_at = cached_images(self.samples, lambda sample: close_up_source(load_grey(sample.file)))
-        self._all_indices = list(range(len(self.samples)))
-        trusted = [index for index, sample in enumerate(self.samples) if sample.trust_in_absence("caries") == 1]
+    def __init__(self, images: ToothImages, classes: Classes, lessons: Lessons | None = None) -> None:
+        self.images = images
+        self.states = classes.states
+        self.maps = classes.close_up_maps
+        self._size_px = classes.input.close_up_px
+        self._lessons = lessons or {}
+        samples = dict(enumerate(images.samples))
+        self._all_indices = [index for index, one in samples.items() if lessons or one.known.intersection(self.states)]
+        trusted = [index for index in self._all_indices if samples[index].labelled_by_people("caries")]
         self._trusted_indices = trusted or self._all_indices
 
     def draw_batch(self, rng: np.random.Generator) -> list[Example]:
@@ -52,34 +82,65 @@ class CloseUpDataset:
         indices += self._draw_images(self._all_indices, _OTHER_IMAGES_PER_BATCH, rng)
         examples = []
         for index in indices:
-            teeth = self.samples[index].teeth
-            weights = [_drawing_weight(tooth) for tooth in teeth]
-            for drawn in draw_indices(weights, _TEETH_PER_IMAGE, rng):
-                examples.append(self.example(index, teeth[drawn], rng))
+            places = range(len(self.images.samples[index].teeth))
+            weights = [_drawing_weight(self._targets(index, place)) for place in places]
+            examples += [self.example(index, place, rng) for place in draw_indices(weights, _TEETH_PER_IMAGE, rng)]
         return examples
 
-    def example(self, index: int, tooth: Annotation, rng: np.random.Generator) -> Example:
-        """Cut and augment one tooth of the sample at `index`."""
-        sample = self.samples[index]
-        number = tooth.label if is_number(tooth.label) else None
-        window = close_up_window(tooth.box, number)
-        warp = RandomWarp.draw(window, CROP_SIZE_PX, rng, max_tilt_rad=_MAX_TILT_RAD, log_zoom=_LOG_ZOOM)
-        image = warp.map_image(self._image_at(index))
-        grey = standardise_crop(vary_exposure(image, rng))
+    def example(self, index: int, place: int, rng: np.random.Generator) -> Example:
+        """Cut and augment the tooth at `place` in the sample at `index`."""
+        sample = self.images.samples[index]
+        tooth = sample.teeth[place]
+        warp = RandomWarp.draw(window_of(tooth), self._size_px, rng, max_tilt_rad=_MAX_TILT_RAD, log_zoom=_LOG_ZOOM)
+        grey = standardise_crop(vary_exposure(warp.map_image(self.images.source(index)), rng))
         grey = vary_gain(grey, rng, _GAINS)
-        maps, map_mask = draw_regions(sample, LESION_MAPS, warp)
+        targets = self._targets(index, place)
+        trust = dict(zip(self.states, sample.absence_weights(tooth, self.states), strict=True))
+        maps, map_mask = draw_own_regions(sample, tooth, self.maps, warp)
+        for lesson in self._lessons.get((index, place), ()):
+            trust[lesson.state] = 1
+            outline = OUTLINE_OF_STATE[lesson.state]
+            if lesson.outline_map is not None and outline in self.maps and not sample.labelled_by_people(outline):
+                maps[self.maps.index(outline)] = warp.map_image(lesson.outline_map, covering=lesson.window) / 255
+                map_mask[self.maps.index(outline)] = 1
         return {
             "image": grey[None],
-            "states": np.array([state in tooth.states for state in self.states], np.float32),
-            "absence_weights": np.array(sample.absence_weights(tooth, self.states), np.float32),
-            "maps": downsample(maps, _MAP_STRIDE),
-            "map_mask": downsample(map_mask, _MAP_STRIDE),
+            "states": np.array([targets.get(state, 0) for state in self.states], np.float32),
+            "absence_weights": np.array([trust[state] for state in self.states], np.float32),
+            "maps": downsample(maps, CLOSE_UP_STRIDE),
+            "map_mask": downsample(map_mask, CLOSE_UP_STRIDE),
         }
 
+    def _targets(self, index: int, place: int) -> dict[str, float]:
+        """Return the probability of each state that a tooth may have."""
+        sample = self.images.samples[index]
+        tooth = sample.teeth[place]
+        targets = dict.fromkeys(tooth.states, 1.0)
+        for lesson in self._lessons.get((index, place), ()):
+            is_judged = sample.labelled_by_people(lesson.state) and lesson.state not in tooth.possible
+            label = targets.get(lesson.state, 0) if is_judged else lesson.probability
+            targets[lesson.state] = (label + lesson.probability) / 2
+        return targets
+
     def _draw_images(self, pool: Sequence[int], count: int, rng: np.random.Generator) -> list[int]:
-        weights = [self.samples[index].weight for index in pool]
+        weights = [self.images.samples[index].weight for index in pool]
         return [pool[drawn] for drawn in draw_indices(weights, count, rng)]
 
 
-def _drawing_weight(tooth: Annotation) -> int:
-    return 1 + sum(DISEASE_OVERSAMPLING.get(state, 1) for state in set(tooth.states))
+def window_of(tooth: Annotation) -> Box:
+    """Return a labelled tooth's `close_up_window`."""
+    return close_up_window(tooth.box, tooth.label if is_number(tooth.label) else None)
+
+
+def draw_own_regions(
+    sample: Sample, tooth: Annotation, labels: Sequence[str], warp: RandomWarp
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Do as `draw_regions`, but leave out what belongs to the tooth's neighbours."""
+    teeth = sample.teeth
+    place = teeth.index(tooth)
+    own = [one for one in sample.objects if one.label in labels and index_of_tooth(one, teeth) == place]
+    return draw_regions(sample.model_copy(update={"objects": own}), labels, warp)
+
+
+def _drawing_weight(targets: Mapping[str, float]) -> float:
+    return 1 + sum(DISEASE_OVERSAMPLING.get(state, 1) * probability for state, probability in targets.items())

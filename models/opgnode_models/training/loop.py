@@ -39,8 +39,6 @@ def fit(network: nn.Module, stage: Stage, batch_loss: BatchLoss, *, backbone: tu
     network.to(stage.device).train()
     optimiser = _make_optimiser(network, backbone)
     resumed_steps = load_checkpoint(stage.checkpoint, network, optimiser) if stage.checkpoint.exists() else 0
-    device_type = torch.device(stage.device).type
-    use_bfloat16 = _has_fast_bfloat16(device_type)
     saved_at = time.monotonic()
     average_loss = 0.0
     for step in range(resumed_steps + 1, stage.steps + 1):
@@ -48,7 +46,7 @@ def fit(network: nn.Module, stage: Stage, batch_loss: BatchLoss, *, backbone: tu
             group["lr"] = stage.learning_rate * _schedule(step, stage.steps) * group["rate_factor"]
         torch.manual_seed(step)
         rng = np.random.default_rng([step, *stage.name.encode()])
-        with torch.autocast(device_type, torch.bfloat16, enabled=use_bfloat16):
+        with in_fast_precision(stage.device):
             loss = batch_loss(rng)
         if _take_step(network, optimiser, loss):
             average_loss += (loss.item() - average_loss) / min(step - resumed_steps, _LOSS_AVERAGE_STEPS)
@@ -57,6 +55,12 @@ def fit(network: nn.Module, stage: Stage, batch_loss: BatchLoss, *, backbone: tu
             saved_at = time.monotonic()
         stage.progress(stage.name, step, stage.steps, average_loss)
     network.eval()
+
+
+def in_fast_precision(device: str) -> torch.autocast:
+    """Return a context in which torch computes in bfloat16, if that is faster on the device."""
+    device_type = torch.device(device).type
+    return torch.autocast(device_type, torch.bfloat16, enabled=_has_fast_bfloat16(device_type))
 
 
 def save_checkpoint(file: Path, network: nn.Module, optimiser: Optimizer, step: int) -> None:

@@ -19,10 +19,10 @@ from torch import Tensor
 
 from opgnode_models.datasets.samples import load_grey
 from opgnode_models.inference.passes import at_input_size, standardise
-from opgnode_models.networks.modules import LESION_MAPS, CloseUpNetwork, WholeImageNetwork
+from opgnode_models.networks.modules import CloseUpNetwork, WholeImageNetwork
 from opgnode_models.networks.tensors import split_tensors
 from opgnode_models.training.model_card import MODEL_CARD_FILE
-from opgnode_models.weights import CROP_SIZE_PX, INPUT_SIZE_PX, Classes, Weights, open_weights
+from opgnode_models.weights import CLOSE_UP_STRIDE, INPUT_SIZE_PX, Classes, Weights, open_weights
 
 BUNDLE_FOLDER = "monai_bundle"
 
@@ -46,9 +46,12 @@ def write_monai_bundle(folder: Path) -> None:
     config = _inference_config(weights.classes)
     if "close_up" in tensors:
         states = weights.classes.states
+        maps = weights.classes.close_up_maps
+        size_px = weights.classes.input.close_up_px
         torch.save(tensors["close_up"], bundle / "models" / "close_up.pt")
-        metadata["close_up_data_format"] = _data_format(CROP_SIZE_PX, pred=(states, None), maps=(LESION_MAPS, 8))
-        config["close_up_def"] = {"_target_": _import_path(CloseUpNetwork), "states": len(states)}
+        metadata["close_up_data_format"] = _data_format(size_px, pred=(states, None), maps=(maps, CLOSE_UP_STRIDE))
+        arguments = {"states": len(states), "maps": len(maps), "size_px": size_px}
+        config["close_up_def"] = {"_target_": _import_path(CloseUpNetwork), **arguments}
 
     _write_json(bundle / "configs" / "metadata.json", metadata)
     _write_json(bundle / "configs" / "inference.json", config)

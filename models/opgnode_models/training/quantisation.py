@@ -17,11 +17,11 @@ from opgnode_models.networks.graphs import load_graph, without_annotations
 from opgnode_models.networks.onnx_runtime import LOG_ERRORS_ONLY, PIXELS_INPUT, library
 from opgnode_models.networks.runtimes import load_networks
 from opgnode_models.networks.tensors import Forward, read_tensors
-from opgnode_models.weights import CROP_SIZE_PX, NetworkName, Weights
+from opgnode_models.weights import NetworkName, Weights
 
 _Batches = list[NDArray[np.float32]]
 
-_KEPT_IN_FP32 = {"classes.weight", "maps.weight", "verdicts.weight", "attention.weight"}
+_KEPT_IN_FP32 = {"classes.weight", "maps.weight", "verdicts.weight", "attention.weight", "lesions.weight"}
 """The last layers, so that logits and boxes are not rounded. The attention layers stay in fp32 too."""
 
 
@@ -46,7 +46,7 @@ def _record_inputs(weights: Weights, images: Iterable[Grey]) -> dict[NetworkName
     recorded = replace(networks, whole=_recording(networks.whole, whole_inputs), close_up=close_up)
     for image in images:
         infer(recorded, [PreparedImage(image)])
-    width_px, height_px = CROP_SIZE_PX
+    width_px, height_px = weights.classes.input.close_up_px
     stand_ins = [pixels[..., -height_px:, :width_px].copy() for pixels in whole_inputs]
     return {"whole": whole_inputs, "close_up": close_up_inputs or stand_ins}
 

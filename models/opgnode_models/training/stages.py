@@ -41,17 +41,20 @@ def fit_whole_image(
 
 
 def fit_close_up(network: nn.Module, dataset: CloseUpDataset, stage: Stage, *, keep: Collection[str] = ()) -> None:
-    """Train the close-up network in place. For the states in `keep`, the teacher's probabilities are the targets."""
+    """Train the close-up network in place. For the classes in `keep`, its first probabilities are the targets."""
     network.to(memory_format=torch.channels_last)
     teacher = _frozen_copy(network, stage.device) if keep else None
     kept = [index for index, state in enumerate(dataset.states) if state in keep]
+    kept_maps = [index for index, label in enumerate(dataset.maps) if label in keep]
 
     def batch_loss(rng: np.random.Generator) -> Tensor:
         batch = collate(dataset.draw_batch(rng), stage.device)
         if teacher is not None:
-            taught_logits, _ = teacher(batch["image"])
+            taught_logits, taught_maps = teacher(batch["image"])
             batch["states"][:, kept] = taught_logits[:, kept].sigmoid()
             batch["absence_weights"][:, kept] = 1
+            batch["maps"][:, kept_maps] = taught_maps[:, kept_maps].sigmoid()
+            batch["map_mask"][:, kept_maps] = 1
         return close_up_loss(network(batch["image"]), batch, dataset.states)
 
     fit(network, stage, batch_loss)

@@ -32,6 +32,11 @@ def train(
     ] = None,
     steps: Annotated[int, Option(min=0, help="For the whole-image network or the expert, 4 images each.")] = 2000,
     close_up_steps: Annotated[int, Option(min=0, help="For the close-up network, 32 teeth each.")] = 3000,
+    teachers: Annotated[
+        list[str] | None,
+        Option("--teacher", metavar="NAME", help="A backbone of timm, to teach the close-up network. Repeatable."),
+    ] = None,
+    teacher_steps: Annotated[int, Option(min=1, help="For each teacher, 32 teeth each.")] = 2400,
     renames: options.Renames = None,
     images: options.SourceImages = None,
     device: options.Device = None,
@@ -40,6 +45,8 @@ def train(
 ) -> None:
     """Train weights from labelled radiographs, choose their thresholds, and write their card."""
     _check_flags(expert, name, terms)
+    if teachers and (expert or not close_up_steps):
+        raise OperatorError("--teacher teaches the close-up network, which --expert and --close-up-steps 0 leave out")
     require_extra("rfdetr" if expert else "train", "training an RF-DETR expert" if expert else "training")
 
     from opgnode.tools.evaluation import output
@@ -54,6 +61,8 @@ def train(
         start=start,
         steps=steps,
         close_up_steps=close_up_steps,
+        teachers=tuple(teachers or ()),
+        teacher_steps=teacher_steps if teachers else 0,
         device=settings.device,
         name=name.strip(),
         terms=terms,

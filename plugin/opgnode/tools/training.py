@@ -33,6 +33,8 @@ class TrainingOptions:
     start: Path | None
     steps: int
     close_up_steps: int
+    teachers: tuple[str, ...] = ()
+    teacher_steps: int = 0
     device: str
     name: str
     terms: str
@@ -54,14 +56,14 @@ def train_weights(
     inherited = _starting_card(options)
     training, validation, dropped = split(samples)
     say(f"{len(training)} to train on {run.device}, {len(validation)} to validate; {dropped} dropped as copies.")
-    with run.resumable(samples, options.starting_weights, options.expert, options.steps, options.close_up_steps):
+    steps = {"steps": options.steps, "close_up_steps": options.close_up_steps, "teacher_steps": options.teacher_steps}
+    with run.resumable(samples, options.starting_weights, options.expert, options.teachers, steps):
         if options.expert:
             train_expert(run, options.expert, training, start=options.start, steps=options.steps)
             _, evaluated = _evaluate_draft(run, options.expert, validation, "calibrating")
             choose_thresholds(run.draft, evaluated)
         else:
-            steps = {"steps": options.steps, "close_up_steps": options.close_up_steps}
-            train_bundled(run, training, validation, start=options.start or BUNDLED, **steps)
+            train_bundled(run, training, validation, start=options.start or BUNDLED, teachers=options.teachers, **steps)
         labels, evaluated = _evaluate_draft(run, options.expert, validation, "measuring")
         results = measure(evaluated, labels) if evaluated else []
         unmeasured = {label for label in labels if not is_number(label)} - {row.name for row in results}
@@ -128,4 +130,5 @@ def _origin(options: TrainingOptions, inherited: Card | None) -> str:
         source = "DINOv2"
     if options.expert:
         return f"Trained from {source} for {options.steps} steps."
-    return f"Trained from {source} for {options.steps} steps and {options.close_up_steps} close-up steps."
+    taught = f", taught by {', '.join(Path(name).name for name in options.teachers)}" if options.teachers else ""
+    return f"Trained from {source} for {options.steps} steps and {options.close_up_steps} close-up steps{taught}."

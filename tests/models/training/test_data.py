@@ -71,16 +71,16 @@ def test_mirroring_swaps_the_number_for_rfdetr(left_molar):
 
 
 def test_an_outline_follows_its_pixels_in_whole_images_and_in_close_ups(bright_lesion, classes):
-    from opgnode_models.training.close_up_data import CloseUpDataset
+    from opgnode_models.training.close_up_data import CloseUpDataset, ToothImages
     from opgnode_models.training.whole_image_data import WholeImageDataset
 
     whole_images = WholeImageDataset([bright_lesion], classes)
-    close_ups = CloseUpDataset([bright_lesion], classes.states)
+    close_ups = CloseUpDataset(ToothImages([bright_lesion]), classes)
     for seed in SEEDS:
         example = whole_images.example(0, np.random.default_rng(seed))
         lesion_map = example["maps"][classes.maps.index("caries_lesion")]
         assert centre(lesion_map) == pytest.approx(centre(bright(example["image"][0])), abs=0.005)
-        example = close_ups.example(0, bright_lesion.teeth[0], np.random.default_rng(seed))
+        example = close_ups.example(0, 0, np.random.default_rng(seed))
         assert centre(example["maps"][0]) == pytest.approx(centre(bright(example["image"][0])), abs=0.02)
 
 
@@ -94,10 +94,11 @@ def test_a_class_that_a_source_does_not_label_gets_no_loss_there(left_molar, cla
 
 
 def test_a_batch_depends_on_its_generator_and_not_on_earlier_batches(bright_lesion, classes):
-    from opgnode_models.training.close_up_data import CloseUpDataset
+    from opgnode_models.training.close_up_data import CloseUpDataset, ToothImages
     from opgnode_models.training.whole_image_data import WholeImageDataset
 
-    for dataset in (WholeImageDataset([bright_lesion], classes), CloseUpDataset([bright_lesion], classes.states)):
+    close_ups = CloseUpDataset(ToothImages([bright_lesion]), classes)
+    for dataset in (WholeImageDataset([bright_lesion], classes), close_ups):
         first = dataset.draw_batch(np.random.default_rng(1))
         other = dataset.draw_batch(np.random.default_rng(2))
         np.testing.assert_equal(dataset.draw_batch(np.random.default_rng(1)), first)
@@ -121,7 +122,7 @@ def test_the_cache_keeps_what_fits_and_names_a_file_that_has_gone(tmp_path, monk
 
 
 def test_what_is_only_possible_is_neither_taught_nor_ruled_out(bright_lesion, classes):
-    from opgnode_models.training.close_up_data import CloseUpDataset
+    from opgnode_models.training.close_up_data import CloseUpDataset, ToothImages
     from opgnode_models.training.whole_image_data import WholeImageDataset
 
     tooth, lesion = bright_lesion.objects
@@ -130,7 +131,7 @@ def test_what_is_only_possible_is_neither_taught_nor_ruled_out(bright_lesion, cl
     sample = with_states_on_teeth(sample, find_teeth=None)
     rng = np.random.default_rng(0)
     whole = WholeImageDataset([sample], classes).example(0, rng)
-    close_up = CloseUpDataset([sample], classes.states).example(0, sample.teeth[0], rng)
+    close_up = CloseUpDataset(ToothImages([sample]), classes).example(0, 0, rng)
 
     for example, channel in ((whole, classes.maps.index("caries_lesion")), (close_up, 0)):
         assert not example["states"].any()

@@ -96,9 +96,9 @@ def test_the_close_up_network_learns_which_tooth_has_the_filling(two_teeth, stag
     monkeypatch.setattr(close_up_data, "_OTHER_IMAGES_PER_BATCH", 2)
     torch.manual_seed(0)
     network = CloseUpNetwork(states=len(CLASSES.states))
-    dataset = close_up_data.CloseUpDataset([two_teeth], CLASSES.states)
+    dataset = close_up_data.CloseUpDataset(close_up_data.ToothImages([two_teeth]), CLASSES)
     rng = np.random.default_rng(FIXED_SEED)
-    batch = collate([dataset.example(0, tooth, rng) for tooth in two_teeth.teeth * 6], "cpu")
+    batch = collate([dataset.example(0, place, rng) for place in (0, 1) * 6], "cpu")
 
     def lead_of_the_filled_tooth():
         logits, _ = with_batch_statistics(network, batch["image"])
