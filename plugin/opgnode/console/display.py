@@ -209,6 +209,7 @@ def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> l
             continue  # another edit has settled it
         finding = included.get(tracked.finding.id, tracked.finding)
         has_moved = tracked.origin != "added" and tracked.original.location != finding.location
+        is_unrated = finding.by_reviewer or finding.possible or finding.term.derived or tracked.origin == "uncertain"
         row = FindingRow(
             id=finding.id,
             field=finding.field,
@@ -224,7 +225,7 @@ def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> l
             is_new=finding.triple in new,
             verdict=tracked.verdict,
             included=finding.id in included,
-            confidence=None if finding.by_reviewer else finding.confidence,
+            confidence=None if is_unrated else finding.confidence,
             words=prose.describe_with_side(edited, finding.model_copy(update={"span": ()})),
             outlines=[edited.source.view.to_standard(outline) for outline in finding.outlines],
             evidence=_evidence_lines(edited, tracked.original) + _vote_lines(edited, tracked.original),
@@ -243,7 +244,7 @@ def _tracked_bridge(copy: WorkingCopy, bridge: Finding) -> TrackedFinding:
 def _group(tracked: TrackedFinding) -> Group:
     if tracked.origin == "uncertain":
         return "uncertain"
-    return "missing" if tracked.finding.term is MISSING else _GROUPS.get(tracked.finding.term.priority, "note")
+    return "missing" if tracked.finding.term is MISSING else _GROUPS.get(tracked.original.priority, "note")
 
 
 def _evidence_lines(report: Report, finding: Finding) -> list[str]:

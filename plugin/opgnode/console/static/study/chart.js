@@ -33,7 +33,8 @@ export function chart(workspace) {
 
   /** @param {Tooth} tooth */
   function cell(tooth) {
-    const terms = [...new Set(rows.filter((row) => row.location === tooth.fdi).map(termOf))];
+    const own = rows.filter((row) => row.location === tooth.fdi);
+    const terms = [...new Set(own.map(termOf))];
     const symbols = terms.map((term) => term.symbol && h("i", { style: { "--colour": term.colour } }, term.symbol));
     const description = [longName(tooth.fdi), ...terms.map((term) => term.words)].join(". ");
     const content = [h("b", {}, shortName(tooth.fdi)), h("span", {}, symbols)];
@@ -41,7 +42,7 @@ export function chart(workspace) {
       key: tooth.fdi,
       class: [
         !outlined.has(tooth.fdi) && "absent",
-        terms.some((term) => term.needs_attention) && "attention",
+        own.some((row) => termOf(row).needs_attention && row.group !== "note") && "attention",
         workspace.selection.named?.includes(tooth.fdi) && "named",
       ],
       style: { "grid-area": `${gridRow(tooth)} / ${gridColumn(tooth)}` },
