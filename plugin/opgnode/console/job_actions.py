@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from opgnode.access import audit
 from opgnode.console.current_job import CurrentJob, Settler, Signer
 from opgnode.console.login import CurrentNode, Wake
-from opgnode.jobs.retry import reread_job, retry_job, withdraw_job
+from opgnode.jobs.retry import confirm_removal, reread_job, retry_job, withdraw_job
 from opgnode.patients.identity import Assignment
-from opgnode.storage.ledger.schema import HAS_RESULTS
+from opgnode.storage.ledger.schema import HAS_RESULTS, State
 from opgnode_reporting.view import OrientationStep
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["jobs"])
@@ -31,11 +31,16 @@ class PatientAssignment(BaseModel):
 
 @router.post("/retry")
 def retry(user: Settler, record: CurrentJob, node: CurrentNode, wake: Wake, force: _Flag = False) -> str:
-    """Try a job again, as `opgnode jobs retry` does. With `force`, a withheld image is read anyway."""
+    """Try a job again, as `opgnode jobs retry` does. That also releases what a restore holds, or a folder's history.
+
+    With `force`, a withheld or a quarantined image is read anyway.
+    """
     job = record.job
     again = reread_job if force and job.state in HAS_RESULTS else retry_job
+    is_held = job.state is State.SEALED and (job.may_be_stale or job.from_history)
+    action = "forced a reading" if force else "released it" if is_held else "retried"
     outcome = again(node, job.id, force=force)
-    audit.note(node.ledger, user, "forced a reading" if force else "retried", job.id)
+    audit.note(node.ledger, user, action, job.id)
     wake()
     return outcome
 
@@ -67,3 +72,9 @@ def withdraw(reason: _Comment, user: Settler, record: CurrentJob, node: CurrentN
     outcome = withdraw_job(node, record.job.id, reason, user)
     wake()
     return outcome
+
+
+@router.post("/removal")
+def confirm_removal_by_hand(user: Settler, record: CurrentJob, node: CurrentNode) -> str:
+    """Confirm that what a withdrawn job left at its destinations has been removed there."""
+    return confirm_removal(node, record.job.id, user)

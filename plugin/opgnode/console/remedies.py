@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 
 from opgnode import causes
-from opgnode.storage.ledger.outbox import CHART_KINDS
+from opgnode.storage.ledger.outbox import CHART_KINDS, REMOVAL, reasons_of
 from opgnode.storage.ledger.schema import HAS_RESULTS, Delivery, Job, State
 from opgnode_reporting.reasons import VERBATIM, Cause, Parameter, Reason, Remedy
 from opgnode_reporting.wording import Wording
@@ -37,14 +37,17 @@ def delivery_notes(owed: Iterable[Delivery], problems: dict[str, Reason], wordin
     """Return why a job's deliveries are still owed, once for each destination. `problems` are the destinations' own."""
     refused_kinds: dict[tuple[str, Reason], list[str]] = {}
     for delivery in owed:
-        for reason in delivery.reasons or [problems.get(delivery.destination, _ON_ITS_WAY())]:
+        for reason in reasons_of(delivery, problems) or [_ON_ITS_WAY()]:
             kinds = refused_kinds.setdefault((delivery.destination, reason), [])
-            if delivery.reasons and delivery.kind not in CHART_KINDS:
+            if delivery.reasons and delivery.kind not in (*CHART_KINDS, REMOVAL):
                 kinds.append(delivery.kind)
     notes = []
     for (destination, reason), kinds in refused_kinds.items():
         subject = f"{destination} ({', '.join(kinds)})" if kinds else destination
-        notes.append(_note(reason, f"{subject}: {wording.reason(reason)}", (Remedy.RETRY,)))
+        words = wording.reason(reason)
+        note = _note(reason, words if causes.MAY_BE_STALE.matches(reason) else f"{subject}: {words}", (Remedy.RETRY,))
+        if note not in notes:  # a restore holds every destination alike
+            notes.append(note)
     return notes
 
 

@@ -56,6 +56,8 @@ class StudyPage(BaseModel):
     """A job, and its latest report if it has one."""
 
     job: Progress
+    other_jobs: list[WorklistEntry] = []
+    """Those that a person must hold this one against, to settle a conflict or a doubt."""
     report: Report | None = None
     sheet: ReportDisplay | None = None
     previous_job: int | None = None
@@ -87,6 +89,7 @@ def binary_response(media_type: str) -> dict[int | str, dict[str, object]]:
 def study(user: CurrentUser, record: CurrentJob, node: CurrentNode, wording: PageWording) -> StudyPage:
     """Open a job with its latest report. Unless it is signed, its `sheet` compares with what is known now."""
     page = StudyPage(job=_progress(node, record, user, wording))
+    page.other_jobs = _other_jobs(node, page.job, user, wording)
     try:
         if record.revisions:
             report = latest_report(node, record)
@@ -97,6 +100,12 @@ def study(user: CurrentUser, record: CurrentJob, node: CurrentNode, wording: Pag
         page.job.notes.append(wording.reason(error.reason))
     audit.note(node.ledger, user, "viewed", record.job.id, page.report.revision if page.report else None)
     return page
+
+
+def _other_jobs(node: Node, job: WorklistEntry, user: Principal, wording: Wording) -> list[WorklistEntry]:
+    named = dict.fromkeys(note.parameters.get("other") for note in job.reasons if note.remedies)
+    others = [worklist_entry(node, job_id, wording) for job_id in named if isinstance(job_id, int)]
+    return [other for other in others if user.sees(other.site)]
 
 
 def _add_report(page: StudyPage, node: Node, record: JobRecord, report: Report) -> None:

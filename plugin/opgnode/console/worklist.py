@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, and_, exists, or_, select, true
+from sqlalchemy import ColumnElement, and_, or_, select, true
 
 from opgnode.access import audit
 from opgnode.console.login import CurrentNode, CurrentUser, is_poll
@@ -23,7 +23,6 @@ from opgnode.storage.ledger.schema import (
     Delivery,
     DeliveryState,
     DestinationStatus,
-    Image,
     Job,
     Signature,
     State,
@@ -103,7 +102,7 @@ class Worklist(BaseModel):
 
 @router.post("/worklist")
 def worklist(query: Query, user: CurrentUser, request: Request, node: CurrentNode, wording: PageWording) -> Worklist:
-    """List jobs: exact matches, stuck jobs and urgent findings first, then the newest.
+    """List jobs: exact matches, stuck jobs and urgent findings first, then the newest, then a folder's history.
 
     It is a POST, to keep names out of URLs.
     """
@@ -131,34 +130,38 @@ def worklist_entry(node: Node, job_id: int, wording: Wording) -> WorklistEntry:
 def _in_order(node: Node, show: str, wanted: ColumnElement[bool], count: int) -> list[int]:
     """Return the IDs of the first jobs. Each condition is asked for alone, so that an index answers it at any size."""
     needs_operator = _stuck_conditions(node, quarantined_since=node.ledger.now() - _QUARANTINE_ON_TOP_S)
-    on_top = [*needs_operator, Job.attention == Attention.URGENT.value]
-    below = [Job.attention == Attention.WAITING.value if show == "open" else true()]
-    if show == "stuck":
-        on_top = needs_operator
-        below = _stuck_conditions(node)
+    is_urgent = Job.attention == Attention.URGENT.value
+    is_waiting = Job.attention == Attention.WAITING.value
+    on_top = [*needs_operator, is_urgent & ~Job.from_history]
+    tiers = [on_top, [true()]]
+    if show == "open":
+        tiers = [on_top, [is_waiting & ~Job.from_history], [is_urgent], [is_waiting]]
+    elif show == "stuck":
+        tiers = [needs_operator, _stuck_conditions(node)]
     elif show == "signed":
         wanted = and_(wanted, IS_SIGNED)
     job_ids: list[int] = []
     with node.ledger.read() as session:
-        for conditions in (on_top, below):
+        for conditions in tiers:
             found: set[int] = set()
             for condition in conditions:
                 newest = select(Job.id).where(condition, wanted).order_by(Job.id.desc())
                 found.update(session.scalars(newest.limit(count + len(job_ids))))
             job_ids += sorted(found.difference(job_ids), reverse=True)
+            if len(job_ids) >= count:
+                break
     return job_ids[:count]
 
 
 def _stuck_conditions(node: Node, quarantined_since: float = 0) -> list[ColumnElement[bool]]:
     """Return the conditions, any one of which makes a job stuck."""
     is_late = and_(Job.updated_at < node.ledger.now() - _STUCK_AFTER_S, ~Job.background)
-    has_sound_copy = exists().where(Image.sop_instance_uid == Job.sop_instance_uid, Image.job_id > Job.id)
     failing = select(DestinationStatus.destination).where(DestinationStatus.problem.is_not(None))
     is_failing = or_(Delivery.destination.in_(failing), Delivery.reasons != ())
     held_up = select(Delivery.job_id).where(Delivery.state == DeliveryState.PENDING, ~Delivery.background, is_failing)
     return [
         and_(Job.state == State.FAILED, ~Job.uploaded),
-        and_(Job.state == State.QUARANTINED, ~Job.uploaded, Job.updated_at > quarantined_since, ~has_sound_copy),
+        and_(Job.state == State.QUARANTINED, ~Job.uploaded, Job.updated_at > quarantined_since),
         Job.id.in_(held_up),
         and_(Job.state.in_(UNDER_WAY), is_late),
         and_(has_delivery_in(DeliveryState.PENDING), is_late),

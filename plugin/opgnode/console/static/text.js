@@ -70,11 +70,31 @@ export function isBeingRead({ state }) {
 }
 
 /**
+ * Say whether the job, or one of its deliveries, has a reason with this code.
+ * @param {Job} job
+ * @param {string} code
+ */
+export function hasReason({ reasons }, code) {
+  return reasons.some((reason) => reason.code === code);
+}
+
+/**
+ * Say whether the job's image contradicts what the node has, so that a person must have it read or withdraw it.
+ * @param {Job} job
+ */
+export function isConflict({ state, remedies }) {
+  return state === "QUARANTINED" && remedies.includes("withdraw");
+}
+
+/**
  * Return the job's status as a reader would put it.
  * @param {Job} job
  */
 export function statusText(job) {
   if (job.identity_doubt) return t("Patient in doubt");
+  if (job.remedies.includes("confirm_removal")) return t("Remove by hand");
+  if (hasReason(job, "may_be_stale")) return t("Held");
+  if (isConflict(job)) return t("To decide");
   if (job.stuck) return t("Stuck");
   if (job.state === "WITHDRAWN") return t("Withdrawn");
   if (job.signed_by) return t("Signed by {name}", { name: job.signed_by });

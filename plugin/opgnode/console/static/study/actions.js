@@ -1,9 +1,9 @@
-// What a user can do to a job besides signing it: have it read again, assign its patient, or withdraw it.
+// What a user can do to a job besides signing it: have it read again, assign its patient, release or withdraw it.
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
 import { capitalised, t, toTranslate } from "../language.js";
-import { isBeingRead, patientLine } from "../text.js";
+import { hasReason, isBeingRead, isConflict, patientLine } from "../text.js";
 import { button, checkbox, input, note, openDialog, showNews } from "../widgets.js";
 
 /** @import { Job, PageContext, Progress } from "../types.js" */
@@ -64,12 +64,24 @@ export function remedies(job, { reload }) {
   const retry = (force = false) => once(() => post("/api/jobs/{job_id}/retry", { force }, { jobId: job.id }));
   const reread = () => once(() => post("/api/jobs/{job_id}/orientation", { steps: [] }, { jobId: job.id }));
   const isWithdrawn = job.state === "WITHDRAWN";
+
+  function readAnyway() {
+    return isConflict(job) ? openConflictDialog(job, () => retry(true)) : retry(true);
+  }
+
+  function sendingButton() {
+    if (hasReason(job, "may_be_stale")) return button(t("Release…"), () => openReleaseDialog(job, reload));
+    if (offers("retry") && !hasReason(job, "from_history")) return button(t("Try again"), retry);
+    return (offers("retry") || canBeSent(job)) && button(t("Send it"), retry);
+  }
+
   return [
     advice,
+    offers("confirm_removal") && button(t("Confirm removal…"), () => openRemovalDialog(job, reload)),
     offers("assign_patient") && button(t("Assign patient…"), () => openPatientDialog(job, reload)),
     job.may_sign && likelyOrientation(job) && button(t("Flip or turn…"), () => openOrientationDialog(job, reload)),
-    offers("retry") ? button(t("Try again"), retry) : canBeSent(job) && button(t("Send it"), retry),
-    offers("read_anyway") && !isWithdrawn && button(t("Read it anyway"), () => retry(true)),
+    sendingButton(),
+    offers("read_anyway") && !isWithdrawn && button(t("Read it anyway"), readAnyway),
     job.may_sign && offers("read_again") && button(t("Read it again"), reread),
     offers("withdraw") && button(t("Withdraw…"), () => openWithdrawalDialog(job, reload)),
     isWithdrawn && job.has_pixels && button(t("Read it again, as a new job"), () => retry(true)),
@@ -168,4 +180,48 @@ function openWithdrawalDialog(job, reload) {
     input(t("Reason"), "reason", { required: true, maxlength: 200 }),
   ];
   openDialog(t("Withdraw this study"), body, { label: t("Withdraw"), run: withdraw });
+}
+
+/**
+ * @param {Job} job
+ * @param {() => Promise<void>} read
+ */
+function openConflictDialog(job, read) {
+  const body = [patientLine(job), h("p", { class: "alarm" }, `${capitalised(job.notes.join("; "))}.`)];
+  openDialog(t("Is this the right patient?"), body, { label: t("Read it anyway"), run: read });
+}
+
+/**
+ * @param {Job} job
+ * @param {() => void} reload
+ */
+function openReleaseDialog(job, reload) {
+  async function release() {
+    await post("/api/jobs/{job_id}/retry", { force: false }, { jobId: job.id });
+    reload();
+  }
+
+  const body = [
+    patientLine(job),
+    note(t("The node may have lost what happened to this study. If so, releasing it replaces or doubles a report.")),
+    checkbox(t("I have checked that no destination has a later report of this study, or its withdrawal"), {
+      required: true,
+    }),
+  ];
+  openDialog(t("Release the results"), body, { label: t("Release"), run: release });
+}
+
+/**
+ * @param {Job} job
+ * @param {() => void} reload
+ */
+function openRemovalDialog(job, reload) {
+  async function confirm() {
+    await post("/api/jobs/{job_id}/removal", {}, { jobId: job.id });
+    reload();
+  }
+
+  const tasks = job.reasons.filter(({ remedies: named }) => named.includes("confirm_removal"));
+  const body = [patientLine(job), tasks.map(({ words }) => checkbox(words, { required: true }))];
+  openDialog(t("Tick what you have done"), body, { label: t("Confirm"), run: confirm });
 }

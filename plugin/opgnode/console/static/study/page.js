@@ -26,6 +26,11 @@ const DELIVERY_STATES = {
   failing: toTranslate("not delivered"),
   not_sent: toTranslate("not sent"),
 };
+const WITHDRAWAL_STATES = {
+  ...DELIVERY_STATES,
+  delivered: toTranslate("taken back"),
+  failing: toTranslate("not taken back"),
+};
 
 /**
  * Show a job in `root`, and follow its progress.
@@ -69,7 +74,7 @@ export async function showStudyPage(root, jobId, context) {
  */
 function patientBanner({ job, report, sheet }, buttons) {
   const deliveries = job.destinations.map(({ name, state }) => {
-    const words = job.state === "WITHDRAWN" && state === "delivered" ? t("taken back") : t(DELIVERY_STATES[state]);
+    const words = t((job.state === "WITHDRAWN" ? WITHDRAWAL_STATES : DELIVERY_STATES)[state]);
     return h("small", { class: state === "failing" && "alarm" }, `${destinationName({ name })}: ${words}`);
   });
   return h(
@@ -114,6 +119,7 @@ function notices(study, job, context) {
     { class: "notices", "aria-live": "polite" },
     !isReadAgain && warnings.map((warning) => notice(warning)),
     needsStatus && notice(`${capitalised(status)}. `, remedies(job, context)),
+    job.remedies.length > 0 && study.other_jobs.map(otherJobNotice),
     report && imageNotice && notice(t(imageNotice)),
     study.carried_over && notice(t("Your unsigned edits were carried over from the revision before.")),
     study.left_behind.length > 0 &&
@@ -124,6 +130,13 @@ function notices(study, job, context) {
       ),
     isOutdated && notice(t("There is a newer revision. Your edits go along."), button(t("Open it"), context.reload)),
   );
+}
+
+/** @param {Job} other */
+function otherJobNotice(other) {
+  const facts = [studyDetails(other), other.patient && other.file_name, statusText(other)].filter(Boolean).join(" · ");
+  const link = h("a", { href: `#job/${other.id}` }, t("Job {number}", { number: other.id }));
+  return notice(link, ": ", h("b", {}, h("bdi", {}, patientName(other))), ` · ${facts}`);
 }
 
 /** @param {Content[]} content */
