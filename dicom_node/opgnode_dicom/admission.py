@@ -71,7 +71,8 @@ def _check_panoramic(dataset: Dataset) -> None:
     if _PANORAMIC_PROGRAMME.search(programme):
         return
     for problem, pattern in _OTHER_PROGRAMMES.items():
-        if pattern.search(programme):
+        is_extraoral_bitewing = problem is problems.BITEWING and modality == "PX"
+        if pattern.search(programme) and not is_extraoral_bitewing:
             raise problem()
     if modality == "PX":
         return

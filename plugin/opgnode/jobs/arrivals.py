@@ -19,7 +19,7 @@ from opgnode.patients.identifiers import real_issuer
 from opgnode.patients.identity import as_assigned
 from opgnode.patients.person import Person
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.storage.images import stored_header
+from opgnode.storage.images import read_source, stored_header
 from opgnode.storage.ledger import lifecycle
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.queries import job_record
@@ -80,7 +80,7 @@ def classify(node: Node, job: Job, radiograph: Radiograph) -> Verdict:
         elif claims and all(claim.job_id != job.id for claim in claims):
             verdicts = (_against_claim(node, session, job, radiograph, claim) for claim in claims)
             verdict = next(filter(None, verdicts), None) or _against_reused_uid(job, claims)
-        return verdict or _against_same_exposure(node, session, job, radiograph.header)
+        return verdict or _against_same_exposure(node, session, job, radiograph)
 
 
 def misnamed_copies(session: Session, job: Job) -> list[Job]:
@@ -225,7 +225,7 @@ def _against_replaced_file(session: Session, job: Job) -> Verdict | None:
     return None
 
 
-def _against_same_exposure(node: Node, session: Session, job: Job, header: Dataset) -> Verdict:
+def _against_same_exposure(node: Node, session: Session, job: Job, radiograph: Radiograph) -> Verdict:
     """Give one exposure one report, where a unit sends several focal layers of it, or also the raw image.
 
     The first layer is the one to read. So is the processed image, unless the raw one's report is signed already.
@@ -240,22 +240,22 @@ def _against_same_exposure(node: Node, session: Session, job: Job, header: Datas
         if twin.for_processing != job.for_processing:
             if job.for_processing or (is_certain and lifecycle.is_signed(session, twin)):
                 return Verdict(Kind.COPY, reason)
-        elif is_certain and _is_layer_of(node, twin, header):
+        elif is_certain and _is_layer_of(node, twin, radiograph):
             is_racing = twin.state is State.RECEIVED and twin.id > job.id
             return Verdict(Kind.UNDECIDED if is_racing else Kind.COPY, reason)
     raw = [twin for twin in twins if twin.for_processing and not (twin.forced or job.for_processing)]
     return Verdict(Kind.NEW, raw_twin_ids=tuple(twin.id for twin in raw))
 
 
-def _is_layer_of(node: Node, twin: Job, header: Dataset) -> bool:
-    """Return whether an image with a twin's exposure is a layer of it. A time alone proves that only in one series."""
-    if twin.exposure.startswith("IrradiationEventUID"):
-        return True
+def _is_layer_of(node: Node, twin: Job, radiograph: Radiograph) -> bool:
+    """Return whether an image has a twin's series and size. A view that a unit cuts out of the sweep has not."""
     try:
-        twins_header = stored_header(node, job_record(node.ledger, twin.id))
-    except (ImageError, FileNotFoundError):
+        other = read_source(node, twin)
+    except ImageError:
         return False
-    return bool(twins_header.SeriesInstanceUID == header.SeriesInstanceUID)
+    view = radiograph.source.view
+    is_same_size = (other.Rows, other.Columns) == (view.rows, view.columns)
+    return is_same_size and text_of(other, "SeriesInstanceUID") == radiograph.header.SeriesInstanceUID
 
 
 def _is_corrected(old: Dataset, new: Dataset, *, may_add_details: bool) -> bool:

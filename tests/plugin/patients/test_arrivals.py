@@ -192,12 +192,11 @@ def test_a_corrected_copy_of_an_image_that_was_read_anyway_is_read_too(tmp_path)
 
 def test_focal_layers_of_one_exposure_have_one_report_and_a_retake_its_own(tmp_path):
     clinic = Bench(tmp_path)
-    study = {"StudyInstanceUID": "1.2.5", "AcquisitionTime": "101500"}
-    for _ in range(2):
-        clinic.receive(dicom(**study, IrradiationEventUID="1.7"))
-    for series in ("1.2.4", "1.2.4", "1.2.6"):
-        clinic.receive(dicom(**study, SeriesInstanceUID=series))
-    clinic.receive(dicom(**study, IrradiationEventUID="1.8"))
+    series = {"StudyInstanceUID": "1.2.5", "SeriesInstanceUID": "1.2.4", "AcquisitionTime": "101500"}
+    for event in ("1.7", "1.7", None, None, "1.8"):
+        clinic.receive(dicom(**series, IrradiationEventUID=event))
+    clinic.receive(dicom(**series | {"SeriesInstanceUID": "1.2.6"}))
+    clinic.receive(dicom(synthetic(1202), **series))
 
     clinic.work()
 
@@ -208,7 +207,7 @@ def test_focal_layers_of_one_exposure_have_one_report_and_a_retake_its_own(tmp_p
 def test_of_two_layers_that_workers_read_at_once_the_later_gives_way(tmp_path):
     clinic = Bench(tmp_path)
     for _ in range(2):
-        clinic.receive(dicom(StudyInstanceUID="1.2.5", IrradiationEventUID="1.7"))
+        clinic.receive(dicom(StudyInstanceUID="1.2.5", SeriesInstanceUID="1.2.4", IrradiationEventUID="1.7"))
     leased = [jobs.claim(clinic.ledger, State.RECEIVED) for _ in range(2)]
     for job in leased:
         jobs.claim_image(clinic.ledger, job, "pixels")
