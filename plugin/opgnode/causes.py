@@ -208,6 +208,11 @@ IMAGE_REMAINS = Cause(
     "it may have the radiograph under this patient; if that is wrong, move or remove it there, and confirm that",
     remedies=(Remedy.CONFIRM_REMOVAL,),
 )
+FILED_UNDER_OLD_ID = Cause(
+    "filed_under_old_id",
+    "it has results under the image's own patient ID; correct the study's patient there, and confirm that",
+    remedies=(Remedy.CONFIRM_REMOVAL, Remedy.REASSIGN),
+)
 REMOVED_BY_HAND = Cause("removed_by_hand", "the results were removed by hand")
 JOB_WITHDRAWN = Cause("job_withdrawn", "the job was withdrawn")
 LATER_REVISION = Cause("later_revision", "a later revision takes its place")

@@ -45,6 +45,7 @@ class PacsDestination(Destination):
     """Gets the DICOM objects that its settings list, in the source's own study."""
 
     label = "PACS"
+    files_by_study = True
     _settings: Pacs
 
     def __init__(self, settings: Pacs, ae_title: str, data_dir: Path | None = None) -> None:

@@ -77,6 +77,8 @@ class Destination(ABC):
 
     label: ClassVar[str]
     """What people call such a system, such as "PACS"."""
+    files_by_study: ClassVar[bool] = False
+    """Whether results follow their study there, when a person corrects that study's patient."""
     kinds: tuple[str, ...]
     """What it gets of each revision, in order: keys of `pipeline.results.RENDERINGS`."""
     gets_source = False

@@ -86,13 +86,19 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
 
 
 def _assign_patient(node: Node, session: Session, record: JobRecord, assignment: Assignment) -> None:
-    """Record a person's word on the patient. Raises OperatorError if results would stay under a wrong ID."""
+    """Record a person's word on the patient. Raises OperatorError if results would stay under a wrong ID.
+
+    What a PACS has already can be moved there with its study, so that becomes a task.
+    """
     job = record.job
-    for delivery in record.deliveries:
-        is_filed = delivery.state is DeliveryState.SENT and not delivery.reasons
-        if assignment.patient_id and is_filed and delivery.destination != job.doubted_by:
-            raise OperatorError(causes.FILED_ALREADY(destination=delivery.destination, job=job.id))
+    filed = {one.destination for one in record.deliveries if one.state is DeliveryState.SENT and not one.reasons}
+    misfiled = sorted(filed - {job.doubted_by}) if assignment.patient_id else []
     assign(job, assignment)
+    configured = routing.destinations_for(node, job)
+    for name in misfiled:
+        if name not in configured or not configured[name].files_by_study:
+            raise OperatorError(causes.FILED_ALREADY(destination=name, job=job.id))
+        outbox.add_removal(session, job, name, causes.FILED_UNDER_OLD_ID())
     outbox.forget_patient_checks(session, job)
     for delivery in outbox.owed(session, job):
         if delivery.revision < job.revision and delivery.kind not in outbox.WITHDRAWAL_KINDS:

@@ -91,13 +91,14 @@ def withdraw_job(node: Node, job_id: int, comment: str, user: audit.Principal = 
 
 
 def confirm_removal(node: Node, job_id: int, user: audit.Principal = audit.OPERATOR, destination: str = "") -> str:
-    """Record that a person has removed what a withdrawn job left at that destination, or else at each."""
+    """Record that a person has removed what a job left at that destination, or else at each."""
     with _locked(node, job_id) as (session, job):
         done = [task for task in _left_to_a_person(node, session, job) if destination in ("", task.destination)]
         if not done:
             raise OperatorError(causes.NOTHING_TO_REMOVE(job=job.id))
         for task in done:
             outbox.drop(task, causes.REMOVED_BY_HAND())
+        gate.enforce(node, session, job)
         places = ", ".join(sorted({task.destination for task in done}))
         session.add(audit.event(node.ledger, user, f"confirmed its removal from {places}", job.id))
         return f"job {job.id}: the removal from {places} is confirmed"
@@ -177,9 +178,9 @@ def _what_is_owed(session: Session, job: Job) -> str:
 
 
 def _left_to_a_person(node: Node, session: Session, job: Job) -> list[Delivery]:
-    """Return a withdrawn job's tasks, and its notices that are refused or whose destination has left the settings."""
+    """Return a job's tasks, and a withdrawal's notices that are refused or whose destination has left the settings."""
     if job.state is not State.WITHDRAWN:
-        return []
+        return [one for one in outbox.owed(session, job) if one.kind == outbox.REMOVAL]
     former = deliveries.owed_to_former_destinations(node, session, job)
     return [one for one in outbox.owed(session, job) if one.state is DeliveryState.BLOCKED or one in former]
 

@@ -37,7 +37,8 @@ def withdraw(node: Node, session: Session, job: Job, actor: Actor, reason: Reaso
     job.doubt = None
     job.doubted_by = None
     for delivery in outbox.owed(session, job):
-        outbox.drop(delivery, causes.JOB_WITHDRAWN())
+        if delivery.kind != outbox.REMOVAL:
+            outbox.drop(delivery, causes.JOB_WITHDRAWN())
     if record.revisions:
         job.revision += 1
         _take_back_results(node, session, job, record)
@@ -70,7 +71,7 @@ def _take_back_results(node: Node, session: Session, job: Job, record: JobRecord
 
 def _ask_to_remove_results(node: Node, session: Session, job: Job, record: JobRecord) -> None:
     """Make a task for each destination that may have results, and gets no notice that names them all."""
-    told = {notice.destination for notice in outbox.owed(session, job)}
+    told = {notice.destination for notice in outbox.owed(session, job) if notice.kind != outbox.REMOVAL}
     untold = {one.destination for one in record.deliveries if outbox.may_have_arrived(one)} - told
     for name, destination in routing.destinations_forgotten(node, job).items():
         if destination.withdrawal_kind not in (outbox.RETRACTION, outbox.CANCELLATION):  # these name the whole report

@@ -10,8 +10,9 @@ from pydicom import dcmread
 from sqlalchemy import update
 
 from opgnode import causes
+from opgnode.errors import OperatorError
 from opgnode.jobs import routing_record
-from opgnode.jobs.retry import retry_job, withdraw_job
+from opgnode.jobs.retry import confirm_removal, retry_job, withdraw_job
 from opgnode.patients.identity import Assignment, identify
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import DeliveryState, Job, State
@@ -163,6 +164,22 @@ def test_two_people_under_one_id_clash_when_they_are_sealed_at_once_on_postgresq
         assert all(workers.map(clinic.stages.run_next, [State.REPORTED] * 2))
 
         assert sorted(causes.ID_CLASH.matches(job.doubt) for job in clinic.jobs()) == [False, True]
+
+
+def test_what_a_pacs_got_before_the_doubt_is_a_task_once_the_id_is_replaced(clinic, pacs, only_pacs, tmp_path):
+    clinic.configure(pacs=only_pacs)
+    clinic.read()
+    clinic.configure(pacs=only_pacs, results_folder=folder_at(tmp_path / "out"))
+    clinic.read()
+    clinic.ledger.change(update(Job).values(doubt=causes.NAMESAKE(), doubted_by="default/fhir"))
+    for job_id in (1, 2):
+        clinic.sign(job_id)
+
+    with pytest.raises(OperatorError, match="results_folder has job 2 under its present ID"):
+        retry_job(clinic.node, 2, assignment=Assignment("8"))
+    assert "default/pacs: it has results under" in retry_job(clinic.node, 1, assignment=Assignment("8"))
+    confirm_removal(clinic.node, 1)
+    assert clinic.deliveries()["removal", 2].state is DeliveryState.SUPERSEDED
 
 
 def folder_at(path, *objects):

@@ -58,7 +58,7 @@ def add(ledger: Ledger, session: Session, job: Job, plan: Iterable[Delivery]) ->
 
 
 def add_removal(session: Session, job: Job, destination: str, *reasons: Reason) -> None:
-    """Have a person remove what a destination keeps of a locked, withdrawn job. A destination has one such task."""
+    """Have a person remove what a destination keeps of a locked job. A destination has one such task."""
     key = {"job_id": job.id, "revision": job.revision, "destination": destination, "kind": REMOVAL}
     task = session.scalar(select(Delivery).filter_by(**key)) or Delivery(**key, file="")
     earlier = task.reasons if task.state is DeliveryState.BLOCKED else ()
