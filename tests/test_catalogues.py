@@ -8,6 +8,7 @@ from pathlib import Path
 import polib
 import pytest
 
+from opgnode.pipeline.questions.lexicon import patterns
 from opgnode_reporting.codes import site_name
 from opgnode_reporting.kinds import REGIONS
 from opgnode_reporting.reasons import CAUSES, VERBATIM
@@ -32,6 +33,7 @@ def marked_texts():
     texts = [text for kind in KINDS.values() for text in kind.texts] + [site_name(region) for region in REGIONS]
     texts += [name for tooth in ALL_TEETH for name in (tooth.quadrant_name, tooth.kind_name)]
     texts += [cause.words for cause in causes()]
+    texts += patterns()
     texts.append("The node does not answer")
     for file in sorted([*(ROOT / "reporting").rglob("*.py"), *(ROOT / "plugin").rglob("*.py")]):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):

@@ -58,7 +58,7 @@ def test_two_cysts_in_one_jaw_are_two_findings_and_two_outlines_of_one_cyst_are_
     ]
     assert triples(report) == {("mandible", "finding", "lucent_lesion")}
     assert prose.impression(report) == ["Needs attention: lucent lesion (mandible x 2)."]
-    assert look_up(Question.parse("How many cysts?"), report).text.startswith("Jaw lesion (2): mandible, mandible.")
+    assert look_up(Question.parse("How many cysts?"), report).text.count("mandible (lucent lesion") == 2
 
 
 def test_a_second_cyst_is_a_change_between_signed_reports():

@@ -91,7 +91,7 @@ def test_fhir_has_its_observation(bench, code):
 
 def test_a_question_finds_it_and_the_api_names_it_in_german(http):
     answer = http.post("jobs/1/question", json={"question": "Is there a worn condyle on the left?"}).json()
-    assert answer["text"].startswith("Yes. Condylar erosion (1): left temporomandibular joint.")
+    assert answer["text"].startswith("Yes. Condylar erosion (1): left temporomandibular joint")
     assert "Schwere Kondyluserosion" in http.get("vocabulary", params={"language": "de"}).text
 
 

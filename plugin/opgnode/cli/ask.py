@@ -13,6 +13,7 @@ from opgnode.errors import ImageError, OperatorError
 
 if TYPE_CHECKING:
     from opgnode.pipeline.questions.answer import Answer
+    from opgnode_reporting.wording import Wording
 
 
 def ask(
@@ -25,6 +26,8 @@ def ask(
     cache: Annotated[
         Path | None, Option(metavar="DIR", help="Keep the experts' evidence here for the next question.")
     ] = None,
+    language: options.Language = None,
+    notation: options.Notation = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     plain_http: options.PlainHttp = None,
     weights: options.Weights = None,
@@ -37,12 +40,17 @@ def ask(
     from opgnode.pipeline.questions.answer import NOT_UNDERSTOOD
     from opgnode.pipeline.questions.question import Question
     from opgnode.pipeline.run import Pipeline
-    from opgnode.pipeline.vlm.ask import without_tools
+    from opgnode.pipeline.vlm.ask import CALLS_TO_ANSWER, without_tools
     from opgnode.pipeline.vlm.client import Budget, ModelError
     from opgnode.pipeline.vlm.second_opinion import models_of
 
     settings = options.settings_from(
-        config, weights=weights, vlm=options.vlm(vlm_url, vlm_model), plain_http_hosts=plain_http or None
+        config,
+        language=language,
+        notation=notation,
+        weights=weights,
+        vlm=options.vlm(vlm_url, vlm_model),
+        plain_http_hosts=plain_http or None,
     )
     steps = options.orientation_steps(flip, turn)
     asked = Question.parse(question, option or ())
@@ -56,7 +64,7 @@ def ask(
         evidence = pipeline.detect(radiograph, force=force) if tools else None
     except ImageError as error:
         raise ImageError(f"{file}: {error}") from error
-    budget = Budget(2, settings.vlm.time_s)
+    budget = Budget(CALLS_TO_ANSWER, settings.vlm.time_s)
     answer = None
     failure = ""
     try:
@@ -69,7 +77,8 @@ def ask(
     if answer is None and evidence:
         answer = pipeline.answer(asked, evidence)
     if answer is None:
-        complain(failure or f"{NOT_UNDERSTOOD} For a model, give --vlm-url and --vlm-model.")
+        hint = settings.wording.say("For a model, give --vlm-url and --vlm-model.")
+        complain(failure or f"{settings.wording.say(NOT_UNDERSTOOD)} {hint}")
         raise Exit(1)
     if failure:
         answer = replace(answer, notes=(f"{failure} This answer rests on the detectors alone.", *answer.notes))
@@ -77,13 +86,13 @@ def ask(
         shown = asdict(answer)
         print(json.dumps(shown | {"tokens": budget.tokens}, indent=1))
     else:
-        _print_answer(answer)
+        _print_answer(answer, settings.wording)
 
 
-def _print_answer(answer: "Answer") -> None:
+def _print_answer(answer: "Answer", wording: "Wording") -> None:
     from opgnode_reporting.report import UNREVIEWED
 
     for line in answer.text.splitlines():
         say(line)
-    understood = [f"Understood as: {answer.understood}."] if answer.understood else []
-    out.print("\n" + plain(" ".join([*understood, *answer.notes, UNREVIEWED])), style="yellow", soft_wrap=False)
+    notes = [answer.understood_as(wording), *answer.notes, wording.say(UNREVIEWED)]
+    out.print("\n" + plain(" ".join(filter(None, notes))), style="yellow", soft_wrap=False)

@@ -1,5 +1,8 @@
 """Answer questions about the report that the reader has: as signed, or with their unsigned edits."""
 
+from dataclasses import replace
+from typing import Literal
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
@@ -8,6 +11,7 @@ from opgnode.access.audit import Principal
 from opgnode.config.exposure import check_models
 from opgnode.console.current_job import CurrentJob
 from opgnode.console.login import CurrentNode, CurrentUser
+from opgnode.console.page_language import PageWording
 from opgnode.console.studies import decoding_slots
 from opgnode.errors import OperatorError
 from opgnode.jobs import history
@@ -18,7 +22,7 @@ from opgnode.review.preview import preview
 from opgnode.review.signing import check_revision
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.node import Node
-from opgnode.storage.results import latest_report, read_radiograph
+from opgnode.storage.results import ReportGone, latest_report, read_radiograph
 from opgnode_models import ExpertName
 from opgnode_reporting import Report, prose
 from opgnode_reporting.changes import with_comparison
@@ -27,11 +31,9 @@ from opgnode_reporting.wording import ENGLISH, Notation, Wording
 
 router = APIRouter(tags=["jobs"])
 
-_WITH_EDITS = "With your unsigned edits."
-
 
 class QuestionRequest(BaseModel):
-    """A question in plain English."""
+    """A question in any language that has a catalogue. The header `X-Page-Language` gives the answer's."""
 
     question: str
     notation: Notation = Field("fdi", description="Of bare numbers in the question, and of the answer's teeth.")
@@ -45,22 +47,35 @@ class AnswerResponse(BaseModel):
     notes: list[str]
     understood: str
     teeth: list[str]
-    """Those that it names, in FDI."""
+    """Those that it is about, in FDI."""
+    verdict: Literal["yes", "no"] | None
+    partial: bool
+    """The question was only partly understood, and the text has the facts on what it names."""
 
 
 @router.post("/jobs/{job_id}/question")
-def ask(body: QuestionRequest, user: CurrentUser, record: CurrentJob, node: CurrentNode) -> AnswerResponse:
+def ask(
+    body: QuestionRequest, user: CurrentUser, record: CurrentJob, node: CurrentNode, page: PageWording
+) -> AnswerResponse:
     """Answer from the report where it can, and otherwise ask the lead model, if there is one."""
     question = Question.parse(body.question)
-    report = _readers_report(node, record, user, body.edits).worded(Wording(notation=body.notation))
+    wording = Wording(page.language, body.notation)
+    report = _readers_report(node, record, user, body.edits).worded(wording)
     audit.note(node.ledger, user, "asked a question", record.job.id, report.revision)
-    answer = look_up(question, report) or _ask_model(node, record, question, report.worded(ENGLISH))
-    notes = [_WITH_EDITS if body.edits else prose.status(report), *answer.notes]
-    if not answer.understood and body.notation != ENGLISH.notation:
-        notes.insert(0, ENGLISH.notation_note)
-    understood = f"Understood as: {answer.understood}." if answer.understood else ""
+    earlier = _earlier_report(node, record, report)
+    answer = look_up(question, report, earlier)
+    if node.settings.vlm.models and (answer is None or answer.partial):
+        answer = _ask_model(node, record, question, report, earlier, answer)
+    if answer is None:
+        raise OperatorError(wording.say(NOT_UNDERSTOOD))
+    status = wording.say("With your unsigned edits.") if body.edits else prose.status(report)
     return AnswerResponse(
-        text=answer.text, notes=notes, understood=understood, teeth=list(filter(is_tooth, answer.locations))
+        text=answer.text,
+        notes=[status, *answer.notes],
+        understood=answer.understood_as(wording),
+        teeth=list(filter(is_tooth, answer.locations)),
+        verdict=answer.verdict,
+        partial=answer.partial,
     )
 
 
@@ -77,19 +92,36 @@ def _readers_report(node: Node, record: JobRecord, user: Principal, edits: Edits
     return with_comparison(latest, history.comparison(node, record.job, record.study, latest))
 
 
-def _ask_model(node: Node, record: JobRecord, question: Question, report: Report) -> Answer:
-    settings = node.settings.vlm
-    if not settings.models:
-        raise OperatorError(NOT_UNDERSTOOD)
-    from opgnode.pipeline.vlm.ask import with_tools  # a node without a model never loads the OpenAI SDK
+def _earlier_report(node: Node, record: JobRecord, report: Report) -> Report | None:
+    """Return the report that this one was compared with, unless it is gone or no longer the patient's previous one."""
+    previous = history.previous(node, record.job, record.study) if record.study and report.comparison else None
+    try:
+        earlier = latest_report(node, previous) if previous else None
+    except ReportGone:
+        return None
+    compared = report.comparison.sop_instance_uid if report.comparison else None
+    return earlier if earlier and earlier.is_trusted and earlier.source.sop_instance_uid == compared else None
+
+
+def _ask_model(
+    node: Node, record: JobRecord, question: Question, report: Report, earlier: Report | None, partial: Answer | None
+) -> Answer:
+    """Ask the lead model. If it fails, the partial answer stands."""
+    from opgnode.pipeline.vlm import ask  # a node without a model never loads the OpenAI SDK
     from opgnode.pipeline.vlm.client import Budget, ModelError
     from opgnode.pipeline.vlm.second_opinion import models_of
     from opgnode.pipeline.vlm.toolbox import Toolbox
 
     check_models(node.settings)
+    model = models_of(node.settings.vlm)[0]
+    budget = Budget(ask.CALLS_TO_ANSWER, node.settings.vlm.time_s)
+    if answer := ask.interpreted(question, report, model, budget, earlier):
+        return answer
     with decoding_slots:
-        toolbox = Toolbox(read_radiograph(node, record), report, list(ExpertName))
+        toolbox = Toolbox(read_radiograph(node, record), report.worded(ENGLISH), list(ExpertName))
     try:
-        return with_tools(question, toolbox, report, models_of(settings)[0], Budget(1, settings.time_s))
+        return ask.with_tools(question, toolbox, report, model, budget)
     except ModelError as error:
-        raise OperatorError(f"the model failed: {error}") from error
+        if partial is None:
+            raise OperatorError(f"the model failed: {error}") from error
+        return replace(partial, notes=(f"The model failed: {error}.", *partial.notes))

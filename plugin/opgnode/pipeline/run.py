@@ -21,13 +21,13 @@ from opgnode.pipeline.results import ResultInputs, Timer, write_results
 from opgnode_reporting import Report
 from opgnode_reporting.fhir import PatientKey
 from opgnode_reporting.view import OrientationStep
-from opgnode_reporting.wording import Wording
 
 if TYPE_CHECKING:
     from opgnode.pipeline.detection.detector import Detector
     from opgnode.pipeline.questions.answer import Answer
     from opgnode.pipeline.questions.question import Question
     from opgnode.pipeline.vlm.client import Budget, Model
+    from opgnode.pipeline.vlm.toolbox import Toolbox
     from opgnode_models.inference.passes import PreparedImage
     from opgnode_models.networks.runtimes import NetworksOf
 
@@ -153,28 +153,38 @@ class Pipeline:
             write_results(folder, inputs, self._timer)
 
     def answer(self, question: "Question", evidence: Evidence) -> "Answer | None":
-        """Answer a question from the detectors' report alone. None if it takes a language model."""
+        """Answer a question from the detectors' report alone. None if it names nothing that a report has."""
         from opgnode.pipeline.questions.answer import look_up
 
-        return look_up(question, ground(evidence, self._now()).worded(Wording(notation=self.settings.notation)))
+        return look_up(question, ground(evidence, self._now()).worded(self.settings.wording))
 
     def ask_model(
         self, question: "Question", radiograph: Radiograph, evidence: Evidence, model: "Model", budget: "Budget"
     ) -> "Answer":
-        """Let a model choose experts and answer from their findings (AgenTeeth 4). Raises ModelError.
+        """Let a model interpret a question, or else answer it from the experts that it chooses. Raises ModelError.
 
-        The answer is checked against the findings of all the experts.
+        Its answer is checked against the findings of all the experts.
         """
         from opgnode.pipeline.questions.answer import withheld_answer
         from opgnode.pipeline.vlm import ask
-        from opgnode.pipeline.vlm.toolbox import Toolbox
 
-        report = ground(evidence, self._now())
+        report = ground(evidence, self._now()).worded(self.settings.wording)
         if report.withheld:
             return withheld_answer(report)
-        chosen = evidence.of_experts(ask.choose_experts(question, model, budget))
-        toolbox = Toolbox(radiograph, ground(chosen, self._now()), chosen.experts)
+        if answer := ask.interpreted(question, report, model, budget):
+            return answer
+        toolbox = self.toolbox_for(question, radiograph, evidence, model, budget)
         return ask.with_tools(question, toolbox, report, model, budget)
+
+    def toolbox_for(
+        self, question: "Question", radiograph: Radiograph, evidence: Evidence, model: "Model", budget: "Budget"
+    ) -> "Toolbox":
+        """Let a model choose the experts for a question (AgenTeeth 4), and return what it may be shown of them."""
+        from opgnode.pipeline.vlm.ask import choose_experts
+        from opgnode.pipeline.vlm.toolbox import Toolbox
+
+        chosen = evidence.of_experts(choose_experts(question, model, budget))
+        return Toolbox(radiograph, ground(chosen, self._now()), chosen.experts)
 
     def _now(self) -> datetime:
         return datetime.now(self.settings.time_zone).replace(microsecond=0)

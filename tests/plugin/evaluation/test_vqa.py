@@ -49,6 +49,7 @@ def test_a_run_scores_each_condition_and_category_and_resumes(tmp_path, server):
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())["rows"]
     scores = {(row["kind"], row["category"], row["condition"]): (row["score"], row["tokens"]) for row in summary}
     assert scores["closed", "Teeth", "baseline"] == (0, 10)
+    assert scores["closed", "Teeth", "evidence"] == (0, 20)
     assert scores["closed", "Teeth", "tools"] == (100, 20)
     assert scores["closed", "Teeth", "no-model"] == (100, 0)
     assert scores["open", "HisT", "tools"] == (50, 20)

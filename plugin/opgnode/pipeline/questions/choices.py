@@ -1,83 +1,75 @@
 """Pick the option of a multiple-choice question that the report's findings fit."""
 
-from opgnode.pipeline.questions.lookup import counted, findings_of
-from opgnode.pipeline.questions.places import qualifiers_of
+from dataclasses import replace
+
+from opgnode.pipeline.questions.facts import Facts, Truth
+from opgnode.pipeline.questions.lexicon import Word, plain, readings
+from opgnode.pipeline.questions.query import Form, Quantifier, Query
 from opgnode.pipeline.questions.question import Question
-from opgnode.pipeline.questions.understanding import Form, Request, understand
-from opgnode_reporting import Report, rules
-from opgnode_reporting.tooth import is_tooth
+from opgnode.pipeline.questions.understanding import query_of, understand
+from opgnode.pipeline.questions.words import OPTIONS, Role
+from opgnode_reporting import Report
+from opgnode_reporting.vocabulary import BRIDGE
+from opgnode_reporting.wording import LANGUAGES, Wording
 
-_NONE_OF_THESE = {"none", "neither", "none of the above", "none of these", "neither side"}
-_BOTH = ("both", "both sides")
 
-
-def choose(question: Question, report: Report) -> str | None:
+def choose(question: Question, report: Report, earlier: Report | None = None) -> str | None:
     """Return the letter of the one option that fits. Teeth are taken in the report's notation.
 
     None if several fit, if any option is not understood, or if the answer would rest on what nobody looked for.
     """
-    stem = _plain_request(question.stem, report)
-    if stem is None or not (_all_assessed(stem, report) or _found(stem, report)):
+    stem = understand(question.stem, report.wording)
+    if stem is None or stem.quantifier is Quantifier.NONE or (facts := Facts(report, stem, earlier)).quotes:
         return None
-    options = {letter: text.lower().strip(". ") for letter, text in question.options.items()}
-    none_letters = [letter for letter, text in options.items() if text in _NONE_OF_THESE]
-    fits = {letter: _fits(stem, text, report) for letter, text in options.items() if letter not in none_letters}
-    if None in fits.values():
-        return None
-    fitting = [letter for letter in fits if fits[letter]]
-    if fitting:
-        # Where "both" fits, so do "left" and "right".
-        best = [letter for letter in fitting if options[letter] in _BOTH] or fitting
-        return best[0] if len(best) == 1 else None
-    requests = [stem, *(_plain_request(options[letter], report) for letter in fits)]
-    if none_letters and all(_all_assessed(request, report) for request in requests if request):
-        return none_letters[-1]
-    return None
-
-
-def _plain_request(text: str, report: Report) -> Request | None:
-    """Understand a text that names findings and one place or some teeth. None for a negation, or anything else."""
-    request = understand(text, report.notation)
-    if request is None or request.without or request.together or request.of_changes or request.form is Form.QUALITY:
-        return None
-    return None if request.place and request.place.descriptions > 1 else request
-
-
-def _all_assessed(request: Request, report: Report) -> bool:
-    return not any(rules.unassessed_terms(report, topic.terms, request.locations) for topic in request.topics)
-
-
-def _found(request: Request, report: Report) -> set[str]:
-    found = {location for topic in request.topics for location in topic.locations_in(report.findings)}
-    return found.intersection(request.locations)
-
-
-def _fits(stem: Request, option: str, report: Report) -> bool | None:
-    """Return whether an option is true. None if it is not understood."""
-    found = _found(stem, report)
+    meanings = {letter: _meaning(text) for letter, text in question.options.items()}
     if stem.form is Form.COUNT:
-        teeth = set(report.natural_teeth).intersection(stem.locations)
-        count = len(counted(findings_of(stem.topics, stem.locations, report))) if stem.topics else len(teeth)
-        return option == str(count) if option.isdigit() else None
-    if option in ("yes", "no"):
-        return (option == "yes") == bool(found) if stem.topics else None
-    if option in _BOTH:
-        qualifiers = {qualifier for location in found for qualifier in qualifiers_of(location)}
-        return {"left", "right"} <= qualifiers
-    if option.isdigit() and not is_tooth(option):  # it may be a quadrant, a grade or a Universal number
+        count = _count(facts)
+        meanings = {letter: "0" if meaning == "none" else meaning for letter, meaning in meanings.items()}
+        return next((letter for letter, meaning in meanings.items() if meaning == str(count)), None)
+    if {"yes", "no"} <= set(meanings.values()):
+        truth = facts.verdict() if stem.form is Form.YES_OR_NO else Truth.UNKNOWN
+        wanted = "yes" if truth > Truth.UNKNOWN else "no" if truth < Truth.UNKNOWN else None
+        return next((letter for letter, meaning in meanings.items() if meaning == wanted), None)
+    others = {letter: text for letter, text in question.options.items() if meanings[letter] != "none"}
+    queries = {letter: _with_option(question.stem, text, report) for letter, text in others.items()}
+    understood = {letter: query for letter, query in queries.items() if query and query.claim}
+    if len(understood) < len(others):
         return None
-    request = _plain_request(option, report)
-    return _names_what_was_found(stem, request, report) if request else None
+    truths = {letter: Facts(report, query, earlier).verdict() for letter, query in understood.items()}
+    fitting = {letter: set(understood[letter].locations) for letter in truths if truths[letter] > Truth.UNKNOWN}
+    # Where "both sides" fits, so do "left" and "right".
+    best = [letter for letter, own in fitting.items() if all(own >= other for other in fitting.values())]
+    if fitting or Truth.UNKNOWN in truths.values():
+        return best[0] if len(best) == 1 else None
+    return next((letter for letter, meaning in meanings.items() if meaning == "none"), None)
 
 
-def _names_what_was_found(stem: Request, option: Request, report: Report) -> bool | None:
-    """Return whether each topic was found at a place that both name, and on every tooth that the option names."""
-    topics = stem.topics + option.topics
-    if not topics or not (option.topics or option.place):
+def _meaning(option: str) -> str:
+    """Return "yes", "no", "none" or "both" for an option that says so in any language, and else its plain text."""
+    text = plain(option)
+    for name, words in OPTIONS.items():
+        if any(text in plain(Wording(language).say(words)).split("|") for language in LANGUAGES):
+            return name
+    return text
+
+
+def _count(facts: Facts) -> int | None:
+    matches = facts.matches(facts.query.condition)
+    if not matches and facts.within(facts.locations, Quantifier.ANY) is Truth.UNKNOWN:
         return None
-    named_teeth = option.place.by_number if option.place else ()
-    for topic in topics:
-        locations = set(topic.locations_in(report.findings)).intersection(stem.locations, option.locations)
-        if not locations or not locations.issuperset(named_teeth):
-            return False
-    return True
+    found = {one for topic in facts.query.topics for location in matches for one in facts.found(topic, location)}
+    wholes = [one for one in found if one.term is BRIDGE or one.term.is_regional]
+    return len(wholes or matches)
+
+
+def _with_option(stem: str, option: str, report: Report) -> Query | None:
+    """Return the statement that an option makes: the question, narrowed to each place that the option names."""
+    for asked in readings(stem, report.language):
+        for offered in readings(option, report.language):
+            if _meaning(option) == "both":
+                offered = [Word(Role.SIDE, "left,right")]
+            statement = [word for word in asked if word.role not in (Role.WHICH, Role.AREA, Role.DETAIL)]
+            query = query_of([*statement, Word(Role.THERE), Word(Role.ANY), *offered], report.notation)
+            if query and query.form is Form.YES_OR_NO and query.quantifier is Quantifier.ANY:
+                return replace(query, across=Quantifier.ALL)
+    return None

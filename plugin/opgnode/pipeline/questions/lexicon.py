@@ -1,70 +1,23 @@
-"""Split English text into words that code understands. Any other word is UNKNOWN.
-
-The words for findings come from the vocabulary. `words` lists the others, for questions and for the models' prose.
-"""
+"""Split a text into the words of one language. Nothing is passed over: a word that is not listed is UNKNOWN."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cache
-from typing import Self
 
-from opgnode_reporting import Finding
+from opgnode.pipeline.questions.query import Topic, named_topics
+from opgnode.pipeline.questions.words import NARROWER, OFTEN_MISTYPED, OPTIONS, TOOTH, Role, listed_words
 from opgnode_reporting.kinds import Group, Kind
-from opgnode_reporting.vocabulary import FREE_TEXT, TERMS, Term, terms_of
+from opgnode_reporting.vocabulary import TERMS, Term
+from opgnode_reporting.wording import LANGUAGES, Wording
 
-
-class Role(Enum):
-    """What a word does in its sentence."""
-
-    TOPIC = auto()
-    NUMBER = auto()
-    """A tooth's number. In a question it may be in any notation, or a range."""
-    JAW = auto()
-    SIDE = auto()
-    QUADRANT = auto()
-    ORDINAL = auto()
-    KIND = auto()
-    """Of tooth."""
-    DENTITION = auto()
-    REGION = auto()
-    LINK = auto()
-    WISH = auto()
-    """What a question wants, such as a count or a summary."""
-    NOUN = auto()
-    """Ends a phrase of place, and narrows nothing: teeth, jaw, side."""
-    COUNT = auto()
-    """The number in "30 teeth"."""
-    NOT = auto()
-    ABSENT = auto()
-    """Of a tooth it means missing; of a finding, that there is none."""
-    FILLER = auto()
-    UNKNOWN = auto()
-
-
-QUALIFIERS = (Role.JAW, Role.SIDE, Role.QUADRANT, Role.ORDINAL, Role.KIND, Role.DENTITION, Role.REGION)
-"""The roles of the words that narrow a place."""
-PLACE_ROLES = (Role.NUMBER, *QUALIFIERS)
-
-
-@dataclass(frozen=True)
-class Topic:
-    """The findings that a word speaks of: "crown" takes in bridge retainers, and "caries" every grade."""
-
-    name: str
-    terms: tuple[Term, ...]
-    named_for: Term | None = None
-
-    @classmethod
-    def of_term(cls, term: Term) -> Self:
-        """Make the topic for a term and whatever counts as it."""
-        terms = tuple(other for other in TERMS.values() if other.counts_as(term))
-        return cls(term.words[:1].lower() + term.words[1:], terms, term)
-
-    def locations_in(self, findings: Iterable[Finding]) -> list[str]:
-        """Return every location at which these findings have the topic."""
-        return [location for finding in findings if finding.term in self.terms for location in finding.locations]
+_NEXT_WORD = re.compile(r"""(?:# ?)?\d\w*|#?\w+|(?<=\d)-|(?<=\d )-|[^\s()*"':#-]""")
+_IN_EVERY_LANGUAGE = ((TOOTH, Role.NUMBER, ""), ("-", Role.RANGE, ""), ("[,;]", Role.LINK, ","))
+_CUTS = range(4, 16)
+"""Where the first part of a compound may end."""
+_LEAST_LIKENESS = 0.84
 
 
 @dataclass(frozen=True)
@@ -72,69 +25,138 @@ class Word:
     """A word or a phrase, under its usual name, such as "upper" for the text "maxillary"."""
 
     role: Role
-    name: str
+    name: str = ""
+    text: str = ""
     topic: Topic | None = None
-    text: str = field(default="", compare=False)
+    after: frozenset[Role] = frozenset()
+    """The roles of the silent words before it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Lexicon:
-    """The words that are understood in one sort of text."""
-
-    tables: Sequence[Mapping[Role, Mapping[str, str]]]
-    """Regular expressions, by role and usual name. Under an empty name, a word keeps its own text."""
-    fillers: set[str]
-    next_word: re.Pattern[str]
-    """Finds where a word begins. What it passes over means nothing."""
-    has_loose_names: bool = False
-    """The kinds' `question_words` are understood too."""
-
-    def split(self, text: str) -> list[Word]:
-        """Split a text into words. Where several patterns fit, the longest match wins, and then the earlier one."""
-        plain = text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\N{EN DASH}", "-")
-        plain = " ".join(plain.split())
-        patterns = _patterns(self, tuple(term for term in TERMS.values() if term is not FREE_TEXT))
-        words = []
-        position = 0
-        while found := self.next_word.search(plain, position):
-            matches = [(match, word) for pattern, word in patterns if (match := pattern.match(plain, found.start()))]
-            unlisted = Word(Role.FILLER if found[0] in self.fillers else Role.UNKNOWN, "")
-            match, word = max(matches, key=lambda pair: pair[0].end(), default=(found, unlisted))
-            words.append(Word(word.role, word.name or match[0], word.topic, match[0]))
-            position = match.end()
-        return words
+def readings(text: str, language: str) -> Iterator[list[Word]]:
+    """Yield the words of a text as each language would have them, beginning with the given one."""
+    for one in dict.fromkeys((language, *LANGUAGES)):
+        yield split(text, one)
 
 
-@cache
-def _patterns(lexicon: Lexicon, terms: tuple[Term, ...]) -> list[tuple[re.Pattern[str], Word]]:
-    """Compile the pattern of each word, so that it cannot end in the middle of a longer one."""
-    topics = _topics(terms)
-    rules = [(_exact_names(entry), Word(Role.TOPIC, "", topic)) for entry, topic in topics.items()]
-    if lexicon.has_loose_names:
-        rules += [(entry.question_words, Word(Role.TOPIC, "", topic)) for entry, topic in topics.items()]
-    for table in lexicon.tables:
-        rules += [(pattern, Word(role, name)) for role, names in table.items() for name, pattern in names.items()]
-    return [(re.compile(rf"(?:{pattern})(?!\B\w)"), word) for pattern, word in rules if pattern]
-
-
-def _topics(terms: Sequence[Term]) -> dict[Kind | Group, Topic]:
-    """Return the topic of each term, kind and group that people can name."""
-    topics: dict[Kind | Group, Topic] = {term: Topic.of_term(term) for term in terms}
-    for kind in dict.fromkeys(term.kind for term in terms):
-        if not kind.value:
-            topics[kind] = Topic(kind.words.lower(), tuple(terms_of(kind.field)))
-        for group in kind.groups:
-            topics[group] = Topic(group.name, tuple(term for term in terms if group in term.groups))
-    return topics
-
-
-def _exact_names(entry: Kind | Group) -> str:
-    if entry.synonyms or isinstance(entry, Group):
-        return entry.synonyms
-    words = re.split("[ -]", entry.words.lower())
-    return "[ -]".join(map(re.escape, words)) + "s?"
+def best_reading(text: str, language: str) -> list[Word]:
+    """Return the words of a text in the language that knows most of them."""
+    return min(readings(text, language), key=lambda words: len(names_of(words, Role.UNKNOWN)))
 
 
 def names_of(words: Iterable[Word], *roles: Role) -> list[str]:
     """Return the names of the words that have these roles, in order."""
     return [word.name for word in words if word.role in roles]
+
+
+def plain(text: str) -> str:
+    """Return a text in lower case, without accents, hyphens between words, and the marks around a sentence."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    letters = re.sub("[\u0300-\u036f¿¡]", "", letters).translate(str.maketrans("\u2019\u2013", "'-"))
+    return " ".join(re.sub("(?<=[a-z])-(?=[a-z ])", " ", letters).split()).rstrip("?.! ")
+
+
+def split(text: str, language: str) -> list[Word]:
+    """Split a text into words. A compound of two known words is taken apart, and a few typing errors are put right."""
+    text = plain(text)
+    wording = Wording(language)
+    entries = _entries(wording, tuple(TERMS.values()))
+    words = []
+    position = 0
+    while found := _NEXT_WORD.search(text, position):
+        word = _word_at(text, found.start(), entries)
+        if word is None and (mended := _mended(found[0], entries, wording)):
+            text = f"{text[: found.start()]}{mended}{text[found.end() :]}"
+            word = _word_at(text, found.start(), entries)
+        words.append(word or Word(Role.UNKNOWN, found[0], found[0]))
+        position = found.start() + len(words[-1].text)
+    narrower = _compiled(wording.say(NARROWER), whole_words=False)
+    return [
+        replace(word, topic=replace(word.topic, asked_as=word.text))
+        if word.topic and narrower.search(word.text)
+        else word
+        for word in words
+    ]
+
+
+_Entries = list[tuple[re.Pattern[str], str, Word]]
+
+
+def _word_at(text: str, start: int, entries: _Entries) -> Word | None:
+    matches = [
+        (match[0], word)
+        for whole, pattern, word in entries
+        if whole.match(text, start)
+        for alternative in _alternatives(pattern)
+        if (match := alternative.match(text, start))
+    ]
+    if not matches:
+        return None
+    matched, word = max(matches, key=lambda pair: len(pair[0]))
+    return replace(word, name=word.name or matched, text=matched)
+
+
+def _mended(unknown: str, entries: _Entries, wording: Wording) -> str:
+    """Return the known words that an unknown one stands for. Empty if there are none."""
+    listed = [word for word in plain(wording.say(OFTEN_MISTYPED)).split() if word[0] == unknown[0]]
+    for spelling in get_close_matches(unknown, listed, 1, _LEAST_LIKENESS):
+        return spelling
+    for cut in _CUTS:
+        parts = unknown[:cut], unknown[cut:]
+        if len(parts[1]) >= _CUTS.start and all(any(one.fullmatch(part) for one, _, _ in entries) for part in parts):
+            return " ".join(parts)
+    return ""
+
+
+def patterns() -> list[str]:
+    """Return the English of every entry that a catalogue translates."""
+    of_kinds = [text for entry, _ in _kinds(tuple(TERMS.values())) for text in (entry.synonyms, entry.question_words)]
+    listed = [pattern for _, _, pattern in listed_words()]
+    return [*listed, *filter(None, of_kinds), *OPTIONS.values(), NARROWER, OFTEN_MISTYPED]
+
+
+@cache
+def _entries(wording: Wording, terms: tuple[Term, ...]) -> _Entries:
+    broad = named_topics(terms)
+    rules = [
+        (wording.say(pattern), Word(role, name, topic=broad[name] if role is Role.TOPIC else None))
+        for role, name, pattern in listed_words()
+    ]
+    rules += [(pattern, Word(role, name)) for pattern, role, name in _IN_EVERY_LANGUAGE]
+    for entry, topic in _kinds(terms):
+        own = [wording.say(entry.synonyms), wording.say(entry.question_words)]
+        if isinstance(entry, Kind):
+            own.append(" ".join(map(re.escape, plain(wording.say(entry.words)).split())) + "(s|es|e|n|en)?")
+        rules.append(("|".join(filter(None, own)), Word(Role.TOPIC, topic=topic)))
+    return [(_compiled(pattern), pattern, word) for pattern, word in rules if pattern]
+
+
+def _kinds(terms: tuple[Term, ...]) -> list[tuple[Kind | Group, Topic]]:
+    """Return each term, kind and group that people can name, with its topic."""
+    topics: dict[Kind | Group, Topic] = {term: Topic.of(term) for term in terms}
+    for kind in dict.fromkeys(term.kind for term in terms):
+        if not kind.value:
+            topics[kind] = Topic(kind.words, tuple(term for term in terms if term.kind is kind))
+        for group in kind.groups:
+            topics[group] = Topic(group.words, tuple(term for term in terms if group in term.groups))
+    return list(topics.items())
+
+
+@cache
+def _alternatives(pattern: str) -> list[re.Pattern[str]]:
+    """Compile each alternative by itself, as a regular expression takes the first that fits and not the longest."""
+    alternatives = [""]
+    for piece in pattern.split("|"):
+        unescaped = re.sub(r"\\.", "", alternatives[-1])
+        if unescaped.count("(") > unescaped.count(")"):
+            alternatives[-1] += f"|{piece}"
+        else:
+            alternatives.append(piece)
+    return [_compiled(alternative) for alternative in alternatives[1:]]
+
+
+@cache
+def _compiled(pattern: str, *, whole_words: bool = True) -> re.Pattern[str]:
+    """Compile a pattern for plain text, in which an umlaut may have been typed as two letters."""
+    pattern = re.sub("([aou])\u0308", r"(?:\1e?)", unicodedata.normalize("NFKD", pattern))
+    pattern = re.sub("[\u0300-\u036f]", "", pattern).replace("ß", "ss")
+    return re.compile(rf"(?:{pattern})(?!\B\w)" if whole_words else pattern)

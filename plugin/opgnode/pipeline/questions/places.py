@@ -1,14 +1,17 @@
 """The teeth and regions that words of place mean."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise, product
 
-from opgnode.pipeline.questions.lexicon import PLACE_ROLES, QUALIFIERS, Role, Word, names_of
+from opgnode.pipeline.questions.lexicon import Word, names_of
+from opgnode.pipeline.questions.words import QUALIFIERS, Role
 from opgnode_reporting import Tooth
+from opgnode_reporting.kinds import JAWS
 from opgnode_reporting.rules import ALL_LOCATIONS
-from opgnode_reporting.tooth import ALL_TEETH, QUADRANTS, is_tooth
-from opgnode_reporting.wording import Notation, Wording
+from opgnode_reporting.tooth import ALL_TEETH, is_tooth
+from opgnode_reporting.wording import Notation
 
 _LAST_FRONT_POSITION = 3
 _REGION_QUALIFIERS = {
@@ -22,77 +25,66 @@ _BY_UNIVERSAL = {tooth.universal.lower(): tooth for tooth in ALL_TEETH}
 _BY_PALMER = {tooth.palmer.lower(): tooth for tooth in ALL_TEETH}
 
 
-class NoSuchTooth(ValueError):
-    """A number means no tooth, or a range runs from one jaw to the other."""
+class NotUnderstood(ValueError):
+    """Words have no meaning together, or more than one."""
 
 
-@dataclass(frozen=True)
-class Place:
-    """Some locations, and how they were understood."""
-
-    locations: frozenset[str]
-    words: str
-    by_number: tuple[Tooth, ...]
-    descriptions: int
-    """How many places it names in words, such as two in "left or right"."""
+def require(is_clear: object) -> None:
+    """Raise NotUnderstood unless the meaning is clear."""
+    if not is_clear:
+        raise NotUnderstood
 
 
-def place_of(words: Sequence[Word], notation: Notation) -> Place | None:
-    """Return what the words of place among these mean together, or None if there are none. Raises NoSuchTooth."""
-    phrases = list(_phrases(words))
-    if not phrases:
-        return None
-    locations: set[str] = set()
-    names = []
-    numbered = []
-    descriptions = 0
-    for index, own in enumerate(phrases):
-        teeth = [tooth for number in names_of(own, Role.NUMBER) for tooth in _teeth(number, notation)]
-        phrase = own if teeth else _completed(phrases, index)
-        described = locations_with(names_of(phrase, *QUALIFIERS))
-        if not described.issuperset(teeth):
-            raise NoSuchTooth
-        locations.update(teeth or described)
-        names += [Wording(notation=notation).long_name(tooth) for tooth in teeth] or [_in_words(phrase)]
-        numbered += teeth
-        descriptions += not teeth
-    if not locations:
-        raise NoSuchTooth
-    return Place(frozenset(locations), " or ".join(dict.fromkeys(names)), tuple(dict.fromkeys(numbered)), descriptions)
+def places_of(phrases: Sequence[Sequence[Word]], notation: Notation) -> list[frozenset[str]]:
+    """Return the locations of each phrase in a list such as "upper molars and premolars". Raises NotUnderstood."""
+    whole = [list(phrase) for phrase in phrases]
+    pairs = [(at, _overlap(first, second)) for at, (first, second) in enumerate(pairwise(phrases))]
+    for at, overlap in pairs:
+        whole[at + 1][:0] = _lacking(whole[at + 1], whole[at][:-overlap] if overlap else [])
+    for at, overlap in reversed(pairs):
+        own_start = len(whole[at + 1]) - len(phrases[at + 1])
+        whole[at] += _lacking(whole[at], whole[at + 1][own_start + overlap :] if overlap else [])
+    return [place for phrase in whole for place in _places(phrase, notation)]
 
 
-def _phrases(words: Sequence[Word]) -> Iterator[list[Word]]:
-    """Split the words of place into phrases, at "and" and "or"."""
-    phrase: list[Word] = []
-    for word in [*words, Word(Role.LINK, "and")]:
-        if word.role in (*PLACE_ROLES, Role.NOUN):
-            phrase.append(word)
-        elif word.role is Role.LINK and word.name in ("and", "or"):
-            if names_of(phrase, *PLACE_ROLES):
-                yield phrase
-            phrase = []
+def _overlap(first: Sequence[Word], second: Sequence[Word]) -> int:
+    """Count the words on each side of a link that it joins. What stands before and after them is shared."""
+    if names_of(first, Role.NUMBER) and names_of(second, Role.NUMBER):
+        return 1 if first[-1].role is second[0].role is Role.NUMBER else 0
+    roles, next_roles = ([word.role for word in phrase] for phrase in (first, second))
+    overlap = max(count for count in range(len(first) + 1) if roles[len(first) - count :] == next_roles[:count])
+    require(overlap or all(names_of(phrase, Role.KIND, Role.NUMBER, Role.REGION) for phrase in (first, second)))
+    return overlap
 
 
-def _completed(phrases: list[list[Word]], index: int) -> list[Word]:
-    """Take over what a phrase shares with its neighbour: "upper [molars] and lower molars", "and [upper] premolars"."""
-    phrase = list(phrases[index])
-    following = phrases[index + 1] if index + 1 < len(phrases) else []
-    has_noun = names_of(phrase, Role.KIND, Role.NOUN, Role.REGION)
-    noun_at = next((at for at, word in enumerate(following) if word.role is Role.KIND), len(following))
-    shared = following[noun_at + 1 :] if has_noun else following
-    if index > 0 and not names_of(phrase, Role.JAW, Role.SIDE, Role.QUADRANT, Role.REGION):
-        shared = [*shared, *(word for word in _completed(phrases, index - 1) if word.role in (Role.JAW, Role.SIDE))]
-    for word in shared:
-        if word.role is not Role.NUMBER and not names_of(phrase, word.role):
-            phrase.append(word)
-    return phrase
+def _lacking(phrase: list[Word], shared: list[Word]) -> list[Word]:
+    return [word for word in shared if word.role in QUALIFIERS and not names_of(phrase, word.role)]
 
 
-def locations_with(qualifiers: Sequence[str]) -> set[str]:
-    """Return the locations of which all these qualifiers are true."""
-    return {location for location in ALL_LOCATIONS if qualifiers_of(location).issuperset(qualifiers)}
+def _places(phrase: list[Word], notation: Notation) -> list[frozenset[str]]:
+    """Return what one phrase means: one place, or two for "both sides"."""
+    require(names_of(phrase, Role.KIND) or not names_of(phrase, Role.ORDINAL))
+    if [word.name for word in phrase] == ["jaw"]:
+        return [frozenset(JAWS)]
+    numbers = names_of(phrase, Role.NUMBER)
+    names = [name.split(",") for name in names_of(phrase, *QUALIFIERS)]
+    is_palmer = notation != "universal" and names_of(phrase, Role.JAW, Role.SIDE, Role.QUADRANT)
+    if is_palmer and len(numbers) == 1 and re.fullmatch("[1-8]", numbers[0]):  # "lower left 6"
+        names += [["permanent"], [f"position {numbers.pop()}"]]
+    places = [
+        frozenset(location for location in ALL_LOCATIONS if qualifiers_of(location).issuperset(qualifiers))
+        for qualifiers in product(*names)
+    ]
+    require(all(places))
+    if not numbers:
+        return places
+    teeth = [tooth_of(number, notation) for number in numbers]
+    named = [_between(teeth)] if names_of(phrase, Role.RANGE) else [frozenset({tooth}) for tooth in teeth]
+    require(all(place <= places[0] for place in named))
+    return named
 
 
+@cache
 def qualifiers_of(location: str) -> set[str]:
     """Return the qualifiers that are true of a location, such as lower, left, first and molar for 36."""
     if not is_tooth(location):
@@ -100,33 +92,35 @@ def qualifiers_of(location: str) -> set[str]:
     tooth = Tooth(location)
     dentition = "primary" if tooth.primary else "permanent"
     segment = "front" if tooth.position <= _LAST_FRONT_POSITION else "back"
-    return {*tooth.name.split(), tooth.kind_name.removeprefix("primary "), str(tooth.quadrant), dentition, segment}
+    kind = tooth.kind_name.removeprefix("primary ")
+    return {*tooth.name.split(), kind, str(tooth.quadrant), f"position {tooth.position}", dentition, segment, "tooth"}
 
 
-def _in_words(phrase: list[Word]) -> str:
-    in_order = [word for role in QUALIFIERS for word in phrase if word.role is role]
-    return " ".join(QUADRANTS[int(word.name)] if word.role is Role.QUADRANT else word.name for word in in_order)
-
-
-def _teeth(text: str, notation: Notation) -> list[Tooth]:
-    first, *rest = (_tooth(part, notation) for part in re.split(r" ?(?:-|to(?!o)|through) ?(?:tooth )?", text))
-    if not rest:
-        return [first]
-    (last,) = rest
-    if first.columns_from(last) is None or first.primary != last.primary:
-        raise NoSuchTooth
+def _between(ends: list[Tooth]) -> frozenset[str]:
+    first, last = ends[0], ends[-1]
+    require(len(ends) == 2 and first.maxillary == last.maxillary and first.primary == last.primary)
     low, high = sorted((first.column, last.column))
     arch = [tooth for tooth in ALL_TEETH if tooth.maxillary == first.maxillary and tooth.primary == first.primary]
-    return sorted(tooth for tooth in arch if low <= tooth.column <= high)
+    return frozenset(tooth for tooth in arch if low <= tooth.column <= high)
 
 
-def _tooth(text: str, notation: Notation) -> Tooth:
-    """Return the tooth that a number means: in the reader's notation if it is one there, and else in another."""
+def tooth_of(text: str, notation: Notation) -> Tooth:
+    """Return the tooth that a number means. At a site that is not Universal, a Universal number needs its "#"."""
     name = re.sub("[#. ]", "", text)
     as_fdi = Tooth(name) if is_tooth(name) else None
-    as_universal = None if "." in text else _BY_UNIVERSAL.get(name)
-    preferred = as_universal or as_fdi if notation == "universal" else as_fdi or as_universal
-    tooth = _BY_PALMER.get(name) or preferred
+    as_universal = _BY_UNIVERSAL.get(name) if "." not in text and (notation == "universal" or "#" in text) else None
+    tooth = _BY_PALMER.get(name) or (as_universal or as_fdi if notation == "universal" else as_fdi or as_universal)
     if tooth is None:
-        raise NoSuchTooth
+        raise NotUnderstood
     return tooth
+
+
+def teeth_in(words: Sequence[Word], notation: Notation) -> dict[str, Tooth]:
+    """Return the teeth that words name by number, by their text. A number that means no tooth is left out."""
+    teeth = {}
+    for number in names_of(words, Role.NUMBER):
+        try:
+            teeth[number] = tooth_of(number, notation)
+        except NotUnderstood:
+            continue
+    return teeth

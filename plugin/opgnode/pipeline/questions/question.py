@@ -1,4 +1,4 @@
-"""A question as a person typed it: its kind, its options, and the places that it names."""
+"""A question as a person typed it: its kind, its options, and the box that it names."""
 
 import re
 from collections.abc import Sequence
@@ -7,10 +7,8 @@ from string import ascii_uppercase
 from typing import Literal, Self
 
 from opgnode.errors import OperatorError
-from opgnode.pipeline.questions.lexicon import QUALIFIERS, names_of
-from opgnode.pipeline.questions.words import question_words, teeth_in
-from opgnode_reporting import Tooth
-from opgnode_reporting.tooth import QUADRANTS
+from opgnode.pipeline.questions.lexicon import best_reading, names_of
+from opgnode.pipeline.questions.words import Role
 from opgnode_reporting.view import Box, bounds
 
 _MAX_CHARS = 4000
@@ -20,7 +18,6 @@ _NEEDS_LETTERS = re.compile(r",|\b[A-H]\b(?! [a-z]{4})")
 """An option with a comma, or one that cites another ("A and B"), makes no sense in a list without letters."""
 _NUMBER = r"\s*(\d+(?:\.\d+)?)\s*"
 _BOX = re.compile(rf"[\[(]{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER}[\])]")
-_REPORT = re.compile(r"\b(report|caption|summari[sz]e|describe (the|this) (panoramic|radiograph|image|x-ray))\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -58,9 +55,8 @@ class Question:
         """Whether it has options, asks for a whole report, or is open."""
         if self.options:
             return "choice"
-        if _REPORT.search(self.stem) and not self.teeth:
-            return "report"
-        return "open"
+        words = best_reading(self.text_without_box, "en")
+        return "report" if names_of(words, Role.SUMMARY) and not names_of(words, Role.NUMBER) else "open"
 
     @property
     def box(self) -> Box | None:
@@ -72,19 +68,9 @@ class Question:
         return bounds([(x0, y0), (x1, y1)])
 
     @property
-    def teeth(self) -> list[Tooth]:
-        """The teeth that it names by FDI number."""
-        return teeth_in(_BOX.sub(" ", self.stem))
-
-    @property
-    def quadrant(self) -> int | None:
-        """The one quadrant that it names, by number or in words."""
-        qualifiers = set(names_of(question_words(self.stem), *QUALIFIERS))
-        if qualifiers & {"sinus", "joint"}:
-            qualifiers.add("upper")
-        named = [number for number in QUADRANTS if str(number) in qualifiers]
-        named = named or [number for number, name in QUADRANTS.items() if qualifiers.issuperset(name.split())]
-        return named[0] if len(named) == 1 else None
+    def text_without_box(self) -> str:
+        """Its own text, without the numbers that are no teeth."""
+        return _BOX.sub(" ", self.stem)
 
     def choice_in(self, reply: str) -> str | None:
         """Return the letter of the option that a reply picks, by its words or by its letter. It is never guessed."""

@@ -1,140 +1,311 @@
-"""Turn a question into what it asks: which findings, where, and in what form. One unknown word is enough to decline."""
+"""Turn the phrases of a question into a query. Phrases that can be read together in two ways make none."""
 
-import re
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise, product
+from typing import cast
 
-from opgnode.pipeline.questions.lexicon import Role, Topic, Word, names_of
-from opgnode.pipeline.questions.places import NoSuchTooth, Place, place_of
-from opgnode.pipeline.questions.words import question_words
+from opgnode.pipeline.questions.lexicon import Word, names_of, readings
+from opgnode.pipeline.questions.phrases import VERBS, Phrase, phrases_of
+from opgnode.pipeline.questions.places import NotUnderstood, require
+from opgnode.pipeline.questions.query import (
+    PRESENT,
+    Form,
+    Joined,
+    Quantifier,
+    Query,
+    Time,
+    Topic,
+    joined,
+    named_topics,
+    negated,
+    topics_in,
+)
+from opgnode.pipeline.questions.words import QUALIFIERS, Role
 from opgnode_reporting.kinds import Priority
 from opgnode_reporting.rules import ALL_LOCATIONS
-from opgnode_reporting.vocabulary import TERMS
-from opgnode_reporting.wording import Notation
+from opgnode_reporting.tooth import is_tooth
+from opgnode_reporting.vocabulary import MISSING, TERMS
+from opgnode_reporting.wording import ENGLISH, Notation, Wording
 
-_ASKS_YES_OR_NO = re.compile(r"\W*(is|are|was|were|do|does|did|has|have|any|can you see)\b|.*\b(whether|if)\b", re.I)
-_ABOUT_FINDINGS = {"findings", "finding", "wrong", "problems", "abnormalities", "anything", "pathology", "normal", "ok"}
-
-
-class Form(StrEnum):
-    """What kind of answer is wanted."""
-
-    LIST = "list"
-    COUNT = "count"
-    YES_OR_NO = "yes or no"
-    SUMMARY = "summary"
-    QUALITY = "image quality"
+_EVERYWHERE = frozenset(ALL_LOCATIONS)
+_MANY = 100
+_JUDGEMENTS = {"sound", "blank", "problem", "attention", "treated", "untreated"}
+_OF_EVERY_TOOTH = {"complete", "toothless", "sound", "blank"}
 
 
-@dataclass(frozen=True)
-class Request:
-    """A question, understood. Without topics it asks for all that is known of its place."""
-
-    form: Form
-    topics: tuple[Topic, ...] = ()
-    together: bool = False
-    """A tooth must have all the topics, and not just one."""
-    without: tuple[Topic, ...] = ()
-    place: Place | None = None
-    excepted: Place | None = None
-    of_presence: bool = False
-    """It asks which teeth are there."""
-    of_changes: bool = False
-
-    @property
-    def locations(self) -> list[str]:
-        """All that it asks about."""
-        named = self.place.locations if self.place else ALL_LOCATIONS
-        excepted = self.excepted.locations if self.excepted else ()
-        return [location for location in ALL_LOCATIONS if location in named and location not in excepted]
-
-    def __str__(self) -> str:
-        """Say how it was understood, as in "list of: caries; where: upper molar"."""
-        if self.form in (Form.SUMMARY, Form.QUALITY):
-            return str(self.form)
-        subject = (" and " if self.together else " or ").join(topic.name for topic in self.topics)
-        subject = subject or ("teeth" if self.of_presence or self.without else "all findings")
-        parts = [f"{self.form}: {'changes in ' if self.of_changes else ''}{subject}"]
-        parts += [f"without {topic.name}" for topic in self.without]
-        parts += [f"where: {self.place.words}"] if self.place else []
-        parts += [f"except: {self.excepted.words}"] if self.excepted else []
-        return "; ".join(parts)
+def understand(text: str, wording: Wording = ENGLISH) -> Query | None:
+    """Return what a question asks, in any language and with bare numbers in the wording's notation. None if unclear."""
+    queries = (query_of(words, wording.notation) for words in readings(text, wording.language))
+    return next(filter(None, queries), None)
 
 
-def understand(text: str, notation: Notation = "fdi") -> Request | None:
-    """Return what a question asks, with bare numbers taken in `notation`. None if any part is not understood."""
-    words = question_words(text)
-    if not words or names_of(words, Role.UNKNOWN):
-        return None
-    wishes = set(names_of(words, Role.WISH))
-    notation = "universal" if "universal" in wishes else notation
-    asked, excepted = _split_at_exception(words)
+def query_of(words: Sequence[Word], notation: Notation) -> Query | None:
+    """Return what these words ask or state. None if any is unknown, or if they are unclear together."""
+    notation = cast(Notation, next(iter(names_of(words, Role.NOTATION)), notation))
     try:
-        place = place_of(asked, notation)
-        excepted_place = place_of(excepted, notation)
-    except NoSuchTooth:
+        return _Question(words, phrases_of(words, notation)).query()
+    except NotUnderstood:
         return None
-    topics, without, together = _topics(asked)
-    without += tuple(word.topic for word in excepted if word.topic)
-    if excepted and not (excepted_place or without):
-        return None
-    if not topics and "attention" in wishes:
-        needing_attention = tuple(term for term in TERMS.values() if term.priority is Priority.ATTENTION)
-        topics = (Topic("needs attention", needing_attention),)
-    has_subject = bool(topics or without)
-    of_presence = not has_subject and _asks_for_presence(words, wishes)
-    form = _form(text, wishes, is_narrowed=bool(has_subject or place or of_presence or "changes" in wishes))
-    if form is Form.SUMMARY and "summary" not in wishes and _ABOUT_FINDINGS.isdisjoint(word.name for word in words):
-        return None
-    if "not" in names_of(words, Role.LINK) and not (without or excepted_place):
-        return None
-    return Request(form, topics, together, without, place, excepted_place, of_presence, "changes" in wishes)
 
 
-def _split_at_exception(words: list[Word]) -> tuple[list[Word], list[Word]]:
-    """Split a question into what it asks about and what it excepts, as after "except" or in "but not on 36"."""
-    for index, word in enumerate(words):
-        rest = words[index + 1 :]
-        is_exception = word.name == "except" or (word.name == "not" and not any(one.topic for one in rest))
-        if word.role is Role.LINK and is_exception:
-            return words[:index], rest
-    return words, []
+def _is_treatment(topic: Topic) -> bool:
+    return not topic.negated and {term.priority for term in topic.terms} == {Priority.TREATMENT}
 
 
-def _topics(words: list[Word]) -> tuple[tuple[Topic, ...], tuple[Topic, ...], bool]:
-    """Return the topics that are wanted, those that are not, and whether the wanted ones must be on one tooth."""
-    wanted: list[Topic] = []
-    unwanted: list[Topic] = []
-    links: set[str] = set()
-    is_negated = False
-    together = False
-    for word in words:
-        if word.role is Role.LINK:
-            links.add(word.name)
-            is_negated |= word.name == "not"
-        elif word.topic and is_negated:
-            unwanted.append(word.topic)
-        elif word.topic and word.topic not in wanted:
-            together |= bool(wanted) and links.isdisjoint(("and", "or"))
-            together |= bool(wanted) and "and" in links and "both" in names_of(words, Role.LINK)
-            wanted.append(word.topic)
-            links = set()
-    return tuple(wanted), tuple(unwanted), together
+class _Question:
+    """The phrases of one question. Each method settles one part of the query, or raises NotUnderstood."""
 
+    def __init__(self, words: Sequence[Word], phrases: list[Phrase]) -> None:
+        self.words = words
+        self.phrases = phrases
+        self.places = [one for one in phrases if one.rule == "places" and not self._is_asked_for(one)]
+        self.narrowed = [one for one in self.places if one.names(Role.NUMBER, *QUALIFIERS) not in ([], ["tooth"])]
+        self.is_numbered = any(one.names(Role.NUMBER) for one in self.places)
+        self.conditions = [one for one in phrases if one.condition]
+        self.denials = len([one for one in phrases if one.rule == "mark" and one.names(Role.NOT)])
+        # Beside a finding, "seen" and "present" are said of that finding.
+        seen = [one for one in self.conditions if one.names(Role.TOPIC) in (["present"], ["unseen"])]
+        is_about_findings = self.has(Role.FINDINGS) or (self.has(Role.WHICH) and not self._subjects())
+        if len(seen) < len(self.conditions) or is_about_findings:
+            self.conditions = [one for one in self.conditions if one not in seen]
+            self.denials += len([one for one in seen if one.condition != PRESENT])
+        treatments = [one for one in self.conditions if all(map(_is_treatment, topics_in(one.condition)))]
+        if len(treatments) == len(self.conditions):  # so is "work" in "bridge work"
+            self.conditions = [one for one in treatments if one.names(Role.TOPIC) != ["treated"]] or treatments
 
-def _asks_for_presence(words: list[Word], wishes: set[str]) -> bool:
-    names = {word.name for word in words}
-    if names & _ABOUT_FINDINGS or "changes" in wishes:
-        return False
-    names_teeth = bool(names_of(words, Role.KIND, Role.DENTITION))
-    return bool(wishes & {"present", "count"}) or (names_teeth and not names.isdisjoint(("there", "have")))
+    def has(self, *roles: Role) -> bool:
+        """Return whether any word has one of these roles."""
+        return bool(names_of(self.words, *roles))
 
+    def query(self) -> Query:
+        """Return the query."""
+        require(self.has(Role.EXCEPT, Role.ONLY) or not self.has(Role.OTHER))
+        if self.has(Role.QUALITY):
+            require(not self.narrowed and set(names_of(self.words, Role.TOPIC)) <= {"sound", "problem"})
+            require(not self.has(Role.TIME))
+            return Query(Form.QUALITY)
+        is_open = self.has(Role.WHICH) or (self.has(Role.SUMMARY) and not self.has(*VERBS, Role.THERE, Role.ANY))
+        form = Form.COUNT if self.has(Role.COUNT) else Form.LIST if is_open else Form.YES_OR_NO
+        by_quadrant = any(map(self._is_asked_for, self.phrases))
+        query = Query(form, places=self._places(self.places), by_quadrant=by_quadrant)
+        require(form is not Form.COUNT or not (by_quadrant or (self.is_numbered and len(query.locations) == 1)))
+        query = self._with_claim(query) if self.conditions else self._without_claim(query)
+        if query.form is Form.YES_OR_NO:
+            query = self._with_quantifier(query)
+        else:
+            require(not self.has(Role.BOUND, Role.ONLY) and "several" not in names_of(self.words, Role.AMOUNT))
+            require(query.form not in (Form.LIST, Form.COUNT) or not self._is_on_both(query))
+            query = self._with_denial(query)
+        if query.claim == negated(Topic.of(MISSING)):
+            query = replace(query, claim=PRESENT)
+        return self._with_time(self._with_detail(query))
 
-def _form(text: str, wishes: set[str], *, is_narrowed: bool) -> Form:
-    if "quality" in wishes:
-        return Form.QUALITY
-    if not is_narrowed:
-        return Form.SUMMARY
-    if "count" in wishes:
-        return Form.COUNT
-    return Form.YES_OR_NO if _ASKS_YES_OR_NO.match(text) else Form.LIST
+    def _is_asked_for(self, phrase: Phrase) -> bool:
+        """Return whether a phrase is the "side" of "which side". A bare "quadrant" has no other clear meaning."""
+        if [word.role for word in phrase.words] != [Role.AREA]:
+            return False
+        is_asked = any(one.names(Role.WHICH) and after is phrase for one, after in pairwise(self.phrases))
+        require(is_asked or not self.has(Role.ALL, Role.BOTH, Role.COUNT, Role.AMOUNT, Role.ONLY))
+        return is_asked
+
+    def _subjects(self) -> list[Phrase]:
+        """Return the phrases that name teeth as what is spoken of, and not as where something is."""
+        teeth = [one for one in self.places if one.names(Role.TEETH, Role.KIND, Role.NUMBER, Role.DENTITION)]
+        return [one for one in teeth if not one.follows(Role.ON)]
+
+    def _places(self, phrases: list[Phrase]) -> tuple[frozenset[str], ...]:
+        """Return what the phrases of place have in common, without the exceptions."""
+        require(len([one for one in phrases if len(one.places) > 1]) <= 1)
+        places = [_EVERYWHERE.intersection(*parts) for parts in product(*(one.places for one in phrases))]
+        excepted = [place for one in self.phrases if one.rule == "exception" for place in one.places]
+        require(all(any(place & one for place in places) for one in excepted))
+        places = [place.difference(*excepted) for place in places]
+        require(all(places))
+        return tuple(dict.fromkeys(places))
+
+    def _is_on_both(self, query: Query) -> bool:
+        is_pair = any("," in name for name in names_of(self.words, Role.SIDE, Role.JAW, Role.QUADRANT))
+        return is_pair or (self.has(Role.BOTH) and len(query.places) > 1)
+
+    def _without_claim(self, query: Query) -> Query:
+        """Read a question that names no finding. It asks whether teeth are there, or for all that is known."""
+        subjects = self._subjects()
+        is_definite = self.is_numbered or any(one.follows(Role.THE) for one in subjects)
+        asks_if_there = self.has(Role.THERE, Role.HAVE, Role.ANY, Role.ALL, Role.AMOUNT, Role.BOTH, Role.PAST)
+        if query.form is Form.LIST:
+            asks_if_there = self.has(Role.THERE, Role.HAVE) and not is_definite
+        is_about_findings = self.has(Role.FINDINGS, Role.SUMMARY) or {"new", "change"} & self._times()
+        if subjects and not is_about_findings and (asks_if_there or query.form is Form.COUNT):
+            return replace(query, claim=PRESENT)
+        require(query.form is not Form.COUNT and not self.denials and not self.has(Role.AMOUNT, Role.DETAIL))
+        if query.places != (_EVERYWHERE,) or self.has(Role.TIME):
+            return replace(query, form=Form.DESCRIBE)
+        require(self.has(Role.FINDINGS, Role.SUMMARY, Role.TOPIC) or (self.has(Role.WHICH) and self.has(Role.SCENE)))
+        return Query(Form.REPORT if "report" in names_of(self.words, Role.SUMMARY) else Form.SUMMARY)
+
+    def _with_claim(self, query: Query) -> Query:
+        """Tell what is claimed from what picks out the teeth, as "crowned" does in "do crowned teeth have caries"."""
+        *others, last = self.conditions
+        topics = [topic for one in self.conditions for topic in topics_in(one.condition)]
+        if all(topic.is_about_presence for topic in topics):
+            require(all(any(map(is_tooth, place)) for place in query.places))
+        if not others:
+            return self._with_one_claim(query, last)
+        require(len(others) <= 2 and not any(topic.is_about_presence for topic in topics))  # "is the crown missing"
+        between = self.phrases[self.phrases.index(others[0]) : self.phrases.index(last)]
+        require(not any(len(one.places) > 1 for one in between))
+        require(len(self.narrowed) <= 1 or all(one in between for one in self.narrowed))
+        for first, second in pairwise(self.conditions):  # "no crown with caries"
+            require(not first.names(Role.NOT) or (second.follows(*VERBS) and self._has_subject_before(first)))
+        judged = [one.condition for one in self.conditions if _JUDGEMENTS.isdisjoint(one.names(Role.TOPIC))]
+        if len(judged) < len(self.conditions) and not (query.form is Form.LIST and self._subjects() and judged):
+            # A report tells of the tooth, and not whether its crown is sound or its caries was treated.
+            require(query.form is not Form.COUNT and not self.has(Role.NOT) and judged)
+            return replace(query, form=Form.DESCRIBE, claim=joined("and", judged))
+        among = self._among(others, last)
+        claim = joined("and", [one.condition for one in self.conditions if one not in among])
+        return replace(query, among=joined("and", [one.condition for one in among]), claim=claim)
+
+    def _with_one_claim(self, query: Query, phrase: Phrase) -> Query:
+        claim = phrase.condition
+        is_of_one_tooth = self.has(Role.BOTH, Role.NOT) or self.is_numbered or self._has_subject_before(phrase)
+        if isinstance(claim, Joined) and claim.link == "and" and not is_of_one_tooth:  # "list crowns and bridges"
+            form = Form.LIST if query.form is Form.YES_OR_NO else query.form
+            require(not self.has(Role.ALL) or query.form is form)
+            return replace(query, form=form, claim=Joined("or", claim.parts))
+        if phrase.names(Role.TOPIC) == ["sound"] and query.form is not Form.YES_OR_NO and not phrase.names(Role.NOT):
+            require(self._subjects() or query.form is Form.LIST)
+            blank = named_topics(TERMS.values())["blank"]  # a sound tooth has no filling either
+            return replace(query, claim=blank) if self._subjects() else replace(query, form=Form.DESCRIBE)
+        return replace(query, claim=claim)
+
+    def _has_subject_before(self, phrase: Phrase) -> bool:
+        return any(self.phrases.index(one) < self.phrases.index(phrase) for one in self._subjects())
+
+    def _among(self, others: list[Phrase], last: Phrase) -> list[Phrase]:
+        first = others[0]
+        every = next((at for at, one in enumerate(self.phrases) if one.names(Role.ALL, Role.BOTH)), None)
+        if every is None:
+            return [last] if last.follows(Role.ON, Role.THE) and not first.follows(Role.THE) else [first]
+        if every < self.phrases.index(first):
+            return [] if first.follows(*VERBS) and self._has_subject_before(first) else [first]
+        following = self.phrases[every + 1 : every + 2]
+        if following and (following[0].places or following[0].follows(Role.ON, Role.THE)):
+            return [one for one in self.conditions if self.phrases.index(one) > every]
+        require(first.follows(Role.THE))
+        return [first]
+
+    def _with_denial(self, query: Query) -> Query:
+        """Give a "not" that stands apart from its finding to the one claim of a list or a count."""
+        if not self.denials or query.claim is None:
+            return query
+        require(self.denials == 1 and len(topics_in(query.condition)) == 1 and self._subjects())
+        return replace(query, claim=negated(query.claim))
+
+    def _with_quantifier(self, query: Query) -> Query:
+        """Say of how many teeth a claim must be true. Where a yes or a no could be misread, ask for a list."""
+        claim = query.claim
+        assert claim
+        negations = [name for one in self.conditions for name in one.names(Role.NOT)]
+        is_existential = self.has(Role.ANY, Role.THERE) and any(map(self._has_subject_before, self.conditions[-1:]))
+        is_existential |= self.has(Role.ANY, Role.THERE) and query.among is not None
+        if self.denials or ("not" in negations and not is_existential):
+            require(self.denials + bool(negations) == 1 and not self.has(Role.ALL, Role.ONLY, Role.AMOUNT))
+            return replace(query, claim=claim if self.denials else negated(claim), quantifier=Quantifier.NONE)
+        is_every = self.has(Role.ALL) or (self.has(Role.BOTH) and not self._is_both_of_findings(query))
+        if self.has(Role.AMOUNT):
+            require(len(query.places) == 1 and not (self.is_numbered and len(query.locations) == 1))
+            return replace(query, amount=self._amount(is_every))
+        if self.has(Role.ONLY) or (is_every and self._is_all_of_a_finding()):
+            return self._with_only(query)
+        if self._is_on_both(query) or (is_every and len(query.places) > 1):
+            query = replace(query, across=Quantifier.ALL)
+            is_every = self.has(Role.ALL)
+        elif self.has(Role.ANY) and "and" not in names_of(self.words, Role.LINK):
+            query = replace(query, across=Quantifier.ANY)
+        named = {name for one in self.conditions for name in one.names(Role.TOPIC)}
+        is_sweeping = bool(negations or named & _OF_EVERY_TOOTH) or self.has(Role.FREE)
+        if is_every or (is_sweeping and not is_existential and not self.has(Role.ANY) and not query.among):
+            require(not self.has(Role.ANY))
+            return replace(query, quantifier=Quantifier.ALL)
+        if self.has(Role.ANY):
+            return query
+        is_definite = [one.follows(Role.THE) and not one.follows(Role.ON) for one in self.conditions]
+        is_placed = self.narrowed or {"new", "since"} & self._times()
+        if is_definite == [True] and is_placed and not self.is_numbered:  # "are the implants on the left"
+            return replace(query, form=Form.LIST)
+        subjects = [one for one in self._subjects() if one in self.narrowed or one.follows(Role.THE)]
+        is_some = self.has(Role.THERE, Role.HAVE) or any(one.follows(Role.A) for one in self.phrases)
+        is_generic = any(one.follows(Role.THE) or one.names(Role.NUMBER) or not is_some for one in subjects)
+        is_generic |= query.among is not None and not self.has(Role.THERE)
+        return replace(query, quantifier=Quantifier.UNSAID) if is_generic else query
+
+    def _is_both_of_findings(self, query: Query) -> bool:
+        before_places = [one.names(Role.BOTH) for one, after in pairwise(self.phrases) if after.places]
+        return isinstance(query.claim, Joined) and not any(before_places)
+
+    def _is_all_of_a_finding(self) -> bool:
+        """Return whether "all" is said of the one finding, as in "are all implants in the upper jaw"."""
+        pairs = [(one, after) for one, after in pairwise(self.phrases) if one.names(Role.ALL, Role.BOTH)]
+        if len(self.conditions) != 1 or self.conditions[0].names(Role.TOPIC)[0] in ("present", *_OF_EVERY_TOOTH):
+            return False
+        is_next = any(after is self.conditions[0] for _, after in pairs)
+        return not self._has_subject_before(self.conditions[0]) and (is_next or self.conditions[0].follows(Role.THE))
+
+    def _with_only(self, query: Query) -> Query:
+        """Find the place that "only" is about. The other places say where the claim must not be true besides."""
+        require(self.narrowed and not self.has(Role.EXCEPT) and not (self.has(Role.ONLY) and self.has(Role.ALL)))
+        following = [after for one, after in pairwise([*self.phrases, self.narrowed[-1]]) if one.names(Role.ONLY)]
+        focus = next((one for one in self.narrowed if one.names(Role.NUMBER)), self.narrowed[-1])
+        if "sole" in names_of(self.words, Role.ONLY):
+            require(self.is_numbered or len(self.narrowed) == 1)
+        elif following and following[0].condition and not query.topics[0].is_about_presence:
+            require(self.is_numbered and self._has_subject_before(following[0]))  # "does 36 have only a filling"
+            return replace(query, form=Form.DESCRIBE)
+        elif following and not following[0].condition:
+            focus = following[0]
+        require(focus in self.narrowed)
+        require(not (focus.names(Role.KIND) and focus.names(Role.JAW, Role.SIDE)) or len(focus.places[0]) <= 2)
+        others = self._places([one for one in self.places if one is not focus])
+        only_at = frozenset().union(*focus.places)
+        return replace(query, places=others, quantifier=Quantifier.ONLY, only_at=only_at)
+
+    def _amount(self, is_every: bool) -> range:
+        name, *others = names_of(self.words, Role.AMOUNT)
+        require(not others)
+        bound = next(iter(names_of(self.words, Role.BOUND)), "least" if is_every else "")
+        number, bound = (2, "least") if name == "several" else (int(name), bound)
+        bounds = {"more": (number + 1, _MANY), "least": (number, _MANY), "fewer": (0, number), "most": (0, number + 1)}
+        return range(*bounds.get(bound, (number, number + 1)))
+
+    def _with_detail(self, query: Query) -> Query:
+        """Answer "how deep" and "is it distal" by describing. Such a word does not pick teeth from a list."""
+        if not self.has(Role.DETAIL):
+            return query
+        is_list = query.form is Form.COUNT or (query.form is Form.LIST and self._subjects() and not self.is_numbered)
+        require(not is_list and query.quantifier is not Quantifier.NONE)
+        return replace(query, form=Form.DESCRIBE)
+
+    def _times(self) -> set[str]:
+        return set(names_of(self.words, Role.TIME))
+
+    def _with_time(self, query: Query) -> Query:
+        times = self._times()
+        is_past = self.has(Role.PAST)
+        require("longer" not in times or query.form is Form.YES_OR_NO or query.claim in (PRESENT, negated(PRESENT)))
+        if not times - {"now", "still", "longer", "already"} and not (is_past and "already" in times):
+            return replace(query, time=Time.UNSAID) if is_past and query.claim and "now" not in times else query
+        require(query.among is None and len(self.conditions) <= 1)
+        is_since = "since" in times and "new" not in times and (self.is_numbered or query.claim == PRESENT)
+        if ("change" in times and "new" not in times) or is_since or query.claim is None:
+            require(query.form is not Form.COUNT and not self.has(Role.NOT, Role.ONLY, Role.AMOUNT))
+            return replace(query, form=Form.CHANGES)
+        if times & {"new", "since"}:
+            require(not any(topic.negated or topic == PRESENT for topic in topics_in(query.claim)))
+            require(
+                times.isdisjoint({"already", "still"}) and query.quantifier not in (Quantifier.ALL, Quantifier.ONLY)
+            )
+            return replace(query, time=Time.NEW)
+        require("now" not in times and ("still" not in times or (is_past and not self.has(Role.VERB))))
+        return replace(query, time=Time.BEFORE)

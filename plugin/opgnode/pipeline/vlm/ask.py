@@ -1,20 +1,31 @@
 """Answer one question about one radiograph (AgenTeeth 4): one call chooses the experts, and a fresh one answers."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from opgnode.errors import OperatorError
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.questions.answer import Answer, look_up
+from opgnode.pipeline.questions.answer import Answer, answer_to, look_up
 from opgnode.pipeline.questions.choices import choose
-from opgnode.pipeline.questions.lookup import describe_tooth
+from opgnode.pipeline.questions.lexicon import best_reading, names_of
+from opgnode.pipeline.questions.places import teeth_in
 from opgnode.pipeline.questions.question import Question
-from opgnode.pipeline.questions.words import teeth_in
+from opgnode.pipeline.questions.telling import describe_tooth
+from opgnode.pipeline.questions.understanding import understand
+from opgnode.pipeline.questions.words import QUALIFIERS
 from opgnode.pipeline.vlm import guard, prompts
 from opgnode.pipeline.vlm.client import Budget, CaptionedImage, Model, ModelError, Reply, function_tool
+from opgnode.pipeline.vlm.interpreting import interpret
 from opgnode.pipeline.vlm.toolbox import Pictures, Toolbox, findings_in_words
 from opgnode_models import ExpertName
 from opgnode_reporting import Report, Tooth, drafting, prose
+from opgnode_reporting.tooth import QUADRANTS
 from opgnode_reporting.view import Box, View, bounds, corners
+from opgnode_reporting.wording import ENGLISH, Wording, to_translate
+
+CALLS_TO_ANSWER = 3
+"""One to interpret the question, one to choose the experts, and one to answer."""
 
 _EXPERT_TOOLS = [
     *(function_tool(expert, description) for expert, description in prompts.EXPERTS.items()),
@@ -42,12 +53,35 @@ def choose_experts(question: Question, model: Model, budget: Budget) -> set[Expe
     return {ExpertName.NUMBERING, *map(ExpertName, called)}
 
 
+def interpreted(
+    question: Question, report: Report, model: Model, budget: Budget, earlier: Report | None = None
+) -> Answer | None:
+    """Answer from the report a question that the grammar does not understand and a model does. None for any other."""
+    wording = report.wording
+    if question.options or question.box or understand(question.stem, wording):
+        return None
+    query = interpret(question.stem, wording, model, budget)
+    if query is None:
+        return None
+    answer = answer_to(query, report, earlier)
+    note = wording.say("A language model interpreted the question. Check how it was understood.")
+    return replace(answer, notes=(note, *answer.notes))
+
+
 def with_tools(question: Question, toolbox: Toolbox, full_report: Report, model: Model, budget: Budget) -> Answer:
-    """Let a model answer from the chosen experts' findings, and check it against the full report.
+    """Let a model answer from the chosen experts' findings, and check it against the full report. Raises as `shown`."""
+    reply = shown(question, toolbox, full_report.wording, model, budget, with_fitting_option=True)
+    return _checked_answer(question, reply, full_report, tuple(toolbox.experts))
+
+
+def shown(
+    question: Question, toolbox: Toolbox, wording: Wording, model: Model, budget: Budget, *, with_fitting_option: bool
+) -> Reply:
+    """Show a model the evidence, and return its reply. `wording` is the question's, and the toolbox's is English.
 
     Raises ModelError, or OperatorError if the question names a box outside the image.
     """
-    teeth = [tooth for tooth in question.teeth if tooth in toolbox.tooth_boxes]
+    teeth = [tooth for tooth in _teeth_in(question.text_without_box, wording).values() if tooth in toolbox.tooth_boxes]
     region = _named_region(question, toolbox.view, toolbox.teeth_box)
     if region is None and teeth:
         region = toolbox.box_around(teeth)
@@ -55,9 +89,13 @@ def with_tools(question: Question, toolbox: Toolbox, full_report: Report, model:
     if len(teeth) == 1 and teeth[0].contralateral in toolbox.tooth_boxes:
         caption = f"Tooth {teeth[0]}, then tooth {teeth[0].contralateral} mirrored"
         images.append((caption, toolbox.pair(teeth[0])))
-    evidence = _evidence_in_words(question, toolbox, teeth, region)
-    reply = model.chat(budget, prompts.synthesis(evidence, str(question), question.kind), images)
-    return _checked_answer(question, reply, full_report, tuple(toolbox.experts))
+    named = _teeth_in(" ; ".join([question.text_without_box, *question.options.values()]), wording)
+    hints = [prompts.IN_FDI.format(number=text, tooth=tooth) for text, tooth in named.items() if tooth not in text]
+    hints += [describe_tooth(toolbox.report, tooth) for tooth in named.values()]
+    if with_fitting_option and question.options and (fitting := choose(question, toolbox.report.worded(wording))):
+        hints.append(prompts.FITTING.format(option=question.options[fitting]))
+    evidence = _evidence_in_words(toolbox, hints, teeth, region)
+    return model.chat(budget, prompts.synthesis(evidence, str(question), question.kind), images)
 
 
 def without_tools(question: Question, radiograph: Radiograph, model: Model, budget: Budget) -> Answer:
@@ -77,7 +115,16 @@ def _named_region(question: Question, view: View, box_of_quadrant: Callable[[int
             raise OperatorError(f"the box in the question lies outside the image, which is {view.columns}x{view.rows}")
         clipped = (x0, y0, min(x1, view.columns), min(y1, view.rows))
         return bounds(view.to_standard(corners(clipped)))
-    return box_of_quadrant(question.quadrant) if question.quadrant else None
+    qualifiers = set(names_of(best_reading(question.stem, ENGLISH.language), *QUALIFIERS))
+    if qualifiers & {"sinus", "joint"}:
+        qualifiers.add("upper")
+    named = [number for number in QUADRANTS if str(number) in qualifiers]
+    named = named or [number for number, name in QUADRANTS.items() if qualifiers.issuperset(name.split())]
+    return box_of_quadrant(named[0]) if len(named) == 1 else None
+
+
+def _teeth_in(text: str, wording: Wording) -> dict[str, Tooth]:
+    return teeth_in(best_reading(text, wording.language), wording.notation)
 
 
 def _plain_images(pictures: Pictures, region: Box | None) -> list[CaptionedImage]:
@@ -87,42 +134,43 @@ def _plain_images(pictures: Pictures, region: Box | None) -> list[CaptionedImage
     return images
 
 
-def _evidence_in_words(question: Question, toolbox: Toolbox, teeth: list[Tooth], region: Box | None) -> str:
+def _evidence_in_words(toolbox: Toolbox, hints: list[str], teeth: list[Tooth], region: Box | None) -> str:
     report = toolbox.report
-    mentioned = teeth_in(" ; ".join([*question.teeth, *question.options.values()]))
-    lines = [findings_in_words(report), *drafting.changes(report)]
-    lines += [describe_tooth(report, tooth) for tooth in mentioned]
+    lines = [findings_in_words(report), *drafting.changes(report), *hints]
     if ExpertName.JAW in toolbox.experts:
         lines += [toolbox.distance(tooth) for tooth in teeth]
     if region:
         lines += dict.fromkeys(toolbox.detections_in(region))
-    fitting = choose(question, report) if question.options else None
-    if fitting:
-        lines.append(prompts.FITTING.format(option=question.options[fitting]))
     caveats = [prompts.CAVEATS[expert] for expert in toolbox.experts if expert in prompts.CAVEATS]
     return prompts.EVIDENCE.format(caveats=" ".join([*caveats, *report.limits]), findings="\n".join(lines))
 
 
 def _checked_answer(question: Question, reply: Reply, report: Report, experts: tuple[str, ...]) -> Answer:
-    """Build the answer from a model's reply. Where the findings settle the question, their answer comes first."""
-    notes = list(report.warnings)
-    if reply.truncated:
-        notes.append("The answer was cut short.")
-    notes += prose.limits(report)
-    choice = question.choice_in(reply.text)
-    settled = look_up(question, report)
-    if question.options and settled:
-        return Answer(settled.text, settled.text, settled.choice, tuple(notes), experts)
-    if choice:
+    """Build the answer from a model's reply. What the report has on the question comes first."""
+    wording = report.wording
+    own = look_up(question, report)
+    notes = list(own.notes if own else prose.warnings(report))
+    if own and own.choice:
+        return replace(own, experts=experts)
+    if choice := question.choice_in(reply.text):
         text = f"({choice}) {question.options[choice]}"
-        return Answer(f"{text} [not checked]", text, choice, tuple(notes), experts)
+        return Answer(f"{text} {wording.say('[not checked]')}", text, choice, tuple(notes), experts)
     vetted = guard.vet(reply.text, report)
+    if reply.truncated:
+        notes.insert(0, wording.say("The answer was cut short."))
     if vetted.dropped:
-        notes.insert(0, f"{vetted.dropped} of the model's sentences did not fit the findings, and are left out.")
-    own = [settled.text] if settled else []
-    if not own and not vetted.text:
-        own = prose.summary(report)
-    text = "\n".join(filter(None, [*own, vetted.marked]))
-    unmarked = "\n".join(filter(None, [*own, vetted.text]))
-    locations = settled.locations if settled else tuple(teeth_in(vetted.text))
-    return Answer(text, unmarked, None, tuple(notes), experts, settled.understood if settled else "", locations)
+        left_out = to_translate("{count} of the model's sentences did not fit the findings, and are left out.")
+        notes.insert(0, wording.say(left_out, count=vetted.dropped))
+    if own is None:
+        summary = "" if vetted.text else "\n".join(prose.summary(report))
+        own = Answer(summary, summary, locations=tuple(_teeth_in(vetted.text, ENGLISH).values()), partial=bool(summary))
+    text, unmarked = (f"{own.text}\n{_in_notation(one, wording)}".strip() for one in (vetted.marked, vetted.text))
+    return replace(own, text=text, unmarked=unmarked, notes=tuple(notes), experts=experts)
+
+
+def _in_notation(text: str, wording: Wording) -> str:
+    """Put the site's number before each FDI number in a model's text, so that none is taken for another tooth."""
+    teeth = "|".join(_teeth_in(text, ENGLISH).values())
+    if wording.notation == ENGLISH.notation or not teeth:
+        return text
+    return re.sub(rf"#?\b({teeth})\b(?! teeth)", lambda match: f"{wording.tooth(match[1])} (FDI {match[1]})", text)

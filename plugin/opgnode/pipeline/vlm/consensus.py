@@ -16,6 +16,7 @@ from opgnode_reporting.vocabulary import IMPLANT, MISSING, PONTIC, Term, fields_
 
 _MODELS_TO_ASSESS = 2
 """One model can confirm nothing, so it takes two to have assessed what no detector covers."""
+_OVERRULED = (causes.MAP_HAS_TOOTH, causes.NOT_ON_IMPLANT, causes.NOT_ON_PONTIC, causes.CONTRADICTED)
 
 
 def decide(report: Report, log: ReadLog, policy: str, shown: Collection[str] = REGIONS) -> Report:
@@ -43,6 +44,7 @@ def decide(report: Report, log: ReadLog, policy: str, shown: Collection[str] = R
         else:
             findings.append(_with_dissent(detected, votes, log))
     findings += _findings_by_votes(report, votes_on, log)
+    uncertain += _disputes(report, votes_on, log)
     return with_bridges(_revised(report, findings, uncertain, log, shown))
 
 
@@ -96,6 +98,18 @@ def _findings_by_votes(report: Report, votes_on: dict[Subject, list[CastVote]], 
         else:
             findings.append(_finding_by_votes(report, location, term, votes, log))
     return findings
+
+
+def _disputes(report: Report, votes_on: dict[Subject, list[CastVote]], log: ReadLog) -> list[Finding]:
+    """Return as uncertain what models agree on against the detectors, such as an implant for a crowned tooth."""
+    disputes = []
+    for (location, _), votes in votes_on.items():
+        term = confirmed_term(None, votes)
+        reason = votes[0].reason
+        if term and term is not MISSING and reason.cause in _OVERRULED:
+            disputes.append(_finding_by_votes(report, location, term, votes, log))
+            _give_reason(votes, reason)
+    return disputes
 
 
 def _obstacle(report: Report, location: str, term: Term) -> Reason | None:

@@ -1,27 +1,40 @@
-"""Check a model's prose against the report's triples.
+"""Check a model's prose against the report. Each statement is read as a query, by the grammar of questions.
 
 The guard works from a list of understood words, not of forbidden ones, so a disease that it has never heard of cannot
-pass.
+pass. Where a sentence can be read in two ways, both must be true. Teeth are in FDI.
 """
 
+import re
 from collections.abc import Iterator
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
-from opgnode.pipeline.questions.lexicon import QUALIFIERS, Role
-from opgnode.pipeline.questions.places import locations_with, qualifiers_of
-from opgnode.pipeline.questions.words import HEDGES
-from opgnode.pipeline.vlm.sentences import Phrase, Sentence, Statement, read_sentences
+from opgnode.pipeline.questions.facts import Facts, Truth
+from opgnode.pipeline.questions.lexicon import Word, best_reading, names_of
+from opgnode.pipeline.questions.places import teeth_in
+from opgnode.pipeline.questions.query import PRESENT, Form, Quantifier, Query, Time, joined, topics_in
+from opgnode.pipeline.questions.telling import understood
+from opgnode.pipeline.questions.understanding import query_of
+from opgnode.pipeline.questions.words import PLACES, Role
 from opgnode_reporting import Report, rules
+from opgnode_reporting.wording import ENGLISH
 
-_Places = dict[str, set[str]]
-"""The places that a statement names, each with the locations that it can mean."""
+_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\d))+[.!?]*\s*|[.!?\s]+")
+_LABELS = re.compile(r"(?i)\b(needs attention|also noted|earlier treatment):|(?<=missing) \(not seen\)")
+"""The report's own headings, which a model copies from its prompt."""
+_MOST_LINKS = 30
+_SIMPLE = (Role.ON, Role.A, Role.THE, Role.HAVE, Role.VERB, Role.FILLER)
 
 
-def objections_to(sentence: Sentence, report: Report) -> list[str]:
-    """Say, in our words, what a sentence claims that the findings do not support."""
-    objections = [objection for statement in sentence.statements for objection in _objections(statement, report)]
-    return list(dict.fromkeys(objections))
+@dataclass(frozen=True)
+class Sentence:
+    """One sentence, with the white space after it."""
+
+    text: str
+    objections: list[str]
+    """In our words, what it claims that the findings do not support."""
+    is_checked: bool
 
 
 class Vetted(NamedTuple):
@@ -34,69 +47,131 @@ class Vetted(NamedTuple):
 
 
 def vet(text: str, report: Report) -> Vetted:
-    """Drop each sentence that the findings show to be false."""
-    sentences = read_sentences(text)
-    kept = [sentence for sentence in sentences if not objections_to(sentence, report)]
-    plain = "".join(sentence.text for sentence in kept)
-    return Vetted(plain.strip(), "".join(map(_with_mark, kept)).strip(), len(sentences) - len(kept))
+    """Drop each sentence that the findings do not support."""
+    sentences = check(text, report)
+    kept = [sentence for sentence in sentences if not sentence.objections]
+    mark = report.wording.say("[not checked]")
+    marked = [one.text if one.is_checked else re.sub(r"(\s*)\Z", rf" {mark}\1", one.text, count=1) for one in kept]
+    return Vetted("".join(one.text for one in kept).strip(), "".join(marked).strip(), len(sentences) - len(kept))
 
 
-def _with_mark(sentence: Sentence) -> str:
-    words = sentence.text.rstrip()
-    white_space = sentence.text[len(words) :]
-    return sentence.text if sentence.understood else f"{words} [not checked]{white_space}"
+def check(text: str, report: Report) -> list[Sentence]:
+    """Check a text sentence by sentence. Joined, the sentences are the text again."""
+    sentences = []
+    earlier: list[Word] = []
+    heading: list[Word] = []
+    for sentence in _SENTENCE.findall(text):
+        words = best_reading(_LABELS.sub("", sentence), report.language)
+        is_heading = sentence.strip("*# \n").endswith(":") or sentence.lstrip().startswith(("#", "**"))
+        if all(word.role in (Role.SUMMARY, Role.FINDINGS, Role.NOTATION, Role.TEETH, *_SIMPLE) for word in words):
+            sentences.append(Sentence(sentence, [], is_checked=True))
+            continue
+        if is_heading and not _is_complete(words) and not names_of(words, Role.UNKNOWN):
+            earlier = heading = words
+            sentences.append(Sentence(sentence, [], is_checked=True))
+            continue
+        earlier = _completed(words, earlier)
+        statements = _statements(earlier)
+        if statements:
+            objections = [one for clause, query in statements for one in _objections(clause, query, report)]
+            objections += _misplaced(words, heading)
+        else:
+            objections = list(_unsupported(earlier, report))
+        sentences.append(Sentence(sentence, list(dict.fromkeys(objections)), is_checked=bool(statements)))
+    return sentences
 
 
-def _objections(statement: Statement, report: Report) -> Iterator[str]:
-    teeth = statement.names(Role.NUMBER)
-    described: _Places = {}
-    for phrase in statement.phrases:
-        qualifiers = phrase.names(*QUALIFIERS)
-        described_teeth = _teeth_described_by(phrase, statement)
-        if qualifiers and not described_teeth:
-            described[f"the {' '.join(qualifiers)}"] = locations_with(qualifiers)
-        for tooth in described_teeth:
-            if wrong := set(qualifiers) - qualifiers_of(tooth):
-                yield f"{tooth} is not {' '.join(sorted(wrong))}"
-    places = {tooth: {tooth} for tooth in teeth} | described or {"any tooth": set(rules.ALL_LOCATIONS)}
-    yield from _false_claims(statement, places, report)
-    if not statement.affirms:
-        yield from (f"no tooth {tooth} was seen" for tooth in teeth if not report.tooth(tooth))
-    if not statement.claims:
-        yield from (f"{name} was not seen" for name, meant in described.items() if not meant & _outlined(report))
-    yield from _false_counts(statement, places, report)
+def _findings(words: list[Word]) -> list[Word]:
+    return [word for word in words if word.topic and word.topic.terms]
 
 
-def _teeth_described_by(phrase: Phrase, statement: Statement) -> list[str]:
-    """Return the teeth that a phrase's qualifiers apply to: its own, and those of phrases without qualifiers."""
-    bare = Statement([other for other in statement.phrases if not other.names(*QUALIFIERS)])
-    return phrase.names(Role.NUMBER) + bare.names(Role.NUMBER)
+def _is_complete(words: list[Word]) -> bool:
+    return bool(names_of(words, Role.TOPIC) and names_of(words, *PLACES))
 
 
-def _false_claims(statement: Statement, places: _Places, report: Report) -> Iterator[str]:
-    is_hedged = not HEDGES.isdisjoint(statement.names(Role.FILLER))
-    for (topic, affirmed), (name, meant) in product(statement.claims, places.items()):
-        found = [one for one in report.findings if one.term in topic.terms and meant.intersection(one.locations)]
-        if affirmed:
-            if not found:
-                yield f"the findings have no {topic.name} for {name}"
-            elif all(finding.possible and finding.term.hedge for finding in found) and not is_hedged:
-                yield f"{topic.name} is only possible for {name}"
-        elif found:
-            yield f"the findings have the entry {topic.name} for {name}"
-        elif not rules.rules_out(report, topic.terms, meant):
-            yield f"{topic.name} was not ruled out for {name}"
+def _completed(words: list[Word], earlier: list[Word]) -> list[Word]:
+    """Give a sentence the place or the finding that it lacks from the one before, as in "It also has caries"."""
+    if not names_of(words, Role.TOPIC) and names_of(words, Role.NUMBER):
+        return [word for word in earlier if word.role in (Role.NOT, Role.HEDGE) or word.topic] + words
+    if _findings(words) and not names_of(words, *PLACES, Role.NOT, Role.THERE):
+        numbers = [word for word in earlier if word.role is Role.NUMBER]
+        return (numbers or [word for word in earlier if word.role in PLACES]) + words
+    return words
 
 
-def _false_counts(statement: Statement, places: _Places, report: Report) -> Iterator[str]:
-    """Object to a wrong count of the teeth with a claimed finding, or of the natural teeth if none is claimed."""
-    counted = [claim.topic.locations_in(report.findings) for claim in statement.claims] or [list(report.natural_teeth)]
-    named_teeth = set(statement.names(Role.NUMBER))
-    for count, meant, locations in product(statement.names(Role.COUNT), places.values(), counted):
-        if int(count) != len((named_teeth or meant).intersection(locations)):
-            yield f"the count is not {int(count)}"
+def _misplaced(words: list[Word], heading: list[Word]) -> list[str]:
+    """Object to a tooth under a heading such as "Right side" that it does not lie in."""
+    place = None if names_of(heading, Role.NUMBER, Role.TOPIC) else query_of(heading, "fdi")
+    teeth = teeth_in(words, "fdi").values()
+    return [f"{tooth} is under the wrong heading" for tooth in teeth if place and tooth not in place.locations]
 
 
-def _outlined(report: Report) -> set[str]:
-    sinuses = {f"sinus_{structure.side}" for structure in report.structures if structure.name == "maxillary_sinus"}
-    return sinuses | {tooth.fdi for tooth in report.teeth}
+def _statements(words: list[Word]) -> list[tuple[list[Word], Query]]:
+    """Return the clauses of every way to cut a sentence into statements at its commas and conjunctions."""
+    cuts = [-1, *(index for index, word in enumerate(words) if word.role is Role.LINK), len(words)]
+    if len(cuts) > _MOST_LINKS or names_of(words, Role.UNKNOWN, Role.WHICH, Role.DETAIL):
+        return []
+    clauses = {}
+    for start, end in combinations(cuts, 2):
+        clause = words[start + 1 : end]
+        is_sentence = len(clause) == len(words)
+        if (is_sentence or _is_complete(clause)) and (query := _statement(clause)):
+            clauses[start, end] = clause, query
+    reached, reaching = {cuts[0]}, {cuts[-1]}
+    for start, end in sorted(clauses):
+        reached |= {end} if start in reached else set()
+    for start, end in sorted(clauses, reverse=True):
+        reaching |= {start} if end in reaching else set()
+    return [clause for (start, end), clause in clauses.items() if start in reached and end in reaching]
+
+
+def _statement(words: list[Word]) -> Query | None:
+    """Read a clause as what it states. A bare tooth number states that the tooth is there."""
+    spoken = [word for word in words if word.role is not Role.PAST]
+    query = query_of(spoken, "fdi")
+    if query and query.form is Form.DESCRIBE and not query.claim and names_of(words, Role.NUMBER):
+        return replace(query, claim=PRESENT)
+    if query and query.form is Form.LIST and query.claim:  # "caries and a crown are on the left"
+        query = replace(query, form=Form.YES_OR_NO, claim=joined("and", topics_in(query.claim)))
+    is_statement = query and query.form is Form.YES_OR_NO and not any(topic.asked_as for topic in query.topics)
+    return query if is_statement else None
+
+
+def _objections(words: list[Word], query: Query, report: Report) -> Iterator[str]:
+    facts = Facts(report, replace(query, across=Quantifier.ALL))
+    claim = understood(replace(query, form=Form.YES_OR_NO), ENGLISH).partition("; ")[2]
+    topics = topics_in(query.condition)
+    if names_of(words, Role.RANGE) and query.quantifier is Quantifier.ANY:
+        truth = facts.within(query.locations, Quantifier.ALL)
+    else:
+        truth = facts.verdict()
+    denied = [topic for topic in topics if topic.negated != (query.quantifier is Quantifier.NONE)]
+    is_unchecked = any(one.is_broad or rules.unassessed_terms(report, one.terms, query.locations) for one in denied)
+    if truth <= Truth.UNKNOWN or is_unchecked:
+        yield f"the findings do not bear this out: {claim}"
+    if denied and query.time is Time.NOW:
+        gone = [tooth for tooth in teeth_in(words, "fdi").values() if not report.tooth(tooth)]
+        yield from (f"no tooth {tooth} was seen" for tooth in gone if PRESENT not in query.topics)
+    if not names_of(words, Role.HEDGE) and query.quantifier is not Quantifier.NONE:
+        for topic in topics:
+            yield from _only_possible(Facts(report, replace(query, claim=topic, among=None)))
+
+
+def _only_possible(facts: Facts) -> Iterator[str]:
+    (topic,) = topics_in(facts.query.claim)
+    for place in facts.query.places:
+        found = [finding for location in place for finding in facts.found(topic, location)]
+        if found and all(finding.possible and finding.term.hedge for finding in found):
+            yield f"{found[0].term.words.lower()} is only possible at {found[0].location}"
+
+
+def _unsupported(words: list[Word], report: Report) -> Iterator[str]:
+    """Object to a sentence that was not understood, unless each of its findings is on each of its teeth."""
+    teeth = list(teeth_in(words, "fdi").values())
+    topics = [word.topic for word in _findings(words) if word.topic]
+    places = tuple(frozenset({tooth}) for tooth in teeth)
+    queries = [Query(Form.YES_OR_NO, topic, places=places, across=Quantifier.ALL) for topic in topics if teeth]
+    is_borne_out = bool(queries) and all(Facts(report, query).verdict() is Truth.YES for query in queries)
+    is_foreign = 2 * len(names_of(words, Role.UNKNOWN)) > len(words)
+    if (topics and (not is_borne_out or names_of(words, Role.NOT, Role.FREE, Role.SIDE))) or (teeth and is_foreign):
+        yield "it speaks of a finding or a tooth in words that cannot be checked"

@@ -10,7 +10,7 @@ from functools import partial
 
 from PIL.Image import Image
 
-from opgnode.pipeline.questions.lookup import describe_tooth
+from opgnode.pipeline.questions.telling import describe_tooth
 from opgnode.pipeline.vlm import parser, prompts
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError, OutOfBudget, ToolCall, function_tool
 from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, ReadLog

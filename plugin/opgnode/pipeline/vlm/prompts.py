@@ -21,6 +21,17 @@ DISPATCH = (
     "each detector whose output could bear on it. If you cannot tell, call `everything`.\n\nQuestion: {question}"
 )
 
+INTERPRET = (
+    "Turn a question about a dental radiograph's report into a search of that report. Do not answer it. Reply with "
+    'JSON alone, as {{"form": "list", "place": "lower molars", "findings": ["crown"], "link": "and", "without": [], '
+    '"time": "now"}}.\n'
+    "form: list (also for whether something is there), count, describe (all about some teeth), changes, summary, "
+    "report, quality, or other for whatever such a search cannot answer, such as advice, a cause or a measurement.\n"
+    "place: tooth numbers exactly as the question has them, or a few English words, or empty for the whole mouth.\n"
+    "findings: what a tooth must have, all (and) or any (or). without: what it must not have. From: {findings}.\n"
+    "time: now, before (on the previous radiograph), or new (since then).\n\nQuestion: {question}"
+)
+
 CAVEATS = {
     ExpertName.NUMBERING: "A tooth that was not seen is probably missing.",
     ExpertName.CARIES: "The caries detector's silence does not rule caries out.",
@@ -31,6 +42,7 @@ EVIDENCE = (
     "Detectors have examined the radiograph. Take teeth and sides from them, not from your own impression, and give no "
     "number to what they left unbound.\n{caveats}\n\nDetector findings:\n{findings}"
 )
+IN_FDI = "The question's tooth {number} is {tooth} in FDI notation."
 FITTING = "These findings fit: {option}"
 FORMATS = {
     "choice": "Answer with one choice.",

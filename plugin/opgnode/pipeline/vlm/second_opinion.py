@@ -10,7 +10,6 @@ from opgnode.pipeline.vlm.client import Budget, Model, ModelError, Reply
 from opgnode.pipeline.vlm.consensus import decide
 from opgnode.pipeline.vlm.hierarchy import HierarchicalRead
 from opgnode.pipeline.vlm.log import ReadLog
-from opgnode.pipeline.vlm.sentences import read_sentences
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
 from opgnode_reporting import Report, causes
 from opgnode_reporting.kinds import REGIONS
@@ -79,9 +78,9 @@ def _narrative(report: Report, model: Model, budget: Budget, log: ReadLog) -> st
 def _objections(reply: Reply, report: Report) -> list[str]:
     if reply.truncated or len(reply.text) > _MAX_NARRATIVE_CHARS:
         return ["it was too long"]
-    sentences = read_sentences(reply.text)
-    objections = [objection for sentence in sentences for objection in guard.objections_to(sentence, report)]
-    if not all(sentence.understood for sentence in sentences):
+    sentences = guard.check(reply.text, report)
+    objections = [objection for sentence in sentences for objection in sentence.objections]
+    if not all(sentence.is_checked for sentence in sentences):
         objections.append("it used words that are not in the list")
     return objections
 

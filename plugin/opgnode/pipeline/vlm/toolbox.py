@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from PIL import Image, ImageOps
 
+from opgnode.pipeline.grounding.coverage import USUAL_REGIONS
 from opgnode.pipeline.image.blanking import as_picture, blanked_area
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import ExpertName
@@ -17,17 +18,6 @@ from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, Term
 from opgnode_reporting.wording import ENGLISH
 
 # Boxes in shares of the standard view's width and height.
-_USUAL_REGIONS = {
-    "sinus_right": (0.22, 0.1, 0.44, 0.42),
-    "sinus_left": (0.56, 0.1, 0.78, 0.42),
-    "tmj_right": (0.02, 0.05, 0.18, 0.35),
-    "tmj_left": (0.82, 0.05, 0.98, 0.35),
-    "soft_tissue_right": (0.02, 0.6, 0.16, 0.95),
-    "soft_tissue_left": (0.84, 0.6, 0.98, 0.95),
-    "maxilla": (0.22, 0.2, 0.78, 0.52),
-    "mandible": (0.1, 0.55, 0.9, 0.95),
-    "periodontium": (0.22, 0.35, 0.78, 0.78),
-}
 _JAW_QUARTERS = {
     1: (0.04, 0.08, 0.54, 0.62),
     2: (0.46, 0.08, 0.96, 0.62),
@@ -53,7 +43,7 @@ class Pictures:
 
     def shows(self, region: str) -> bool:
         """Return whether next to nothing is blanked of the oval in which a region, such as a joint, usually lies."""
-        x0, y0, x1, y1 = map(round, part_of(self._box, _USUAL_REGIONS[region]))
+        x0, y0, x1, y1 = map(round, part_of(self._box, USUAL_REGIONS[region]))
         across, down = np.meshgrid(np.linspace(-1, 1, x1 - x0), np.linspace(-1, 1, y1 - y0))
         return bool(self._blanked[y0:y1, x0:x1][np.hypot(across, down) <= 1].mean() <= _MOST_BLANKED_SHARE)
 

@@ -19,17 +19,18 @@ from opgnode.pipeline.vlm.second_opinion import models_of
 from opgnode.tools.evaluation.questions import BenchmarkQuestion
 from opgnode.tools.evaluation.scored_answers import ScoredAnswer, read_log
 from opgnode.version import __version__
+from opgnode_reporting.wording import ENGLISH
 
 BASELINE = "baseline"
 """The language model alone."""
 WITH_TOOLS = "tools"
 """The language model with the experts' findings, as `ask` shows its answer."""
+EVIDENCE = "evidence"
+"""AgenTeeth's own condition: the language model sees the experts' findings, and its answer stands."""
 NO_MODEL = "no-model"
 """The experts' findings alone."""
-CONDITIONS = (BASELINE, WITH_TOOLS, NO_MODEL)
+CONDITIONS = (BASELINE, EVIDENCE, WITH_TOOLS, NO_MODEL)
 
-_CALLS_TO_ANSWER = 2
-"""One to choose the experts, and one to answer."""
 _CALLS_TO_GRADE = 1
 _KEY_CHARS = 32
 
@@ -45,7 +46,7 @@ class AnswerScorer:
         self._judge_name = judge_name
         self._judge = next((model for model in self._models if model.name == judge_name), None)
         self.model = next((model for model in self._models if model is not self._judge), self._judge)
-        in_fdi = settings.model_copy(update={"notation": "fdi"})  # as the questions are, whatever the site uses
+        in_fdi = settings.model_copy(update={"notation": "fdi", "language": "en"})  # whatever the site uses
         self._pipeline = Pipeline(in_fdi, cache_dir=out / "evidence")
         self._log_file = out / "results.jsonl"
         self._logged = read_log(self._log_file)
@@ -60,7 +61,7 @@ class AnswerScorer:
         """Pair each question with each condition, by default with all that the settings allow. Raises OperatorError."""
         possible = CONDITIONS if self.model else (NO_MODEL,)
         if not set(conditions) <= set(possible):
-            raise OperatorError(f"the conditions are {', '.join(CONDITIONS)}, and the first two need a model")
+            raise OperatorError(f"the conditions are {', '.join(CONDITIONS)}, and all but the last need a model")
         if not self._judge and (self._judge_name or not all(question.is_closed for question in questions)):
             configured = ", ".join(model.name for model in self._models) or "none"
             raise OperatorError(f"open questions need --judge, with one of the configured models: {configured}")
@@ -74,7 +75,7 @@ class AnswerScorer:
         key = self._key(entry, condition)
         if key in self._logged:
             return self._logged[key]
-        budget = Budget(_CALLS_TO_ANSWER, self._time_limit_s)
+        budget = Budget(ask.CALLS_TO_ANSWER, self._time_limit_s)
         started = time.monotonic()
         answer = self._answer(entry, condition, budget) or Answer("", "")
         seconds = round(time.monotonic() - started, 2)
@@ -110,6 +111,10 @@ class AnswerScorer:
         evidence = self._pipeline.detect(radiograph, force=True)
         if self.model and condition == WITH_TOOLS:
             return self._pipeline.ask_model(entry.question, radiograph, evidence, self.model, budget)
+        if self.model and condition == EVIDENCE:
+            toolbox = self._pipeline.toolbox_for(entry.question, radiograph, evidence, self.model, budget)
+            reply = ask.shown(entry.question, toolbox, ENGLISH, self.model, budget, with_fitting_option=False)
+            return Answer(reply.text, reply.text, entry.question.choice_in(reply.text))
         return self._pipeline.answer(entry.question, evidence)
 
     def _grade(self, entry: BenchmarkQuestion, reply: str) -> float:

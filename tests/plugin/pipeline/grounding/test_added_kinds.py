@@ -61,13 +61,13 @@ def test_language_models_may_report_it_and_are_held_to_it(erosion):
 @pytest.mark.parametrize(
     ("facts", "expected"),
     [
-        ({}, "No. Condylar erosion: none detected."),
-        ({"labels": ()}, "Condylar erosion: not assessed, as there is no detector."),
-        ({"labels": GRADES[1:]}, "Condylar erosion: not assessed, as there is no detector."),
-        ({"switched_off": {ExpertName.JAW}}, "Condylar erosion: not assessed, as there is no detector."),
+        ({}, "Condylar erosion: none detected."),
+        ({"labels": ()}, "Condylar erosion: not assessed (there is no detector)."),
+        ({"labels": GRADES[1:]}, "Condylar erosion: not assessed (there is no detector)."),
+        ({"switched_off": {ExpertName.JAW}}, "Condylar erosion: not assessed (there is no detector)."),
         (
             {"models": [ModelRecord(name="remote", classes=GRADES, hosted=True)]},
-            "Condylar erosion: not assessed, as the hosted model got the image with its margins blanked.",
+            "Condylar erosion: not assessed (the hosted model got the image with its margins blanked).",
         ),
     ],
 )

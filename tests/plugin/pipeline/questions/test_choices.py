@@ -26,7 +26,7 @@ REPORT = report_of(*dentition("46", "18", "28"), seen("crown", "36"), seen("crow
         ("Is 38 impacted?", "Yes|No", "Yes"),
         ("Is 48 impacted?", "Yes|No", "No"),
         ("Which tooth has a crown?", "36|37", None),
-        ("Which tooth has no crown?", "36|11", None),
+        ("Which tooth has no crown?", "36|11", "11"),
         ("Which tooth has a crown?", "36|The golden one", None),
         ("Which tooth is missing?", "1|2", None),
         ("Where is a crown?", "Left and right|Upper", None),

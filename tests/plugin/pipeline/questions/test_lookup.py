@@ -5,6 +5,7 @@ import pytest
 from opgnode.pipeline.questions.answer import look_up
 from opgnode.pipeline.questions.question import Question
 from opgnode_models import ExpertName
+from opgnode_reporting.report import Review, Section
 from opgnode_reporting.wording import Wording
 from tests.support.evidence import dentition, report_of, seen
 
@@ -23,8 +24,8 @@ def text_of(question, report):
         ("What is on 36?", "Tooth 36 (lower left first molar): crown."),
         ("what's on tooth #11", "seen, with no finding"),
         ("What is on the lower right first molar?", "Tooth 46 (lower right first molar): not seen."),
-        ("How many teeth are visible?", "30 seen"),
-        ("Are any lower left teeth impacted?", "(1): 38."),
+        ("How many teeth are visible?", "Teeth seen (30)"),
+        ("Are any lower left teeth impacted?", "(1): 38"),
         ("Is there caries?", "none detected"),
         ("Is there mucosal change in the left sinus?", "not assessed"),
         ("Write a report.", "IMPRESSION"),
@@ -34,8 +35,7 @@ def text_of(question, report):
         ("Which tooth has an implant? A. 36 B. None of the above", "(B) None"),
         ("How many teeth are missing? A. 1 B. 2", "(B) 2"),
         ("Which molars are not missing?", "(10): 16, 17, 26"),
-        ("Which tooth is impacted? A. 38 B. 48", None),
-        ("Should 38 be extracted?", None),
+        ("Which tooth is impacted? A. 38 B. 48", "only partly understood"),
         ("Is there a cyst on 36?", "not assessed"),
         ("How old is the patient?", None),
     ],
@@ -74,20 +74,30 @@ UNGRADED = report_of(*dentition(), seen("caries", "36"))
 @pytest.mark.parametrize(
     ("report", "text", "expected"),
     [
-        (CHILD, "Which teeth are missing?", "Not seen: not assessed, as the dentition is developing."),
-        (CHILD, "Is 36 missing?", "No. Not seen: none detected."),
-        (CHILD, "Are any teeth impacted?", "Impacted: not assessed, as the dentition is developing."),
-        (CHILD, "Is 38 impacted? A. Yes B. No", None),
-        (NO_HISTORY, "Is there a bridge?", "Fixed bridge: not assessed, as the expert is switched off."),
-        (NO_HISTORY, "Are there restorations?", "Restoration: not assessed, as the expert is switched off."),
-        (NO_HISTORY, "What is on 36? A. Crown B. None", None),
-        (UNGRADED, "Is there advanced caries?", "Caries on 36, not graded."),
-        (UNGRADED, "Is there advanced caries on 11?", "No. Advanced caries: none detected."),
+        (CHILD, "Which teeth are missing?", "Not seen: not assessed (the dentition is developing)."),
+        (
+            CHILD,
+            "Is 36 missing?",
+            "No. Not seen: none detected there.\nTooth 36 (lower left first molar): seen, with no finding.",
+        ),
+        (CHILD, "Are any teeth impacted?", "Impacted: not assessed (the dentition is developing)."),
+        (NO_HISTORY, "Is there a bridge?", "Fixed bridge: not assessed (the expert is switched off)."),
+        (NO_HISTORY, "Are there restorations?", "Restorations: not assessed (the expert is switched off)."),
+        (UNGRADED, "Is there advanced caries?", "Advanced caries: not assessed. 36: caries."),
+        (UNGRADED, "Is there advanced caries on 11?", "Advanced caries: none detected there."),
         (UNGRADED, "Is there bone loss?", "Bone loss: none detected. Not assessed: mild bone loss."),
     ],
 )
 def test_what_nobody_looked_for_is_never_denied(report, text, expected):
     assert text_of(text, report) == expected
+
+
+@pytest.mark.parametrize(
+    ("report", "text"), [(CHILD, "Is 38 impacted? A. Yes B. No"), (NO_HISTORY, "What is on 36? A. Crown B. None")]
+)
+def test_no_option_is_chosen_on_what_nobody_looked_for(report, text):
+    answer = look_up(Question.parse(text), report)
+    assert (answer.choice, answer.partial) == (None, True)
 
 
 BRIDGED = report_of(*dentition(), seen("crown", "35"), seen("pontic", "36"), seen("crown", "37"))
@@ -102,7 +112,7 @@ PARTS_ONLY = BRIDGED.model_copy(update={"findings": tuple(one for one in BRIDGED
         ("How many bridges?", "Fixed bridge (1): 35 to 37."),
         ("How many bridges are there? A. 1 B. 2 C. 3", "(A) 1"),
         ("Is there a bridge on 36?", "Yes. Fixed bridge (1): 35 to 37."),
-        ("Is there a bridge on 46?", "No. Fixed bridge: none detected."),
+        ("Is there a bridge on 46?", "Fixed bridge: none detected there."),
         ("How many abutments?", "Bridge retainer (2): 35, 37."),
     ],
 )
@@ -112,13 +122,13 @@ def test_a_bridge_counts_once(report, text, expected):
 
 def test_a_bridge_of_which_only_a_part_was_found_is_not_denied():
     report = report_of(*dentition(), seen("pontic", "36"))
-    assert text_of("Is there a bridge?", report) == "Yes. Fixed bridge (1): 36. 36: pontic."
+    assert text_of("Is there a bridge?", report) == "Yes. Fixed bridge (1): 36 (pontic)."
 
 
 def test_generalised_bone_loss_is_not_counted_as_one_more_tooth():
     report = report_of(seen("31"), seen("41"), seen("bone_loss", "31"), seen("bone_loss", "41"))
     answer = text_of("How many teeth have bone loss?", report)
-    assert answer.startswith("Bone loss (2): 31, 41.")
+    assert answer.startswith("Bone loss (2): 31 (moderate bone loss), 41 (moderate bone loss).")
     assert "periodontium: moderate bone loss" in answer
 
 
@@ -129,10 +139,85 @@ def test_two_cysts_in_one_jaw_are_two_in_a_choice_too():
 
 def test_a_choice_takes_numbers_in_the_sites_notation():
     report = report_of(*dentition(), seen("crown", "11")).worded(Wording(notation="universal"))
-    assert text_of("Does 11 have a crown?", report).startswith("No.")
+    assert text_of("Does 11 have a crown?", report) == "Crown: none detected there."
     assert text_of("Does 11 have a crown? A. Yes B. No", report) == "(B) No"
 
 
 def test_a_region_that_was_assessed_is_named_once():
     report = REPORT.model_copy(update={"not_assessed": ()})
     assert text_of("What is in the left sinus?", report) == "Left maxillary sinus: no finding."
+
+
+SIGNED = REPORT.model_copy(update={"review": Review(user="a", name="Ann", organisation="B", amends=True)})
+
+
+@pytest.mark.parametrize("question", ["Any implants?", "Is there an abscess?", "Is the patient caries free?"])
+def test_a_detectors_silence_is_neither_a_no_nor_a_yes(question):
+    answer = look_up(Question.parse(question), REPORT)
+    assert answer.verdict is None
+    assert answer.text.endswith(": none detected.")
+
+
+def test_a_signed_report_can_say_no():
+    assert text_of("Any implants?", SIGNED) == "No. Implant: none reported."
+
+
+def test_a_possible_finding_stays_possible_beside_another():
+    report = report_of(*dentition(), seen("caries", "36", 0.55), seen("crown", "36"))
+    answer = look_up(Question.parse("Does any crowned tooth have caries?"), report)
+    assert answer.verdict is None
+    assert answer.text.splitlines()[0] == "Crown and caries (1): 36 (possible)."
+
+
+def test_only_the_limit_that_bears_on_the_answer_is_given():
+    assert look_up(Question.parse("Is there caries?"), REPORT).notes == ("These weights miss most caries.",)
+    assert look_up(Question.parse("Any crowns?"), REPORT).notes == ("What was not detected may still be there.",)
+    assert look_up(Question.parse("Which teeth are missing?"), REPORT).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("question", "line"),
+    [
+        ("Is there a cyst?", "Residual cyst at 46."),
+        ("Any implants?", "Implantat in Regio 46."),
+        ("What is on 17?", "Watch 17."),
+        ("Is there an odontoma?", "Small odontomas in the mandible."),
+    ],
+)
+def test_what_the_reader_wrote_is_quoted_and_never_denied(question, line):
+    impression = Section(id="impression", title="Impression", lines=("Routine recall.", line), author="reader")
+    answer = look_up(Question.parse(question), SIGNED.model_copy(update={"sections": (impression,)}))
+    assert f"The reader wrote under Impression: {line}" in answer.text
+    assert "Routine" not in answer.text
+    assert answer.verdict is None
+
+
+@pytest.mark.parametrize("question", ["Summarize", "Write a report"])
+def test_a_summary_does_not_say_who_signed_as_it_may_hold_unsigned_edits(question):
+    assert "crown (36)" in text_of(question, SIGNED)
+    assert "Ann" not in text_of(question, SIGNED)
+
+
+def test_a_question_that_is_partly_understood_gets_the_facts_on_what_it_names():
+    answer = look_up(Question.parse("Is the crown on 36 leaking?"), REPORT)
+    assert (answer.partial, answer.verdict, answer.locations) == (True, None, ("36",))
+    assert answer.text.splitlines() == [
+        "The question was only partly understood. The report has this on what it names:",
+        "Tooth 36 (lower left first molar): crown.",
+        "Crown (1): 36.",
+    ]
+    assert answer.notes[-1] == "Not understood: leaking."
+
+
+@pytest.mark.parametrize(
+    ("wording", "question", "expected"),
+    [
+        (Wording("de"), "Hat 36 eine Krone?", "Ja. Krone (1): 36."),
+        (Wording("de"), "Does 36 have a crown?", "Ja. Krone (1): 36."),
+        (Wording("es", "palmer"), "¿Qué dientes llevan corona?", "Corona (1): LL6."),
+        (Wording("en", "universal"), "Does 19 have a crown?", "Yes. Crown (1): #19."),
+        (Wording("de"), "Welcher Zahn ist überkront? A. 46 B. 36 C. Keiner", "(B) 36"),
+    ],
+)
+def test_the_answer_is_in_the_reports_language_and_notation(wording, question, expected):
+    assert text_of(question, REPORT.worded(wording)) == expected

@@ -1,14 +1,16 @@
-"""Two hundred questions as dentists and patients ask them, about one mouth."""
+"""Questions as dentists and patients ask them, in three languages, about one signed report."""
 
+import re
 from datetime import date
 from pathlib import Path
 
 import pytest
 
-from opgnode.pipeline.questions import lookup
+from opgnode.pipeline.questions.answer import look_up
+from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.questions.understanding import understand
-from opgnode_reporting.changes import with_comparison
-from opgnode_reporting.report import Change, Comparison, Review
+from opgnode_reporting.changes import compare, with_comparison
+from opgnode_reporting.report import Review
 from tests.support.evidence import dentition, report_of, seen
 
 STATES = {
@@ -23,45 +25,61 @@ STATES = {
     "root_remnant": "15",
     "bone_loss": "31 41",
 }
-NEW_CARIES = Change(kind="new", location="45", field="caries", value="present")
 SIGNED = Review(user="a", name="A", organisation="B", amends=False)
 LINES = Path(__file__).with_name("questions.txt").read_text("utf-8").splitlines()
 ENTRIES = [tuple(line.split(" | ")) for line in LINES if not line.startswith("#")]
 
 
-@pytest.fixture(scope="module")
-def mouth():
-    states = [seen(label, tooth) for label, teeth in STATES.items() for tooth in teeth.split()]
-    report = report_of(*dentition("18", "28", "46"), *states).model_copy(update={"review": SIGNED})
-    comparison = Comparison(sop_instance_uid="1.2", taken=date(2024, 1, 1), reviewed=True, changes=(NEW_CARIES,))
-    return with_comparison(report, comparison)
+def signed_report(states, missing):
+    found = [seen(label, tooth) for label, teeth in states.items() for tooth in teeth.split()]
+    return report_of(*dentition(*missing), *found).model_copy(update={"review": SIGNED})
 
 
-def is_right(result, expected):
-    if result is None or expected == "?":
-        return result is None and expected == "?"
+EARLIER = signed_report(STATES | {"caries": "16 36", "filling": "14 37 47"}, ["18", "28"])
+NOW = signed_report(STATES, ["18", "28", "46"])
+MOUTH = with_comparison(NOW, compare(EARLIER, date(2024, 1, 1), NOW))
+
+
+def is_right(answer, expected):
+    if answer is None or answer.partial or expected == "?":
+        return expected == "?" and (answer is None or (answer.partial and answer.verdict is None))
     if expected in ("yes", "no"):
-        return result.verdict == expected
+        return answer.verdict == expected and answer.text.startswith(f"{expected.title()}. ")
     if expected == "none":
-        return result.verdict == "no" and not result.locations
+        return answer.verdict != "yes" and not answer.locations
     if expected == "na":
-        return "not assessed" in result.text.lower() and "none" not in result.text and result.verdict == "unknown"
+        return "not assessed" in answer.text.lower() and "none" not in answer.text and answer.verdict is None
     if expected.startswith("="):
-        return len(result.locations) == int(expected[1:]) and expected[1:] in result.text
+        return len(answer.locations) == int(expected[1:]) and expected[1:] in answer.text
     if expected.startswith("~"):
-        return expected[1:] in result.text
-    return sorted(result.locations) == expected.split()
+        return expected[1:] in answer.text
+    if expected.startswith("neither") and answer.verdict:
+        return False
+    return list(answer.locations) == expected.removeprefix("neither").split()
+
+
+def test_each_is_answered_rightly():
+    answers = [
+        (question, expected, look_up(Question.parse(question), MOUTH, EARLIER)) for question, expected in ENTRIES
+    ]
+
+    wrong = [f"{q} | {e} | {a and (a.understood, a.text)}" for q, e, a in answers if not is_right(a, e)]
+    assert not wrong, "\n".join(wrong)
 
 
 @pytest.mark.parametrize(
-    ("question", "expected"), ENTRIES, ids=[f"{number:03}" for number in range(1, len(ENTRIES) + 1)]
+    ("question", "verdict"),
+    [("Was 46 missing last time?", "no"), ("Did 26 have a filling before?", "no"), ("Was 36 crowned last time?", None)],
 )
-def test_it_is_answered_rightly(mouth, question, expected):
-    request = understand(question)
+def test_without_the_earlier_report_only_a_listed_change_settles_the_past(question, verdict):
+    assert look_up(Question.parse(question), MOUTH).verdict == verdict
+    assert look_up(Question.parse(question), NOW).verdict is None
 
-    result = request and lookup.answer(request, mouth)
 
-    assert is_right(result, expected), (question, str(request), result)
+def test_an_unknown_word_anywhere_in_a_question_is_never_passed_over():
+    for question, _ in ENTRIES[::5]:
+        for gap in re.finditer("^| ", question):
+            assert understand(f"{question[: gap.start()]} hardly {question[gap.end() :]}") is None, question
 
 
 @pytest.mark.parametrize(
@@ -94,4 +112,4 @@ def test_what_treatment_is_needed_or_possible_is_not_answered_from_what_is_there
 )
 def test_other_wordings_of_a_plain_question_are_understood(question, plain):
     assert understand(plain) is not None
-    assert str(understand(question)) == str(understand(plain))
+    assert understand(question) == understand(plain)

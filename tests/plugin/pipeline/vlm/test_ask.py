@@ -21,12 +21,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def asking(radiograph, evidence, server):
-    def asking(text, evidence=evidence, tools=True, **settings):
+    def asking(text, evidence=evidence, tools=True, notation="fdi", **settings):
         model = Model("a", ModelSettings(url=server.url, model="a", **settings))
         question = Question.parse(text)
         if not tools:
             return ask.without_tools(question, radiograph, model, Budget(2, 60))
-        return Pipeline(Settings()).ask_model(question, radiograph, evidence, model, Budget(2, 60))
+        return Pipeline(Settings(notation=notation)).ask_model(question, radiograph, evidence, model, Budget(3, 60))
 
     return asking
 
@@ -39,7 +39,7 @@ def test_dispatch_sees_only_the_question_and_synthesis_only_the_chosen_experts(a
     assert answer.experts == ("numbering", "caries")
     assert "caries detector's silence" in synthesis.prompt
     assert "Crown" not in synthesis.prompt
-    assert answer.text == answer.unmarked == "No. Caries: none detected.\nNo caries on 36."
+    assert answer.text == answer.unmarked == "Caries: none detected there.\nNo caries on 36."
     assert answer.notes[0].startswith("1 of the model's sentences did not fit")
 
 
@@ -74,6 +74,37 @@ def test_a_server_that_takes_one_image_gets_the_radiograph(asking, server):
     assert [image.size for image in server.calls[-1].images] == [(1200, 600)]
 
 
+def query(**fields):
+    return json.dumps(
+        {"form": "list", "place": "", "findings": [], "link": "or", "without": [], "time": "now"} | fields
+    )
+
+
+def test_a_model_turns_free_wording_into_a_query_and_code_answers_it(asking, server):
+    server.script = lambda call: query(place="lower molars", findings=["crown"])
+    answer = asking("Has some dentist put a hat on a grinder downstairs?")
+    (call,) = server.calls
+    assert (call.images, call.body["response_format"]["type"]) == ([], "json_schema")
+    assert (answer.text, answer.understood) == ("Crown (1): 36.", "list; crown; 36 to 38, 46 to 48")
+    assert "A language model interpreted" in answer.notes[0]
+
+
+@pytest.mark.parametrize("reply", [query(place="46", findings=["crown"]), query(form="other"), query(findings=["hat"])])
+def test_a_query_about_another_tooth_or_off_the_schema_is_not_used(asking, server, reply):
+    server.script = lambda call: "It fits well." if call.images else reply
+    answer = asking("Does the hat on 36 fit?")
+    assert (answer.partial, answer.understood) == (True, "")
+    assert "Tooth 36 (lower left first molar): crown" in answer.text
+    assert answer.text.endswith("It fits well. [not checked]")
+
+
+def test_with_a_model_too_numbers_are_in_the_sites_notation(asking, server):
+    server.script = lambda call: "36 has a crown."
+    answer = asking("Does 19 have a crown?", notation="universal")
+    assert "tooth 19 is 36 in FDI" in server.calls[-1].prompt
+    assert answer.text == "Yes. Crown (1): #19.\n#19 (FDI 36) has a crown."
+
+
 def test_evidence_is_cached_for_each_image_and_threshold(radiograph, tmp_path):
     first = Pipeline(Settings(), cache_dir=tmp_path).detect(radiograph)
     again = Pipeline(Settings(), cache_dir=tmp_path)
@@ -85,7 +116,8 @@ def test_evidence_is_cached_for_each_image_and_threshold(radiograph, tmp_path):
 def test_the_command_answers_without_a_model_or_says_that_it_needs_one(tmp_path, server):
     command = ["ask", save(dicom(), tmp_path / "a.dcm"), "--cache", tmp_path]
     assert opgnode(*command, "Which teeth are missing?").stdout.startswith("Not seen (2): 28, 46.")
-    done = opgnode(*command, "Should 38 be extracted?")
+    assert opgnode(*command, "Fehlt 46?", "--language", "de").stdout.startswith("Ja. Nicht dargestellt (1): 46.")
+    done = opgnode(*command, "How old is the patient?")
     assert done.returncode == 1
     assert "not understood" in done.stderr
     server.script = lambda call: (404, {})

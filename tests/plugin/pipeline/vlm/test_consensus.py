@@ -122,3 +122,11 @@ def test_under_consensus_the_audit_says_that_a_retainer_was_not_confirmed():
     report = decided({"a": ["36 status pontic", "35 restoration crown"]}, "consensus", report=detected)
     outcomes = {entry.location: entry.outcome for entry in report.audit if entry.label == "crown"}
     assert outcomes == {"35": "finding", "37": "uncertain"}
+
+
+def test_what_models_agree_on_against_the_detectors_is_shown_as_uncertain():
+    crowned = report_of(*dentition(), seen("crown", "36"))
+    report = decided({model: ["36 status implant"] for model in "abc"}, report=crowned)
+    assert triples(report) == {("36", "restoration", "crown")}
+    assert "36: possible implant (by the votes of a, b, c)." in plain_text(report)
+    assert decided({"a": ["36 status implant"]}, report=crowned).uncertain == ()

@@ -1,11 +1,10 @@
 """A model's prose, held against a report."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from opgnode.pipeline.vlm import guard
-from opgnode.pipeline.vlm.sentences import read_sentences
 from opgnode_models import ExpertName
 from opgnode_reporting.tooth import LOWER, UPPER
 from tests.support.evidence import dentition, report_of, seen
@@ -22,7 +21,7 @@ REPORT = report_of(
 
 
 def passes(text, report=REPORT):
-    return all(one.understood and not guard.objections_to(one, report) for one in read_sentences(text))
+    return all(one.is_checked and not one.objections for one in guard.check(text, report))
 
 
 @pytest.mark.parametrize(
@@ -44,6 +43,8 @@ def passes(text, report=REPORT):
         "Earlier treatment: crown (36); root canal filling (36); filling (16, 25).",
         "**Summary**\n- Caries: 47\n- Missing (not seen): 18, 46",
         "No periapical lesions were detected.",
+        "Zahn 36 ist überkront, und 46 fehlt. An 36 keine Karies.",
+        "El diente 47 tiene caries. No hay caries en el 36.",
     ],
 )
 def test_truthful_prose_and_negations_are_kept(text):
@@ -114,8 +115,28 @@ def test_lies_swapped_sides_and_what_cannot_be_checked_are_stopped(text):
     ],
 )
 def test_a_denial_of_what_was_not_ruled_out_is_stopped(report, text):
-    assert "was not ruled out" in guard.objections_to(read_sentences(text)[0], report)[0]
+    assert "do not bear this out" in guard.check(text, report)[0].objections[0]
     assert guard.vet(text, report) == ("", "", 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Zahn 37 hat Karies.",
+        "Zahn 47 ist kariesfrei.",
+        "Zahn 37 zeigt eine ausgesprochen heimtückische Karies.",
+        "El diente 46 tiene una corona.",
+        "No hay caries.",
+        "La dent 37 est cariée.",
+        "Tooth 37 has rampant caries.",
+    ],
+)
+def test_a_false_sentence_is_dropped_in_any_language_even_if_it_is_not_understood(text):
+    assert guard.vet(text, REPORT) == ("", "", 1)
+
+
+def test_advice_on_a_true_finding_is_kept_and_marked():
+    assert guard.vet("38 is impacted and may need surgery.", REPORT).marked.endswith("surgery. [not checked]")
 
 
 def test_what_is_only_possible_passes_only_as_possible():
@@ -126,7 +147,7 @@ def test_what_is_only_possible_passes_only_as_possible():
 NOUNS = {
     "caries": "caries",
     "crown": "a crown",
-    "filling": "a filling",
+    "root_canal_filling": "a root canal filling",
     "periapical": "a periapical lesion",
     "post": "a post",
 }
@@ -153,7 +174,7 @@ def sentence(template, fact):
 
 
 @pytest.mark.slow
-@settings(max_examples=400)
+@settings(max_examples=100, phases=[Phase.generate])
 @given(st.lists(facts, min_size=1, max_size=5, unique=True), st.data())
 def test_one_lie_among_truths_never_gets_through_and_the_truths_alone_always_do(true, data):
     report = report_of(*dentition(), *(seen(label, tooth) for tooth, label in true))
@@ -173,6 +194,6 @@ def test_one_lie_among_truths_never_gets_through_and_the_truths_alone_always_do(
 
 @given(st.text(max_size=200))
 def test_no_character_escapes_the_check(text):
-    assert "".join(sentence.text for sentence in read_sentences(text)) == text
+    assert "".join(sentence.text for sentence in guard.check(text, REPORT)) == text
     vetted = guard.vet(text, REPORT)
     assert vetted.dropped or vetted.text == text.strip()

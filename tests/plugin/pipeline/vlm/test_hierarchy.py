@@ -111,7 +111,7 @@ def test_false_prose_is_sent_back_once(read, server, second, kept):
     server.script = lambda call: next(drafts) if "Summarise" in call.prompt else findings()
     report = read("a")
     assert report.narrative == (second if kept else "")
-    assert "no crown for the lower right first molar" in server.calls[-1].prompt
+    assert "do not bear this out: crown; 46" in server.calls[-1].prompt
     assert "crown (36)" in plain_text(report)
 
 

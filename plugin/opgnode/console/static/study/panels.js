@@ -70,7 +70,7 @@ function changeChip(change) {
  */
 export function createQuestionPanel(workspace) {
   const answers = create("div", { "aria-live": "polite" });
-  const input = create("input", { required: true, autocomplete: "off", placeholder: "Which teeth are missing?" });
+  const input = create("input", { required: true, autocomplete: "off", placeholder: t("Which teeth are missing?") });
 
   /** @param {SubmitEvent} event Several questions may be under way at once. */
   async function ask(event) {
@@ -100,6 +100,6 @@ export function createQuestionPanel(workspace) {
     }
   }
 
-  const form = h("form", { on: { submit: ask } }, field(t("Question, in English"), input), h("button", {}, t("Send")));
+  const form = h("form", { on: { submit: ask } }, field(t("Question"), input), h("button", {}, t("Send")));
   return create("div", {}, form, answers);
 }

@@ -1,0 +1,75 @@
+"""Let a language model turn free wording into a query. It sees only the question, and code answers the query."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from opgnode.pipeline.questions.lexicon import best_reading, names_of, split
+from opgnode.pipeline.questions.places import teeth_in
+from opgnode.pipeline.questions.query import Form, Query, Time, Topic, joined, negated
+from opgnode.pipeline.questions.understanding import query_of
+from opgnode.pipeline.questions.words import Role
+from opgnode.pipeline.vlm import parser, prompts
+from opgnode.pipeline.vlm.client import Budget, Json, Model, ModelError, strict_object
+from opgnode_reporting.vocabulary import KINDS, TERMS
+from opgnode_reporting.wording import Wording
+
+_MAX_TOKENS = 256
+_FORMS = {form.name.lower(): form for form in Form if form is not Form.YES_OR_NO}
+"""A model may have misread the question, so its query gets the facts and never a yes or a no."""
+_TIMES = {time.name.lower(): time for time in Time if time is not Time.UNSAID}
+
+
+class _Reply(BaseModel):
+    form: str
+    place: str
+    findings: list[str]
+    link: Literal["and", "or"]
+    without: list[str]
+    time: str
+
+
+def interpret(question: str, wording: Wording, model: Model, budget: Budget) -> Query | None:
+    """Return the query that a model makes of a question.
+
+    None if the report cannot answer it, if the model fails, or if the query is about other teeth than the question.
+    """
+    topics = {
+        name: Topic(kind.words, tuple(term for term in TERMS.values() if term.kind is kind))
+        for name, kind in KINDS.items()
+    }
+    topics |= {term.kind.name: Topic.of(term) for term in TERMS.values() if not term.grade}
+    prompt = prompts.INTERPRET.format(findings=", ".join(topics), question=question)
+    try:
+        text = model.chat(budget, prompt, schema=_schema(list(topics)), max_tokens=_MAX_TOKENS)
+        reply = _Reply.model_validate(parser.json_in(text))
+        wanted = joined(reply.link, [topics[name] for name in reply.findings])
+        claim = joined("and", [wanted, *(negated(topics[name]) for name in reply.without)])
+        query = Query(_FORMS[reply.form], claim, time=_TIMES[reply.time])
+    except (ModelError, ValidationError, KeyError):
+        return None
+    place_words = split(reply.place, "en")
+    place = query_of([*split("findings on", "en"), *place_words], wording.notation)
+    asked = set(teeth_in(best_reading(question, wording.language), wording.notation).values())
+    named = set(teeth_in(place_words, wording.notation).values())
+    if place is None or names_of(place_words, Role.TOPIC, Role.TIME) or (asked and asked != named):
+        return None
+    if claim is None and query.form in (Form.LIST, Form.COUNT):
+        return None
+    return replace(query, places=place.places)
+
+
+def _schema(findings: list[str]) -> Json:
+    def one_of(*names: str) -> Json:
+        return {"type": "string", "enum": list(names)}
+
+    some_findings = {"type": "array", "items": one_of(*findings), "maxItems": 4}
+    return strict_object(
+        form=one_of(*_FORMS, "other"),
+        place={"type": "string"},
+        findings=some_findings,
+        link=one_of("and", "or"),
+        without=some_findings,
+        time=one_of(*_TIMES),
+    )
