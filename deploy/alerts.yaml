@@ -20,7 +20,7 @@ groups:
         expr: opgnode_outbox{state="BLOCKED"} > 0
         for: 5m
         labels: { severity: warning }
-        annotations: { summary: "{{ $labels.destination }} refuses results, or a patient is in doubt" }
+        annotations: { summary: "{{ $labels.destination }} refuses results, or something for it waits for a person" }
       - alert: OpgnodeDeliveryLate
         expr: opgnode_outbox{state="PENDING"} > 0
         for: 30m

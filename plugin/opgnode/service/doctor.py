@@ -13,6 +13,7 @@ from opgnode.config.tls import server_context
 from opgnode.delivery.destinations import destinations, destinations_of
 from opgnode.delivery.protocol import Destination
 from opgnode.errors import OperatorError
+from opgnode.intake.folder_watch import check_present
 from opgnode.jobs.retention import disk_outlook
 from opgnode.logs import describe
 from opgnode.pipeline.image.radiograph import Radiograph, open_radiograph
@@ -29,8 +30,6 @@ from opgnode.workers import broker
 from opgnode_dicom.conformance import Limits
 
 _SHOWN_HASH_DIGITS = 12
-_FIRST_WITHOUT_WAL_RESET_BUG = {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}
-_MAIN_LINE_WITHOUT_WAL_RESET_BUG = (3, 51, 3)
 
 
 class Grade(StrEnum):
@@ -59,7 +58,7 @@ def examine(settings: Settings) -> Iterator[tuple[Grade, str, str]]:
         checks[name] = partial(_check_destination, destination)
     for name, site in settings.all_sites.items():
         if site.watch_folder:
-            checks[f"{name}/watch_folder"] = partial(_check_watch_folder, site.watch_folder)
+            checks[f"{name}/watch_folder"] = partial(_check_watch_folder, name, site.watch_folder)
     for model in models_of(settings.vlm):
         checks[f"model {model.name}"] = partial(_check_model, model)
     for subject, check in checks.items():
@@ -96,14 +95,7 @@ def _check_weights(settings: Settings) -> _Result:
 
 
 def _check_database(settings: Settings) -> _Result:
-    """Name SQLite's version. Most systems still ship one with the WAL-reset bug, which is too rare for a warning."""
-    if settings.database_url:
-        return Grade.OK, "PostgreSQL"
-    version = sqlite3.sqlite_version_info
-    name = f"SQLite {sqlite3.sqlite_version}"
-    if version >= _FIRST_WITHOUT_WAL_RESET_BUG.get(version[:2], _MAIN_LINE_WITHOUT_WAL_RESET_BUG):
-        return Grade.OK, name
-    return Grade.OK, f"{name}; 3.51.3 mends a rare loss of commits (sqlite.org/wal.html#walresetbug)"
+    return Grade.OK, "PostgreSQL" if settings.database_url else f"SQLite {sqlite3.sqlite_version}"
 
 
 def _check_ledger(settings: Settings) -> _Result:
@@ -145,7 +137,8 @@ def _check_broker(settings: Settings) -> _Result:
     return Grade.OK, "answers" if settings.broker_url else "embedded"
 
 
-def _check_watch_folder(folder: Path, _: Settings) -> _Result:
+def _check_watch_folder(site: str, folder: Path, settings: Settings) -> _Result:
+    check_present(Node.open(settings, reads_only=True), site)
     return Grade.OK, f"{folder} has {len(list(folder.iterdir()))} entries"
 
 
