@@ -161,7 +161,7 @@ def _without_doubles(
     same_from = np.where(support < _FAINT_SUPPORT, _FAINT_SAME_NUMBER_LIKENESS, _SAME_NUMBER_LIKENESS)
     is_same = (box_iou(boxes, boxes) > _OVERLAPPING_IOU) & (roots @ roots.T > same_from[:, None])
     is_double = (is_same & (support[:, None] < support)).any(1)
-    return [seed for seed, double in zip(seeds, is_double, strict=True) if not double]
+    return [seeds[index] for index in np.flatnonzero(~is_double)]
 
 
 def _teeth(cells: _ToothCells, seeds: list[int], support: NDArray[np.floating], classes: Classes) -> list[Tooth]:
