@@ -21,6 +21,7 @@ from opgnode.cli import (
     serve,
     train,
     users,
+    written_reports,
 )
 from opgnode.cli.terminal import complain, show_traceback
 from opgnode.errors import OperatorError, OpgnodeError
@@ -38,10 +39,12 @@ for command in (
     backup.backup,
     backup.restore,
     train.train,
+    written_reports.parse_reports,
     bench.bench,
     users.audit,
 ):
     app.command()(command)
+evaluate.app.command()(written_reports.prose)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(patients.app, name="patients")
 app.add_typer(users.app, name="users")

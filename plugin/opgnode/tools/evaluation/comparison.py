@@ -22,6 +22,9 @@ ALL_FINDINGS = "exact match"
 CLASSES = (TOOTH_NUMBERS, *map(" ".join, TERMS))
 """The names under which tooth numbers and each kind of finding are counted."""
 
+Reading = Report | frozenset[Triple] | None
+"""What was found in one case: a report, the triples of a written one, or nothing."""
+
 _SAME_TOOTH_IOU = 0.5
 
 
@@ -41,9 +44,10 @@ class Comparison:
     errors: list[dict[str, Any]]
     """The false and the missed triples of each case that has any."""
     weights: list[str]
+    labelled_by: list[str]
 
 
-def compare(cases: Sequence[Case], reports: Sequence[Report | None]) -> Comparison:
+def compare(cases: Sequence[Case], reports: Sequence[Reading]) -> Comparison:
     """Score each case's report, with 95% intervals over the cases. A case without a report has missed everything."""
     errors = []
     for case, (reported, labelled) in zip(cases, _counted_triples(cases, reports), strict=True):
@@ -57,17 +61,18 @@ def compare(cases: Sequence[Case], reports: Sequence[Report | None]) -> Comparis
     return Comparison(
         cases=len(cases),
         assessed=[" ".join(kind) for kind in TERMS if any(kind in case.assessed for case in cases)],
-        unread=[case.file for case, report in zip(cases, reports, strict=True) if report is None or report.withheld],
+        unread=[case.file for case, report in zip(cases, reports, strict=True) if _is_unread(report)],
         classes=_rows(CLASSES, sums),
         steps=_rows(STEP_WEIGHTS, sums),
         false_per_case=Estimate.of(ratio(false_findings, cases_that_assess)),
         score=_opg_bench_score(sums),
         errors=errors,
-        weights=weights_behind(reports),
+        weights=weights_behind([report for report in reports if isinstance(report, Report)]),
+        labelled_by=sorted({case.labelled_by for case in cases} - {""}),
     )
 
 
-def resampled_sums(cases: Sequence[Case], reports: Sequence[Report | None]) -> dict[str, Sums]:
+def resampled_sums(cases: Sequence[Case], reports: Sequence[Reading]) -> dict[str, Sums]:
     """Return the counts of each class and each step. Two readings of the same cases get the same resamples."""
     per_case = [
         count_steps(*triples) | _count_kinds(*triples) | {TOOTH_NUMBERS: _count_teeth(case, report)}
@@ -77,7 +82,7 @@ def resampled_sums(cases: Sequence[Case], reports: Sequence[Report | None]) -> d
     return {name: Sums(*(weights @ [counts[name] for counts in per_case]).T) for name in (*CLASSES, *STEP_WEIGHTS)}
 
 
-def _counted_triples(cases: Sequence[Case], reports: Sequence[Report | None]) -> list[tuple[set[Triple], set[Triple]]]:
+def _counted_triples(cases: Sequence[Case], reports: Sequence[Reading]) -> list[tuple[set[Triple], set[Triple]]]:
     """Return, for each case, what was reported and what was labelled, as far as its readers looked for it."""
     with_periodontium = any(location == "periodontium" for case in cases for location, _, _ in case.findings)
     pairs = []
@@ -87,11 +92,16 @@ def _counted_triples(cases: Sequence[Case], reports: Sequence[Report | None]) ->
     return pairs
 
 
-def _triples_of(report: Report | None, with_periodontium: bool) -> list[Triple]:
+def _triples_of(report: Reading, with_periodontium: bool) -> list[Triple]:
     """Return a report's triples. Labels of bone loss on teeth say nothing of the periodontium's."""
     if report is None:
         return []
-    return [finding.triple for finding in report.findings if with_periodontium or finding.location != "periodontium"]
+    triples = [finding.triple for finding in report.findings] if isinstance(report, Report) else report
+    return [triple for triple in triples if with_periodontium or triple[0] != "periodontium"]
+
+
+def _is_unread(report: Reading) -> bool:
+    return report.withheld if isinstance(report, Report) else report is None
 
 
 def _count_kinds(reported: set[Triple], labelled: set[Triple]) -> dict[str, Counts]:
@@ -101,11 +111,11 @@ def _count_kinds(reported: set[Triple], labelled: set[Triple]) -> dict[str, Coun
     return {" ".join(kind): Counts.of(of_kind(reported, kind), of_kind(labelled, kind)) for kind in TERMS}
 
 
-def _count_teeth(case: Case, report: Report | None) -> Counts:
+def _count_teeth(case: Case, report: Reading) -> Counts:
     """Count the teeth with the right number in the right place. Implants and pontics are not teeth."""
     if case.teeth is None:
         return Counts(0, 0, 0)
-    reported_teeth = report.teeth if report else ()
+    reported_teeth = report.teeth if isinstance(report, Report) else ()
     boxes = {tooth.fdi: tooth.box for tooth in reported_teeth if tooth.kind == "tooth"}
     right = {tooth.fdi for tooth in case.teeth if tooth.fdi in boxes and _is_same_tooth(tooth.box, boxes[tooth.fdi])}
     return Counts(len(right), len(boxes), len(case.teeth))

@@ -48,6 +48,8 @@ class Case:
     patient: str = ""
     """Any text that is the same for all of one patient's radiographs."""
     split: Split | None = None
+    labelled_by: str = ""
+    """Where its labels come from, if the file says so."""
 
 
 def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
@@ -66,7 +68,7 @@ def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
         raise OperatorError(f"{file}: it holds no cases")
     kinds_in_file = {(name, value) for case in cases.values() for _, name, value in case.findings}
     with naming("--assessed", ValueError):
-        default = _parse_kinds(assessed) or kinds_in_file
+        default = parse_kinds(assessed) or kinds_in_file
     for case in cases.values():
         if case.file in says_what_was_assessed:
             _check_findings_were_assessed(file, case)
@@ -128,7 +130,7 @@ def _add_row(cases: dict[str, Case], row: dict[str, Any]) -> Case:
         raise ValueError("it has neither `findings` nor `teeth`")
     case = cases.setdefault(name, Case(name))
     case.findings.update(_parse_triple(finding) for finding in row.get("findings") or ())
-    case.assessed |= _parse_kinds(row.get("assessed") or ())
+    case.assessed |= parse_kinds(row.get("assessed") or ())
     if row.get("teeth") is not None:
         earlier = case.teeth or []
         case.teeth = earlier + [tooth for tooth in map(_parse_tooth, row["teeth"]) if tooth not in earlier]
@@ -136,6 +138,7 @@ def _add_row(cases: dict[str, Case], row: dict[str, Any]) -> Case:
         raise ValueError(f"its split is none of {', '.join(get_args(Split))}")
     case.split = row.get("split") or case.split
     case.patient = str(row.get("patient") or case.patient)
+    case.labelled_by = str(row.get("labelled_by") or case.labelled_by)
     return case
 
 
@@ -171,7 +174,7 @@ def _parse_triple(finding: Any) -> Triple:
     return triple
 
 
-def _parse_kinds(entries: Iterable[Any]) -> set[Kind]:
+def parse_kinds(entries: Iterable[Any]) -> set[Kind]:
     """Parse pairs, and texts that list `field` and `field=value`. A text alone is one entry."""
     if isinstance(entries, str):
         entries = [entries]
