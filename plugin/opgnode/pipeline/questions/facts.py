@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from opgnode.pipeline.questions.lexicon import best_reading, plain
 from opgnode.pipeline.questions.places import teeth_in
-from opgnode.pipeline.questions.query import Condition, Joined, Quantifier, Query, Time, Topic, negated, topics_in
+from opgnode.pipeline.questions.query import Condition, Form, Joined, Quantifier, Query, Time, Topic, negated, topics_in
 from opgnode_reporting import Finding, Report, Tooth, rules
 from opgnode_reporting.bridges import with_bridges
 from opgnode_reporting.kinds import PERIODONTIUM, Priority
@@ -79,6 +79,16 @@ class Facts:
         is_hedged = any(findings and all(one.possible for one in findings) for findings in found)
         return is_hedged and self.truth(self.query.condition, location) is Truth.LIKELY
 
+    def unclear_changes(self) -> list[Finding]:
+        """Return the findings that the earlier report lacks, where the comparison does not call that a change."""
+        terms = {term for topic in self.query.topics for term in topic.terms}
+        listed = [change.triple for change in self.changes]
+        others = [one for one in self.findings if one.triple not in listed and not one.term.derived]
+        asked = [one for one in others if one.location in self.query.locations and (one.term in terms or not terms)]
+        return [
+            one for one in asked if self._before(Topic.of(one.term.broader or one.term), one.location) < Truth.UNKNOWN
+        ]
+
     def matches(self, condition: Condition | None) -> list[str]:
         """Return the locations of which a condition is true or likely."""
         return [location for location in self.locations if self.truth(condition, location) > Truth.UNKNOWN]
@@ -146,8 +156,13 @@ class Facts:
         topics = self.query.topics
         terms = [term for topic in topics for term in topic.terms if term.can_be_at(location)]
         if not is_tooth(location):
-            is_denied = all(topic.negated and topic.is_broad for topic in topics_in(self.query.condition))
-            return bool(terms) and (not is_denied or self.query.quantifier is Quantifier.ALL)
+            condition = self.query.condition
+            fits = [any(term.can_be_at(location) for term in topic.terms) for topic in topics]
+            is_listing_the_sound = (
+                any(one.negated for one in topics_in(condition)) and self.query.form is not Form.YES_OR_NO
+            )
+            is_either = isinstance(condition, Joined) and condition.link == "or"
+            return bool(terms) and (all(fits) or is_either) and not is_listing_the_sound
         host = self._seen.get(location)
         is_named = frozenset({location}) in self.query.places
         if any(self.found(topic, location) for topic in topics) or (terms and is_named):
@@ -155,11 +170,9 @@ class Facts:
         if any(topic.is_about_presence for topic in topics):
             is_primary_asked = all(is_tooth(one) and Tooth(one).primary for one in self.query.locations)
             return bool(host) or is_named or is_primary_asked or not Tooth(location).primary
-        if host and self.query.time is Time.NOW:
-            return any(rules.can_have(host, term) for term in terms) or (bool(terms) and host == "tooth")
         in_doubt = [one.location for one in (*self.report.uncertain, *self.report.not_assessed)]
         changed = [change.location for change in self.changes]
-        return bool(terms) and (bool(host) or location in (*in_doubt, *(changed if self.query.time.value else ())))
+        return bool(terms) and (host == "tooth" or location in (*in_doubt, *(changed if self.query.time.value else ())))
 
     def _presence(self, location: str) -> Truth:
         if self._earlier and self.query.time is Time.BEFORE and not self._is_rejected((MISSING,), location):

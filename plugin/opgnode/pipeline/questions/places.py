@@ -69,8 +69,8 @@ def _places(phrase: list[Word], notation: Notation) -> list[frozenset[str]]:
     numbers = names_of(phrase, Role.NUMBER)
     names = [name.split(",") for name in names_of(phrase, *QUALIFIERS)]
     is_palmer = notation != "universal" and names_of(phrase, Role.JAW, Role.SIDE, Role.QUADRANT)
-    if is_palmer and len(numbers) == 1 and re.fullmatch("[1-8]", numbers[0]):  # "lower left 6"
-        names += [["permanent"], [f"position {numbers.pop()}"]]
+    if is_palmer and len(numbers) == 1 and re.fullmatch("[1-8a-e]", numbers[0]):  # "lower left 6"
+        names.append([f"position {numbers.pop()}"])
     places = [
         frozenset(location for location in ALL_LOCATIONS if qualifiers_of(location).issuperset(qualifiers))
         for qualifiers in product(*names)
@@ -92,8 +92,9 @@ def qualifiers_of(location: str) -> set[str]:
     tooth = Tooth(location)
     dentition = "primary" if tooth.primary else "permanent"
     segment = "front" if tooth.position <= _LAST_FRONT_POSITION else "back"
+    position = tooth.palmer[-1].lower()
     kind = tooth.kind_name.removeprefix("primary ")
-    return {*tooth.name.split(), kind, str(tooth.quadrant), f"position {tooth.position}", dentition, segment, "tooth"}
+    return {*tooth.name.split(), kind, str(tooth.quadrant), f"position {position}", dentition, segment, "tooth"}
 
 
 def _between(ends: list[Tooth]) -> frozenset[str]:
@@ -106,7 +107,7 @@ def _between(ends: list[Tooth]) -> frozenset[str]:
 
 def tooth_of(text: str, notation: Notation) -> Tooth:
     """Return the tooth that a number means. At a site that is not Universal, a Universal number needs its "#"."""
-    name = re.sub("[#. ]", "", text)
+    name = re.sub(r"[#. ]|(?<=\d)[a-z]+$", "", text)  # an ending, as in the German "36er"
     as_fdi = Tooth(name) if is_tooth(name) else None
     as_universal = _BY_UNIVERSAL.get(name) if "." not in text and (notation == "universal" or "#" in text) else None
     tooth = _BY_PALMER.get(name) or (as_universal or as_fdi if notation == "universal" else as_fdi or as_universal)

@@ -31,7 +31,11 @@ def lines(facts: Facts) -> list[str]:
     say = report.wording.say
     quotes = [quote(title, text, report.wording) for title, text in facts.quotes]
     if query.form is Form.CHANGES:
-        return [*_changes(facts), *quotes]
+        unclear = " ".join(_described_finding(finding, report) for finding in facts.unclear_changes())
+        rest = (
+            [say("Possibly new, though the difference is not clear: {findings}", findings=unclear)] if unclear else []
+        )
+        return [*_changes(facts), *rest, *quotes]
     told = [line for topic in query.topics for line in _topic(topic, facts)]
     told += _described(facts)
     if query.time in (Time.BEFORE, Time.NEW):

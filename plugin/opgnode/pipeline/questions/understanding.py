@@ -62,17 +62,33 @@ class _Question:
         self.places = [one for one in phrases if one.rule == "places" and not self._is_asked_for(one)]
         self.narrowed = [one for one in self.places if one.names(Role.NUMBER, *QUALIFIERS) not in ([], ["tooth"])]
         self.is_numbered = any(one.names(Role.NUMBER) for one in self.places)
-        self.conditions = [one for one in phrases if one.condition]
         self.denials = len([one for one in phrases if one.rule == "mark" and one.names(Role.NOT)])
-        # Beside a finding, "seen" and "present" are said of that finding.
+        # Two words for one finding, as in "perio bone loss", make one condition.
+        self.conditions = list({one.condition: one for one in phrases if one.condition}.values())
+        self._drop_predicates()
+        self._lift_denial()
+
+    def _drop_predicates(self) -> None:
+        """Leave out what is only said of a finding: "seen" in "is caries seen", and "work" in "bridge work"."""
         seen = [one for one in self.conditions if one.names(Role.TOPIC) in (["present"], ["unseen"])]
         is_about_findings = self.has(Role.FINDINGS) or (self.has(Role.WHICH) and not self._subjects())
         if len(seen) < len(self.conditions) or is_about_findings:
             self.conditions = [one for one in self.conditions if one not in seen]
             self.denials += len([one for one in seen if one.condition != PRESENT])
-        treatments = [one for one in self.conditions if all(map(_is_treatment, topics_in(one.condition)))]
-        if len(treatments) == len(self.conditions):  # so is "work" in "bridge work"
-            self.conditions = [one for one in treatments if one.names(Role.TOPIC) != ["treated"]] or treatments
+        if all(_is_treatment(topic) for one in self.conditions for topic in topics_in(one.condition)):
+            named = [one for one in self.conditions if one.names(Role.TOPIC) != ["treated"]]
+            self.conditions = named or self.conditions
+
+    def _lift_denial(self) -> None:
+        """In "no crowned tooth has caries", take the "no" for the whole sentence."""
+        if len(self.conditions) != 2:
+            return
+        first, second = self.conditions
+        is_subject = second.follows(*VERBS) and not self._has_subject_before(first) and not self.has(Role.WHICH)
+        if is_subject and first.names(Role.NOT) == ["not"] and first.condition:
+            lifted = replace(first, words=first.words[1:], condition=negated(first.condition))
+            self.phrases[self.phrases.index(first)] = self.conditions[0] = lifted
+            self.denials += 1
 
     def has(self, *roles: Role) -> bool:
         """Return whether any word has one of these roles."""
@@ -260,7 +276,7 @@ class _Question:
         focus = next((one for one in self.narrowed if one.names(Role.NUMBER)), self.narrowed[-1])
         if "sole" in names_of(self.words, Role.ONLY):
             require(self.is_numbered or len(self.narrowed) == 1)
-        elif following and following[0].condition and not query.topics[0].is_about_presence:
+        elif following and following[0].condition and not self._is_inverted(following[0]):
             require(self.is_numbered and self._has_subject_before(following[0]))  # "does 36 have only a filling"
             return replace(query, form=Form.DESCRIBE)
         elif following and not following[0].condition:
@@ -270,6 +286,10 @@ class _Question:
         others = self._places([one for one in self.places if one is not focus])
         only_at = frozenset().union(*focus.places)
         return replace(query, places=others, quantifier=Quantifier.ONLY, only_at=only_at)
+
+    def _is_inverted(self, claim: Phrase) -> bool:
+        """Return whether the teeth follow their claim, as in "solo faltan los cordales"."""
+        return self.narrowed[-1] in self._subjects() and not self._has_subject_before(claim)
 
     def _amount(self, is_every: bool) -> range:
         name, *others = names_of(self.words, Role.AMOUNT)

@@ -76,6 +76,16 @@ def test_without_the_earlier_report_only_a_listed_change_settles_the_past(questi
     assert look_up(Question.parse(question), NOW).verdict is None
 
 
+def test_a_difference_that_is_not_a_clear_change_is_named_as_only_possibly_new():
+    earlier = report_of(*dentition())
+    now = report_of(*dentition(), seen("caries", "36", 0.55))
+    now = with_comparison(now, compare(earlier, date(2024, 1, 1), now))
+
+    assert look_up(Question.parse("What is new?"), now, earlier).text.endswith("not clear: 36: possible caries.")
+    answer = look_up(Question.parse("Any new caries?"), now, earlier)
+    assert answer.text.startswith("Caries, new since the earlier radiograph (1): 36 (possible).")
+
+
 def test_an_unknown_word_anywhere_in_a_question_is_never_passed_over():
     for question, _ in ENTRIES[::5]:
         for gap in re.finditer("^| ", question):
