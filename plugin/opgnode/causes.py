@@ -189,6 +189,8 @@ FROM_HISTORY = Cause(
     "its file is older than the watch of its folder, so its draft is sent only on request",
     remedies=_RETRY,
 )
+HELD_UNTIL_SIGNED = Cause("held_until_signed", "held back from {places} until it is signed")
+RELEASE_IS_OFF = Cause("release_is_off", 'held back from {places} by the setting release = "none"')
 NOT_RELEASED = Cause("not_released", "its settings do not let this destination have this revision")
 RESULT_DAMAGED = Cause("result_damaged", "its stored file is missing or damaged, and is being made again")
 RESULT_LOST = Cause(

@@ -3,6 +3,8 @@
 It is asked when deliveries are queued, when what it depends on has changed, and again just before each is sent.
 """
 
+from collections.abc import Collection
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -10,9 +12,9 @@ from opgnode import causes
 from opgnode.delivery.destinations import destinations_of, is_of_site
 from opgnode.delivery.protocol import Destination
 from opgnode.storage.ledger import outbox
-from opgnode.storage.ledger.schema import Delivery, Job, Signature
+from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job, Signature
 from opgnode.storage.node import Node
-from opgnode_reporting.reasons import Reason
+from opgnode_reporting.reasons import Cause, Reason
 
 _HOLDS = (causes.PATIENT_IN_DOUBT(), causes.MAY_BE_STALE())
 
@@ -37,8 +39,33 @@ def enforce(node: Node, session: Session, job: Job) -> list[Delivery]:
             outbox.drop(delivery, unwanted[delivery])
         else:
             _hold_or_release(node, session, job, delivery, awaits_check=bool(checks) and delivery not in checks)
+    if any(why == causes.NOT_RELEASED() and one.revision == job.revision for one, why in unwanted.items()):
+        renew_release_notes(node, session, job)
     outbox.close_if_delivered(node.ledger, session, job)
     return checks
+
+
+def release_notes(node: Node, job: Job, *, signed: bool, sent_to: Collection[str] = ()) -> list[Reason]:
+    """Return from which destinations today's `release` keeps a revision that they do not have."""
+    places: dict[Cause, list[str]] = {causes.HELD_UNTIL_SIGNED: [], causes.RELEASE_IS_OFF: []}
+    for name, destination in _destinations(node, job).items():
+        if name not in sent_to and not destination.releases(signed=signed):
+            cause = causes.HELD_UNTIL_SIGNED if destination.releases(signed=True) else causes.RELEASE_IS_OFF
+            places[cause].append(name)
+    return [cause(places=tuple(names)) for cause, names in places.items() if names]
+
+
+def renew_release_notes(node: Node, session: Session, job: Job) -> None:
+    """Bring those of a locked job's reasons in line with today's `release`."""
+    is_signed = session.get(Signature, (job.id, job.revision)) is not None
+    sent = select(Delivery.destination).filter_by(job_id=job.id, revision=job.revision, state=DeliveryState.SENT)
+    others = [reason for reason in job.reasons if not is_release_note(reason)]
+    job.reasons = (*others, *release_notes(node, job, signed=is_signed, sent_to=set(session.scalars(sent))))
+
+
+def is_release_note(reason: Reason) -> bool:
+    """Return whether a reason is one of `release_notes`."""
+    return causes.HELD_UNTIL_SIGNED.matches(reason) or causes.RELEASE_IS_OFF.matches(reason)
 
 
 def _why_unwanted(node: Node, session: Session, job: Job, delivery: Delivery) -> Reason | None:
@@ -84,4 +111,4 @@ def _why_held(job: Job, delivery: Delivery) -> tuple[Reason, ...]:
 
 
 def _destinations(node: Node, job: Job) -> dict[str, Destination]:
-    return destinations_of(node.settings, job.site) if node.has_site_of(job) else {}
+    return destinations_of(node.settings, job.site) if node.has_site_of(job) and not job.uploaded else {}

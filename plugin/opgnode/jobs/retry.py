@@ -155,7 +155,8 @@ def _resend(node: Node, session: Session, job: Job, assignment: Assignment | Non
         elif delivery.due_at:
             delivery.reasons = (causes.NOT_IN_SETTINGS(),)
     deliveries.resend(node, session, job, assignment)
-    line = _what_is_owed(session, job)
+    held_back = filter(gate.is_release_note, job.reasons)
+    line = "; ".join([_what_is_owed(session, job), *map(in_english, held_back)])
     if deliveries.owed_to_former_destinations(node, session, job):
         line += f"; if that destination is gone for good, use `opgnode jobs retry {job.id} --force`"
     return line

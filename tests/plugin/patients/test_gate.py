@@ -18,6 +18,7 @@ from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import DeliveryState, Job, State
 from tests.support import servers
 from tests.support.charts import add_chart, statuses
+from tests.support.console import console, logged_in
 from tests.support.images import dicom
 from tests.support.nodes import DAY_S
 from tests.support.programs import in_process
@@ -91,6 +92,33 @@ def test_a_destination_that_takes_only_signed_reports_gets_no_draft_and_no_note_
     clinic.sign()
 
     assert (flags(pacs), clinic.states()) == (["VERIFIED"], [State.DELIVERED])
+
+
+def test_release_says_what_it_holds_back_and_a_change_of_it_sends_no_backlog(clinic, pacs, only_pacs, ehr):
+    def configure(release):
+        clinic.configure(pacs=only_pacs, fhir={"url": ehr.url}, release=release)
+        clinic.pass_time(DAY_S)
+        clinic.work()
+
+    configure("none")
+    clinic.read()
+    clinic.sign()
+    configure("signed")
+    clinic.read()
+    with console(clinic) as url:
+        entries = logged_in(clinic, url).post("worklist", json={"show": "all"}).json()["entries"]
+    assert {entry["id"]: (entry["notes"], entry["stuck"]) for entry in entries} == {
+        1: (['held back from default/pacs, default/fhir by the setting release = "none"'], False),
+        2: (["held back from default/pacs, default/fhir until it is signed"], False),
+    }
+    assert "until it is signed" in retry_job(clinic.node, 2)
+    configure("all")
+    assert (pacs.datasets, ehr.requests) == ([], [])
+
+    retry_job(clinic.node, 1)
+    clinic.work()
+
+    assert (flags(pacs), len(ehr.bundles), clinic.jobs()[0].reasons) == (["VERIFIED"], 1, ())
 
 
 def test_a_site_without_a_destination_doubts_a_second_person_under_one_id_too(clinic):
