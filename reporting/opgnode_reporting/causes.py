@@ -148,6 +148,10 @@ REPLY_OFF_VOCABULARY = Cause("reply_off_vocabulary", "its answer held nothing of
 
 # Limits, and notes on the language models.
 REPLACED_EXPERT = Cause("replaced_expert", "The {expert} expert is {model}, with limits of its own.")
+SITE_MODEL = Cause(
+    "site_model", "{model} replaces the standard weights for {classes}. Their measured accuracy does not apply to it."
+)
+CLASSES_LEFT_OUT = Cause("classes_left_out", "These classes of {model} are not reported: {classes}.")
 VOTES_UNMEASURED = Cause(
     "votes_unmeasured",
     "Findings that rest on language models' votes have no measured accuracy, and their regions are estimates.",

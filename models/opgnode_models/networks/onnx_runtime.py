@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +34,8 @@ def library() -> ModuleType:
         ) from error
 
 
-def start_session(graph: Path | bytes) -> Forward:
-    """Make a graph that holds its weights ready to run. Raises WeightsError."""
+def open_session(graph: Path | bytes) -> Any:
+    """Load a graph that holds its weights, as the library's own session. Raises WeightsError."""
     onnxruntime = library()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or min(cores(), _MOST_THREADS))
@@ -42,9 +43,14 @@ def start_session(graph: Path | bytes) -> Forward:
     options.log_severity_level = LOG_ERRORS_ONLY
     options.enable_mem_pattern = False  # it would keep a plan for every number of teeth, and gains nothing
     try:
-        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common base
         raise WeightsError(f"ONNX Runtime cannot load a graph of the weights: {error}") from error
+
+
+def start_session(graph: Path | bytes) -> Forward:
+    """Make one of our own graphs ready to run. Raises WeightsError."""
+    session = open_session(graph)
 
     def forward(pixels: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         return list(session.run(None, {PIXELS_INPUT: pixels}))

@@ -3,9 +3,10 @@
 | Module | The pack | Its outputs |
 |---|---|---|
 | `networks` | A weights folder, such as the bundled one | Numbered teeth, their states, and outlined regions |
-| `objects` | An RF-DETR checkpoint or a hosted detector | Boxes or outlines |
+| `objects` | A YOLO, an RF-DETR, a transformers detector or a hosted one | Boxes or outlines |
 | `panoramic_check` | The folder `panoramic_check` | Whether an image is a panoramic, and the right way up |
 | `lettering` | The folder `lettering` | Burnt-in text, and R and L markers |
 
-The first two detect, and follow `pack.Pack`. Another format of object detector is one more `objects.Predictor`.
+The first two detect, and follow `pack.Pack`. Another format of object detector is one more `objects.Predictor`,
+and its case in `formats`.
 """

@@ -45,7 +45,7 @@ def load_predictor(file: Path, device: str = "cpu", first_class_index: int | Non
 
     if first_class_index is None and _is_old(file):
         raise WeightsError(
-            f"{file}: an old rfdetr wrote this, and its classes may be shifted. Set the expert's first_class_index: "
+            f"{file}: an old rfdetr wrote this, and its classes may be shifted. Set its first_class_index: "
             "1 if it was trained on COCO files whose category IDs start at 1 or on a Roboflow export, and 0 for YOLO"
         )
     return DetrPredictor(wrapper, checked_device(device), first_class_index or 0)

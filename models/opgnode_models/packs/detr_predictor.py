@@ -8,21 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opgnode_models.detection import Contour, corners
-from opgnode_models.geometry.boxes import centred_box
-from opgnode_models.geometry.contours import trace_outline
 from opgnode_models.networks.devices import running_on
+from opgnode_models.packs.detr_outputs import IMAGENET_MEANS, IMAGENET_SPREADS, predictions_of
 from opgnode_models.packs.objects import Picture, Prediction
-
-_IMAGENET_MEANS = (0.485, 0.456, 0.406)
-_IMAGENET_SPREADS = (0.229, 0.224, 0.225)
-_TRACING_SIDE_PX = 10_000
-"""Outlines are traced to a tenth of a pixel, so they are traced at this size and then scaled."""
+from opgnode_models.packs.onnx_file import Floats
 
 
 def normalise(grey: Tensor) -> Tensor:
     """Turn a batch with one channel, 0 to 1, into the three channels that the backbone expects."""
-    channels = [(grey - mean) / spread for mean, spread in zip(_IMAGENET_MEANS, _IMAGENET_SPREADS, strict=True)]
+    channels = [(grey - mean) / spread for mean, spread in zip(IMAGENET_MEANS, IMAGENET_SPREADS, strict=True)]
     return torch.cat(channels, 1)
 
 
@@ -36,7 +30,8 @@ class DetrPredictor:
         self.class_names: list[str] = wrapper.class_names
         self._class_outputs = slice(first_class_index, first_class_index + len(self.class_names))
         self._device = device
-        self._side_px = wrapper.model_config.resolution
+        self.has_outlines: bool = wrapper.model_config.segmentation_head
+        self.size_px: tuple[int, int] = (wrapper.model_config.resolution,) * 2
         self._most_predictions = wrapper.model_config.num_select
         with running_on(device):
             self._network = wrapper.model.model.eval().to(device)
@@ -56,26 +51,16 @@ class DetrPredictor:
         return predictions
 
     def _square(self, picture: Picture) -> Tensor:
-        resized = cv2.resize(picture / np.float32(255), (self._side_px, self._side_px))
+        resized = cv2.resize(picture / np.float32(255), self.size_px)
         return torch.from_numpy(resized)[None]
 
     def _predictions(self, outputs: Mapping[str, Tensor], index: int, floor: float) -> list[Prediction]:
         """Return the predictions for one picture of the batch, best first."""
-        scores = outputs["pred_logits"][index, :, self._class_outputs].float().sigmoid()
-        count = min(self._most_predictions, int((scores >= floor).sum()))
-        best_scores, positions = scores.flatten().topk(count)
-        predictions = []
-        for score, position in zip(best_scores.tolist(), positions.tolist(), strict=True):
-            query, class_index = divmod(position, scores.shape[1])
-            box = centred_box(*outputs["pred_boxes"][index, query].tolist())
-            outline: Contour = ()
-            if "pred_masks" in outputs:
-                outline = _outline(outputs["pred_masks"][index, query]) or corners(box)
-            predictions.append(Prediction(self.class_names[class_index], score, box, outline))
-        return predictions
+        logits = _to_array(outputs["pred_logits"][index, :, self._class_outputs])
+        boxes = _to_array(outputs["pred_boxes"][index])
+        mask_of = (lambda query: _to_array(outputs["pred_masks"][index, query])) if self.has_outlines else None
+        return predictions_of(logits, boxes, mask_of, self.class_names, floor, self._most_predictions)
 
 
-def _outline(mask_logits: Tensor) -> Contour:
-    """Trace a mask, in fractions of the picture."""
-    outline_px = trace_outline(mask_logits.float().cpu().numpy(), 0, (_TRACING_SIDE_PX, _TRACING_SIDE_PX))
-    return tuple((x / _TRACING_SIDE_PX, y / _TRACING_SIDE_PX) for x, y in outline_px)
+def _to_array(tensor: Tensor) -> Floats:
+    return tensor.float().cpu().numpy()

@@ -14,6 +14,7 @@ from opgnode_models.detection import (
     Contour,
     Detection,
     ExpertName,
+    Grey,
     corners,
     expert_of,
     is_number,
@@ -62,7 +63,7 @@ class ObjectsPack:
     input: DetectorInput
     classes: Mapping[str, str]
     """As `class_map` gives them."""
-    expert: ExpertName
+    expert: ExpertName = ExpertName.JAW
     """The expert that it stands in for. Those of its classes that no expert lists count as that one's."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """By label. Any other label has the default threshold."""
@@ -84,7 +85,7 @@ class ObjectsPack:
 
     def detect(self, image: PreparedImage) -> list[Detection]:
         """Return the candidates, in pixels of `image`. Raises WeightsError, and whatever the predictor raises."""
-        whole = (image.pixels * 255).round().astype(np.uint8)
+        whole = as_picture(image.pixels)
         rows, columns = whole.shape
         parts = tiles(whole.shape, PADDING_PX) if self.input.tiled else [(0, 0, columns, rows)]
         pictures = [preprocess(whole[top:bottom, left:right], self.input) for left, top, right, bottom in parts]
@@ -142,6 +143,11 @@ def class_map(
     return labels
 
 
+def as_picture(pixels: Grey) -> Picture:
+    """Round an image to 8-bit grey."""
+    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255), np.uint8)
+
+
 def preprocess(picture: Picture, wanted: DetectorInput) -> Picture:
     """Resize and equalise a picture. Nothing is padded, so fractions of the width and height keep their meaning."""
     if wanted.size_px is None:
@@ -159,7 +165,7 @@ def _in_image_pixels(fractions: Box | Contour, part: Tile) -> Contour:
     left, top, right, bottom = part
     points = np.reshape(fractions, (-1, 2)).clip(0, 1)
     points_px = points * (right - left, bottom - top) + (left, top)
-    return tuple((x, y) for x, y in points_px.round(1).tolist())
+    return tuple(map(tuple, points_px.round(1).tolist()))
 
 
 def _unknown_classes(expert: ExpertName, class_names: Sequence[str]) -> WeightsError:

@@ -15,6 +15,7 @@ from opgnode.cli import (
     doctor,
     evaluate,
     jobs,
+    models,
     patients,
     read,
     reviews,
@@ -49,6 +50,7 @@ app.add_typer(jobs.app, name="jobs")
 app.add_typer(patients.app, name="patients")
 app.add_typer(users.app, name="users")
 app.add_typer(reviews.app, name="reviews")
+app.add_typer(models.app, name="models")
 app.add_typer(evaluate.app, name="eval")
 
 

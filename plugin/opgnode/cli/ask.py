@@ -31,6 +31,7 @@ def ask(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     plain_http: options.PlainHttp = None,
     weights: options.Weights = None,
+    model_paths: options.Models = None,
     force: options.Force = False,
     flip: options.Flip = False,
     turn: options.Turn = 0,
@@ -49,6 +50,7 @@ def ask(
         language=language,
         notation=notation,
         weights=weights,
+        models=options.models(model_paths),
         vlm=options.vlm(vlm_url, vlm_model),
         plain_http_hosts=plain_http or None,
     )

@@ -39,6 +39,7 @@ def findings(
         Option(metavar="FIELD[=VALUE]", help="What the readers looked for. Repeatable.", show_default="all they found"),
     ] = None,
     weights: options.Weights = None,
+    model_paths: options.Models = None,
     config: options.Config = None,
 ) -> None:
     """Score whole reports: tooth numbers, each kind of finding, and the OPG-Bench score."""
@@ -46,9 +47,9 @@ def findings(
     from opgnode.tools.evaluation.reports import find_images, load_reports
     from opgnode.tools.evaluation.truth import read_truth
 
-    if reports and weights:
-        raise OperatorError("--reports scores what was already read, so --weights does not go with it")
-    settings = options.settings_from(config, weights=weights)
+    if reports and (weights or model_paths):
+        raise OperatorError("--reports scores what was already read, so neither --weights nor --model goes with it")
+    settings = options.settings_from(config, weights=weights, models=options.models(model_paths))
     cases = read_truth(truth, assessed or ())
     out.mkdir(parents=True, exist_ok=True)
     if reports:
@@ -82,6 +83,7 @@ def detectors(
     renames: options.Renames = None,
     images: options.SourceImages = None,
     weights: options.Weights = None,
+    model_paths: options.Models = None,
     config: options.Config = None,
 ) -> None:
     """Score each class of the experts against boxes and outlines: mAP50, precision, recall, F1, Dice and HD95."""
@@ -91,7 +93,7 @@ def detectors(
     from opgnode.tools.labels import labelled_radiographs
     from opgnode_models.evaluation.metrics import FLOOR, measure
 
-    settings = options.settings_from(config, weights=weights)
+    settings = options.settings_from(config, weights=weights, models=options.models(model_paths))
     with labelled_radiographs(sources, options.class_map(renames), images, settings, say) as labelled:
         samples = samples_to_score(labelled, split)
         out.mkdir(parents=True, exist_ok=True)
@@ -116,20 +118,24 @@ def detectors(
 @app.command()
 def compare(
     truth: Truth,
-    weights: Annotated[Path, Option(metavar="DIR", help="The new weights.")],
     out: Annotated[Path, Option(metavar="DIR", help="Gets the figures as JSON and CSV.")],
+    weights: Annotated[Path | None, Option(metavar="DIR", help="The new weights.")] = None,
+    model_paths: options.Models = None,
     current: Annotated[
         Path | None, Option(metavar="DIR", help="The weights in use.", show_default="those of the settings")
     ] = None,
     images: Images = None,
     config: options.Config = None,
 ) -> None:
-    """Hold new weights against the current ones, on cases that neither was trained on, and say whether to switch."""
+    """Hold new weights or a model against the current ones, on cases unseen in training, and say whether to switch."""
     from opgnode.tools.evaluation import output, provenance, result_files, weights_comparison
     from opgnode.tools.evaluation.reports import find_images
     from opgnode.tools.evaluation.truth import read_truth
 
-    before, after = (options.settings_from(config, weights=folder) for folder in (current, weights))
+    if not weights and not model_paths:
+        raise OperatorError("give what is new, as --weights or --model")
+    before = options.settings_from(config, weights=current)
+    after = options.settings_from(config, weights=weights or current, models=options.models(model_paths))
     names = {"current_weights": provenance.weights_of(before), "new_weights": provenance.weights_of(after)}
     cases = read_truth(truth)
     files = find_images(cases, images or truth.parent)
@@ -165,13 +171,16 @@ def vqa(
         str | None, Option(metavar="NAME", help="The model in the settings that grades open answers.")
     ] = None,
     weights: options.Weights = None,
+    model_paths: options.Models = None,
     config: options.Config = None,
 ) -> None:
     """Answer a file of questions with and without tools, and score the answers."""
     from opgnode.pipeline.vlm.client import ModelError
     from opgnode.tools.evaluation import answering, provenance, questions, result_files, scored_answers
 
-    settings = options.settings_from(config, weights=weights, vlm=options.vlm(vlm_url, vlm_model))
+    settings = options.settings_from(
+        config, weights=weights, models=options.models(model_paths), vlm=options.vlm(vlm_url, vlm_model)
+    )
     scorer = answering.AnswerScorer(settings, out, judge)
     answers = []
     with TemporaryDirectory() as scratch:

@@ -18,6 +18,10 @@ Config = Annotated[
 ]
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="Ledger and spool.", show_default="opgnode-data")]
 Weights = Annotated[Path | None, Option(metavar="DIR", help="A site's own weights.", show_default="the bundled ones")]
+Models = Annotated[
+    list[Path] | None,
+    Option("--model", metavar="PATH", help="A detector of your own: ONNX, a checkpoint or a folder. Repeatable."),
+]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N.", show_default="a GPU if there is one")
 ]
@@ -61,6 +65,13 @@ def vlm(url: str | None, model: str | None) -> dict[str, Any] | None:
     if url is None:
         return None
     return {"models": {"default": {"url": url, "model": model}}, "lead": "default"}
+
+
+def models(paths: list[Path] | None) -> dict[str, Any] | None:
+    """The `models` settings that `--model` stands for."""
+    from opgnode.config.experts import model_tables
+
+    return model_tables(paths) if paths else None
 
 
 def orientation_steps(flip: bool, turn_degrees: int) -> tuple["OrientationStep", ...]:

@@ -31,6 +31,7 @@ def serve(
     vlm_model: options.VlmModel = None,
     plain_http: options.PlainHttp = None,
     weights: options.Weights = None,
+    model_paths: options.Models = None,
     workers: _Workers = None,
     device: options.Device = None,
     http_port: Annotated[int | None, Option(help="Serve /health and /metrics here.")] = None,
@@ -53,12 +54,14 @@ def serve(
         vlm=options.vlm(vlm_url, vlm_model),
         plain_http_hosts=plain_http or None,
         weights=weights,
+        models=options.models(model_paths),
         workers=workers,
         device=device,
         http_port=http_port,
         console=None if console_port is None else {"port": console_port},
         log_level=log_level,
     )
+    _check_models(settings)
     _start_logging(settings)
     run_node(settings)
 
@@ -76,6 +79,7 @@ def worker(
     vlm_model: options.VlmModel = None,
     plain_http: options.PlainHttp = None,
     weights: options.Weights = None,
+    model_paths: options.Models = None,
     log_level: _LogLevel = None,
     config: options.Config = None,
 ) -> None:
@@ -97,10 +101,36 @@ def worker(
         vlm=options.vlm(vlm_url, vlm_model),
         plain_http_hosts=plain_http or None,
         weights=weights,
+        models=options.models(model_paths),
         log_level=log_level,
     )
+    _check_models(settings)
     _start_logging(settings)
     run_workers(settings, [name for name in Queue if name in wanted])
+
+
+def _check_models(settings: "Settings") -> None:
+    """Refuse to start with a model that no worker could load. Another process tries, so that this one stays small."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    if settings.models and settings.workers:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            fault = pool.submit(_fault_of_models, settings).result()
+        if fault:
+            raise OperatorError(fault)
+
+
+def _fault_of_models(settings: "Settings") -> str | None:
+    from opgnode import logs
+    from opgnode.pipeline.run import Pipeline
+
+    logs.silence_libraries()
+    try:
+        Pipeline(settings.model_copy(update={"device": "cpu"})).warm_up()
+    except OperatorError as error:
+        return str(error)
+    return None
 
 
 def _start_logging(settings: "Settings") -> None:

@@ -1,5 +1,8 @@
 """The settings of the detectors."""
 
+import re
+from collections.abc import Iterable
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -8,6 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from opgnode.config.connections import Remote
 from opgnode.config.section import Section
 from opgnode.config.values import Secret, Url
+
+_Classes = dict[str, Annotated[str, BeforeValidator(str)]]
+"""Our class for each of a model's. An empty one leaves it out."""
+_LONGEST_STEM = 28
 
 
 class Endpoint(Remote):
@@ -25,7 +32,7 @@ class ExpertSettings(Section):
     checkpoint: Path | None = None
     first_class_index: int | None = Field(None, ge=0, le=1000)
     endpoint: Endpoint | None = None
-    classes: dict[str, Annotated[str, BeforeValidator(str)]] = Field(default_factory=dict)
+    classes: _Classes = Field(default_factory=dict)
     tiled: bool | None = None
     preprocess: bool | None = None
 
@@ -41,3 +48,36 @@ class ExpertSettings(Section):
     def replaced(self) -> bool:
         """Whether a site's own model stands in for the bundled expert."""
         return bool(self.checkpoint or self.endpoint)
+
+
+class ModelSettings(Section):
+    """A site's own model, which takes over the classes that it has."""
+
+    path: Path
+    classes: _Classes = Field(default_factory=dict)
+    threshold: float | None = Field(None, gt=0, le=1)
+    first_class_index: int | None = Field(None, ge=0, le=1000)
+
+    def is_same_file(self, other: Self) -> bool:
+        """Return whether both name one file or folder."""
+        return self.path.resolve() == other.path.resolve()
+
+
+def without_repeats(models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:
+    """Leave out a table that only names an earlier table's file again, as `--model` may."""
+    kept: dict[str, ModelSettings] = {}
+    for name, model in models.items():
+        is_bare = model == ModelSettings(path=model.path)
+        if not (is_bare and any(map(model.is_same_file, kept.values()))):
+            kept[name] = model
+    return kept
+
+
+def model_tables(paths: Iterable[Path]) -> dict[str, dict[str, Path]]:
+    """Return the `models` settings for these paths. Each is named after its file, and a namesake gets a number."""
+    tables: dict[str, dict[str, Path]] = {}
+    for path in dict.fromkeys(paths):
+        stem = re.sub("[^a-z0-9_]+", "-", path.absolute().stem.lower()).strip("-_")[:_LONGEST_STEM] or "model"
+        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        tables[next(name for name in names if name not in tables)] = {"path": path}
+    return tables

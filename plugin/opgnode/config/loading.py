@@ -20,7 +20,7 @@ Table = dict[str, Any]
 
 CONFIG_VARIABLE = "OPGNODE_CONFIG"
 _PREFIX = "OPGNODE_"
-_PATH_KEY = re.compile(r"weights|checkpoint|data_dir|folder|\w+_file|\w+_folder")
+_PATH_KEY = re.compile(r"weights|checkpoint|path|data_dir|folder|\w+_file|\w+_folder")
 _TOP_LEVEL_KEYS = (*Settings.model_fields, *KINDS)
 _INHERITED_KEYS = ("time_zone", "language", "notation")
 _TABLES_OF_USERS_KEYS = ("identifier_systems", "classes", "groups")
@@ -92,7 +92,7 @@ def _with_absolute_paths(table: Mapping[str, Any], folder: Path, table_name: str
     """Return a table whose relative paths, at any depth, start at `folder`. A key that a user chose names no path."""
     result: Table = {}
     for key, value in table.items():
-        is_users_table = key in _TABLES_OF_USERS_KEYS and table_name not in ("sites", "destinations")
+        is_users_table = key in _TABLES_OF_USERS_KEYS and table_name not in ("sites", "destinations", "models")
         if isinstance(value, dict) and not is_users_table:
             result[key] = _with_absolute_paths(value, folder, key)
         elif isinstance(value, str | Path) and _PATH_KEY.fullmatch(key):

@@ -15,7 +15,7 @@ from tzlocal import get_localzone
 from opgnode.config.connections import ServerTls, Tls
 from opgnode.config.console import Console
 from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, Release, of_kind, spell_out_short_keys
-from opgnode.config.experts import ExpertSettings
+from opgnode.config.experts import ExpertSettings, ModelSettings, without_repeats
 from opgnode.config.language_models import Vlm
 from opgnode.config.section import Section
 from opgnode.config.values import (
@@ -218,6 +218,7 @@ class Settings(Site):
     precision: Precision = "int8"
     batch_size: int = Field(1, ge=1, le=32)
     experts: dict[ExpertName, ExpertSettings] = Field(default_factory=dict)
+    models: Annotated[dict[Name, ModelSettings], AfterValidator(without_repeats)] = Field(default_factory=dict)
     limits: Annotated[Limits, AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()
     console: Console = Console()

@@ -10,6 +10,7 @@ from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.version import __version__
 from opgnode_models import open_weights
+from opgnode_models.packs.formats import model_digests
 from opgnode_models.weights import open_checkpoint
 
 
@@ -47,4 +48,5 @@ def experts_fingerprint(settings: Settings) -> str:
     experts = sorted(settings.experts.items())
     checkpoints = [open_checkpoint(expert.checkpoint) for _, expert in experts if expert.checkpoint and expert.enabled]
     networks = [weights.sha256, weights.classes, weights.card, settings.precision]
-    return repr([__version__, *networks, experts, checkpoints])
+    models = [(model, model_digests(model.path)) for model in settings.models.values()]
+    return repr([__version__, *networks, experts, checkpoints, *models])

@@ -86,6 +86,7 @@ class Pipeline:
             return load_detector(
                 settings.weights,
                 settings.experts,
+                models=settings.models,
                 device=settings.device,
                 precision=settings.precision,
                 floor=self._confidence_floor,

@@ -13,7 +13,7 @@ from opgnode.pipeline.image.measures import measure_pixels
 from opgnode.pipeline.image.metal import measure_metal
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import Detection, ExpertName, Grey
-from opgnode_models.detection import is_number
+from opgnode_models.detection import UNNUMBERED, is_number
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs.lettering import Lettering
@@ -105,9 +105,10 @@ class Detector:
         """
         is_sent = any(pack.remote for pack in self.packs)
         blanked = PreparedImage(without_text(image.pixels, declared=declares_text)) if is_sent else image
-        detections = []
+        detections: list[Detection] = []
         for pack in self.packs:
-            detections += pack.detect(blanked if pack.remote else image)
+            found = [_within(pack, one) for one in pack.detect(blanked if pack.remote else image)]
+            detections = _without_renumbered(detections, found) + found
         if any(map(_is_boxed_tooth, detections)):
             teeth = self.find_teeth(image)
             return [_with_outline(one, teeth) if _is_boxed_tooth(one) else one for one in detections]
@@ -134,6 +135,27 @@ def card_sentence(card: Card, text: str) -> Reason:
 def _record(pack: Pack | PanoramicCheck | Lettering, **facts: Any) -> ModelRecord:
     terms = card_sentence(pack.card, pack.card.terms) if pack.card.terms else None
     return ModelRecord(name=pack.card.name, sha256=pack.sha256, terms_reason=terms, **facts)
+
+
+def _within(pack: Pack, detection: Detection) -> Detection:
+    """Take its number from a tooth whose number is another pack's to give.
+
+    The tooth itself stays, so that its findings do not slide onto a neighbour.
+    """
+    if is_number(detection.label) and detection.label not in pack.labels:
+        return replace(detection, label=UNNUMBERED, other_number=None)
+    return detection
+
+
+def _without_renumbered(earlier: list[Detection], later: Sequence[Detection]) -> list[Detection]:
+    """Leave out the earlier packs' teeth that a later pack has numbered, so that no tooth is there twice."""
+    numbered = [one.box_px for one in later if is_number(one.label) and not one.weak]
+    overlaps = box_iou([one.box_px for one in earlier], numbered).max(axis=1, initial=0)
+    return [
+        one
+        for one, overlap in zip(earlier, overlaps, strict=True)
+        if one.expert is not ExpertName.NUMBERING or overlap < _SAME_TOOTH_IOU
+    ]
 
 
 def _is_boxed_tooth(detection: Detection) -> bool:

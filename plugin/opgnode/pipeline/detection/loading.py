@@ -1,20 +1,22 @@
 """Load the packs that a site's settings name. This is the only place that knows which packs there can be."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from opgnode.config.experts import ExpertSettings
+from opgnode.config.experts import ExpertSettings, ModelSettings
 from opgnode.pipeline.detection.detector import Detector, card_sentence
 from opgnode.pipeline.detection.hosted import HostedPredictor
+from opgnode.pipeline.detection.site_models import SiteModel, replaced_labels, reportable_labels, site_model
 from opgnode.version import __version__
 from opgnode_dicom.admission import PRODUCER
 from opgnode_models import ExpertName, WeightsError, open_weights
-from opgnode_models.detection import PERMANENT, PRIMARY, STRUCTURES, expert_of
+from opgnode_models.detection import STRUCTURES, expert_of, is_number
 from opgnode_models.networks.runtimes import NetworksOf, load_networks
 from opgnode_models.packs import agenteeth
 from opgnode_models.packs.detr import load_predictor
+from opgnode_models.packs.formats import open_model
 from opgnode_models.packs.lettering import load_lettering
 from opgnode_models.packs.networks import NetworksPack, find_teeth
 from opgnode_models.packs.objects import ObjectsPack, class_map
@@ -24,7 +26,6 @@ from opgnode_models.weights import Card, DetectorInput, Precision, open_checkpoi
 from opgnode_reporting import causes
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm
-from opgnode_reporting.vocabulary import TERM_OF_LABEL
 
 _EXPERTS_BEHIND_DISTANCES = {ExpertName.NUMBERING, ExpertName.JAW}
 """Distances are measured between their outlines, so the weights' card vouches for them only while both are its own."""
@@ -34,12 +35,13 @@ def load_detector(
     folder: Path | None = None,
     experts: Mapping[ExpertName, ExpertSettings] | None = None,
     *,
+    models: Mapping[str, ModelSettings] | None = None,
     device: str = "cpu",
     precision: Precision = "int8",
     floor: float | None = None,
     networks_of: NetworksOf | None = None,
 ) -> Detector:
-    """Load the check, a weights folder (by default the bundled one), and the models that replace its experts.
+    """Load the check, a weights folder (by default the bundled one), and what replaces its experts or classes.
 
     Candidates are kept down to `floor`, by default half their threshold. With `networks_of`, the networks come from
     there, and are not loaded here. Raises ModelsError.
@@ -53,18 +55,30 @@ def load_detector(
         if expert.enabled and expert.replaced
     }
 
-    networks_of = networks_of or partial(load_networks, device=device, precision=precision)
+    load_here = partial(load_networks, device=device, precision=precision)
+    site_models = [
+        site_model(name, model, open_model(model.path, device, model.first_class_index), experts, load_here, floor)
+        for name, model in (models or {}).items()
+    ]
+    site_packs = [model.pack for model in site_models]
+    taken = replaced_labels([label for pack in site_packs for label in pack.labels])
+    outlines_taken = any(is_number(label) or label in STRUCTURES for label in taken)
+
+    networks_of = networks_of or load_here
     check_card, check_sha256, check_weights = open_check()
     check = PanoramicCheck(check_card, check_sha256, networks_of(check_weights))
     networks = check.networks if weights.has_networks_of(check_weights) else networks_of(weights)
 
-    labels = [label for label in weights.classes.labels if expert_of(label) not in {*switched_off, *replacements}]
+    not_own = {*switched_off, *replacements}
+    labels = [label for label in weights.classes.labels if expert_of(label) not in not_own and label not in taken]
     thresholds = {name: expert.threshold for name, expert in experts.items() if expert.threshold}
     own = NetworksPack(weights, networks, labels, thresholds, floor)
+    others = [*replacements.values(), *site_packs]
+    stand_ins = replacements | {expert_of(label): pack for pack in site_packs for label in pack.labels}
     return Detector(
         check=check,
         lettering=load_lettering(),
-        packs=[own, *replacements.values()] if own.labels else [*replacements.values()],
+        packs=[own, *others] if own.labels else others,
         find_teeth=partial(find_teeth, networks),
         algorithm=Algorithm(
             name=PRODUCER,
@@ -72,11 +86,13 @@ def load_detector(
             weights=weights.card.name,
             weights_sha256=weights.sha256,
             terms=weights.card.terms,
-            replaced={name: _identity(pack) for name, pack in replacements.items()},
+            replaced={name: _identity(pack) for name, pack in stand_ins.items()},
         ),
         switched_off=switched_off,
-        limits=_limits(weights.card, replacements),
-        millimetres=weights.card.millimetres and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements),
+        limits=_limits(weights.card, replacements, site_models),
+        millimetres=weights.card.millimetres
+        and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements)
+        and not outlines_taken,
     )
 
 
@@ -112,7 +128,7 @@ def _checkpoint_pack(name: ExpertName, path: Path, settings: ExpertSettings, dev
     return ObjectsPack(
         predict=predictor,
         input=tuning.input if tuning and tuning.input else agenteeth.INPUTS[name],
-        classes=class_map(name, predictor.class_names, given_classes, _reportable_labels()),
+        classes=class_map(name, predictor.class_names, given_classes, reportable_labels()),
         expert=name,
         thresholds=thresholds,
         card=checkpoint.card,
@@ -126,7 +142,7 @@ def _hosted_pack(name: ExpertName, settings: ExpertSettings) -> ObjectsPack:
     return ObjectsPack(
         predict=HostedPredictor(name, settings.endpoint),
         input=agenteeth.INPUTS[name],
-        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, _reportable_labels()),
+        classes=class_map(name, settings.classes or agenteeth.CLASSES[name], settings.classes, reportable_labels()),
         expert=name,
         card=Card().model_copy(update={"name": f"hosted model {model_id}"}),  # which may be longer than a card's own
         remote=True,
@@ -137,15 +153,17 @@ def _identity(pack: Pack) -> str:
     return f"{pack.card.name} ({pack.sha256[:12]})" if pack.sha256 else pack.card.name
 
 
-def _limits(card: Card, replacements: Mapping[ExpertName, Pack]) -> tuple[Reason, ...]:
+def _limits(card: Card, replacements: Mapping[ExpertName, Pack], models: Sequence[SiteModel]) -> tuple[Reason, ...]:
     """Return the weights' limits, and then each replacement's name and limits."""
     limits = [card_sentence(card, limit) for limit in card.limits]
     for name, pack in replacements.items():
         limits.append(causes.REPLACED_EXPERT(expert=name.replace("_", " "), model=_identity(pack)))
         limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
+    for model in models:
+        pack = model.pack
+        classes = tuple(dict.fromkeys("FDI" if is_number(label) else label for label in pack.labels))
+        limits.append(causes.SITE_MODEL(model=_identity(pack), classes=classes))
+        if model.left_out:
+            limits.append(causes.CLASSES_LEFT_OUT(model=pack.card.name, classes=model.left_out))
+        limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
     return tuple(limits)
-
-
-def _reportable_labels() -> set[str]:
-    """Return the classes that a report can state, with those of any kind that was added since the import."""
-    return {*PERMANENT, *PRIMARY, *STRUCTURES, *TERM_OF_LABEL}

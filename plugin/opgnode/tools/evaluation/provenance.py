@@ -15,7 +15,8 @@ def weights_of(settings: Settings) -> str:
     """Name the weights that these settings read with. Raises WeightsError."""
     weights = open_weights(settings.weights)
     replaced = [name for name, expert in settings.experts.items() if expert.enabled and expert.replaced]
-    return _named(weights.card.name, weights.sha256, replaced)
+    models = [f", with {model.path.name}" for model in settings.models.values()]
+    return _named(weights.card.name, weights.sha256, replaced) + "".join(models)
 
 
 def weights_behind(reports: Iterable[Report | None]) -> list[str]:
@@ -25,9 +26,10 @@ def weights_behind(reports: Iterable[Report | None]) -> list[str]:
 
 
 def seen_in_training(settings: Settings, files: Sequence[Path]) -> set[Path]:
-    """Return those of the files that the weights, or an expert's checkpoint, were trained or tuned on."""
+    """Return those of the files that the weights, an expert's checkpoint or a model were trained or tuned on."""
     checkpoints = [expert.checkpoint for expert in settings.experts.values() if expert.enabled]
-    return seen_by([settings.weights, *checkpoints], files)
+    models = [model.path for model in settings.models.values()]
+    return seen_by([settings.weights, *checkpoints, *models], files)
 
 
 def _named(name: str, sha256: str, replaced: Sequence[str]) -> str:

@@ -1,0 +1,134 @@
+"""Turn a model that the settings or `--model` name into a pack, by mapping its classes to ours."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from opgnode.config.experts import ExpertSettings, ModelSettings
+from opgnode_models import ExpertName, WeightsError
+from opgnode_models.detection import EXPERT_OF_LABEL, STRUCTURES, expert_of, plain_name
+from opgnode_models.networks.runtimes import NetworksOf
+from opgnode_models.packs.class_names import LEFT_OUT, known_labels
+from opgnode_models.packs.formats import LoadedDetector
+from opgnode_models.packs.networks import NetworksPack
+from opgnode_models.packs.objects import ObjectsPack
+from opgnode_models.packs.pack import Pack
+from opgnode_models.weights import Weights
+from opgnode_reporting.vocabulary import TERM_OF_LABEL
+
+
+@dataclass(frozen=True)
+class SiteModel:
+    """A site's own model, ready to detect."""
+
+    pack: Pack
+    left_out: tuple[str, ...]
+    """Its own names for the classes that are not reported."""
+
+
+def site_model(
+    name: str,
+    settings: ModelSettings,
+    model: LoadedDetector | Weights,
+    experts: Mapping[ExpertName, ExpertSettings],
+    networks_of: NetworksOf,
+    floor: float | None = None,
+) -> SiteModel:
+    """Make a pack of a model. An expert's switch and threshold hold for its classes too. Raises WeightsError."""
+    off = {expert for expert, chosen in experts.items() if not chosen.enabled}
+    mapped = mapped_classes(name, settings, model)
+    classes = {theirs: LEFT_OUT if expert_of(label) in off else label for theirs, label in mapped.items()}
+    labels = [label for label in classes.values() if label]
+    if not labels:
+        raise WeightsError(f"{settings.path}: every expert that it has classes for is switched off")
+
+    thresholds = {expert: chosen.threshold for expert, chosen in experts.items() if chosen.threshold}
+    if settings.threshold:
+        thresholds = dict.fromkeys(ExpertName, settings.threshold)
+    pack: Pack
+    if isinstance(model, Weights):
+        pack = NetworksPack(model, networks_of(model), labels, thresholds, floor)
+    else:
+        pack = ObjectsPack(
+            predict=model.predict,
+            input=model.input,
+            classes={plain_name(theirs): label for theirs, label in classes.items()},
+            thresholds={label: thresholds.get(expert_of(label), model.threshold_of(label)) for label in labels},
+            card=model.card,
+            sha256=model.sha256,
+            floor=floor,
+        )
+    return SiteModel(pack, tuple(theirs for theirs, label in classes.items() if not label))
+
+
+def mapped_classes(name: str, settings: ModelSettings, model: LoadedDetector | Weights) -> dict[str, str]:
+    """Return our label for each of a model's classes, by its own name. Raises WeightsError with the remedy."""
+    labels = proposed_classes(settings, model)
+    strangers = set(map(plain_name, settings.classes)) - set(map(plain_name, labels))
+    if strangers:
+        raise WeightsError(f"models.{name}.classes: the model has no class {min(strangers)}, only {', '.join(labels)}")
+    unknown = [theirs for theirs, label in labels.items() if label is None]
+    if unknown:
+        raise _unknown_classes(name, settings, unknown)
+    classes = {theirs: label or LEFT_OUT for theirs, label in labels.items()}
+    for theirs, label in classes.items():
+        if label and (objection := _objection(theirs, label, model)):
+            raise WeightsError(f"models.{name}.classes: {theirs} cannot be {label}, since {objection}")
+    if not any(classes.values()):
+        raise WeightsError(f"{settings.path}: all of its classes are left out; map one in models.{name}.classes")
+    return classes
+
+
+def proposed_classes(settings: ModelSettings, model: LoadedDetector | Weights) -> dict[str, str | None]:
+    """Return the label that the settings give each class, or else the usual one, or else None."""
+    if isinstance(model, Weights):
+        names: Sequence[str] = model.classes.labels
+        usual = {plain_name(label): label for label in names if label in reportable_labels()}
+    else:
+        names = model.predict.class_names
+        usual = known_labels(names, reportable_labels()) | {label: label for label in model.tuned_thresholds}
+        if not model.predict.has_outlines:
+            usual |= {theirs: LEFT_OUT for theirs, label in usual.items() if label in STRUCTURES}
+    labels = usual | {plain_name(theirs): label for theirs, label in settings.classes.items()}
+    return {theirs: labels.get(plain_name(theirs)) for theirs in names}
+
+
+def replaced_labels(labels: Collection[str]) -> set[str]:
+    """Return the classes that a model with these takes over. A disease's lesions, teeth and grades go together."""
+    terms = [TERM_OF_LABEL[label] for label in labels if label in TERM_OF_LABEL]
+    diseases = [term.kind for term in terms if term.has_lesions]
+    return {*labels, *(label for label, term in TERM_OF_LABEL.items() if term.kind in diseases)}
+
+
+def reportable_labels() -> set[str]:
+    """Return the classes that a report can use, with those of any kind that was added since the import."""
+    return {*EXPERT_OF_LABEL, *TERM_OF_LABEL}
+
+
+def _objection(theirs: str, label: str, model: LoadedDetector | Weights) -> str | None:
+    """Say why a class cannot have this label, or return None if it can."""
+    if label not in reportable_labels():
+        return f"ours are {_our_classes()}"
+    if isinstance(model, Weights):
+        return None if label == theirs else "a weights folder's classes can only be left out"
+    if label in STRUCTURES and not model.predict.has_outlines:
+        return "the model gives only boxes, and distances need outlines"
+    return None
+
+
+def _unknown_classes(name: str, settings: ModelSettings, unknown: Sequence[str]) -> WeightsError:
+    table = {**settings.classes, **dict.fromkeys(unknown, LEFT_OUT)}
+    pairs = ", ".join(f"{_in_toml(theirs)} = {_in_toml(label)}" for theirs, label in table.items())
+    return WeightsError(
+        f"{settings.path}: unknown classes {', '.join(unknown)}. At the top of a settings file (--config), write "
+        f"models.{name} = {{ path = {_in_toml(settings.path)}, classes = {{ {pairs} }} }} and fill in our class for "
+        f"each, or leave it empty to leave the class out. Ours are {_our_classes()}"
+    )
+
+
+def _in_toml(text: object) -> str:
+    return json.dumps(str(text), ensure_ascii=False)
+
+
+def _our_classes() -> str:
+    return f"the FDI numbers, {', '.join(sorted(label for label in reportable_labels() if not label.isdigit()))}"

@@ -1,0 +1,168 @@
+"""A site's own models: `--model`, the `models` settings and `models check`."""
+
+import json
+import re
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from opgnode.config.experts import model_tables
+from opgnode.config.loading import load_settings
+from opgnode.pipeline.cache import experts_fingerprint
+from opgnode.pipeline.detection.loading import load_detector
+from opgnode.pipeline.grounding import ground
+from opgnode.pipeline.image.radiograph import open_radiograph
+from opgnode_dicom.conformance import Limits
+from opgnode_models import WeightsError
+from opgnode_models.weights import BUNDLED, file_sha256
+from tests.support.evidence import NOW, triples
+from tests.support.images import dicom, save
+from tests.support.onnx_models import letterboxed, write_yolo
+from tests.support.programs import in_process
+
+DENTEX = ["Impacted", "Caries", "Periapical Lesion", "Deep Caries"]
+
+
+def read(detector):
+    return ground(detector.detect(open_radiograph(dicom(), Limits())), NOW)
+
+
+def with_model(path, experts=None, **chosen):
+    settings = load_settings(models={"own": {"path": path, **chosen}}, experts=experts)
+    return load_detector(None, settings.experts, models=settings.models)
+
+
+@pytest.fixture(scope="module")
+def bundled(detector):
+    return read(detector)
+
+
+@pytest.fixture(scope="module")
+def on(bundled):
+    """Each tooth's box in a YOLO's input."""
+    return {tooth.fdi: letterboxed(tooth.box) for tooth in bundled.teeth}
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return save(dicom(), tmp_path / "scan.dcm")
+
+
+def test_models_take_over_their_classes_and_the_report_names_them(tmp_path, scan, on, bundled):
+    (tmp_path / "other").mkdir()
+    objects = [("Deep Caries", 0.9, on["34"]), ("Periapical Lesion", 0.8, on["44"])]
+    dentex = write_yolo(tmp_path / "best.onnx", DENTEX, objects, license="AGPL-3.0")
+    fillings = write_yolo(tmp_path / "other" / "best.onnx", ["Fillings", "attrition"], [("Fillings", 0.9, on["37"])])
+    done = in_process("read", scan, "--out", tmp_path / "out", "--model", dentex, "--model", fillings)
+    assert done.returncode == 0, done.stderr
+
+    report = json.loads((tmp_path / "out" / "scan" / "report.json").read_text())
+    found = {(one["location"], one["field"], one["value"]) for one in report["findings"]}
+    new = {("34", "caries", "present"), ("44", "periapical", "present"), ("37", "restoration", "filling")}
+    assert ("36", "restoration", "crown") in found
+    assert found == {triple for triple in triples(bundled) if triple[2] != "filling"} | new
+    weights, first, second = report["models"][-3:]
+    assert (first["name"], first["sha256"], first["terms"]) == ("best.onnx", file_sha256(dentex), "AGPL-3.0")
+    assert (second["sha256"], second["classes"]) == (file_sha256(fillings), ["filling"])
+    assert {"caries", "caries_lesion", "periapical_lesion", "filling"}.isdisjoint(weights["classes"])
+    assert "These classes of best.onnx are not reported: attrition." in report["limits"]
+    assert any(file_sha256(dentex)[:12] in limit for limit in report["limits"])
+
+
+def test_ask_answers_from_the_model(tmp_path, scan, on):
+    model = write_yolo(tmp_path / "best.onnx", DENTEX, [("Caries", 0.9, on["34"])])
+    assert "34" in in_process("ask", scan, "Which teeth have caries?", "--model", model).stdout
+
+
+def test_an_unknown_class_is_an_error_whose_mapping_works_as_it_is_shown(tmp_path, scan, on):
+    model = write_yolo(tmp_path / "Mein Modell.onnx", ["Krone", "Zähne", "Implant"], [("Krone", 0.9, on["34"])])
+    done = in_process("read", scan, "--out", tmp_path / "out", "--model", model)
+    assert (done.returncode, "unknown classes Krone, Zähne." in done.stderr) == (2, True)
+
+    line = re.search(r"write (models.*} })", done.stderr)[1]
+    settings = tmp_path / "settings.toml"
+    settings.write_text(line.replace('""', '"crown"', 1).replace("mein-modell", "krone"), "utf-8")
+    assert list(load_settings(settings, models=model_tables([model])).models) == ["krone"]
+    report = read(load_detector(models=load_settings(settings).models))
+    assert {location for location, _, value in triples(report) if value == "crown"} == {"34"}
+    assert in_process("models", "check", model, "-c", settings, "--out", tmp_path / "a.png").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("classes", "cause"),
+    [
+        ({"Crwn": "crown"}, "the model has no class crwn, only Crown, Mandibular Canal"),
+        ({"Crown": "krone"}, "Crown cannot be krone, since ours are the FDI numbers, appliance"),
+        ({"Mandibular Canal": "mandibular_canal"}, "the model gives only boxes"),
+        ({"Crown": ""}, "all of its classes are left out"),
+    ],
+)
+def test_a_mapping_that_cannot_work_is_refused(tmp_path, classes, cause):
+    with pytest.raises(WeightsError, match=cause):
+        with_model(write_yolo(tmp_path / "a.onnx", ["Crown", "Mandibular Canal"]), classes=classes)
+
+
+def test_thresholds_and_switched_off_experts_hold_for_a_model(tmp_path, on):
+    model = write_yolo(tmp_path / "a.onnx", DENTEX, [("Caries", 0.3, on["34"]), ("Impacted", 0.9, on["44"])])
+
+    def thresholds(*experts, **chosen):
+        detections = with_model(model, *experts, **chosen).detect(open_radiograph(dicom(), Limits())).detections
+        return {one.label: one.threshold for one in detections if one.label in ("caries", "impacted")}
+
+    assert thresholds() == {"caries": 0.25, "impacted": 0.25}
+    assert thresholds({"impaction": {"enabled": False}, "caries": {"threshold": 0.5}}) == {"caries": 0.5}
+    assert thresholds({"caries": {"threshold": 0.5}}, threshold=0.4) == {"caries": 0.4, "impacted": 0.4}
+
+
+def test_a_model_of_some_numbers_leaves_one_number_on_each_tooth_and_moves_no_finding(tmp_path, on, bundled):
+    report = read(with_model(write_yolo(tmp_path / "a.onnx", ["28", "36"], [("28", 0.9, on["27"])])))
+    assert {tooth.fdi for tooth in report.teeth} == set(on) - {"27", "36"} | {"28"}
+    assert [tooth.outline for tooth in report.teeth if tooth.fdi == "28"] == [
+        tooth.outline for tooth in bundled.teeth if tooth.fdi == "27"
+    ]
+    assert "crown" not in {value for *_, value in triples(report)}
+    assert "crown" in {one.label for one in report.unbound}
+
+
+def test_a_weights_folder_is_a_model_too(bundled):
+    report = read(with_model(BUNDLED, classes={"crown": ""}))
+    assert triples(report) == triples(bundled)
+    assert report.models[-2].classes == ("crown",)
+
+
+def test_cached_evidence_is_not_reused_for_a_changed_model(tmp_path):
+    settings = load_settings(models=model_tables([write_yolo(tmp_path / "a.onnx", ["Crown"])]))
+    before = experts_fingerprint(settings)
+    write_yolo(tmp_path / "a.onnx", ["Implant"])
+    assert experts_fingerprint(settings) != before
+
+
+def test_the_check_shows_classes_time_and_a_picture_even_before_they_are_mapped(tmp_path, scan):
+    model = write_yolo(tmp_path / "a.onnx", ["Crown", "Zahn"], [("Zahn", 0.9, letterboxed((300, 200, 400, 350)))])
+    done = in_process("models", "check", model, scan, "--out", tmp_path / "a.png")
+    assert (done.returncode, 'classes = { "Zahn" = "" }' in done.stderr) == (2, True)
+    shown = " ".join(done.stdout.split())
+    assert "Format: YOLO export Takes: 640 by 640 pixels Gives: boxes" in shown
+    assert re.search(r"Crown crown 0 Zahn UNKNOWN 1 Time: \d+ ms", shown)
+    is_coloured = np.ptp(cv2.imread(str(tmp_path / "a.png")), axis=2) > 0
+    assert is_coloured[350, 300:400].all()
+    assert not is_coloured[360:].any()
+
+
+@pytest.mark.slow
+def test_a_node_does_not_start_with_a_model_that_cannot_be_used(tmp_path):
+    model = write_yolo(tmp_path / "a.onnx", ["Zahn"])
+    done = in_process("serve", "--port", 0, "--data-dir", tmp_path / "data", "--model", model)
+    assert (done.returncode, "unknown classes Zahn" in done.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_an_onnx_model_needs_no_torch(tmp_path):
+    model = write_yolo(tmp_path / "a.onnx", ["Crown"])
+    code = "import sys; sys.modules['torch'] = None; from opgnode.cli import main; main()"
+    command = [sys.executable, "-c", code, "models", "check", model, "--device", "cpu", "--out", tmp_path / "a.png"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
