@@ -1,7 +1,7 @@
 """`opgnode ask`."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,9 +41,8 @@ def ask(
     from opgnode.pipeline.questions.answer import NOT_UNDERSTOOD
     from opgnode.pipeline.questions.question import Question
     from opgnode.pipeline.run import Pipeline
-    from opgnode.pipeline.vlm.ask import CALLS_TO_ANSWER, without_tools
+    from opgnode.pipeline.vlm.ask import CALLS_TO_ANSWER
     from opgnode.pipeline.vlm.client import Budget, ModelError
-    from opgnode.pipeline.vlm.second_opinion import models_of
 
     settings = options.settings_from(
         config,
@@ -56,8 +55,7 @@ def ask(
     )
     steps = options.orientation_steps(flip, turn)
     asked = Question.parse(question, option or ())
-    model = next(iter(models_of(settings.vlm)), None)
-    if not tools and model is None:
+    if not tools and not settings.vlm.models:
         raise OperatorError("--no-tools needs a model; give --vlm-url and --vlm-model")
     options.mention_unused_gpu(settings)
     pipeline = Pipeline(settings, cache_dir=cache)
@@ -67,23 +65,15 @@ def ask(
     except ImageError as error:
         raise ImageError(f"{file}: {error}") from error
     budget = Budget(CALLS_TO_ANSWER, settings.vlm.time_s)
-    answer = None
-    failure = ""
     try:
-        if model and evidence:
-            answer = pipeline.ask_model(asked, radiograph, evidence, model, budget)
-        elif model:
-            answer = without_tools(asked, radiograph, model, budget)
+        answer = pipeline.ask(asked, radiograph, evidence, budget)
     except ModelError as error:
-        failure = f"The model failed: {error}."
-    if answer is None and evidence:
-        answer = pipeline.answer(asked, evidence)
+        complain(f"The model failed: {error}.")
+        raise Exit(1) from error
     if answer is None:
         hint = settings.wording.say("For a model, give --vlm-url and --vlm-model.")
-        complain(failure or f"{settings.wording.say(NOT_UNDERSTOOD)} {hint}")
+        complain(f"{settings.wording.say(NOT_UNDERSTOOD)} {hint}")
         raise Exit(1)
-    if failure:
-        answer = replace(answer, notes=(f"{failure} This answer rests on the detectors alone.", *answer.notes))
     if as_json:
         shown = asdict(answer)
         print(json.dumps(shown | {"tokens": budget.tokens}, indent=1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -152,6 +152,31 @@ class Pipeline:
         """Step 4: write the report, and every rendering of it that is wanted, into `folder`."""
         with translated_errors():
             write_results(folder, inputs, self._timer)
+
+    def ask(
+        self, question: "Question", radiograph: Radiograph, evidence: Evidence | None, budget: "Budget"
+    ) -> "Answer | None":
+        """Answer with the lead language model, if one is set, and else from the report. None if it is not understood.
+
+        Without `evidence`, the model sees only the image. Raises ModelError if it fails and the report has no answer.
+        """
+        from opgnode.pipeline.vlm.ask import without_tools
+        from opgnode.pipeline.vlm.client import ModelError
+        from opgnode.pipeline.vlm.second_opinion import models_of
+
+        model = next(iter(models_of(self.settings.vlm)), None)
+        if evidence is None:
+            return without_tools(question, radiograph, model, budget) if model else None
+        if model is None:
+            return self.answer(question, evidence)
+        try:
+            return self.ask_model(question, radiograph, evidence, model, budget)
+        except ModelError as error:
+            answer = self.answer(question, evidence)
+            if answer is None:
+                raise
+            note = f"The model failed: {error}. This answer rests on the detectors alone."
+            return replace(answer, notes=(note, *answer.notes))
 
     def answer(self, question: "Question", evidence: Evidence) -> "Answer | None":
         """Answer a question from the detectors' report alone. None if it names nothing that a report has."""
