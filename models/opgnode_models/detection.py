@@ -123,6 +123,8 @@ class Detection:
     """The confidence from which such detections have been right often enough to be stated. None if they never have."""
     other_number: str | None = None
     """Of a tooth: the number of a gap beside it, if the tooth may well be that one."""
+    model: str = ""
+    """The name of the site's own model that saw it. Empty for the standard packs."""
 
     @property
     def sure(self) -> bool:

@@ -151,6 +151,10 @@ REPLACED_EXPERT = Cause("replaced_expert", "The {expert} expert is {model}, with
 SITE_MODEL = Cause(
     "site_model", "{model} replaces the standard weights for {classes}. Their measured accuracy does not apply to it."
 )
+JOINED_MODEL = Cause(
+    "joined_model", "{model} joins the standard weights for {classes}. Their measured accuracy does not apply to that."
+)
+CALIBRATED = Cause("calibrated", "Confidences for {classes} are calibrated on {studies} of the site's signed reports.")
 CLASSES_LEFT_OUT = Cause("classes_left_out", "These classes of {model} are not reported: {classes}.")
 VOTES_UNMEASURED = Cause(
     "votes_unmeasured",

@@ -25,11 +25,12 @@ _NAMES_OF_LABEL = {
     "jaw_lucency": ("cyst",),
     "appliance": ("orthodontic_brackets", "metal_band", "permanent_retainer", "wire", "tad"),
     "hardware": ("plating",),
-    LEFT_OUT: (
-        *("abutment", "attrition", "bone_defect", "fracture_teeth", "gingival_former", "malaligned", "missing_teeth"),
-        *("permanent_teeth", "primary_teeth", "root_resorption", "supra_eruption", "healthy", "tooth", "teeth"),
-    ),
 }
+_NOT_REPORTED = (
+    *("abutment", "attrition", "bone_defect", "fracture_teeth", "gingival_former", "malaligned", "missing_teeth"),
+    *("permanent_teeth", "primary_teeth", "root_resorption", "supra_eruption", "healthy", "tooth", "teeth"),
+)
+"""No kind that ships stands for these."""
 _LABEL_OF_NAME = {name: label for label, names in _NAMES_OF_LABEL.items() for name in names}
 
 _DENTEX = {"caries": "caries", "deep_caries": "caries", "periapical_lesion": "periapical", "impacted": "impacted"}
@@ -52,7 +53,8 @@ def known_labels(class_names: Iterable[str], reportable: Collection[str]) -> dic
     words = set(names) - numbers.keys()
     is_dentex = words <= _DENTEX.keys() and not words.isdisjoint(_ONLY_IN_DENTEX)
 
-    labels = {name: name for name in words if name in reportable}
+    labels = dict.fromkeys(_NOT_REPORTED, LEFT_OUT)
+    labels |= {name: name for name in words if name in reportable}
     labels |= {name: f"pai_{match[1]}_lesion" for name in words if (match := _PAI_NAME.fullmatch(name))}
     labels |= _DENTEX if is_dentex else _LABEL_OF_NAME
     labels |= _labels_of_numbers(numbers)

@@ -116,18 +116,20 @@ def _check_models(settings: "Settings") -> None:
 
     if settings.models and settings.workers:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            fault = pool.submit(_fault_of_models, settings).result()
+            fault = pool.submit(_fault_of_models, settings.model_dump_json()).result()
         if fault:
             raise OperatorError(fault)
 
 
-def _fault_of_models(settings: "Settings") -> str | None:
+def _fault_of_models(settings_json: str) -> str | None:
     from opgnode import logs
+    from opgnode.config.settings import Settings
     from opgnode.pipeline.run import Pipeline
 
     logs.silence_libraries()
+    settings = Settings.model_validate_json(settings_json)
     try:
-        Pipeline(settings.model_copy(update={"device": "cpu"})).warm_up()
+        Pipeline(settings.model_copy(update={"device": "cpu"}), watching=True).warm_up()
     except OperatorError as error:
         return str(error)
     return None

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable
 from itertools import chain, count
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from opgnode.config.connections import Remote
 from opgnode.config.section import Section
 from opgnode.config.values import Secret, Url
+from opgnode_reporting.site_kinds import KindWords, Place, SiteKind, add_site_kind
 
+Use = Literal["replace", "join", "watch"]
 _Classes = dict[str, Annotated[str, BeforeValidator(str)]]
 """Our class for each of a model's. An empty one leaves it out."""
 _LONGEST_STEM = 28
@@ -51,9 +53,11 @@ class ExpertSettings(Section):
 
 
 class ModelSettings(Section):
-    """A site's own model, which takes over the classes that it has."""
+    """A site's own model."""
 
     path: Path
+    use: Use = "replace"
+    calibration_file: Path | None = None
     classes: _Classes = Field(default_factory=dict)
     threshold: float | None = Field(None, gt=0, le=1)
     first_class_index: int | None = Field(None, ge=0, le=1000)
@@ -61,6 +65,21 @@ class ModelSettings(Section):
     def is_same_file(self, other: Self) -> bool:
         """Return whether both name one file or folder."""
         return self.path.resolve() == other.path.resolve()
+
+
+class KindSettings(Section):
+    """A kind of finding that a site adds, for a model or a reader to report."""
+
+    words: KindWords | None = None
+    place: Place = "tooth"
+
+
+def added_to_vocabulary(kinds: dict[str, KindSettings]) -> dict[str, KindSettings]:
+    """Add a site's kinds to this process, so that every process that has the settings knows them. Raises ValueError."""
+    for name, kind in kinds.items():
+        words = kind.words or name.replace("_", " ").capitalize()
+        add_site_kind(SiteKind(name=name, words=words, place=kind.place))
+    return kinds
 
 
 def without_repeats(models: dict[str, ModelSettings]) -> dict[str, ModelSettings]:

@@ -15,7 +15,7 @@ from tzlocal import get_localzone
 from opgnode.config.connections import ServerTls, Tls
 from opgnode.config.console import Console
 from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, Release, of_kind, spell_out_short_keys
-from opgnode.config.experts import ExpertSettings, ModelSettings, without_repeats
+from opgnode.config.experts import ExpertSettings, KindSettings, ModelSettings, added_to_vocabulary, without_repeats
 from opgnode.config.language_models import Vlm
 from opgnode.config.section import Section
 from opgnode.config.values import (
@@ -38,6 +38,7 @@ from opgnode_dicom.peer import Peer
 from opgnode_models import ExpertName
 from opgnode_models.weights import Precision
 from opgnode_reporting.report import SectionId
+from opgnode_reporting.site_kinds import KindName
 from opgnode_reporting.sections import NORMAL_PHRASES
 from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.wording import Notation, Wording
@@ -219,6 +220,7 @@ class Settings(Site):
     batch_size: int = Field(1, ge=1, le=32)
     experts: dict[ExpertName, ExpertSettings] = Field(default_factory=dict)
     models: Annotated[dict[Name, ModelSettings], AfterValidator(without_repeats)] = Field(default_factory=dict)
+    kinds: Annotated[dict[KindName, KindSettings], AfterValidator(added_to_vocabulary)] = Field(default_factory=dict)
     limits: Annotated[Limits, AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()
     console: Console = Console()

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from opgnode.config.experts import ModelSettings
 from opgnode.config.settings import Settings
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.version import __version__
 from opgnode_models import open_weights
 from opgnode_models.packs.formats import model_digests
-from opgnode_models.weights import open_checkpoint
+from opgnode_models.weights import file_sha256, open_checkpoint
 
 
 class EvidenceCache:
@@ -48,5 +49,9 @@ def experts_fingerprint(settings: Settings) -> str:
     experts = sorted(settings.experts.items())
     checkpoints = [open_checkpoint(expert.checkpoint) for _, expert in experts if expert.checkpoint and expert.enabled]
     networks = [weights.sha256, weights.classes, weights.card, settings.precision]
-    models = [(model, model_digests(model.path)) for model in settings.models.values()]
+    models = [(model, model_digests(model.path), _calibration(model)) for model in settings.models.values()]
     return repr([__version__, *networks, experts, checkpoints, *models])
+
+
+def _calibration(model: ModelSettings) -> str | None:
+    return file_sha256(model.calibration_file) if model.calibration_file and model.use != "watch" else None

@@ -16,6 +16,13 @@ from opgnode_reporting.upgrade import upgraded_evidence
 from opgnode_reporting.view import Box, Outline, Point
 
 
+class Watched(Record):
+    """What a model saw that takes no part in the reading."""
+
+    model: ModelRecord
+    detections: tuple[Detection, ...]
+
+
 class Evidence(Record):
     """The result of detection, and the only input of grounding."""
 
@@ -39,6 +46,8 @@ class Evidence(Record):
     cut_side: Side | None = None
     """The patient's side, if much more of it than of the other lies outside the image or was not exposed."""
     exposed_field: ExposedField = ExposedField()
+    watched: dict[str, Watched] = Field(default_factory=dict)
+    """By the model's name. Grounding never looks here."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,6 @@
 """The steps of a reading, in their order. Every command, the Python API and the node's workers go through here."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from opgnode.pipeline.vlm.toolbox import Toolbox
     from opgnode_models.inference.passes import PreparedImage
     from opgnode_models.networks.runtimes import NetworksOf
+    from opgnode_models.packs.formats import LoadedDetector
 
 
 @dataclass(frozen=True)
@@ -62,17 +63,22 @@ class Pipeline:
         confidence_floor: float | None = None,
         timer: Timer = nullcontext,
         networks_of: "NetworksOf | None" = None,
+        opened: "Mapping[str, LoadedDetector] | None" = None,
+        watching: bool = False,
     ) -> None:
         """Check the settings, and load nothing yet. With `cache_dir`, evidence is kept there and reused.
 
         `timer` is entered around each step, with its name. Candidates are kept down to `confidence_floor`, by default
-        half their threshold. With `networks_of`, the networks come from there.
+        half their threshold. With `networks_of`, the networks come from there. `opened` has those of the settings'
+        models that are no files. Watched models run only with `watching`, since only a node keeps what they see.
         """
         check_models(settings)
         self.settings = settings
         self._confidence_floor = confidence_floor
         self._timer = timer
         self._networks_of = networks_of
+        self._opened = opened
+        self._models = {name: model for name, model in settings.models.items() if watching or model.use != "watch"}
         with translated_errors():
             self._cache = EvidenceCache(settings, cache_dir) if cache_dir else None
 
@@ -86,7 +92,8 @@ class Pipeline:
             return load_detector(
                 settings.weights,
                 settings.experts,
-                models=settings.models,
+                models=self._models,
+                opened=self._opened,
                 device=settings.device,
                 precision=settings.precision,
                 floor=self._confidence_floor,

@@ -88,7 +88,7 @@ def _check_listener(settings: Settings) -> _Result:
 
 
 def _check_weights(settings: Settings) -> _Result:
-    pipeline = Pipeline(settings)
+    pipeline = Pipeline(settings, watching=True)
     algorithm = pipeline.detect(_synthetic_radiograph(), force=True).algorithm
     name = f"{algorithm.weights} ({algorithm.weights_sha256[:_SHOWN_HASH_DIGITS]})"
     return Grade.OK, f"{name} load and run on {pipeline.warm_up()}. {algorithm.terms}".strip()

@@ -7,6 +7,9 @@ from pydantic import ValidationError
 
 from opgnode import causes
 from opgnode.errors import Conflict
+from opgnode.pipeline.detection.combining import with_watched
+from opgnode.pipeline.evidence import Evidence
+from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.results import REPORT_FILE
 from opgnode.storage import images
@@ -42,9 +45,26 @@ def latest_report(node: Node, record: JobRecord) -> Report:
 
 def automatic_report(node: Node, record: JobRecord) -> Report:
     """Return the newest reading that nobody edited, of a job that has a report. Raises ReportGone."""
+    return stored_report(node, record, _automatic_output(record))
+
+
+def watched_reports(node: Node, record: JobRecord) -> dict[str, Report]:
+    """Return, by each watched model's name, the automatic report as it would have been with that model in use.
+
+    The last of such a report's `models` is the watched one. Empty if none ran, or if the evidence is lost.
+    """
+    file = node.spool.folder(record.job.folder) / _automatic_output(record) / EVIDENCE_FILE
+    try:
+        evidence = Evidence.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return {}
+    return {name: ground(with_watched(evidence, name), node.local_time(record.job)) for name in evidence.watched}
+
+
+def _automatic_output(record: JobRecord) -> str:
     signed = {signature.revision for signature in record.signatures}
     automatic = [revision for revision in record.revisions if revision.number not in signed]
-    return stored_report(node, record, automatic[-1].output)
+    return automatic[-1].output
 
 
 def find_radiograph(node: Node, record: JobRecord) -> Radiograph | None:

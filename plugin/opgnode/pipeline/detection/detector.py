@@ -1,19 +1,23 @@
 """The detect step: from a radiograph to the packs' evidence."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import shapely
 
+from opgnode.pipeline.detection.calibration import calibrated
+from opgnode.pipeline.detection.combining import SAME_TOOTH_IOU, merged, within
 from opgnode.pipeline.detection.screening import screen
-from opgnode.pipeline.evidence import Evidence
+from opgnode.pipeline.detection.site_models import SiteModel
+from opgnode.pipeline.evidence import Evidence, Watched
 from opgnode.pipeline.image.blanking import without_text
 from opgnode.pipeline.image.measures import measure_pixels
 from opgnode.pipeline.image.metal import measure_metal
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode_models import Detection, ExpertName, Grey
-from opgnode_models.detection import UNNUMBERED, is_number
+from opgnode_models.detection import is_number
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs.lettering import Lettering
@@ -24,7 +28,7 @@ from opgnode_reporting import causes
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm, ModelRecord
 
-_SAME_TOOTH_IOU = 0.5
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,8 @@ class Detector:
     check: PanoramicCheck
     lettering: Lettering
     packs: Sequence[Pack]
+    site_models: Sequence[SiteModel] = ()
+    """Their packs are among `packs`, unless they are only watched."""
     find_teeth: Callable[[PreparedImage], list[Detection]]
     """Outlines the teeth, whichever pack numbers them and whatever is switched off."""
     algorithm: Algorithm
@@ -75,11 +81,18 @@ class Detector:
         withheld = screening.doubt is not None and not force
         padding = None if withheld else screening.verdict.padding
         centred = screening.verdict.centred
-        detections = [] if withheld else self.detect_pixels(centred, declares_text=radiograph.declares_text)
-        detections = padding.take_from(detections, image.pixels) if padding else detections
         field = screening.verdict.exposed_field
+
+        def uncentred(detections: list[Detection]) -> list[Detection]:
+            return padding.take_from(detections, image.pixels) if padding else detections
+
+        detections = [] if withheld else uncentred(self.detect_pixels(centred, declares_text=radiograph.declares_text))
+        watched = {
+            model.name: Watched(model=_detecting(model.pack), detections=field.inside(uncentred(found), image.pixels))
+            for model, found in (() if withheld else self._watch(centred))
+        }
         outcome = causes.NO_FINDINGS() if withheld else causes.FORCED()
-        return Evidence(
+        evidence = Evidence(
             source=radiograph.source,
             frame=radiograph.frame,
             algorithm=self.algorithm,
@@ -96,7 +109,12 @@ class Detector:
             sides=screening.sides,
             cut_side=padding.side if padding else field.cut_side,
             exposed_field=field,
+            watched=watched,
         )
+        for model in self.site_models:
+            if model.fits:
+                evidence = calibrated(evidence, model.name, model.fits)
+        return evidence
 
     def detect_pixels(self, image: PreparedImage, *, declares_text: bool = False) -> list[Detection]:
         """Return what the packs see in an image that is known to be a panoramic in the standard view.
@@ -107,8 +125,24 @@ class Detector:
         blanked = PreparedImage(without_text(image.pixels, declared=declares_text)) if is_sent else image
         detections: list[Detection] = []
         for pack in self.packs:
-            found = [_within(pack, one) for one in pack.detect(blanked if pack.remote else image)]
-            detections = _without_renumbered(detections, found) + found
+            detections = merged(detections, self._run(pack, blanked if pack.remote else image))
+        return self._with_outlines(detections, image)
+
+    def _run(self, pack: Pack, image: PreparedImage) -> list[Detection]:
+        found = within(pack.labels, pack.detect(image))
+        name = next((model.name for model in self.site_models if model.pack is pack), None)
+        return [replace(one, model=name) for one in found] if name else found
+
+    def _watch(self, image: PreparedImage) -> Iterator[tuple[SiteModel, list[Detection]]]:
+        """Yield what each watched model sees. One that fails is logged, and holds up no reading."""
+        for model in self.site_models:
+            if model.use == "watch":
+                try:
+                    yield model, self._with_outlines(self._run(model.pack, image), image)
+                except Exception:
+                    _log.warning("watched model failed", exc_info=True, extra={"peer": model.name})
+
+    def _with_outlines(self, detections: list[Detection], image: PreparedImage) -> list[Detection]:
         if any(map(_is_boxed_tooth, detections)):
             teeth = self.find_teeth(image)
             return [_with_outline(one, teeth) if _is_boxed_tooth(one) else one for one in detections]
@@ -122,8 +156,7 @@ class Detector:
     def _records(self, *, withheld: bool) -> tuple[ModelRecord, ...]:
         """Return what a report says of each pack that has taken part."""
         checks = [_record(self.check, role="check"), _record(self.lettering, role="lettering")]
-        detecting = [_record(pack, classes=pack.labels, hosted=pack.remote) for pack in self.packs]
-        return tuple(checks if withheld else checks + detecting)
+        return tuple(checks) if withheld else (*checks, *map(_detecting, self.packs))
 
 
 def card_sentence(card: Card, text: str) -> Reason:
@@ -137,25 +170,8 @@ def _record(pack: Pack | PanoramicCheck | Lettering, **facts: Any) -> ModelRecor
     return ModelRecord(name=pack.card.name, sha256=pack.sha256, terms_reason=terms, **facts)
 
 
-def _within(pack: Pack, detection: Detection) -> Detection:
-    """Take its number from a tooth whose number is another pack's to give.
-
-    The tooth itself stays, so that its findings do not slide onto a neighbour.
-    """
-    if is_number(detection.label) and detection.label not in pack.labels:
-        return replace(detection, label=UNNUMBERED, other_number=None)
-    return detection
-
-
-def _without_renumbered(earlier: list[Detection], later: Sequence[Detection]) -> list[Detection]:
-    """Leave out the earlier packs' teeth that a later pack has numbered, so that no tooth is there twice."""
-    numbered = [one.box_px for one in later if is_number(one.label) and not one.weak]
-    overlaps = box_iou([one.box_px for one in earlier], numbered).max(axis=1, initial=0)
-    return [
-        one
-        for one, overlap in zip(earlier, overlaps, strict=True)
-        if one.expert is not ExpertName.NUMBERING or overlap < _SAME_TOOTH_IOU
-    ]
+def _detecting(pack: Pack) -> ModelRecord:
+    return _record(pack, classes=pack.labels, hosted=pack.remote)
 
 
 def _is_boxed_tooth(detection: Detection) -> bool:
@@ -165,6 +181,6 @@ def _is_boxed_tooth(detection: Detection) -> bool:
 def _with_outline(tooth: Detection, outlined_teeth: Sequence[Detection]) -> Detection:
     """Give a tooth that is only a box the outline of the same tooth among `outlined_teeth`, if it is there."""
     overlaps = box_iou([tooth.box_px], [one.box_px for one in outlined_teeth])[0]
-    if overlaps.max(initial=0) < _SAME_TOOTH_IOU:
+    if overlaps.max(initial=0) < SAME_TOOTH_IOU:
         return tooth
     return replace(tooth, mask_px=outlined_teeth[overlaps.argmax()].mask_px)

@@ -1,22 +1,23 @@
 """Load the packs that a site's settings name. This is the only place that knows which packs there can be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from opgnode.config.experts import ExpertSettings, ModelSettings
+from opgnode.pipeline.detection.combining import outlines_anatomy, replaced_labels
 from opgnode.pipeline.detection.detector import Detector, card_sentence
 from opgnode.pipeline.detection.hosted import HostedPredictor
-from opgnode.pipeline.detection.site_models import SiteModel, replaced_labels, reportable_labels, site_model
+from opgnode.pipeline.detection.site_models import SiteModel, check_calibrations, reportable_labels, site_model
 from opgnode.version import __version__
 from opgnode_dicom.admission import PRODUCER
 from opgnode_models import ExpertName, WeightsError, open_weights
-from opgnode_models.detection import STRUCTURES, expert_of, is_number
+from opgnode_models.detection import expert_of, is_number
 from opgnode_models.networks.runtimes import NetworksOf, load_networks
 from opgnode_models.packs import agenteeth
 from opgnode_models.packs.detr import load_predictor
-from opgnode_models.packs.formats import open_model
+from opgnode_models.packs.formats import LoadedDetector, open_model
 from opgnode_models.packs.lettering import load_lettering
 from opgnode_models.packs.networks import NetworksPack, find_teeth
 from opgnode_models.packs.objects import ObjectsPack, class_map
@@ -36,6 +37,7 @@ def load_detector(
     experts: Mapping[ExpertName, ExpertSettings] | None = None,
     *,
     models: Mapping[str, ModelSettings] | None = None,
+    opened: Mapping[str, LoadedDetector] | None = None,
     device: str = "cpu",
     precision: Precision = "int8",
     floor: float | None = None,
@@ -44,25 +46,25 @@ def load_detector(
     """Load the check, a weights folder (by default the bundled one), and what replaces its experts or classes.
 
     Candidates are kept down to `floor`, by default half their threshold. With `networks_of`, the networks come from
-    there, and are not loaded here. Raises ModelsError.
+    there, and are not loaded here. `opened` has those of `models` that are no files. Raises ModelsError.
     """
     experts = experts or {}
     weights = open_weights(folder)
     switched_off = frozenset(name for name, expert in experts.items() if not expert.enabled)
+    load_here = partial(load_networks, device=device, precision=precision)
+    site_models = []
+    for name, chosen in (models or {}).items():
+        model = (opened or {}).get(name) or open_model(chosen.path, device, chosen.first_class_index)
+        site_models.append(site_model(name, chosen, model, experts, load_here, floor))
+    check_calibrations(site_models, weights)
+    in_use = [model for model in site_models if model.use != "watch"]
+    replacing = [model.pack for model in in_use if model.use == "replace"]
+    taken = replaced_labels([label for pack in replacing for label in pack.labels])
     replacements = {
-        name: load_replacement(name, expert, device=device, floor=floor)
+        name: _without(taken, load_replacement(name, expert, device=device, floor=floor))
         for name, expert in experts.items()
         if expert.enabled and expert.replaced
     }
-
-    load_here = partial(load_networks, device=device, precision=precision)
-    site_models = [
-        site_model(name, model, open_model(model.path, device, model.first_class_index), experts, load_here, floor)
-        for name, model in (models or {}).items()
-    ]
-    site_packs = [model.pack for model in site_models]
-    taken = replaced_labels([label for pack in site_packs for label in pack.labels])
-    outlines_taken = any(is_number(label) or label in STRUCTURES for label in taken)
 
     networks_of = networks_of or load_here
     check_card, check_sha256, check_weights = open_check()
@@ -73,12 +75,14 @@ def load_detector(
     labels = [label for label in weights.classes.labels if expert_of(label) not in not_own and label not in taken]
     thresholds = {name: expert.threshold for name, expert in experts.items() if expert.threshold}
     own = NetworksPack(weights, networks, labels, thresholds, floor)
-    others = [*replacements.values(), *site_packs]
-    stand_ins = replacements | {expert_of(label): pack for pack in site_packs for label in pack.labels}
+    packs: list[Pack] = [own, *replacements.values(), *(model.pack for model in in_use)]
+    stand_ins = replacements | {expert_of(label): pack for pack in replacing for label in pack.labels}
+    anatomy_is_own = not any(outlines_anatomy(model.pack.labels) for model in in_use)
     return Detector(
         check=check,
         lettering=load_lettering(),
-        packs=[own, *others] if own.labels else others,
+        packs=[pack for pack in packs if pack.labels],
+        site_models=site_models,
         find_teeth=partial(find_teeth, networks),
         algorithm=Algorithm(
             name=PRODUCER,
@@ -89,10 +93,10 @@ def load_detector(
             replaced={name: _identity(pack) for name, pack in stand_ins.items()},
         ),
         switched_off=switched_off,
-        limits=_limits(weights.card, replacements, site_models),
+        limits=_limits(weights.card, replacements, in_use),
         millimetres=weights.card.millimetres
         and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements)
-        and not outlines_taken,
+        and anatomy_is_own,
     )
 
 
@@ -149,6 +153,10 @@ def _hosted_pack(name: ExpertName, settings: ExpertSettings) -> ObjectsPack:
     )
 
 
+def _without(labels: Collection[str], pack: ObjectsPack) -> ObjectsPack:
+    return replace(pack, classes={theirs: "" if label in labels else label for theirs, label in pack.classes.items()})
+
+
 def _identity(pack: Pack) -> str:
     return f"{pack.card.name} ({pack.sha256[:12]})" if pack.sha256 else pack.card.name
 
@@ -162,8 +170,11 @@ def _limits(card: Card, replacements: Mapping[ExpertName, Pack], models: Sequenc
     for model in models:
         pack = model.pack
         classes = tuple(dict.fromkeys("FDI" if is_number(label) else label for label in pack.labels))
-        limits.append(causes.SITE_MODEL(model=_identity(pack), classes=classes))
-        if model.left_out:
-            limits.append(causes.CLASSES_LEFT_OUT(model=pack.card.name, classes=model.left_out))
+        cause = causes.SITE_MODEL if model.use == "replace" else causes.JOINED_MODEL
+        limits.append(cause(model=_identity(pack), classes=classes))
+        if model.calibration and model.fits:
+            limits.append(causes.CALIBRATED(classes=tuple(model.fits), studies=model.calibration.studies))
+        if left_out := tuple(theirs for theirs, label in model.classes.items() if not label):
+            limits.append(causes.CLASSES_LEFT_OUT(model=pack.card.name, classes=left_out))
         limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
     return tuple(limits)

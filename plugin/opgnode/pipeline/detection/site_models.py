@@ -1,10 +1,12 @@
 """Turn a model that the settings or `--model` name into a pack, by mapping its classes to ours."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
-from opgnode.config.experts import ExpertSettings, ModelSettings
+from opgnode.config.experts import ExpertSettings, ModelSettings, Use
+from opgnode.pipeline.detection.calibration import Fit, SiteCalibration
 from opgnode_models import ExpertName, WeightsError
 from opgnode_models.detection import EXPERT_OF_LABEL, STRUCTURES, expert_of, plain_name
 from opgnode_models.networks.runtimes import NetworksOf
@@ -13,7 +15,7 @@ from opgnode_models.packs.formats import LoadedDetector
 from opgnode_models.packs.networks import NetworksPack
 from opgnode_models.packs.objects import ObjectsPack
 from opgnode_models.packs.pack import Pack
-from opgnode_models.weights import Weights
+from opgnode_models.weights import Weights, read_json
 from opgnode_reporting.vocabulary import TERM_OF_LABEL
 
 
@@ -21,9 +23,17 @@ from opgnode_reporting.vocabulary import TERM_OF_LABEL
 class SiteModel:
     """A site's own model, ready to detect."""
 
+    name: str
+    use: Use
     pack: Pack
-    left_out: tuple[str, ...]
-    """Its own names for the classes that are not reported."""
+    classes: dict[str, str]
+    """Our label for each of its classes, by its own name. Empty for one that is not reported."""
+    calibration: SiteCalibration | None = None
+
+    @property
+    def fits(self) -> Mapping[str, Fit]:
+        """Its calibration for its use, by kind."""
+        return self.calibration.fits.get(self.use, {}) if self.calibration and self.use != "watch" else {}
 
 
 def site_model(
@@ -58,7 +68,26 @@ def site_model(
             sha256=model.sha256,
             floor=floor,
         )
-    return SiteModel(pack, tuple(theirs for theirs, label in classes.items() if not label))
+    file = None if settings.use == "watch" else settings.calibration_file
+    return SiteModel(name, settings.use, pack, classes, read_json(SiteCalibration, file) if file else None)
+
+
+def check_calibrations(models: Sequence[SiteModel], weights: Weights) -> None:
+    """Raise WeightsError unless each calibration was made for what is loaded, and is the only one for its kinds."""
+    for model in models:
+        if calibration := model.calibration:
+            changes = {
+                "another model": calibration.model_sha256 != model.pack.sha256,
+                "other classes": calibration.classes != model.classes,
+                "other weights": model.use == "join" and calibration.weights_sha256 != weights.sha256,
+            }
+            for change, is_changed in changes.items():
+                if is_changed:
+                    remedy = f"run `opgnode models calibrate {model.name}` again"
+                    raise WeightsError(f"models.{model.name}.calibration_file was made for {change}; {remedy}")
+    for one, other in combinations(models, 2):
+        if shared := one.fits.keys() & other.fits.keys():
+            raise WeightsError(f"{one.name} and {other.name} are both calibrated for {min(shared)}, and only one can be")
 
 
 def mapped_classes(name: str, settings: ModelSettings, model: LoadedDetector | Weights) -> dict[str, str]:
@@ -93,13 +122,6 @@ def proposed_classes(settings: ModelSettings, model: LoadedDetector | Weights) -
     return {theirs: labels.get(plain_name(theirs)) for theirs in names}
 
 
-def replaced_labels(labels: Collection[str]) -> set[str]:
-    """Return the classes that a model with these takes over. A disease's lesions, teeth and grades go together."""
-    terms = [TERM_OF_LABEL[label] for label in labels if label in TERM_OF_LABEL]
-    diseases = [term.kind for term in terms if term.has_lesions]
-    return {*labels, *(label for label, term in TERM_OF_LABEL.items() if term.kind in diseases)}
-
-
 def reportable_labels() -> set[str]:
     """Return the classes that a report can use, with those of any kind that was added since the import."""
     return {*EXPERT_OF_LABEL, *TERM_OF_LABEL}
@@ -122,7 +144,8 @@ def _unknown_classes(name: str, settings: ModelSettings, unknown: Sequence[str])
     return WeightsError(
         f"{settings.path}: unknown classes {', '.join(unknown)}. At the top of a settings file (--config), write "
         f"models.{name} = {{ path = {_in_toml(settings.path)}, classes = {{ {pairs} }} }} and fill in our class for "
-        f"each, or leave it empty to leave the class out. Ours are {_our_classes()}"
+        f"each, or leave it empty to leave the class out. Ours are {_our_classes()}. "
+        'For a new kind of finding, add a line such as kinds.pulp_stone = { place = "tooth" }, and fill in that name'
     )
 
 

@@ -15,7 +15,7 @@ def weights_of(settings: Settings) -> str:
     """Name the weights that these settings read with. Raises WeightsError."""
     weights = open_weights(settings.weights)
     replaced = [name for name, expert in settings.experts.items() if expert.enabled and expert.replaced]
-    models = [f", with {model.path.name}" for model in settings.models.values()]
+    models = [f", with {model.path.name}" for model in settings.models.values() if model.use != "watch"]
     return _named(weights.card.name, weights.sha256, replaced) + "".join(models)
 
 
@@ -28,7 +28,7 @@ def weights_behind(reports: Iterable[Report | None]) -> list[str]:
 def seen_in_training(settings: Settings, files: Sequence[Path]) -> set[Path]:
     """Return those of the files that the weights, an expert's checkpoint or a model were trained or tuned on."""
     checkpoints = [expert.checkpoint for expert in settings.experts.values() if expert.enabled]
-    models = [model.path for model in settings.models.values()]
+    models = [model.path for model in settings.models.values() if model.use != "watch"]
     return seen_by([settings.weights, *checkpoints, *models], files)
 
 

@@ -34,7 +34,7 @@ class Stages:
 
     def __init__(self, node: Node, networks_of: NetworksOf | None = None) -> None:
         self._node = node
-        self._pipeline = Pipeline(node.settings, networks_of=networks_of)
+        self._pipeline = Pipeline(node.settings, networks_of=networks_of, watching=True)
         self.device_failed = False
         """A GPU has failed, so this process should be replaced."""
 
