@@ -6,14 +6,26 @@ from opgnode.errors import ImageError, OperatorError, OpgnodeError, TransientErr
 from opgnode.version import __version__
 
 if TYPE_CHECKING:
-    from opgnode.api import Reader, read
+    from opgnode.api import Examination, Model, Reader, add_kind, examine, read
 
-__all__ = ["ImageError", "OperatorError", "OpgnodeError", "Reader", "TransientError", "__version__", "read"]
+__all__ = [
+    "Examination",
+    "ImageError",
+    "Model",
+    "OperatorError",
+    "OpgnodeError",
+    "Reader",
+    "TransientError",
+    "__version__",
+    "add_kind",
+    "examine",
+    "read",
+]
 
 
 def __getattr__(name: str) -> object:
     """Import the pipeline only when it is first used, so that `opgnode --help` and the listener start quickly."""
-    if name not in ("Reader", "read"):
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from opgnode import api
 

@@ -3,7 +3,7 @@
 | Module | The pack | Its outputs |
 |---|---|---|
 | `networks` | A weights folder, such as the bundled one | Numbered teeth, their states, and outlined regions |
-| `objects` | A YOLO, an RF-DETR, a transformers detector or a hosted one | Boxes or outlines |
+| `objects` | A YOLO, an RF-DETR, a transformers detector, a hosted one or a function | Boxes or outlines |
 | `panoramic_check` | The folder `panoramic_check` | Whether an image is a panoramic, and the right way up |
 | `lettering` | The folder `lettering` | Burnt-in text, and R and L markers |
 

@@ -74,7 +74,7 @@ def open_model(path: Path, device: str = "cpu", first_class_index: int | None = 
     if (path / transformers_folder.CONFIG_FILE).exists():
         predictor = transformers_folder.TransformersPredictor(path, device)
         sha256 = file_sha256(path / transformers_folder.TENSORS_FILE)
-        return LoadedDetector(format="transformers detector", predict=predictor, sha256=sha256, card=_card_for(path))
+        return LoadedDetector(format="transformers detector", predict=predictor, sha256=sha256, card=card_for(path))
     wanted = f"{TENSORS_FILE}, {CHECKPOINT_FILE} or {transformers_folder.CONFIG_FILE}"
     raise WeightsError(f"{path}: this folder has no {wanted}; name the model's file itself")
 
@@ -116,7 +116,7 @@ def _refuse_other_archives(file: Path) -> None:
 
 
 def _open_onnx(file: OnnxFile, sha256: str) -> LoadedDetector:
-    card = _card_for(file.path, terms=file.metadata.get("license", ""))
+    card = card_for(file.path, terms=file.metadata.get("license", ""))
     if list(file.outputs) in EXPORTED_OUTPUTS:
         return LoadedDetector(format="RF-DETR export", predict=DetrExportPredictor(file), sha256=sha256, card=card)
     if "names" not in file.metadata:
@@ -135,12 +135,12 @@ def _open_checkpoint(path: Path, device: str, first_class_index: int | None) -> 
         format="RF-DETR checkpoint",
         predict=detr.load_predictor(checkpoint.file, device, 0 if tuning else first_class_index),
         sha256=checkpoint.sha256,
-        card=checkpoint.card if tuning else _card_for(path),
+        card=checkpoint.card if tuning else card_for(path),
         input=(tuning.input or agenteeth.INPUTS[tuning.expert]) if tuning else DetectorInput(),
         tuned_thresholds=tuning.thresholds if tuning else {},
     )
 
 
-def _card_for(path: Path, terms: str = "") -> Card:
+def card_for(path: Path, terms: str = "") -> Card:
     """Return a card for a model that has none. The report itself says that its accuracy is not known."""
     return Card(name=path.name[-_LONGEST_NAME:], terms=terms, limits=[])

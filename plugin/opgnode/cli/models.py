@@ -102,6 +102,7 @@ def calibrate(
     config: options.Config = None,
 ) -> None:
     """Read the signed studies again with a model, fit its confidences to them, and show which use is best."""
+    from opgnode.jobs.routing_record import recalled
     from opgnode.storage.node import Node
     from opgnode.storage.spool import replace_file
     from opgnode.tools import site_calibration
@@ -109,7 +110,7 @@ def calibrate(
     if not out.absolute().parent.is_dir():
         raise OperatorError(f"--out: there is no folder {out.parent}")
     settings = options.settings_from(config, data_dir=data_dir, models=options.models(model_paths))
-    node = Node.open(settings, create=False, reads_only=True)
+    node = Node.open(recalled(settings), create=False, reads_only=True)
     calibration, results = site_calibration.calibrate(node, name, _signed_studies(node, site, studies))
     replace_file(out.absolute(), calibration.model_dump_json(indent=1))
 

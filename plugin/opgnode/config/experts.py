@@ -1,7 +1,7 @@
 """The settings of the detectors."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -93,10 +93,15 @@ def without_repeats(models: dict[str, ModelSettings]) -> dict[str, ModelSettings
 
 
 def model_tables(paths: Iterable[Path]) -> dict[str, dict[str, Path]]:
-    """Return the `models` settings for these paths. Each is named after its file, and a namesake gets a number."""
+    """Return the `models` settings for these paths."""
     tables: dict[str, dict[str, Path]] = {}
     for path in dict.fromkeys(paths):
-        stem = re.sub("[^a-z0-9_]+", "-", path.absolute().stem.lower()).strip("-_")[:_LONGEST_STEM] or "model"
-        names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-        tables[next(name for name in names if name not in tables)] = {"path": path}
+        tables[free_name(path, tables)] = {"path": path}
     return tables
+
+
+def free_name(path: Path, taken: Container[str]) -> str:
+    """Name a model after its file. A namesake gets a number."""
+    stem = re.sub("[^a-z0-9_]+", "-", path.absolute().stem.lower()).strip("-_")[:_LONGEST_STEM] or "model"
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in names if name not in taken)

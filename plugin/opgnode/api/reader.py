@@ -1,13 +1,14 @@
-"""The Python API: `opgnode.read` and `opgnode.Reader`."""
+"""Read radiographs from a program."""
 
 from collections.abc import Sequence
 from copy import deepcopy
-from os import PathLike
 from pathlib import Path
 
 from pydicom import Dataset
 
 from opgnode import causes
+from opgnode.api.examination import Examination
+from opgnode.api.own_models import AnyModel, AnyPath, as_settings
 from opgnode.config.destinations import DicomObject
 from opgnode.config.loading import load_settings
 from opgnode.errors import OperatorError, UnreadableImage
@@ -16,21 +17,25 @@ from opgnode.pipeline.results import OPTIONAL_KINDS
 from opgnode.pipeline.run import Pipeline
 from opgnode_reporting import Report
 
-AnyPath = str | PathLike[str]
-
 
 class Reader:
     """Loads the networks once, for any number of radiographs.
 
-    `config` is a settings file, `weights` a weights folder, and `device` is `cpu`, `cuda` or `cuda:N`. `OPGNODE_*`
-    variables count as they do on the command line. Raises OperatorError.
+    `config` is a settings file, `weights` a weights folder, `models` what `--model` takes, and `device` is `cpu`,
+    `cuda` or `cuda:N`. `OPGNODE_*` variables count as they do on the command line. Raises OperatorError.
     """
 
     def __init__(
-        self, *, config: AnyPath | None = None, weights: AnyPath | None = None, device: str | None = None
+        self,
+        *,
+        config: AnyPath | None = None,
+        weights: AnyPath | None = None,
+        models: Sequence[AnyModel] = (),
+        device: str | None = None,
     ) -> None:
-        settings = load_settings(_path(config), weights=_path(weights), device=device)
-        self._pipeline = Pipeline(settings)
+        tables, opened = as_settings(models)
+        settings = load_settings(_path(config), weights=_path(weights), models=tables or None, device=device)
+        self._pipeline = Pipeline(settings, opened=opened)
         self._pipeline.warm_up()
 
     def read(
@@ -50,12 +55,16 @@ class Reader:
             raise OperatorError(f"`also` is a list that may hold {' and '.join(OPTIONAL_KINDS)}")
         if also and out is None:
             raise OperatorError("`also` needs `out`, the folder to write to")
-        source = _copy_of(image) if isinstance(image, Dataset) else Path(image)
+        source = _source_of(image)
         if out is None:
             return self._pipeline.read(source, force=force).report
         folder = Path(out).resolve()
         report, _ = FileReader(self._pipeline, force=force, also=also).read_into(source, [folder], folder.parent)
         return report
+
+    def examine(self, image: AnyPath | Dataset, *, force: bool = False) -> Examination:
+        """Read as `read` does, and keep the image and the evidence, for tables, the overlay and questions."""
+        return Examination(self._pipeline, self._pipeline.read(_source_of(image), force=force))
 
 
 def read(
@@ -66,11 +75,29 @@ def read(
     force: bool = False,
     config: AnyPath | None = None,
     weights: AnyPath | None = None,
+    models: Sequence[AnyModel] = (),
     device: str | None = None,
 ) -> Report:
     """Read one radiograph, as `Reader(...).read(...)` does. Each call loads the networks anew."""
-    reader = Reader(config=config, weights=weights, device=device)
+    reader = Reader(config=config, weights=weights, models=models, device=device)
     return reader.read(image, out=out, also=also, force=force)
+
+
+def examine(
+    image: AnyPath | Dataset,
+    *,
+    force: bool = False,
+    config: AnyPath | None = None,
+    weights: AnyPath | None = None,
+    models: Sequence[AnyModel] = (),
+    device: str | None = None,
+) -> Examination:
+    """Examine one radiograph, as `Reader(...).examine(...)` does. Each call loads the networks anew."""
+    return Reader(config=config, weights=weights, models=models, device=device).examine(image, force=force)
+
+
+def _source_of(image: AnyPath | Dataset) -> Path | Dataset:
+    return _copy_of(image) if isinstance(image, Dataset) else Path(image)
 
 
 def _copy_of(dataset: Dataset) -> Dataset:
