@@ -12,6 +12,7 @@ from opgnode_reporting.kinds import Priority, Triple
 from opgnode_reporting.quality import Quality
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.records import Record, RecordWithViews
+from opgnode_reporting.site_kinds import SiteKind, add_site_kind, known_site_kinds
 from opgnode_reporting.tooth import Side, Tooth
 from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.upgrade import upgraded_report
@@ -302,6 +303,8 @@ class AuditEntry(_Explained):
     box: Box
     outcome: Outcome
     location: str | None = None
+    model: str = ""
+    """The name of the site's own model that saw it. Empty for the standard packs."""
 
 
 class Step(RecordWithViews):
@@ -455,6 +458,20 @@ class Report(RecordWithViews):
     def _upgrade(cls, stored: Any) -> Any:
         is_from_earlier_release = isinstance(stored, dict) and "warnings" in stored and "warning_reasons" not in stored
         return upgraded_report(stored) if is_from_earlier_release else stored
+
+    @model_validator(mode="before")
+    @classmethod
+    def _learn_site_kinds(cls, stored: Any) -> Any:
+        for kind in map(SiteKind.model_validate, stored.get("site_kinds", ()) if isinstance(stored, dict) else ()):
+            if kind.name not in KINDS:
+                add_site_kind(kind)
+        return stored
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def site_kinds(self) -> tuple[SiteKind, ...]:
+        """The kinds that the site has added to the vocabulary. Whichever process opens the report learns them."""
+        return known_site_kinds()
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -41,14 +41,14 @@ class SiteKind(Record):
 _defined: dict[str, SiteKind] = {}
 
 
-def site_kinds() -> tuple[SiteKind, ...]:
+def known_site_kinds() -> tuple[SiteKind, ...]:
     """Return those that this process knows."""
     return tuple(kind for kind in _defined.values() if kind.name in KINDS)
 
 
 def add_site_kind(kind: SiteKind) -> None:
     """Add a kind to this process, unless it has that very one. Raises ValueError if the name is taken."""
-    if kind in site_kinds():
+    if kind in known_site_kinds():
         return
     if kind.name in _CLASSES_WITHOUT_A_KIND:
         raise ValueError(f"the kind {kind.name} cannot be added: its name is taken")

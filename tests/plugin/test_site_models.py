@@ -9,17 +9,21 @@ import cv2
 import numpy as np
 import pytest
 
-from opgnode.config.experts import model_tables
+from opgnode.config.experts import ModelSettings, model_tables
 from opgnode.config.loading import load_settings
+from opgnode.errors import OperatorError
 from opgnode.pipeline.cache import experts_fingerprint
+from opgnode.pipeline.detection.combining import with_watched
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode_dicom.conformance import Limits
 from opgnode_models import WeightsError
 from opgnode_models.weights import BUNDLED, file_sha256
+from opgnode_reporting import Report
 from tests.support.evidence import NOW, triples
 from tests.support.images import dicom, save
+from tests.support.kinds import restored_vocabulary
 from tests.support.onnx_models import letterboxed, write_yolo
 from tests.support.programs import in_process
 
@@ -125,6 +129,62 @@ def test_a_model_of_some_numbers_leaves_one_number_on_each_tooth_and_moves_no_fi
     ]
     assert "crown" not in {value for *_, value in triples(report)}
     assert "crown" in {one.label for one in report.unbound}
+
+
+def test_a_joined_model_adds_to_the_bundled_findings_and_both_are_cited(tmp_path, on, bundled):
+    model = write_yolo(tmp_path / "a.onnx", ["Crown"], [("Crown", 0.9, on["34"]), ("Crown", 0.7, on["36"])])
+    report = read(with_model(model, use="join"))
+    assert triples(report) == triples(bundled) | {("34", "restoration", "crown")}
+    (crown,) = [one for one in report.findings_at("36") if one.value == "crown"]
+    assert {entry.model for entry in report.audit if entry.id in crown.evidence} == {"", "own"}
+    assert any("joins the standard weights for crown" in limit for limit in report.limits)
+
+
+@pytest.mark.parametrize("use", ["replace", "join"])
+def test_a_watched_model_changes_nothing_and_gives_what_it_would_give_in_use(tmp_path, on, bundled, use):
+    objects = [("28", 0.9, on["27"]), ("Filling", 0.9, on["34"])]
+    model = write_yolo(tmp_path / "a.onnx", ["28", "36", "Filling"], objects)
+    chosen = {"own": ModelSettings(path=model, use="watch")}
+    evidence = load_detector(models=chosen).detect(open_radiograph(dicom(), Limits()))
+    assert ground(evidence, NOW).model_dump(exclude={"source"}) == bundled.model_dump(exclude={"source"})
+
+    supposed = ground(with_watched(evidence, "own", replacing=use == "replace"), NOW)
+    in_use = read(with_model(model, use=use))
+    assert ("34", "restoration", "filling") in triples(supposed)
+    assert (supposed.teeth, supposed.findings, supposed.unbound) == (in_use.teeth, in_use.findings, in_use.unbound)
+
+
+def test_a_flag_puts_a_watched_model_to_use_except_on_a_node(tmp_path):
+    (tmp_path / "a.toml").write_text('models.north = { path = "best.onnx", use = "watch" }')
+    flag = model_tables([tmp_path / "best.onnx"])
+    assert load_settings(tmp_path / "a.toml", models=flag).models["north"].use == "replace"
+    assert load_settings(tmp_path / "a.toml", models=flag, for_node=True).models["north"].use == "watch"
+
+
+def test_a_class_becomes_a_new_kind_whose_reports_open_without_the_settings(tmp_path, scan, on):
+    objects = [("Root resorption", 0.9, on["34"]), ("Stein", 0.8, letterboxed((100, 450, 130, 480)))]
+    write_yolo(tmp_path / "a.onnx", ["Root resorption", "Stein"], objects)
+    (tmp_path / "a.toml").write_text("""
+        kinds.root_resorption = {}
+        kinds.sialolith = { words = "Salivary stone", place = "soft_tissue" }
+        models.own = { path = "a.onnx", classes = { Stein = "sialolith" } }
+    """)
+    with restored_vocabulary():
+        done = in_process("read", scan, "--out", tmp_path / "out", "-c", tmp_path / "a.toml", "--pdf")
+        assert done.returncode == 0, done.stderr
+        assert "34" in in_process("ask", scan, "Which teeth have root resorption?", "-c", tmp_path / "a.toml").stdout
+    assert "Salivary stone" in (tmp_path / "out" / "scan" / "fhir.json").read_text()
+    with restored_vocabulary():
+        report = Report.model_validate_json((tmp_path / "out" / "scan" / "report.json").read_bytes())
+        new = {("34", "root_resorption", "present"), ("soft_tissue_right", "sialolith", "present")}
+        assert new < triples(report)
+        assert report.findings_at("soft_tissue_right")[0].term.words == "Salivary stone"
+
+
+@pytest.mark.parametrize("name", ["caries", "crown", "caries_lesion", "tooth", "mandibular_canal"])
+def test_a_new_kind_cannot_take_a_name_that_has_a_meaning(name):
+    with pytest.raises(OperatorError, match=f"the kind {name} cannot be added"):
+        load_settings(kinds={name: {}})
 
 
 def test_a_weights_folder_is_a_model_too(bundled):

@@ -26,12 +26,19 @@ EROSION_WORDS = {"de": {"Severe condylar erosion": "Schwere Kondyluserosion"}}
 
 
 @contextmanager
-def added(kind, translations=None):
-    """Add a kind, and take it out again afterwards."""
+def restored_vocabulary(languages=()):
+    """Take out afterwards whatever kinds are added meanwhile."""
     tables = [vocabulary.KINDS, vocabulary.TERMS, vocabulary.TERM_OF_LABEL, vocabulary.TERMS_OF_CLASS]
-    tables += [wording._added_translations[language] for language in translations or ()]
+    tables += [wording._added_translations[language] for language in languages]
     with ExitStack() as stack:
         for table in tables:
             stack.enter_context(patch.dict(table))
+        yield
+
+
+@contextmanager
+def added(kind, translations=None):
+    """Add a kind, and take it out again afterwards."""
+    with restored_vocabulary(translations or ()):
         vocabulary.add_kind(kind, translations)
         yield

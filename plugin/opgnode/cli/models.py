@@ -39,14 +39,12 @@ def check(
     config: options.Config = None,
 ) -> None:
     """Show what a model takes and finds, its time, and a picture. The exit status is 0 only if it can be used."""
-    from opgnode.config.experts import ModelSettings
     from opgnode.pipeline.detection.site_models import mapped_classes, proposed_classes
     from opgnode.tools import model_check
     from opgnode_models.packs.formats import open_model
 
     settings = options.settings_from(config, models=options.models([model_path]), device=device)
-    given = ModelSettings(path=model_path.expanduser())
-    name, chosen = next((name, model) for name, model in settings.models.items() if model.is_same_file(given))
+    name, chosen = next((name, model) for name, model in settings.models.items() if model.is_at(model_path))
     model = open_model(chosen.path, settings.device, chosen.first_class_index)
     for subject, fact in model_check.describe(model).items():
         say(f"{subject}: {fact}")

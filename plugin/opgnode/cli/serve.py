@@ -55,6 +55,7 @@ def serve(
         plain_http_hosts=plain_http or None,
         weights=weights,
         models=options.models(model_paths),
+        for_node=True,
         workers=workers,
         device=device,
         http_port=http_port,
@@ -102,6 +103,7 @@ def worker(
         plain_http_hosts=plain_http or None,
         weights=weights,
         models=options.models(model_paths),
+        for_node=True,
         log_level=log_level,
     )
     _check_models(settings)

@@ -1,7 +1,7 @@
 """The settings of the detectors."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -62,9 +62,9 @@ class ModelSettings(Section):
     threshold: float | None = Field(None, gt=0, le=1)
     first_class_index: int | None = Field(None, ge=0, le=1000)
 
-    def is_same_file(self, other: Self) -> bool:
-        """Return whether both name one file or folder."""
-        return self.path.resolve() == other.path.resolve()
+    def is_at(self, path: Path) -> bool:
+        """Return whether this is the model's file or folder."""
+        return self.path.resolve() == path.expanduser().resolve()
 
 
 class KindSettings(Section):
@@ -87,9 +87,15 @@ def without_repeats(models: dict[str, ModelSettings]) -> dict[str, ModelSettings
     kept: dict[str, ModelSettings] = {}
     for name, model in models.items():
         is_bare = model == ModelSettings(path=model.path)
-        if not (is_bare and any(map(model.is_same_file, kept.values()))):
+        if not (is_bare and any(earlier.is_at(model.path) for earlier in kept.values())):
             kept[name] = model
     return kept
+
+
+def put_to_use(models: dict[str, ModelSettings], paths: Sequence[Path]) -> dict[str, ModelSettings]:
+    """Return the models, of which the watched ones at these paths replace the standard packs."""
+    watched = [name for name, model in models.items() if model.use == "watch" and any(map(model.is_at, paths))]
+    return models | {name: models[name].model_copy(update={"use": "replace"}) for name in watched}
 
 
 def model_tables(paths: Iterable[Path]) -> dict[str, dict[str, Path]]:

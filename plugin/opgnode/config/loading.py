@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from opgnode.config.destinations import KINDS, spell_out_short_keys
+from opgnode.config.experts import put_to_use
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, naming
 
@@ -26,9 +27,10 @@ _INHERITED_KEYS = ("time_zone", "language", "notation")
 _TABLES_OF_USERS_KEYS = ("identifier_systems", "classes", "groups")
 
 
-def load_settings(file: Path | None = None, **flags: Any) -> Settings:
+def load_settings(file: Path | None = None, *, for_node: bool = False, **flags: Any) -> Settings:
     """Combine a TOML file, the environment and flags. A flag that is None was not given.
 
+    Only a node can watch a model. For any other command, a flag that names a watched model puts it to use.
     Raises OperatorError, which names the key and never repeats a value.
     """
     given_flags = {name: value for name, value in flags.items() if value is not None}
@@ -38,9 +40,11 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     for name, site in _site_tables(table).items():
         table["sites"][name] = inherited | site
     try:
-        return Settings.model_validate(table)
+        settings = Settings.model_validate(table)
     except ValidationError as error:
         raise OperatorError("; ".join(map(_explain, error.errors()))) from None
+    named = [] if for_node else [one["path"] for one in sources[-1].get("models", {}).values()]
+    return settings.model_copy(update={"models": put_to_use(settings.models, named)}) if named else settings
 
 
 def _merge(base: Table, override: Table) -> Table:

@@ -38,8 +38,8 @@ from opgnode_dicom.peer import Peer
 from opgnode_models import ExpertName
 from opgnode_models.weights import Precision
 from opgnode_reporting.report import SectionId
-from opgnode_reporting.site_kinds import KindName
 from opgnode_reporting.sections import NORMAL_PHRASES
+from opgnode_reporting.site_kinds import KindName
 from opgnode_reporting.typed_text import TypedText
 from opgnode_reporting.wording import Notation, Wording
 

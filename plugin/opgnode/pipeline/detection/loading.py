@@ -94,9 +94,7 @@ def load_detector(
         ),
         switched_off=switched_off,
         limits=_limits(weights.card, replacements, in_use),
-        millimetres=weights.card.millimetres
-        and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements)
-        and anatomy_is_own,
+        millimetres=weights.card.millimetres and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements) and anatomy_is_own,
     )
 
 

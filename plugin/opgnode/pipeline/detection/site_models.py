@@ -87,7 +87,9 @@ def check_calibrations(models: Sequence[SiteModel], weights: Weights) -> None:
                     raise WeightsError(f"models.{model.name}.calibration_file was made for {change}; {remedy}")
     for one, other in combinations(models, 2):
         if shared := one.fits.keys() & other.fits.keys():
-            raise WeightsError(f"{one.name} and {other.name} are both calibrated for {min(shared)}, and only one can be")
+            raise WeightsError(
+                f"{one.name} and {other.name} are both calibrated for {min(shared)}, and only one can be"
+            )
 
 
 def mapped_classes(name: str, settings: ModelSettings, model: LoadedDetector | Weights) -> dict[str, str]:

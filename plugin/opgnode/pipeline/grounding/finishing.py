@@ -138,5 +138,6 @@ def _audit_entry(draft: DraftReport, candidate: Candidate, evidence: Evidence) -
         box=bounds(evidence.to_source(corners(detection.box_px))),
         outcome=verdict.outcome,
         location=verdict.location,
+        model=detection.model,
         why=verdict.reason,
     )
