@@ -162,21 +162,21 @@ def test_a_flag_puts_a_watched_model_to_use_except_on_a_node(tmp_path):
 
 
 def test_a_class_becomes_a_new_kind_whose_reports_open_without_the_settings(tmp_path, scan, on):
-    objects = [("Root resorption", 0.9, on["34"]), ("Stein", 0.8, letterboxed((100, 450, 130, 480)))]
-    write_yolo(tmp_path / "a.onnx", ["Root resorption", "Stein"], objects)
+    objects = [("Supra eruption", 0.9, on["34"]), ("Stein", 0.8, letterboxed((100, 450, 130, 480)))]
+    write_yolo(tmp_path / "a.onnx", ["Supra eruption", "Stein"], objects)
     (tmp_path / "a.toml").write_text("""
-        kinds.root_resorption = {}
+        kinds.supra_eruption = {}
         kinds.sialolith = { words = "Salivary stone", place = "soft_tissue" }
         models.own = { path = "a.onnx", classes = { Stein = "sialolith" } }
     """)
     with restored_vocabulary():
         done = in_process("read", scan, "--out", tmp_path / "out", "-c", tmp_path / "a.toml", "--pdf")
         assert done.returncode == 0, done.stderr
-        assert "34" in in_process("ask", scan, "Which teeth have root resorption?", "-c", tmp_path / "a.toml").stdout
+        assert "34" in in_process("ask", scan, "Which teeth have supra eruption?", "-c", tmp_path / "a.toml").stdout
     assert "Salivary stone" in (tmp_path / "out" / "scan" / "fhir.json").read_text()
     with restored_vocabulary():
         report = Report.model_validate_json((tmp_path / "out" / "scan" / "report.json").read_bytes())
-        new = {("34", "root_resorption", "present"), ("soft_tissue_right", "sialolith", "present")}
+        new = {("34", "supra_eruption", "present"), ("soft_tissue_right", "sialolith", "present")}
         assert new < triples(report)
         assert report.findings_at("soft_tissue_right")[0].term.words == "Salivary stone"
 
