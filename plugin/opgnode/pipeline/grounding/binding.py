@@ -15,7 +15,7 @@ from opgnode_reporting.vocabulary import PONTIC, RETAINER, TERM_OF_LABEL, Term
 
 _COVERS_IOU = 0.5
 _REACH_DIAGONALS = 1.0
-"""How far a detection may lie from its tooth, in diagonals of its own box."""
+"""How far a lesion's centre may lie from its tooth's, in diagonals of the tooth's box (AgenTeeth 4.2)."""
 _APICAL_REACH_DIAGONALS = 1.8
 _APICAL_SHARE = 0.55
 """How far from crown to apex the centre of a lesion at the apex must lie."""
@@ -142,11 +142,15 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Mat
     if holding:
         return min(holding, key=distance_px), causes.CENTRE_IN_TOOTH()
     diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS
-    reach_px = _diagonal_px(candidate) * diagonals
-    near = [tooth for tooth, seen in draft.teeth.items() if seen.box.distance(centre) <= reach_px]
-    if near:
+    near = [one for one, seen in draft.teeth.items() if seen.centre.distance(centre) <= diagonals * _diagonal_px(seen)]
+    if near and _can_lie_beside_its_tooth(candidate, term):
         return min(near, key=distance_px), causes.NEAREST_TOOTH()
     return None, causes.OUT_OF_REACH() if draft.teeth else causes.NONE_NUMBERED()
+
+
+def _can_lie_beside_its_tooth(candidate: Candidate, term: Term) -> bool:
+    """Return whether it is a lesion or bone loss. A crown or an implant beside a tooth is of one that has no number."""
+    return candidate.detection.label in term.lesion_labels or term.field == "bone_loss"
 
 
 def _misplacement(lesion: Candidate, term: Term, tooth: Tooth, seen: Candidate) -> Reason | None:

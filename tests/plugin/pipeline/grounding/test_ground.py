@@ -45,8 +45,8 @@ def test_masks_settle_a_lesion_in_two_overlapping_boxes():
     ("label", "box", "outcome", "reason"),
     [
         ("periapical_lesion", (810, 475, 830, 495), "finding", "nearest"),
-        ("periapical_lesion", (810, 495, 830, 515), "finding", "nearest"),  # 1.6 diagonals away
-        ("periapical_lesion", (810, 510, 830, 530), "unbound", "within reach"),  # 2.1 diagonals away
+        ("periapical_lesion", (810, 610, 830, 630), "finding", "nearest"),  # 1.7 of the tooth's diagonals away
+        ("periapical_lesion", (760, 590, 880, 710), "unbound", "within reach"),  # 1.9 of them, and larger
         ("periapical_lesion", (810, 340, 830, 360), "rejected", "apex"),
         ("caries_lesion", (810, 465, 830, 485), "rejected", "on a tooth"),
         ("caries_lesion", (50, 50, 60, 60), "rejected", "within reach"),
@@ -60,6 +60,19 @@ def test_lesions_are_bound_rejected_or_left_unbound_with_a_reason(label, box, ou
     assert reason in entry.reason
     assert [finding.location for finding in report.findings] == (["36"] if outcome == "finding" else [])
     assert len(report.unbound) == (1 if outcome == "unbound" else 0)
+
+
+@pytest.mark.parametrize("label", ["implant", "pontic", "root_remnant", "crown"])
+def test_what_stands_in_a_gap_is_not_given_to_the_neighbour(label):
+    report = report_of(*dentition("36"), seen(label, "36"))
+    assert not report.findings_at("35") + report.findings_at("37")
+    assert [item.label for item in report.unbound] == [label]
+
+
+def test_bone_loss_below_a_tooth_is_bound_within_one_diagonal_of_that_tooth():
+    near = report_of(*dentition(), seen("bone_loss", (815, 510, 825, 520)))
+    far = report_of(*dentition(), seen("bone_loss", (815, 530, 825, 540)))
+    assert (triples(near), triples(far)) == ({("36", "bone_loss", "moderate")}, set())
 
 
 def test_an_upper_tooths_apex_is_at_its_top():
