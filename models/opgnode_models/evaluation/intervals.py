@@ -11,7 +11,7 @@ Replicates = NDArray[np.float64]
 
 _RESAMPLES = 1000
 _INTERVAL_PERCENTILES = (2.5, 97.5)
-_NORMAL_QUANTILE = 1.96
+NORMAL_QUANTILE = 1.96
 DECIMALS = 4
 
 
@@ -90,14 +90,15 @@ class Sums(NamedTuple):
         ):
             estimate = Estimate.of(replicates)
             if estimate:
-                ends = _wilson_interval(right[0], trials[0])
+                ends = wilson_interval(right[0], trials[0])
                 estimate = estimate.widened_to(*(2 * ends / (1 + ends) if name == "f1" else ends))
             estimates[name] = estimate
         return estimates
 
 
-def _wilson_interval(successes: float, trials: float) -> NDArray[np.float64]:
-    z = _NORMAL_QUANTILE
+def wilson_interval(successes: float, trials: float) -> NDArray[np.float64]:
+    """Return the ends of Wilson's 95% interval for a share."""
+    z = NORMAL_QUANTILE
     centre = successes + z**2 / 2
     reach = z * np.sqrt(successes * (trials - successes) / trials + z**2 / 4)
     return np.asarray(np.array([centre - reach, centre + reach]) / (trials + z**2))

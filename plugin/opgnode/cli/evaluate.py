@@ -1,43 +1,34 @@
 """`opgnode eval`: the order of each command's steps, and what it prints. They are in `opgnode.tools.evaluation`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
-from rich import box
-from rich.table import Table
-from typer import Argument, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
-from opgnode.cli import options, terminal
-from opgnode.cli.terminal import complain, plain, say, tracked
+from opgnode.cli import experiments, figures, options, terminal
+from opgnode.cli.terminal import complain, say, tracked
 from opgnode.errors import ImageError, OperatorError
 from opgnode.extras import has_extra, missing_extra_message
 
 if TYPE_CHECKING:
     from opgnode.config.settings import Settings
-    from opgnode.tools.evaluation.output import TableRow
     from opgnode_reporting import Report
 
 app = Typer(no_args_is_help=True, help="Measure the system against labelled data.")
 
 Results = Annotated[Path, Option(metavar="DIR", help="Gets the figures as JSON and CSV, and plots.")]
-Truth = Annotated[Path, Argument(help="What readers found: .jsonl, a .csv of triples, or one of DENTEX's .json files.")]
-Images = Annotated[Path | None, Option(metavar="DIR", help="Where the radiographs are.", show_default="beside TRUTH")]
 
 
 @app.command()
 def findings(
-    truth: Truth,
+    truth: options.Truth,
     out: Results,
-    images: Images = None,
+    images: options.TruthImages = None,
     reports: Annotated[
         Path | None, Option(metavar="DIR", help="Score what `opgnode read` wrote there instead.")
     ] = None,
-    assessed: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD[=VALUE]", help="What the readers looked for. Repeatable.", show_default="all they found"),
-    ] = None,
+    assessed: options.Assessed = None,
     weights: options.Weights = None,
     model_paths: options.Models = None,
     config: options.Config = None,
@@ -66,8 +57,8 @@ def findings(
     counted = ", ".join(results.assessed) or "tooth numbers"
     say(f"Score {results.score or '-'}; false findings per case {results.false_per_case or '-'}.")
     say(f"{results.cases} cases; 95% intervals over images. Counted: {counted}.")
-    _say_what_was_measured(" and ".join(results.weights), seen)
-    _plot(out, rows)
+    figures.say_what_was_measured(" and ".join(results.weights), seen, results.labelled_by)
+    figures.plot(out, rows)
     if results.unread:
         complain(f"{len(results.unread)} cases have no reading and count as all missed, such as {results.unread[0]}")
         raise Exit(1)
@@ -109,22 +100,22 @@ def detectors(
     result_files.write_figures(out, results, rows)
     terminal.out.print(output.detectors_table(rows), soft_wrap=False)
     say(f"{len(samples)} images; 95% intervals over images. Every interval, and each tooth, is in {out}.")
-    _say_what_was_measured(name, seen)
-    _plot(out, output.without_single_teeth(rows), {row.name: row.precisions for row in measured})
+    figures.say_what_was_measured(name, seen)
+    figures.plot(out, output.without_single_teeth(rows), {row.name: row.precisions for row in measured})
     if not has_extra("train"):
         say(missing_extra_message("train", "Measuring HD95 and surface Dice"))
 
 
 @app.command()
 def compare(
-    truth: Truth,
+    truth: options.Truth,
     out: Annotated[Path, Option(metavar="DIR", help="Gets the figures as JSON and CSV.")],
     weights: Annotated[Path | None, Option(metavar="DIR", help="The new weights.")] = None,
     model_paths: options.Models = None,
     current: Annotated[
         Path | None, Option(metavar="DIR", help="The weights in use.", show_default="those of the settings")
     ] = None,
-    images: Images = None,
+    images: options.TruthImages = None,
     config: options.Config = None,
 ) -> None:
     """Hold new weights or a model against the current ones, on cases unseen in training, and say whether to switch."""
@@ -155,56 +146,8 @@ def compare(
     say(f"{verdict.capitalize()}: {reason}.")
 
 
-@app.command()
-def vqa(
-    file: Annotated[Path, Argument(help="Questions, as .tsv, .csv or .jsonl.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets the results. Run again with the same one to resume.")],
-    images: Annotated[
-        Path | None, Option(metavar="DIR", help="Where named images are.", show_default="beside FILE")
-    ] = None,
-    condition: Annotated[
-        list[str] | None, Option(help="baseline, tools or no-model. Repeatable.", show_default="all")
-    ] = None,
-    vlm_url: options.VlmUrl = None,
-    vlm_model: options.VlmModel = None,
-    judge: Annotated[
-        str | None, Option(metavar="NAME", help="The model in the settings that grades open answers.")
-    ] = None,
-    weights: options.Weights = None,
-    model_paths: options.Models = None,
-    config: options.Config = None,
-) -> None:
-    """Answer a file of questions with and without tools, and score the answers."""
-    from opgnode.pipeline.vlm.client import ModelError
-    from opgnode.tools.evaluation import answering, provenance, questions, result_files, scored_answers
-
-    settings = options.settings_from(
-        config, weights=weights, models=options.models(model_paths), vlm=options.vlm(vlm_url, vlm_model)
-    )
-    scorer = answering.AnswerScorer(settings, out, judge)
-    answers = []
-    with TemporaryDirectory() as scratch:
-        entries = questions.read_questions(file, images or file.parent, Path(scratch), complain)
-        plan = scorer.plan(entries, condition or ())
-        out.mkdir(parents=True, exist_ok=True)
-        for entry, name in tracked(plan, "Asking"):
-            try:
-                answers.append(scorer.score(entry, name))
-            except (ModelError, ImageError, OperatorError) as error:
-                complain(f"question {entry.index}, {name}: {error}")
-    failed = len(plan) - len(answers)
-    rows = scored_answers.summarise(answers)
-    model = scorer.model.settings.model if scorer.model else None
-    summary = {"failed": failed, "rows": rows, "weights": provenance.weights_of(settings), "model": model}
-    result_files.write_json(out / "summary.json", summary)
-    if rows:
-        table = Table(*rows[0], box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
-        for row in rows:
-            table.add_row(*map(plain, row.values()))
-        terminal.out.print(table, soft_wrap=False)
-    if failed:
-        complain(f"{failed} answers failed and are in no score; run the same command again to retry them")
-        raise Exit(1)
+app.command()(experiments.vqa)
+app.command()(experiments.ablation)
 
 
 def _read_images(settings: "Settings", files: Sequence[Path]) -> list["Report | None"]:
@@ -220,21 +163,3 @@ def _read_images(settings: "Settings", files: Sequence[Path]) -> list["Report | 
             complain(f"{file}: {error}")
             reports.append(None)
     return reports
-
-
-def _plot(out: Path, rows: Sequence["TableRow"], precisions: Mapping[str, Sequence[float]] | None = None) -> None:
-    """Draw intervals.png, and curves.png if each row's `precisions` over recall are given."""
-    if not has_extra("plots"):
-        say(missing_extra_message("plots", "Drawing the plots"))
-    elif rows:
-        from opgnode.tools.evaluation import plots
-
-        plots.plot_intervals(out / "intervals.png", rows)
-        if precisions:
-            plots.plot_curves(out / "curves.png", rows, precisions)
-
-
-def _say_what_was_measured(weights: str, seen_in_training: int | None) -> None:
-    say(f"Weights: {weights or 'none'}.")
-    if seen_in_training:
-        complain(f"the weights were trained or tuned on {seen_in_training} of these images, so the figures flatter")

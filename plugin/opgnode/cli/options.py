@@ -55,6 +55,15 @@ SourceImages = Annotated[
         "--images", metavar="DIR", help="Where a manifest's or a truth file's images are.", show_default="beside it"
     ),
 ]
+Truth = Annotated[Path, Argument(help="What readers found: .jsonl, a .csv of triples, or one of DENTEX's .json files.")]
+TruthImages = Annotated[
+    Path | None, Option(metavar="DIR", help="Where the radiographs are.", show_default="beside TRUTH")
+]
+Assessed = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD[=VALUE]", help="What the readers looked for. Repeatable.", show_default="all they found"),
+]
+ResumableOut = Annotated[Path, Option(metavar="DIR", help="Gets the results. Run again with the same one to resume.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -6,11 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from opgnode.cli import options, terminal
+from opgnode.cli import figures, options, terminal
 from opgnode.cli.terminal import complain, say, tracked
 from opgnode.errors import OperatorError, TransientError, naming
 
-_Out = Annotated[Path, Option(metavar="DIR", help="Gets the results. Run again with the same one to resume.")]
 _SendText = Annotated[bool, Option("--send-text", help="Let a model on another machine see the reports.")]
 _Notation = Annotated[
     str | None, Option(help="How the reports number teeth: fdi, universal or palmer.", show_default="the settings'")
@@ -19,7 +18,7 @@ _Notation = Annotated[
 
 def parse_reports(
     archive: Annotated[Path, Argument(help="A folder of radiographs, with their reports as text, PDF or DICOM SR.")],
-    out: _Out,
+    out: options.ResumableOut,
     assessed: Annotated[
         list[str], Option(metavar="FIELD[=VALUE]", help="What these reports mention whenever it is there. Repeatable.")
     ],
@@ -61,11 +60,8 @@ def parse_reports(
 def prose(
     truth: Annotated[Path, Argument(help="What readers found, as for `eval findings`.")],
     reports: Annotated[Path, Argument(help="A folder with a written report for each image, under that image's name.")],
-    out: _Out,
-    assessed: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD[=VALUE]", help="What the readers looked for. Repeatable.", show_default="all they found"),
-    ] = None,
+    out: options.ResumableOut,
+    assessed: options.Assessed = None,
     notation: _Notation = None,
     vlm_url: options.VlmUrl = None,
     vlm_model: options.VlmModel = None,
@@ -97,8 +93,8 @@ def prose(
         terminal.out.print(output.findings_table(rows), soft_wrap=False)
     say(f"Score {results.score or '-'}; false findings per case {results.false_per_case or '-'}.")
     say(f"{results.cases} cases; 95% intervals over images. The model {parser.model_name} parsed the reports.")
-    for source in results.labelled_by:
-        say(f"Labels: {source}.")
+    figures.say_label_sources(results.labelled_by)
+    figures.plot(out, rows)
     if results.unread:
         complain(f"{len(results.unread)} cases have no report and count as all missed, such as {results.unread[0]}")
         raise Exit(1)

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from opgnode.pipeline.questions.answer import Answer
     from opgnode.pipeline.questions.question import Question
     from opgnode.pipeline.vlm.client import Budget, Model
-    from opgnode.pipeline.vlm.toolbox import Toolbox
     from opgnode_models.inference.passes import PreparedImage
     from opgnode_models.networks.runtimes import NetworksOf
     from opgnode_models.packs.formats import LoadedDetector
@@ -200,24 +199,16 @@ class Pipeline:
         """
         from opgnode.pipeline.questions.answer import withheld_answer
         from opgnode.pipeline.vlm import ask
+        from opgnode.pipeline.vlm.toolbox import Toolbox
 
         report = ground(evidence, self._now()).worded(self.settings.wording)
         if report.withheld:
             return withheld_answer(report)
         if answer := ask.interpreted(question, report, model, budget):
             return answer
-        toolbox = self.toolbox_for(question, radiograph, evidence, model, budget)
+        chosen = evidence.of_experts(ask.choose_experts(question, model, budget))
+        toolbox = Toolbox(radiograph, ground(chosen, self._now()), chosen.experts)
         return ask.with_tools(question, toolbox, report, model, budget)
-
-    def toolbox_for(
-        self, question: "Question", radiograph: Radiograph, evidence: Evidence, model: "Model", budget: "Budget"
-    ) -> "Toolbox":
-        """Let a model choose the experts for a question (AgenTeeth 4), and return what it may be shown of them."""
-        from opgnode.pipeline.vlm.ask import choose_experts
-        from opgnode.pipeline.vlm.toolbox import Toolbox
-
-        chosen = evidence.of_experts(choose_experts(question, model, budget))
-        return Toolbox(radiograph, ground(chosen, self._now()), chosen.experts)
 
     def _now(self) -> datetime:
         return datetime.now(self.settings.time_zone).replace(microsecond=0)

@@ -89,6 +89,7 @@ def _from_truth(pipeline: Pipeline, truth_file: Path, images: Path | None) -> It
             id=f"{truth_file.name}/{case.file}",
             file=file,
             known=frozenset([*known, *(PERMANENT if case.teeth is not None else ())]),
+            model_labelled=frozenset(known if case.model_labelled else ()),
             objects=tuple(tooth.model_copy(update={"states": _states(case, tooth.label, known)}) for tooth in teeth),
             split=case.split,
             group=f"{truth_file.name}/{case.patient or case.file}",

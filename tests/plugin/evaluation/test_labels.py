@@ -37,6 +37,7 @@ def test_a_truth_file_teaches_only_what_it_assessed_and_can_place(tmp_path):
         "assessed": ["caries", "restoration=filling", "bone_loss=severe"],
         "findings": [[36, "caries", "early"], [11, "restoration", "filling"]],
         "teeth": [{"fdi": 36, "box": [600, 300, 900, 450]}],
+        "model_labelled": True,
     }
     (tmp_path / "truth.jsonl").write_text(json.dumps(row))
     with read(tmp_path / "truth.jsonl") as (sample,):
@@ -44,6 +45,7 @@ def test_a_truth_file_teaches_only_what_it_assessed_and_can_place(tmp_path):
     assert (tooth.label, tooth.box, tooth.states) == ("36", (0.5, 0.5, 0.75, 0.75), ("caries",))
     assert sample.numbered
     assert {name for name in sample.known if not name.isdigit()} == {"caries", "bone_loss_severe"}
+    assert sample.model_labelled == {"caries", "bone_loss_severe"}
 
 
 def test_a_truth_without_teeth_gets_those_that_the_weights_find_and_teaches_no_numbers(tmp_path):

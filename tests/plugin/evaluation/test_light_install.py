@@ -58,11 +58,12 @@ def test_detectors_are_scored_without_plots_and_surface_metrics(tmp_path):
     assert crowns["dice"] is not None
 
 
-def test_questions_are_scored_in_full(tmp_path):
+def test_questions_are_scored_without_a_plot(tmp_path):
     write_picture(tmp_path / "a.png", synthetic())
     (tmp_path / "q.csv").write_text("image,question,option1,option2,answer\na.png,Which tooth is absent?,36,46,B")
     out = tmp_path / "out"
-    assert evaluate("vqa", tmp_path / "q.csv", "--out", out) == []
-    assert names_in(out) == {"results.jsonl", "summary.json", "evidence"}
+    (advice,) = evaluate("vqa", tmp_path / "q.csv", "--out", out)
+    assert "[plots]" in advice
+    assert names_in(out) == {"answers.jsonl", "results.jsonl", "summary.json", "evidence"}
     (row,) = json.loads((out / "summary.json").read_text())["rows"]
     assert row["score"] == 100

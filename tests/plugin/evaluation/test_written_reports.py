@@ -119,6 +119,7 @@ def test_an_archive_becomes_a_marked_truth_file_and_a_second_run_asks_only_what_
     }
     assert by_name["paper.png"].assessed == {("restoration", "crown")}
     assert {case.labelled_by for case in cases} == {"parsed from written reports by the model small"}
+    assert all(case.model_labelled for case in cases)
     citations = map(json.loads, (tmp_path / "out" / "citations.jsonl").read_text().splitlines())
     assert {one["triple"][0]: one["sentence"] for one in citations}["47"] == "Beginnende Läsion an 47."
 

@@ -69,30 +69,28 @@ def interpreted(
 
 
 def with_tools(question: Question, toolbox: Toolbox, full_report: Report, model: Model, budget: Budget) -> Answer:
-    """Let a model answer from the chosen experts' findings, and check it against the full report. Raises as `shown`."""
-    reply = shown(question, toolbox, full_report.wording, model, budget, with_fitting_option=True)
+    """Let a model answer from the chosen experts' findings, and check it by the full report. Raises ModelError."""
+    reply = _shown(question, toolbox, full_report.wording, model, budget)
     return _checked_answer(question, reply, full_report, tuple(toolbox.experts))
 
 
-def shown(
-    question: Question, toolbox: Toolbox, wording: Wording, model: Model, budget: Budget, *, with_fitting_option: bool
-) -> Reply:
+def _shown(question: Question, toolbox: Toolbox, wording: Wording, model: Model, budget: Budget) -> Reply:
     """Show a model the evidence, and return its reply. `wording` is the question's, and the toolbox's is English.
 
     Raises ModelError, or OperatorError if the question names a box outside the image.
     """
     teeth = [tooth for tooth in _teeth_in(question.text_without_box, wording).values() if tooth in toolbox.tooth_boxes]
-    region = _named_region(question, toolbox.view, toolbox.teeth_box)
+    region = named_region(question, toolbox.view, toolbox.teeth_box)
     if region is None and teeth:
         region = toolbox.box_around(teeth)
-    images = [*_plain_images(toolbox, region), ("The detectors' marks", toolbox.overlay())]
+    images = [*plain_images(toolbox, region), ("The detectors' marks", toolbox.overlay(toolbox.report))]
     if len(teeth) == 1 and teeth[0].contralateral in toolbox.tooth_boxes:
         caption = f"Tooth {teeth[0]}, then tooth {teeth[0].contralateral} mirrored"
         images.append((caption, toolbox.pair(teeth[0])))
     named = _teeth_in(" ; ".join([question.text_without_box, *question.options.values()]), wording)
     hints = [prompts.IN_FDI.format(number=text, tooth=tooth) for text, tooth in named.items() if tooth not in text]
     hints += [describe_tooth(toolbox.report, tooth) for tooth in named.values()]
-    if with_fitting_option and question.options and (fitting := choose(question, toolbox.report.worded(wording))):
+    if question.options and (fitting := choose(question, toolbox.report.worded(wording))):
         hints.append(prompts.FITTING.format(option=question.options[fitting]))
     evidence = _evidence_in_words(toolbox, hints, teeth, region)
     return model.chat(budget, prompts.synthesis(evidence, str(question), question.kind), images)
@@ -101,13 +99,13 @@ def shown(
 def without_tools(question: Question, radiograph: Radiograph, model: Model, budget: Budget) -> Answer:
     """Ask in the same words and with the same crop, but with nothing from a detector. Raises as `with_tools` does."""
     pictures = Pictures(radiograph)
-    region = _named_region(question, pictures.view, pictures.jaw_box)
-    reply = model.chat(budget, prompts.synthesis("", str(question), question.kind), _plain_images(pictures, region))
+    region = named_region(question, pictures.view, pictures.jaw_box)
+    reply = model.chat(budget, prompts.synthesis("", str(question), question.kind), plain_images(pictures, region))
     notes = ("No detector ran, so nothing in this answer was checked.",)
     return Answer(reply.text, reply.text, question.choice_in(reply.text), notes)
 
 
-def _named_region(question: Question, view: View, box_of_quadrant: Callable[[int], Box]) -> Box | None:
+def named_region(question: Question, view: View, box_of_quadrant: Callable[[int], Box]) -> Box | None:
     """Return the box or the quadrant that a question names, in pixels of the standard view."""
     if question.box:
         x0, y0, x1, y1 = question.box
@@ -127,7 +125,8 @@ def _teeth_in(text: str, wording: Wording) -> dict[str, Tooth]:
     return teeth_in(best_reading(text, wording.language), wording.notation)
 
 
-def _plain_images(pictures: Pictures, region: Box | None) -> list[CaptionedImage]:
+def plain_images(pictures: Pictures, region: Box | None) -> list[CaptionedImage]:
+    """Return the pictures without any marks: the radiograph, and the region that was asked about."""
     images = [("The radiograph", pictures.whole)]
     if region:
         images.append(("The region in question", pictures.crop(region)))

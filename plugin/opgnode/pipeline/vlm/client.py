@@ -28,6 +28,7 @@ from opgnode_reporting import causes
 Json = dict[str, Any]
 CaptionedImage = tuple[str, Image]
 
+_SETTINGS_THAT_SHAPE_REPLIES = {"model", "max_images", "image_px", "max_tokens", "reasoning_effort"}
 _MAX_REPLY_CHARS = 20_000
 _RETRIES = 2
 _JPEG_QUALITY = 92
@@ -110,6 +111,8 @@ class Model:
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self.name = name
         self.settings = settings
+        self.setup = settings.model_dump(include=_SETTINGS_THAT_SHAPE_REPLIES)
+        """The settings that change its replies, as they were given. Its address is not one of them."""
         self._tls = client_context(settings.tls or Tls())
 
     def chat(

@@ -10,7 +10,7 @@ from opgnode_reporting.bridges import with_bridges
 from opgnode_reporting.ids import finding_id
 from opgnode_reporting.kinds import REGIONS
 from opgnode_reporting.reasons import Reason
-from opgnode_reporting.report import AuditEntry, Vote
+from opgnode_reporting.report import AuditEntry, SeenTooth, Vote
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.vocabulary import IMPLANT, MISSING, PONTIC, Term, fields_at
 
@@ -117,6 +117,8 @@ def _obstacle(report: Report, location: str, term: Term) -> Reason | None:
     if not is_tooth(location):
         return None
     tooth = report.tooth(location)
+    if tooth and term in (IMPLANT, PONTIC) and not rules.was_assessed(report, location, term):
+        return None  # the map outlines these as it does teeth, and no detector has told them apart
     if tooth and term in (MISSING, IMPLANT, PONTIC):
         return causes.MAP_HAS_TOOTH()
     if report.dentition == "developing" and rules.is_normal_while_developing(term):
@@ -164,6 +166,7 @@ def _revised(
     if looked_at or any(finding.by_votes_alone for finding in findings):
         limits = (*limits, causes.VOTES_UNMEASURED())
     update = {
+        "teeth": tuple(_of_voted_kind(tooth, findings) for tooth in report.teeth),
         "findings": tuple(sorted(findings, key=lambda finding: finding.triple)),
         "uncertain": tuple(uncertain),
         "audit": tuple(_audit_entry(entry, cited) for entry in report.audit),
@@ -172,6 +175,12 @@ def _revised(
         "limit_reasons": limits,
     }
     return report.model_copy(update=update)
+
+
+def _of_voted_kind(tooth: SeenTooth, findings: list[Finding]) -> SeenTooth:
+    """Return a tooth as an implant or a pontic, if the votes have made it one."""
+    kind = rules.tooth_kind([finding.term for finding in findings if finding.location == tooth.fdi])
+    return tooth if kind == "tooth" else tooth.model_copy(update={"kind": kind})
 
 
 def _still_true(findings: list[Finding]) -> list[Finding]:

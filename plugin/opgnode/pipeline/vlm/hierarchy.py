@@ -4,26 +4,23 @@ Code makes the first two passes, so that no planner can skip a quadrant. The pla
 loop, and code spends what is left of the budget on the teeth that are still in doubt.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import partial
 
-from PIL.Image import Image
-
 from opgnode.pipeline.questions.telling import describe_tooth
-from opgnode.pipeline.vlm import parser, prompts
+from opgnode.pipeline.vlm import prompts
 from opgnode.pipeline.vlm.client import Budget, Model, ModelError, OutOfBudget, ToolCall, function_tool
-from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS, ReadLog
+from opgnode.pipeline.vlm.log import SINGLE_TOOTH_TOOLS
+from opgnode.pipeline.vlm.panel import Panel
 from opgnode.pipeline.vlm.toolbox import Toolbox, findings_in_words
 from opgnode_reporting import Tooth, causes
-from opgnode_reporting.kinds import JAWS, JOINTS, SINUSES, Priority, Triple
+from opgnode_reporting.kinds import JAWS, JOINTS, SINUSES, Priority
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import QUADRANTS, is_tooth
 from opgnode_reporting.vocabulary import MISSING
 
 _PLANNER_TURNS = 4
 _CALLS_PER_TURN = 8
-_FAILURES_IN_A_ROW = 2
 _QUADRANT_CONTEXT = 0.12
 _LATERAL_INCISOR = 2
 _TOOTH = {"type": "string", "description": "An FDI number, such as 36"}
@@ -45,18 +42,13 @@ class HierarchicalRead:
         self._toolbox = toolbox
         self._planner = models[0]
         self._budget = budget
-        self._failures_in_a_row = dict.fromkeys(models, 0)
-        self.log = ReadLog()
-
-    @property
-    def working_models(self) -> list[Model]:
-        """The models that have not been dropped for failing."""
-        return [model for model, failures in self._failures_in_a_row.items() if failures < _FAILURES_IN_A_ROW]
+        self.panel = Panel(models, budget)
+        self.log = self.panel.log
 
     def run(self) -> None:
         """Read until nothing is in doubt or the budget is spent. A model's failure is logged, and never raised."""
         try:
-            self._show("read_whole", "", prompts.WHOLE, self._toolbox.whole, lambda location: location)
+            self.panel.show("read_whole", "", prompts.WHOLE, self._toolbox.whole, lambda location: location)
             for quadrant in QUADRANTS:
                 self._read_quadrant(quadrant)
             for quadrant in self._unexplained_quadrants():
@@ -72,54 +64,24 @@ class HierarchicalRead:
         listed = ", ".join(teeth) or "none"
         caption = prompts.QUADRANT.format(quadrant=quadrant, name=QUADRANTS[quadrant], teeth=listed)
         picture = self._toolbox.crop(self._toolbox.teeth_box(quadrant), _QUADRANT_CONTEXT)
-        self._show("read_quadrant", str(quadrant), caption, picture, partial(_in_quadrant, quadrant))
+        self.panel.show("read_quadrant", str(quadrant), caption, picture, partial(_in_quadrant, quadrant))
 
     def _look_again(self, quadrant: int) -> None:
         caption = prompts.SECOND_LOOK.format(name=QUADRANTS[quadrant])
         picture = self._toolbox.crop(self._toolbox.jaw_box(quadrant), context=0)
-        self._show("look_again", str(quadrant), caption, picture, partial(_in_quadrant, quadrant))
+        self.panel.show("look_again", str(quadrant), caption, picture, partial(_in_quadrant, quadrant))
 
     def _read_tooth(self, tooth: Tooth) -> None:
         """Show the models one tooth. A model that names the contralateral one has only swapped the side."""
         caption = prompts.TOOTH.format(tooth=tooth, name=tooth.name)
         picture = self._toolbox.crop(self._toolbox.tooth_boxes[tooth])
         meanings: dict[str, str] = {tooth: tooth, tooth.contralateral: tooth}
-        self._show("read_tooth", tooth, caption, picture, meanings.get)
+        self.panel.show("read_tooth", tooth, caption, picture, meanings.get)
 
     def _compare_sides(self, tooth: Tooth) -> None:
         caption = prompts.PAIR.format(tooth=tooth, other=tooth.contralateral)
         meanings: dict[str, str] = {tooth: tooth}
-        self._show("compare_sides", tooth, caption, self._toolbox.pair(tooth), meanings.get)
-
-    def _show(self, tool: str, target: str, caption: str, picture: Image, locate: Callable[[str], str | None]) -> None:
-        """Show every working model a picture at once, unless they have seen it already. Raises OutOfBudget.
-
-        `locate` turns a location that a model names into the one that it can mean in this picture, if any.
-        """
-        models = self.working_models
-        if not models or self.log.has_step(tool, target):
-            return
-        self._budget.require(len(models))
-        with ThreadPoolExecutor(len(models)) as pool:
-            answers = {model: pool.submit(self._ask, model, caption, picture) for model in models}
-        for model, answer in answers.items():
-            try:
-                triples, invalid = answer.result()
-            except ModelError as error:
-                self._failures_in_a_row[model] += 1
-                self.log.add_step(tool, target, model.name, error.reason, failed=True)
-                continue
-            self._failures_in_a_row[model] = 0
-            located = {triple: location for triple in triples if (location := locate(triple[0]))}
-            outcome = causes.REPORTED(reported=len(located), rejected=invalid + len(triples) - len(located))
-            step = self.log.add_step(tool, target, model.name, outcome)
-            for triple, location in located.items():
-                self.log.add_vote(step, triple, location)
-
-    def _ask(self, model: Model, caption: str, picture: Image) -> tuple[list[Triple], int]:
-        prompt = prompts.SCREENING.format(picture=caption, vocabulary=parser.vocabulary_in_words())
-        schema = parser.findings_schema(model.settings.max_tokens)
-        return parser.parse_findings(model.chat(self._budget, prompt, [("Radiograph", picture)], schema=schema))
+        self.panel.show("compare_sides", tooth, caption, self._toolbox.pair(tooth), meanings.get)
 
     def _unexplained_quadrants(self) -> list[int]:
         """Return the quadrants in which a model flagged something where the detector has no tooth."""
@@ -142,7 +104,7 @@ class HierarchicalRead:
 
     def _follow_planner(self) -> None:
         for _ in range(_PLANNER_TURNS):
-            if self._planner not in self.working_models:
+            if self._planner not in self.panel.working_models:
                 return
             calls = self._plan()
             outcome = causes.PLANNED(count=len(calls)) if calls else causes.NO_PLAN()

@@ -9,6 +9,7 @@ from opgnode_reporting.report import VOTE_PREFIX, Step
 from opgnode_reporting.vocabulary import TERMS, Term
 
 SINGLE_TOOTH_TOOLS = ("read_tooth", "compare_sides")
+_PICTURE_TOOLS = ("read_whole", "read_quadrant", "look_again", *SINGLE_TOOTH_TOOLS)
 
 
 @dataclass(eq=False)
@@ -36,6 +37,11 @@ class ReadLog:
 
     steps: list[Step] = field(default_factory=list)
     votes: list[CastVote] = field(default_factory=list)
+
+    @property
+    def looks(self) -> list[Step]:
+        """The steps in which a model was shown a picture."""
+        return [step for step in self.steps if step.tool in _PICTURE_TOOLS]
 
     def add_step(self, tool: str, target: str, source: str, outcome: Reason, *, failed: bool = False) -> Step:
         """Record a step under the next ID. `outcome` must be our own words, never a model's."""

@@ -48,8 +48,8 @@ def consult(report: Report, radiograph: Radiograph, evidence: Evidence, vlm: Vlm
     if answered:
         shown = [region for region in REGIONS if toolbox.shows(region) and not is_cut_off(region, evidence)]
         report = decide(report, read.log, vlm.policy, shown)
-        if read.working_models:
-            narrative = _narrative(report, read.working_models[0], narrative_budget, read.log)
+        if read.panel.working_models:
+            narrative = _narrative(report, read.panel.working_models[0], narrative_budget, read.log)
     notes = _notes(models, read.log, answered, vlm.policy)
     update = {"steps": tuple(read.log.steps), "narrative": narrative, "model_note_reasons": notes}
     return report.model_copy(update=update)

@@ -64,6 +64,10 @@ class Pictures:
         """Return a quadrant by the usual anatomy and not by its teeth, so that it holds what the numbering missed."""
         return part_of(self._box, _JAW_QUARTERS[quadrant])
 
+    def overlay(self, report: Report) -> Image.Image:
+        """Draw a report's outlines on the radiograph."""
+        return marked_radiograph(report, self.view.source_image(self._pixels))
+
 
 class Toolbox(Pictures):
     """The pictures and look-ups that rest on a report.
@@ -91,10 +95,6 @@ class Toolbox(Pictures):
         """Return the box around a quadrant's teeth and gaps, or its usual place if it has neither."""
         teeth = [tooth for tooth in self.tooth_boxes if tooth.quadrant == quadrant]
         return self.box_around(teeth) if teeth else self.jaw_box(quadrant)
-
-    def overlay(self) -> Image.Image:
-        """Draw the report's outlines on the radiograph."""
-        return marked_radiograph(self.report, self.view.source_image(self._pixels))
 
     def pair(self, tooth: Tooth) -> Image.Image:
         """Show a tooth, and to its right the contralateral tooth, mirrored to match."""

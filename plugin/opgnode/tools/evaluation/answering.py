@@ -1,137 +1,128 @@
-"""Answer one benchmark question under one condition, and score the answer."""
+"""Answer one benchmark question under one condition."""
 
 import hashlib
-import json
 import time
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from itertools import product
 from pathlib import Path
 
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError
+from opgnode.errors import OperatorError, naming
 from opgnode.pipeline.cache import experts_fingerprint
 from opgnode.pipeline.questions.answer import Answer
 from opgnode.pipeline.run import Pipeline
-from opgnode.pipeline.vlm import ask, parser, prompts
-from opgnode.pipeline.vlm.client import Budget, Model, ModelError
-from opgnode.pipeline.vlm.second_opinion import models_of
+from opgnode.pipeline.vlm.ask import CALLS_TO_ANSWER
+from opgnode.pipeline.vlm.client import Budget, Model
+from opgnode.tools.evaluation import agenteeth
 from opgnode.tools.evaluation.questions import BenchmarkQuestion
-from opgnode.tools.evaluation.scored_answers import ScoredAnswer, read_log
+from opgnode.tools.evaluation.run_log import Entry, RunLog, key_of
+from opgnode.tools.evaluation.weaker_experts import WeakerExpert, weaker_expert
 from opgnode.version import __version__
-from opgnode_reporting.wording import ENGLISH
 
 BASELINE = "baseline"
-"""The language model alone."""
+"""The language model alone: AgenTeeth's first ablation."""
+EVIDENCE = "evidence"
+"""AgenTeeth's own condition: the language model sees the experts' findings and overlays, and its answer stands."""
+NO_OVERLAYS = "no-overlays"
+"""The same without the overlays: AgenTeeth's third ablation."""
 WITH_TOOLS = "tools"
 """The language model with the experts' findings, as `ask` shows its answer."""
-EVIDENCE = "evidence"
-"""AgenTeeth's own condition: the language model sees the experts' findings, and its answer stands."""
 NO_MODEL = "no-model"
 """The experts' findings alone."""
-CONDITIONS = (BASELINE, EVIDENCE, WITH_TOOLS, NO_MODEL)
-
-_CALLS_TO_GRADE = 1
-_KEY_CHARS = 32
+CONDITIONS = (BASELINE, EVIDENCE, NO_OVERLAYS, WITH_TOOLS, NO_MODEL)
 
 
-class AnswerScorer:
-    """Answers questions and scores them. What the log in the folder `out` holds is not asked again.
+class GivenAnswer(Entry):
+    """One question, answered under one condition. The fields are the keys of a line of answers.jsonl."""
 
-    The model named `judge_name` grades open answers. The first other one answers, or else the judge itself.
+    index: str
+    condition: str
+    image: str = ""
+    """A hash that is the same for all questions about one image."""
+    reply: str
+    choice: str | None
+    tokens: int
+    seconds: float
+
+
+class Answerer:
+    """Answers questions, with a language model if there is one. What the folder `out` holds is not asked again.
+
+    Each of `weaker` is the text of a `--weaker`, and adds a condition. Raises OperatorError.
     """
 
-    def __init__(self, settings: Settings, out: Path, judge_name: str | None) -> None:
-        self._models = models_of(settings.vlm)
-        self._judge_name = judge_name
-        self._judge = next((model for model in self._models if model.name == judge_name), None)
-        self.model = next((model for model in self._models if model is not self._judge), self._judge)
+    def __init__(self, settings: Settings, out: Path, model: Model | None, weaker: Sequence[str] = ()) -> None:
+        if weaker and not model:
+            raise OperatorError("--weaker needs a language model; give --vlm-url and --vlm-model")
+        self._model = model
         in_fdi = settings.model_copy(update={"notation": "fdi", "language": "en"})  # whatever the site uses
         self._pipeline = Pipeline(in_fdi, cache_dir=out / "evidence")
-        self._log_file = out / "results.jsonl"
-        self._logged = read_log(self._log_file)
-        self._time_limit_s = settings.vlm.time_s
+        self._weaker: dict[str, WeakerExpert] = {}
+        for text in weaker:
+            with naming(f"--weaker {text}", OperatorError):
+                self._weaker[f"weaker {text}"] = weaker_expert(text, in_fdi, out / "evidence")
+        self._log = RunLog(out / "answers.jsonl", GivenAnswer)
         self._experts_fingerprint = experts_fingerprint(settings)
         # Questions about one image usually follow each other.
         self._open_image = lru_cache(maxsize=1)(partial(self._pipeline.open, force=True))
 
-    def plan(
-        self, questions: Sequence[BenchmarkQuestion], conditions: Sequence[str]
-    ) -> list[tuple[BenchmarkQuestion, str]]:
-        """Pair each question with each condition, by default with all that the settings allow. Raises OperatorError."""
-        possible = CONDITIONS if self.model else (NO_MODEL,)
-        if not set(conditions) <= set(possible):
-            raise OperatorError(f"the conditions are {', '.join(CONDITIONS)}, and all but the last need a model")
-        if not self._judge and (self._judge_name or not all(question.is_closed for question in questions)):
-            configured = ", ".join(model.name for model in self._models) or "none"
-            raise OperatorError(f"open questions need --judge, with one of the configured models: {configured}")
-        return list(product(questions, dict.fromkeys(conditions or possible)))
+    def conditions(self, wanted: Sequence[str]) -> list[str]:
+        """Return the conditions to run, by default all that the settings allow. Raises OperatorError.
 
-    def score(self, entry: BenchmarkQuestion, condition: str) -> ScoredAnswer:
-        """Answer, score and log a question.
+        A weaker expert brings along `evidence`, against which it is measured.
+        """
+        possible = CONDITIONS if self._model else (NO_MODEL,)
+        if not set(wanted) <= set(possible):
+            raise OperatorError(f"the conditions are {', '.join(CONDITIONS)}, and all but the last need a model")
+        ablations = [EVIDENCE, *self._weaker] if self._weaker else []
+        return list(dict.fromkeys([*(wanted or possible), *ablations]))
+
+    def answer(self, entry: BenchmarkQuestion, condition: str) -> GivenAnswer:
+        """Answer and log a question.
 
         Raises ModelError, ImageError or OperatorError, and then logs nothing, so that the next run tries again.
         """
-        key = self._key(entry, condition)
-        if key in self._logged:
-            return self._logged[key]
-        budget = Budget(ask.CALLS_TO_ANSWER, self._time_limit_s)
+        image = key_of(hashlib.sha256(entry.image.read_bytes()).digest())
+        key = key_of(entry.index, entry.question, image, condition, self._setup(condition), __version__)
+        if logged := self._log.get(key):
+            return logged
+        budget = Budget(CALLS_TO_ANSWER, self._pipeline.settings.vlm.time_s)
         started = time.monotonic()
         answer = self._answer(entry, condition, budget) or Answer("", "")
-        seconds = round(time.monotonic() - started, 2)
-        scored = ScoredAnswer(
+        given = GivenAnswer(
             key=key,
             index=entry.index,
             condition=condition,
-            kind="closed" if entry.is_closed else "open",
-            categories=entry.categories,
+            image=image,
             reply=answer.unmarked,
             choice=answer.choice,
-            score=float(answer.choice == entry.answer) if entry.is_closed else self._grade(entry, answer.unmarked),
             tokens=budget.tokens,
-            seconds=seconds,
+            seconds=round(time.monotonic() - started, 2),
         )
-        with self._log_file.open("a", encoding="utf-8") as file:
-            file.write("\n" + scored.model_dump_json())  # the line break ends any line that was cut off
-        return scored
+        return self._log.add(given)
 
-    def _key(self, entry: BenchmarkQuestion, condition: str) -> str:
-        """Return a hash of everything that could change an answer or its score."""
-        model = None if condition == NO_MODEL else self.model
-        judge = None if entry.is_closed else self._judge
-        setups = [_setup_of(model), _setup_of(judge)]
-        question = [entry.index, entry.question, entry.answer, entry.categories]
-        facts = [*question, condition, setups, self._experts_fingerprint, __version__]
-        return hashlib.sha256(repr(facts).encode() + entry.image.read_bytes()).hexdigest()[:_KEY_CHARS]
+    def _setup(self, condition: str) -> list[object]:
+        """Return all about the language model and the experts that could change an answer under this condition."""
+        return [
+            self._model.setup if self._model and condition != NO_MODEL else None,
+            self._experts_fingerprint if condition != BASELINE else None,
+            self._weaker[condition].fingerprint if condition in self._weaker else None,
+        ]
 
     def _answer(self, entry: BenchmarkQuestion, condition: str, budget: Budget) -> Answer | None:
+        question = entry.question
+        model = self._model
         radiograph = self._open_image(entry.image)
-        if self.model and condition == BASELINE:
-            return ask.without_tools(entry.question, radiograph, self.model, budget)
+        if model and condition == BASELINE:
+            reply = agenteeth.without_evidence(question, radiograph, model, budget)
+            return Answer(reply, reply, question.choice_in(reply))
         evidence = self._pipeline.detect(radiograph, force=True)
-        if self.model and condition == WITH_TOOLS:
-            return self._pipeline.ask_model(entry.question, radiograph, evidence, self.model, budget)
-        if self.model and condition == EVIDENCE:
-            toolbox = self._pipeline.toolbox_for(entry.question, radiograph, evidence, self.model, budget)
-            reply = ask.shown(entry.question, toolbox, ENGLISH, self.model, budget, with_fitting_option=False)
-            return Answer(reply.text, reply.text, entry.question.choice_in(reply.text))
-        return self._pipeline.answer(entry.question, evidence)
-
-    def _grade(self, entry: BenchmarkQuestion, reply: str) -> float:
-        if not reply or self._judge is None:
-            return 0
-        case = {"question": entry.question.stem, "reference": entry.answer, "answer": reply}
-        prompt = prompts.JUDGE.format(case=json.dumps(case, ensure_ascii=False))
-        verdict = self._judge.chat(Budget(_CALLS_TO_GRADE, self._time_limit_s), prompt, schema=parser.SCORE_SCHEMA)
-        score = parser.json_in(verdict).get("score")
-        if not isinstance(score, int | float) or not 0 <= score <= 1:
-            raise ModelError("the judge gave no score from 0 to 1")
-        return float(score)
-
-
-def _setup_of(model: Model | None) -> tuple[object, ...] | None:
-    """Return the settings that change a model's replies. Its address is not one of them."""
-    if model is None:
-        return None
-    settings = model.settings
-    return settings.model, settings.max_images, settings.image_px, settings.max_tokens
+        if model is None or condition == NO_MODEL:
+            return self._pipeline.answer(question, evidence)
+        if condition == WITH_TOOLS:
+            return self._pipeline.ask_model(question, radiograph, evidence, model, budget)
+        if condition in self._weaker:
+            evidence = self._weaker[condition].weaken(evidence, radiograph)
+        overlays = condition != NO_OVERLAYS
+        reply = agenteeth.with_evidence(question, radiograph, evidence, model, budget, overlays=overlays)
+        return Answer(reply, reply, question.choice_in(reply))

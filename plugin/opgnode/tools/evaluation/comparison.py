@@ -8,7 +8,7 @@ import numpy as np
 
 from opgnode.tools.evaluation.output import TableRow
 from opgnode.tools.evaluation.provenance import weights_behind
-from opgnode.tools.evaluation.truth import Case
+from opgnode.tools.evaluation.truth import Case, label_sources
 from opgnode_models.evaluation.intervals import Estimate, Sums, bootstrap_weights, ratio
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import Report
@@ -68,7 +68,7 @@ def compare(cases: Sequence[Case], reports: Sequence[Reading]) -> Comparison:
         score=_opg_bench_score(sums),
         errors=errors,
         weights=weights_behind([report for report in reports if isinstance(report, Report)]),
-        labelled_by=sorted({case.labelled_by for case in cases} - {""}),
+        labelled_by=label_sources(cases),
     )
 
 

@@ -1,16 +1,21 @@
 """Figures as rows, and as tables for a terminal."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Group
 from rich.table import Table
+from rich.text import Text
 
 from opgnode_models.detection import is_number
 from opgnode_models.evaluation import metrics
 from opgnode_models.evaluation.intervals import Estimate
 from opgnode_models.evaluation.surface import TOLERANCE_PERCENT_OF_WIDTH
+
+if TYPE_CHECKING:  # answering imports the OpenAI SDK, which is slow
+    from opgnode.tools.evaluation.answer_summary import SummaryRow
 
 TableRow = Mapping[str, Any]
 """A class's `name`, how many were `labelled`, and an `Estimate` or None for each figure, as results.json has them."""
@@ -26,6 +31,9 @@ _HEADINGS = {
     "hd95_percent_of_width": "HD95, % of width",
     "surface_dice": f"Surface Dice at {TOLERANCE_PERCENT_OF_WIDTH:.1f}%",
     "labels": "By",
+    "false_per_case": "False per case",
+    "gain": "F1 over the row above",
+    "usable": "Usable replies",
 }
 _DETECTOR_COLUMNS = ("name", "labelled", "f1", "precision", "recall", "ap50", "dice", "labels")
 _SURFACE_COLUMNS = ("hd95_percent_of_width", "surface_dice")
@@ -63,6 +71,38 @@ def detectors_table(rows: Sequence[TableRow]) -> Group:
     outlined = [row for row in rows if row.get("surface_dice")]
     if outlined:
         tables.append(_table(outlined, ("name", *_SURFACE_COLUMNS), with_intervals=_SURFACE_COLUMNS))
+    return Group(*tables)
+
+
+def ablation_tables(rows: Sequence[TableRow]) -> Group:
+    """Return the tables of `eval ablation`, which are two so as to fit a terminal, and why replies were unusable."""
+    shown = [{**row, "gain": _with_signs(row["gain"]), "usable": _usable_replies(row)} for row in rows]
+    figures = ("precision", "recall", "f1")
+    first = _table(shown, ("name", *figures), with_intervals=figures)
+    second = _table(shown, ("name", "false_per_case", "gain", "usable"), with_intervals=("false_per_case",))
+    reasons = dict.fromkeys(reason for row in rows for reason in row["unusable"])
+    return Group(first, second, *(Text(f"Unusable, from {reason}.") for reason in reasons))
+
+
+def _usable_replies(row: TableRow) -> str | None:
+    usable = row["replies"] - sum(row["unusable"].values())
+    return f"{usable} of {row['replies']}" if row["replies"] else None
+
+
+def answers_tables(rows: Sequence["SummaryRow"]) -> Group:
+    """Return the tables of `eval vqa`: one for each kind of question, judge and category."""
+    tables = []
+    for title, group in groupby(rows, key=lambda row: row.title):
+        table = Table(box=box.SIMPLE_HEAD, padding=0, title=Text(title), title_justify="left")
+        for heading in ("", "n", "Score", "Difference", "Unanswered"):
+            table.add_column(heading, overflow="fold")
+        for row in group:
+            score = f"{row.score:.1f} ({row.low:.0f}-{row.high:.0f})"
+            difference = "-"
+            if row.difference is not None:
+                difference = f"{row.difference:+.1f} ({row.difference_low:+.0f} to {row.difference_high:+.0f})"
+            table.add_row(*map(Text, (row.condition, str(row.questions), score, difference, str(row.unanswered))))
+        tables.append(table)
     return Group(*tables)
 
 

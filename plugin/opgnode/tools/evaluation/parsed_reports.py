@@ -82,6 +82,7 @@ def truth_row(image: Document, findings: Sequence[CitedFinding], assessed: set[K
     return {
         "file": Path(os.path.relpath(image.file.resolve(), out.resolve())).as_posix(),
         "patient": image.patient,
+        "model_labelled": True,
         "assessed": kinds,
         "findings": sorted(triple for triple in sure if only_assessed([triple], kinds)),
     }

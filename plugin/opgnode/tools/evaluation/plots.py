@@ -2,16 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from opgnode.tools.evaluation.output import TableRow
 from opgnode_models.evaluation.matching import RECALL_LEVELS
 
+if TYPE_CHECKING:
+    from opgnode.tools.evaluation.answer_summary import SummaryRow
+
 _SERIES = (("precision", "#56b4e9", -0.22), ("f1", "#000000", 0.0), ("recall", "#e69f00", 0.22))
 """Each figure, its colour, and how far below the middle of its class's row it is drawn, in rows."""
 _MAX_CURVES_ACROSS = 5
+_MAX_SCORES_ACROSS = 3
 
 
 def plot_intervals(file: Path, rows: Sequence[TableRow]) -> None:
@@ -45,4 +51,27 @@ def plot_curves(file: Path, rows: Sequence[TableRow], precisions: Mapping[str, S
         axes.set(title=row["name"], xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
+    figure.savefig(file, dpi=110)
+
+
+def plot_scores(file: Path, rows: Sequence["SummaryRow"]) -> None:
+    """Draw each condition's score with its 95% interval, in one panel for each kind of question, judge and category."""
+    panels = {title: list(group) for title, group in groupby(rows, key=lambda row: row.title)}
+    conditions = list(dict.fromkeys(row.condition for row in rows))
+    across = min(len(panels), _MAX_SCORES_ACROSS)
+    down = math.ceil(len(panels) / across)
+    size_inches = (2.5 + 3.4 * across, 0.4 + down * (0.8 + 0.3 * len(conditions)))
+    figure = Figure(size_inches, layout="constrained")
+    for position, (title, group) in enumerate(panels.items()):
+        axes = figure.add_subplot(down, across, position + 1)
+        heights = [conditions.index(row.condition) for row in group]
+        axes.hlines(heights, [row.low for row in group], [row.high for row in group], "k")
+        axes.plot([row.score for row in group], heights, "ko", markersize=5)
+        axes.set_yticks(range(len(conditions)), conditions, parse_math=False)
+        axes.tick_params(labelleft=position % across == 0)
+        axes.set(xlim=(-2, 102), ylim=(len(conditions) - 0.5, -0.5))
+        questions = max(row.questions for row in group)
+        axes.set_title(f"{title} ({questions})".replace(": ", ":\n", 1), fontsize="medium", parse_math=False)
+        axes.grid(axis="x", alpha=0.3)
+    figure.supxlabel("Score in percent, with 95% intervals over images", fontsize="medium")
     figure.savefig(file, dpi=110)

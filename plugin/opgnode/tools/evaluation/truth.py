@@ -50,6 +50,8 @@ class Case:
     split: Split | None = None
     labelled_by: str = ""
     """Where its labels come from, if the file says so."""
+    model_labelled: bool = False
+    """Whether a model, and not a person, wrote its findings down."""
 
 
 def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
@@ -78,6 +80,11 @@ def read_truth(file: Path, assessed: Sequence[str] = ()) -> list[Case]:
     if not any(case.assessed or case.teeth is not None for case in cases.values()):
         raise OperatorError(f"{file}: it has no findings; say with --assessed what the readers looked for")
     return list(cases.values())
+
+
+def label_sources(cases: Iterable[Case]) -> list[str]:
+    """Return where the cases' labels come from, as far as their file says so."""
+    return sorted({case.labelled_by for case in cases} - {""})
 
 
 def _read_rows(file: Path) -> Rows:
@@ -139,6 +146,7 @@ def _add_row(cases: dict[str, Case], row: dict[str, Any]) -> Case:
     case.split = row.get("split") or case.split
     case.patient = str(row.get("patient") or case.patient)
     case.labelled_by = str(row.get("labelled_by") or case.labelled_by)
+    case.model_labelled |= bool(row.get("model_labelled"))
     return case
 
 
