@@ -293,7 +293,7 @@ class JobSequences(JobRules):
         self.backup = (folder, self.node.ledger.now(), deepcopy(self.received), set(self.erased), set(self.released))
 
     @rule()
-    def a_backup_is_made_or_else_restored(self):
+    def the_node_is_backed_up_or_else_restored(self):
         if self.backup:
             self.restore_backup()
         else:
