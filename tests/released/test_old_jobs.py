@@ -130,6 +130,15 @@ def test_an_export_keeps_its_pseudonyms(clinic, tmp_path):
     assert after.keys() >= before.keys()
 
 
+def test_the_findings_of_each_latest_report_are_indexed(node, clinic):
+    found = json_from("findings", "--config", clinic / "opgnode.toml")
+
+    for job_id in (*SIGNED_JOBS, *UNSIGNED_JOBS):
+        listed = {(one["finding_id"], one["value"], one["signed"]) for one in found if one["job"] == job_id}
+        stored = node.study(job_id)["report"]["findings"]
+        assert listed == {(one["id"], one["value"], job_id in SIGNED_JOBS) for one in stored} != set()
+
+
 def test_a_backup_and_a_command_that_only_reads_leave_the_ledger_to_its_release(release, states, tmp_path):
     data_dir = unpack(release, tmp_path) / "data"
     here = ["--data-dir", data_dir]

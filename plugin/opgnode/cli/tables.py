@@ -1,6 +1,9 @@
-"""Print rows as a table, or as JSON."""
+"""Print rows as a table, as JSON or as CSV."""
 
+import csv
 import json
+import re
+import sys
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -11,6 +14,8 @@ from rich.table import Table
 from opgnode.cli.terminal import out, plain, say
 
 _ROWS_PER_TABLE = 1000
+_BEFORE_A_FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[=+@-])""")
+"""In many countries a spreadsheet also begins a cell after a semicolon."""
 
 
 def print_rows(rows: Iterable[dict[str, Any]], *, as_json: bool) -> int:
@@ -28,6 +33,17 @@ def print_rows(rows: Iterable[dict[str, Any]], *, as_json: bool) -> int:
     elif not count:
         say("There are none.")
     return count
+
+
+def print_csv(columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
+    """Print rows under a line of column names. An apostrophe keeps a spreadsheet from taking a text for a formula."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
+
+
+def _csv_cell(value: Any) -> str:
+    return _BEFORE_A_FORMULA.sub("'", plain(value)) if isinstance(value, str) else json.dumps(value)
 
 
 def _table(rows: list[dict[str, Any]]) -> Table:

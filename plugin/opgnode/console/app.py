@@ -14,6 +14,7 @@ from opgnode.console import (
     administration,
     agreement,
     downloads,
+    findings,
     job_actions,
     login,
     patients,
@@ -81,6 +82,7 @@ def api_app() -> FastAPI:
         administration,
         patients,
         agreement,
+        findings,
     ):
         app.include_router(module.router, prefix="/api")
     return app

@@ -18,7 +18,7 @@ from opgnode.patients.identity import Assignment, assign, identify, lock_studies
 from opgnode.patients.studies import save_study, study_of
 from opgnode.pipeline.results import RENDERINGS
 from opgnode.storage.images import stored_header
-from opgnode.storage.ledger import outbox
+from opgnode.storage.ledger import findings, outbox
 from opgnode.storage.ledger.queries import JobRecord, job_record
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job
 from opgnode.storage.node import Node
@@ -80,7 +80,9 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
     """Store whose a locked job is, or the doubt of that. An EHR's doubt stands until it or a person lifts it."""
     lock_studies_with_same_id(session, job)
     identity = identify(node, job, header)
-    save_study(session, study_of(node, job, header, identity.key, report), header, job.file_name)
+    study = study_of(node, job, header, identity.key, report)
+    save_study(session, study, header, job.file_name)
+    findings.index(session, job, study.taken_on, report)
     if identity.doubt or not job.doubted_by:
         job.doubt = None if job.uploaded else identity.doubt
         job.doubted_by = None

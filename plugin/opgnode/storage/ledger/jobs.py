@@ -1,13 +1,13 @@
 """Lock, lease and restart jobs. A lease is checked under the row's lock, so a late worker's result is refused."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from opgnode import causes
 from opgnode.storage.ledger import leases, lifecycle
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
-from opgnode.storage.ledger.schema import Image, Job, Signature, State
+from opgnode.storage.ledger.schema import Image, IndexedFinding, Job, Signature, State
 from opgnode_reporting.reasons import Reason
 
 MAX_ATTEMPTS = 5
@@ -114,6 +114,7 @@ def move_to_site(ledger: Ledger, session: Session, job: Job, site: str) -> None:
     release_image(session, job)
     for claim in claims:
         session.execute(ledger.insert_new(Image, **claim._asdict(), site=site, job_id=job.id))
+    session.execute(update(IndexedFinding).filter_by(job_id=job.id).values(site=site))
     job.site = site
 
 

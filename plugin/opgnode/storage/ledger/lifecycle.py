@@ -6,7 +6,7 @@ The table in docs/operating.md is generated from `TRANSITIONS`.
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
-from sqlalchemy import and_, case, exists, or_, select, update
+from sqlalchemy import and_, case, delete, exists, or_, select, update
 from sqlalchemy.orm import Session
 
 from opgnode import causes
@@ -17,6 +17,7 @@ from opgnode.storage.ledger.schema import (
     STOPPED,
     UNDER_WAY,
     Attention,
+    IndexedFinding,
     Job,
     Revision,
     Signature,
@@ -141,6 +142,8 @@ def apply(ledger: Ledger, session: Session, job: Job, event: JobEvent, actor: Ac
     job.due_at = ledger.now() if job.state in UNDER_WAY else None
     if event is not JobEvent.PURGE:  # retention.names_days counts from the delivery
         job.updated_at = ledger.now()
+    if job.state is State.WITHDRAWN:
+        session.execute(delete(IndexedFinding).filter_by(job_id=job.id))
     if not keeps_its_report:
         job.reasons = reasons
         _update_attention(session, job)

@@ -245,6 +245,34 @@ class SearchWord(Base):
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True, index=True)
 
 
+class IndexedFinding(Base):
+    """One finding of a job's latest report, at one of its places. The site and the date are for the indexes."""
+
+    __tablename__ = "findings"
+    __table_args__ = tuple(
+        Index(None, *filters, "taken_on", "job_id", "number")
+        for filters in ((), ("signed",), ("site",), ("place",), ("kind",), ("kind", "place"))
+    )
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    """Its position in the report."""
+    place: Mapped[str] = mapped_column(primary_key=True)
+    """Its location, or another tooth of its span."""
+    finding_id: Mapped[str]
+    kind: Mapped[str]
+    location: Mapped[str]
+    span: Mapped[str]
+    field: Mapped[str]
+    value: Mapped[str]
+    possible: Mapped[bool]
+    revision: Mapped[int]
+    signed: Mapped[bool]
+    trusted: Mapped[bool]
+    site: Mapped[str]
+    taken_on: Mapped[str]
+
+
 class Draft(Base):
     """A reader's unsigned edits."""
 
