@@ -53,7 +53,7 @@ def filled(folder, count, url):
     study = dict.fromkeys(("patient_name", "patient_id", "issuer", "born", "urgent"), "")
     study |= {"taken_at": 0, "withheld": False, "findings": FINDINGS_PER_STUDY}
     finding = dict.fromkeys(("finding_id", "span", "field", "value"), "")
-    finding |= {"possible": False, "trusted": True, "revision": 1}
+    finding |= {"is_location": True, "possible": False, "trusted": True, "revision": 1}
     rows = {Job: [], Study: [], IndexedFinding: []}
     for job_id in range(1, count + 1):
         site = draw.choice(SITES)

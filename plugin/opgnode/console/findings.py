@@ -15,6 +15,12 @@ class FindingsQuery(Filters):
     after: Position | None = None
 
 
+@router.get("/sites")
+def sites(user: CurrentUser, node: CurrentNode) -> list[str]:
+    """List the sites that the user sees."""
+    return list(filter(user.sees, node.settings.all_sites))
+
+
 @router.post("/findings")
 def search_findings(query: FindingsQuery, user: CurrentUser, node: CurrentNode) -> FindingsPage:
     """List a page of the findings in each study's latest report, the latest study first."""

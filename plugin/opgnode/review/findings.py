@@ -129,7 +129,7 @@ def _page(node: Node, user: Principal, filters: Filters, after: Position | None,
 def _matching(filters: Filters, after: Position | None) -> Select[IndexedFinding]:
     query = select(IndexedFinding).order_by(*(column.desc() for column in _ORDER))
     query = query.filter_by(**filters.model_dump(include={"kind", "signed"}, exclude_none=True))
-    query = query.where(IndexedFinding.place == (filters.tooth or IndexedFinding.location))
+    query = query.where(IndexedFinding.place == filters.tooth if filters.tooth else IndexedFinding.is_location)
     if filters.since or filters.until:
         first = filters.since or date.min
         query = query.where(IndexedFinding.taken_on >= first.isoformat())

@@ -4,7 +4,8 @@ import { showAdministrationPage } from "./administration/page.js";
 import { showAgreementPage } from "./agreement.js";
 import { ApiError, UNAUTHORIZED, get, post, repeat, setPageUser } from "./api.js";
 import { create, find, h, render } from "./dom.js";
-import { loadLanguage, t } from "./language.js";
+import { showFindingsPage } from "./findings.js";
+import { loadLanguage, t, toTranslate } from "./language.js";
 import { showLoginPage } from "./login.js";
 import { showStudyPage } from "./study/page.js";
 import { NOTATIONS, loadVocabulary, notation, setNotation } from "./vocabulary.js";
@@ -14,6 +15,11 @@ import { resetWorklist, showWorklistPage } from "./worklist.js";
 /** @import { Content } from "./dom.js" */
 /** @import { User } from "./types.js" */
 
+/** The pages that the top bar offers everybody, besides the worklist. */
+const PAGES = [
+  { hash: "#findings", title: toTranslate("Findings"), show: showFindingsPage },
+  { hash: "#agreement", title: toTranslate("Agreement"), show: showAgreementPage },
+];
 const LONGEST_LOGIN_CHECK_PAUSE_S = 30;
 const LOGIN_CHECKS_PER_IDLE_PERIOD = 3;
 
@@ -50,8 +56,7 @@ async function route() {
   const jobId = location.hash.match(/^#job\/(\d+)$/)?.[1];
   if (jobId) await showStudyPage(root, jobId, context);
   else if (location.hash === "#administration") await showAdministrationPage(root, context);
-  else if (location.hash === "#agreement") await showAgreementPage(root, context);
-  else await showWorklistPage(root, context);
+  else await (PAGES.find(({ hash }) => hash === location.hash)?.show ?? showWorklistPage)(root, context);
 }
 
 /**
@@ -99,7 +104,7 @@ function drawTopBar(user) {
     find("#top"),
     h("strong", {}, "opgnode"),
     h("a", { href: "#" }, t("Worklist")),
-    h("a", { href: "#agreement" }, t("Agreement")),
+    PAGES.map(({ hash, title }) => h("a", { href: hash }, t(title))),
     user.administers && h("a", { href: "#administration" }, t("Administration")),
     field(t("Notation"), notationSelect),
     h("span", {}, user.full_name || user.name),

@@ -23,8 +23,7 @@ def rows_of(report: Report, *, job_id: int, site: str, taken_on: str) -> list[di
     rows = []
     for number, finding in enumerate(report.findings):
         stated = {name: getattr(finding, name) for name in ("kind", "location", "field", "value", "possible")}
-        row = (
-            of_study | of_report | stated | {"number": number, "finding_id": finding.id, "span": " ".join(finding.span)}
-        )
-        rows += [row | {"place": place} for place in {finding.location, *finding.span}]
+        stated |= {"number": number, "finding_id": finding.id, "span": " ".join(finding.span)}
+        for place in {finding.location, *finding.span}:
+            rows.append(of_study | of_report | stated | {"place": place, "is_location": place == finding.location})
     return rows

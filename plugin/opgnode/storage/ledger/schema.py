@@ -259,6 +259,8 @@ class IndexedFinding(Base):
     """Its position in the report."""
     place: Mapped[str] = mapped_column(primary_key=True)
     """Its location, or another tooth of its span."""
+    is_location: Mapped[bool]
+    """Whether `place` is `location`. PostgreSQL would misjudge how often that is, and then use no index to sort."""
     finding_id: Mapped[str]
     kind: Mapped[str]
     location: Mapped[str]

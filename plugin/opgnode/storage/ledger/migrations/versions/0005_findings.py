@@ -15,7 +15,7 @@ down_revision = "0004"
 _COLUMNS: dict[type[sa.types.TypeEngine], tuple[str, ...]] = {  # type: ignore[type-arg]
     sa.Integer: ("job_id", "number", "revision"),
     sa.String: ("place", "finding_id", "kind", "location", "span", "field", "value", "site", "taken_on"),
-    sa.Boolean: ("possible", "signed", "trusted"),
+    sa.Boolean: ("is_location", "possible", "signed", "trusted"),
 }
 _FILTERS = ((), ("signed",), ("site",), ("place",), ("kind",), ("kind", "place"))
 _LATEST_REPORTS = (
