@@ -55,6 +55,9 @@ UNKNOWN_CLASSES = Cause(
     "A model has classes that are no kind of finding, so they are not reported: {classes}.",
     remedies=(Remedy.CHECK_SETTINGS,),
 )
+PARTIAL_DRAFT = Cause(
+    "partial_draft", "This draft gives only {details}. Any other finding is held back until a clinician signs."
+)
 CONSEQUENCES = (NO_FINDINGS, FORCED, OUTSIDE_IMAGE)
 """These say what follows from the warning before them, and are printed on its line."""
 
@@ -66,6 +69,7 @@ NO_DETECTOR = Cause("no_detector", "there is no detector")
 DEVELOPING = Cause("developing_dentition", "the dentition is developing")
 CUT_OFF_THERE = Cause("cut_off_there", "the image is cut off there")
 BLANKED_THERE = Cause("blanked_there", "the hosted model got the image with its margins blanked")
+HELD_BACK = Cause("held_back", "held back until a clinician signs")
 UNDECIDED = Cause("left_undecided", "the reader left it undecided")
 
 # Notes on a finding, or why it is uncertain.

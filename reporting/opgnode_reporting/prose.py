@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from opgnode_reporting.causes import NO_TEETH
+from opgnode_reporting.causes import NO_TEETH, PARTIAL_DRAFT
 from opgnode_reporting.kinds import JAWS, Priority
 from opgnode_reporting.report import REVIEWED, UNREVIEWED, Finding, Report
 from opgnode_reporting.tooth import LOWER, UPPER, Tooth
@@ -203,7 +203,9 @@ def impression(report: Report) -> list[str]:
         items = _items(report, priority)
         if items:
             lines.append(f"{wording.say(title)}: {'; '.join(items)}.")
-    if not lines and report.review:
+    if any(map(PARTIAL_DRAFT.matches, report.warning_reasons)):
+        lines.append(wording.say("Other findings, if there are any, are held back until a clinician signs."))
+    elif not lines and report.review:
         lines.append(wording.say("No finding that needs treatment is reported."))
     elif not lines:
         lines.append(wording.say("No disease was detected, which does not rule it out."))

@@ -107,7 +107,7 @@ class Wording:
         if name == "teeth" or name.startswith("tooth"):
             return self.names(items)
         if name == "details":
-            return self.join(map(self.say, items))
+            return self.join(self.within(self.say(item)) for item in items)
         return ", ".join(items)
 
 

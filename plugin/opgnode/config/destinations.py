@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from opgnode.config.connections import Connection, Remote
+from opgnode.config.release import Release
 from opgnode.config.section import Section
 from opgnode.config.tls import client_context
 from opgnode.config.values import CommaSeparated, HostAndPort, Name, PacsAddress, Url
@@ -24,8 +25,6 @@ DicomObject = Literal["sr", "seg", "overlay", "gsps", "pdf"]
 """What a PACS can get."""
 ResultFile = Literal[DicomObject, "json", "picture", "paper", "fhir", "hl7"]
 """What a folder can get."""
-Release = Literal["all", "signed", "none"]
-"""Which revisions a destination gets."""
 _ResultFiles = Annotated[tuple[ResultFile, ...], CommaSeparated, Field(min_length=1)]
 _LOOPBACK_HOST = re.compile(r"(^|@|//)(localhost|\[::1\])(?=[:/]|$)")
 

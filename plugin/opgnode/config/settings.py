@@ -14,9 +14,10 @@ from tzlocal import get_localzone
 
 from opgnode.config.connections import ServerTls, Tls
 from opgnode.config.console import Console
-from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, Release, of_kind, spell_out_short_keys
+from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, of_kind, spell_out_short_keys
 from opgnode.config.experts import ExpertSettings, KindSettings, ModelSettings, added_to_vocabulary, without_repeats
 from opgnode.config.language_models import Vlm
+from opgnode.config.release import Release
 from opgnode.config.section import Section
 from opgnode.config.values import (
     AeTitle,

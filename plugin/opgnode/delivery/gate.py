@@ -4,6 +4,7 @@ It is asked when deliveries are queued, when what it depends on has changed, and
 """
 
 from collections.abc import Collection
+from pathlib import PurePosixPath
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -17,6 +18,7 @@ from opgnode.storage.node import Node
 from opgnode_reporting.reasons import Cause, Reason
 
 _HOLDS = (causes.PATIENT_IN_DOUBT(), causes.MAY_BE_STALE())
+_RELEASE_NOTES = (causes.HELD_UNTIL_SIGNED, causes.PARTLY_HELD, causes.RELEASE_IS_OFF)
 
 
 def enforce(node: Node, session: Session, job: Job) -> list[Delivery]:
@@ -47,11 +49,13 @@ def enforce(node: Node, session: Session, job: Job) -> list[Delivery]:
 
 def release_notes(node: Node, job: Job, *, signed: bool, sent_to: Collection[str] = ()) -> list[Reason]:
     """Return from which destinations today's `release` keeps a revision that they do not have."""
-    places: dict[Cause, list[str]] = {causes.HELD_UNTIL_SIGNED: [], causes.RELEASE_IS_OFF: []}
+    places: dict[Cause, list[str]] = {cause: [] for cause in _RELEASE_NOTES}
     for name, destination in _destinations(node, job).items():
         if name not in sent_to and not destination.releases(signed=signed):
             cause = causes.HELD_UNTIL_SIGNED if destination.releases(signed=True) else causes.RELEASE_IS_OFF
             places[cause].append(name)
+        elif destination.draft_parts and not signed:
+            places[causes.PARTLY_HELD].append(name)
     return [cause(places=tuple(names)) for cause, names in places.items() if names]
 
 
@@ -65,7 +69,7 @@ def renew_release_notes(node: Node, session: Session, job: Job) -> None:
 
 def is_release_note(reason: Reason) -> bool:
     """Return whether a reason is one of `release_notes`."""
-    return causes.HELD_UNTIL_SIGNED.matches(reason) or causes.RELEASE_IS_OFF.matches(reason)
+    return any(cause.matches(reason) for cause in _RELEASE_NOTES)
 
 
 def _why_unwanted(node: Node, session: Session, job: Job, delivery: Delivery) -> Reason | None:
@@ -74,9 +78,17 @@ def _why_unwanted(node: Node, session: Session, job: Job, delivery: Delivery) ->
     destination = _destinations(node, job).get(delivery.destination)
     if destination and not destination.releases(signed=is_signed):
         return causes.NOT_RELEASED()
+    if destination and not is_signed and _shows_too_much(delivery, destination):
+        return causes.NOT_RELEASED()
     if job.from_history and not is_signed:
         return causes.FROM_HISTORY()
     return None
+
+
+def _shows_too_much(draft: Delivery, destination: Destination) -> bool:
+    """Return whether a draft's file was made under another rule than the destination's list of parts."""
+    is_partial_draft = PurePosixPath(draft.file).parent.suffix == destination.draft_suffix
+    return bool(destination.draft_parts) and draft.kind != outbox.SOURCE and not is_partial_draft
 
 
 def _for_unasked_ehrs(node: Node, session: Session, job: Job, results: list[Delivery]) -> list[Delivery]:

@@ -1,5 +1,6 @@
 """What every kind of destination provides."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -97,7 +98,19 @@ class Destination(ABC):
     def releases(self, signed: bool) -> bool:
         """Return whether its settings let it have a revision that is signed, or one that is not."""
         release = self._settings.release
-        return release == "all" or (release == "signed" and signed)
+        return signed if release == "signed" else release != "none"
+
+    @property
+    def draft_parts(self) -> tuple[str, ...]:
+        """The only parts of a draft that it may have. Empty if `release` lists none."""
+        release = self._settings.release
+        return release if isinstance(release, tuple) else ()
+
+    @property
+    def draft_suffix(self) -> str:
+        """What the folder of its partial draft adds to the name of the whole draft's. Empty if it has none."""
+        digest = hashlib.sha256(" ".join(self.draft_parts).encode()).hexdigest()
+        return f".{digest[:8]}" if self.draft_parts else ""
 
     @abstractmethod
     def connect(self) -> AbstractContextManager[Send]:

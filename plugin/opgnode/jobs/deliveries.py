@@ -13,7 +13,7 @@ from opgnode.delivery.destinations import destinations
 from opgnode.errors import OperatorError
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
-from opgnode.jobs.rendering import note_rewritten, rewrite
+from opgnode.jobs.rendering import note_rewritten, rewrite, rewrite_partial_drafts
 from opgnode.patients.identity import Assignment, assign, identify, lock_studies_with_same_id
 from opgnode.patients.studies import save_study, study_of
 from opgnode.pipeline.results import RENDERINGS
@@ -34,7 +34,8 @@ def queue_revision(node: Node, session: Session, job: Job, header: Dataset, repo
     notes = Notices(node, job_record(node.ledger, job.id), report, header, output).for_replaced_draft()
     if notes:
         seal_folder(output)
-    outbox.add(node.ledger, session, job, routing.plan_deliveries(node, job, output) + notes)
+    plan = routing.plan_deliveries(node, job, output, signed=report.review is not None)
+    outbox.add(node.ledger, session, job, plan + notes)
     gate.enforce(node, session, job)
 
 
@@ -53,9 +54,12 @@ def resend(node: Node, session: Session, job: Job, assignment: Assignment | None
         _assign_patient(node, session, record, assignment)
     if assignment and assignment.patient_id:
         rewritten = routing.wanted_objects(node, job)
-    _record_patient(node, session, job, stored_header(node, record), load_report(output))
+    report = load_report(output)
+    _record_patient(node, session, job, stored_header(node, record), report)
     rewrite(node, record, output, rewritten)
-    plan = routing.plan_deliveries(node, job, output)
+    if not report.review:
+        rewrite_partial_drafts(node, record, output, rewritten)
+    plan = routing.plan_deliveries(node, job, output, signed=report.review is not None)
     # A further destination's file must be as it was sealed, whatever its digest is now.
     sealed = {one.file: one.sha256 for one in record.deliveries if one.sha256 and one.kind not in rewritten}
     for planned in plan:
@@ -131,6 +135,9 @@ def _follow_plan(node: Node, session: Session, job: Job, plan: list[Delivery]) -
     deliveries = list(session.scalars(unsent.order_by(Delivery.id)))
     for delivery in deliveries:
         planned = planned_by_key.get((delivery.destination, delivery.kind))
+        if planned and planned.file != delivery.file:  # `release` has changed, to or from a partial draft
+            delivery.file = planned.file
+            note_rewritten(node, job, delivery)
         if planned and planned.reasons:
             outbox.hold(delivery, *planned.reasons)
         elif planned:

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from pydicom import Dataset
@@ -15,7 +16,7 @@ from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
 from opgnode.patients.identity import as_assigned, claimed_key
 from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.results import RENDERINGS, ResultInputs, letterhead_of
+from opgnode.pipeline.results import RENDERINGS, REPORT_FILE, ResultInputs, letterhead_of, write_results
 from opgnode.storage.images import stored_header
 from opgnode.storage.ledger import jobs, outbox
 from opgnode.storage.ledger.queries import JobRecord, job_record
@@ -24,6 +25,7 @@ from opgnode.storage.node import Node
 from opgnode.storage.results import find_radiograph, load_report, sealed_outputs
 from opgnode.storage.spool import replace_file, seal_folder
 from opgnode_reporting import Report
+from opgnode_reporting.partial import partial_draft
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +49,31 @@ def result_inputs(
     )
 
 
+def write_partial_drafts(node: Node, job: Job, output: Path, inputs: ResultInputs) -> None:
+    """Write and sync each partial draft that the job's destinations want, beside the draft in `output`."""
+    for folder, parts in routing.partial_drafts(node, job, output).items():
+        folder.mkdir(0o700)
+        write_results(folder, _citing_alike(replace(inputs, report=partial_draft(inputs.report, parts)), folder))
+        seal_folder(folder)
+
+
+def rewrite_partial_drafts(node: Node, record: JobRecord, output: Path, kinds: Collection[str]) -> None:
+    """Write these kinds again for each partial draft of the sealed draft in `output`, and any that it lacks."""
+    for folder, parts in routing.partial_drafts(node, record.job, output).items():
+        folder.mkdir(0o700, exist_ok=True)
+        if not (folder / REPORT_FILE).exists():
+            replace_file(folder / REPORT_FILE, partial_draft(load_report(output), parts).model_dump_json())
+        wanted = routing.wanted_objects(node, record.job)
+        lacking = [kind for kind in wanted if not (folder / RENDERINGS[kind].file).exists()]
+        rewrite(node, record, folder, {*kinds, *lacking})
+        seal_folder(folder)
+
+
+def _citing_alike(inputs: ResultInputs, folder: Path) -> ResultInputs:
+    """Return the inputs for a folder. A partial draft cites only partial drafts, which show no more than it does."""
+    return replace(inputs, earlier_outputs=[earlier.with_suffix(folder.suffix) for earlier in inputs.earlier_outputs])
+
+
 def rewrite(node: Node, record: JobRecord, output: Path, kinds: Collection[str]) -> None:
     """Write these kinds into the sealed folder `output`, under new UIDs. What needs pixels that are gone is left out.
 
@@ -55,7 +82,7 @@ def rewrite(node: Node, record: JobRecord, output: Path, kinds: Collection[str])
     report = load_report(output)
     shows_pixels = report.review or any(RENDERINGS[kind].shows_pixels for kind in kinds)
     radiograph = find_radiograph(node, record) if shows_pixels else None  # it is slow to decode
-    inputs = result_inputs(node, record, report, stored_header(node, record), radiograph)
+    inputs = _citing_alike(result_inputs(node, record, report, stored_header(node, record), radiograph), output)
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".") as scratch:
         for kind in kinds:
             rendering = RENDERINGS[kind]

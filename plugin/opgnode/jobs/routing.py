@@ -36,19 +36,26 @@ def wanted_objects(node: Node, job: Job) -> list[str]:
     return [kind for destination in destinations_for(node, job).values() for kind in destination.kinds]
 
 
-def plan_deliveries(node: Node, job: Job, output: Path) -> list[Delivery]:
-    """Return the deliveries of the results in the folder `output`.
+def partial_drafts(node: Node, job: Job, output: Path) -> dict[Path, tuple[str, ...]]:
+    """Return the folder of each partial draft that belongs beside the draft in `output`, with its parts."""
+    destinations = destinations_for(node, job).values()
+    return {output.with_suffix(one.draft_suffix): one.draft_parts for one in destinations if one.draft_parts}
+
+
+def plan_deliveries(node: Node, job: Job, output: Path, *, signed: bool) -> list[Delivery]:
+    """Return the deliveries of the results in the folder `output`, or of a partial draft beside it.
 
     What could not be made for lack of pixels is left out. If that leaves a destination with nothing, its deliveries
     are held instead, so that it does not miss an amendment unnoticed.
     """
     plan = []
     for name, destination in destinations_for(node, job).items():
-        made = [kind for kind in destination.kinds if not _lacked_pixels(kind, output)]
+        folder = output if signed else output.with_suffix(destination.draft_suffix)
+        made = [kind for kind in destination.kinds if not _lacked_pixels(kind, folder)]
         if destination.gets_source and job.has_pixels and not (job.archived and destination.is_archive):
             plan.append(Delivery(destination=name, kind=SOURCE, file=spool.SOURCE))
         for kind in made or destination.kinds:
-            delivery = planned_delivery(name, kind, output / RENDERINGS[kind].file)
+            delivery = planned_delivery(name, kind, folder / RENDERINGS[kind].file)
             delivery.withdrawal_kind = destination.withdrawal_kind
             if not made:
                 hold(delivery, causes.IMAGE_PURGED())

@@ -4,7 +4,7 @@ from opgnode import causes
 from opgnode.delivery import gate
 from opgnode.jobs import routing
 from opgnode.jobs.deliveries import queue_revision
-from opgnode.jobs.rendering import result_inputs
+from opgnode.jobs.rendering import result_inputs, write_partial_drafts
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.storage import images
 from opgnode.storage.ledger.lifecycle import JobEvent
@@ -26,6 +26,8 @@ def seal(attempt: Attempt) -> None:
         attempt.carry_over(EVIDENCE_FILE)
     inputs = result_inputs(node, record, report, header, radiograph)
     attempt.pipeline.write(attempt.folder, inputs)
+    if not report.review:
+        write_partial_drafts(node, attempt.job, attempt.folder, inputs)
 
     notes = list(report.warning_reasons)
     if radiograph is None:
@@ -50,5 +52,5 @@ def _radiograph(attempt: Attempt, record: JobRecord) -> Radiograph | None:
 
 def _remove_earlier_attempts(attempt: Attempt) -> None:
     for folder in attempt.folder.parent.glob(f"r{attempt.job.revision}-*"):
-        if folder != attempt.folder:
+        if folder.stem != attempt.folder.name:  # a partial draft has a suffix
             remove(folder)
