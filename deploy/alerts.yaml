@@ -34,3 +34,8 @@ groups:
         expr: opgnode_disk_low == 1
         labels: { severity: warning }
         annotations: { summary: "The disk of {{ $labels.instance }} will soon be too full for images" }
+      - alert: OpgnodeWebhookFails
+        expr: opgnode_webhook_owed > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations: { summary: "An urgent finding is unsigned, and the webhook does not take the call" }

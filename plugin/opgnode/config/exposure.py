@@ -40,6 +40,8 @@ def check_destinations(settings: Settings) -> None:
     for site_name, site in settings.all_sites.items():
         for name, destination in site.destinations.items():
             _check_urls(settings, f"the destination {name} of the site {site_name}", destination.urls)
+    if webhook := settings.urgent_webhook:
+        _check_urls(settings, "the webhook", [webhook.url, *webhook.token_urls])
 
 
 def check_models(settings: Settings) -> None:

@@ -33,6 +33,7 @@ from opgnode.config.values import (
     OrganisationName,
     Port,
 )
+from opgnode.config.webhook import UrgentWebhook
 from opgnode.errors import OperatorError
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.peer import Peer
@@ -225,6 +226,7 @@ class Settings(Site):
     limits: Annotated[Limits, AfterValidator(_positive)] = Limits()
     vlm: Vlm = Vlm()
     console: Console = Console()
+    urgent_webhook: UrgentWebhook | None = None
     retention: Retention = Retention()
     sites: dict[Name, NamedSite] = Field(default_factory=dict)
 

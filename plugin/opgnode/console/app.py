@@ -15,6 +15,7 @@ from opgnode.console import (
     agreement,
     downloads,
     findings,
+    follow_ups,
     job_actions,
     login,
     patients,
@@ -83,6 +84,7 @@ def api_app() -> FastAPI:
         patients,
         agreement,
         findings,
+        follow_ups,
     ):
         app.include_router(module.router, prefix="/api")
     return app

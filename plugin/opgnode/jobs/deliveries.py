@@ -1,6 +1,7 @@
 """Put a sealed revision into the outbox, and bring its deliveries in line with today's settings later."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydicom import Dataset
@@ -14,13 +15,13 @@ from opgnode.errors import OperatorError
 from opgnode.jobs import routing
 from opgnode.jobs.notices import Notices
 from opgnode.jobs.rendering import note_rewritten, rewrite, rewrite_partial_drafts
-from opgnode.patients.identity import Assignment, assign, identify, lock_studies_with_same_id
+from opgnode.patients.identity import Assignment, assign, identify, lock_studies_with_same_id, studies_of_same_patient
 from opgnode.patients.studies import save_study, study_of
 from opgnode.pipeline.results import RENDERINGS
 from opgnode.storage.images import stored_header
-from opgnode.storage.ledger import findings, outbox
+from opgnode.storage.ledger import findings, follow_ups, outbox
 from opgnode.storage.ledger.queries import JobRecord, job_record
-from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job
+from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job, Study
 from opgnode.storage.node import Node
 from opgnode.storage.results import load_report
 from opgnode.storage.spool import seal_folder
@@ -87,9 +88,17 @@ def _record_patient(node: Node, session: Session, job: Job, header: Dataset, rep
     study = study_of(node, job, header, identity.key, report)
     save_study(session, study, header, job.file_name)
     findings.index(session, job, study.taken_on, report)
+    earlier = studies_of_same_patient(node, job, study)
+    follow_ups.note_radiograph(session, job, [one.job_id for one in earlier if _is_on_an_earlier_day(one, study)])
     if identity.doubt or not job.doubted_by:
         job.doubt = None if job.uploaded else identity.doubt
         job.doubted_by = None
+
+
+def _is_on_an_earlier_day(one: Study, other: Study) -> bool:
+    """Return whether one study is surely of an earlier day. An undated one was taken by the day of its arrival."""
+    day = one.taken_on or datetime.fromtimestamp(one.taken_at, UTC).date().isoformat()
+    return day < other.taken_on
 
 
 def _assign_patient(node: Node, session: Session, record: JobRecord, assignment: Assignment) -> None:

@@ -11,7 +11,7 @@ from opgnode import causes
 from opgnode.access import audit
 from opgnode.access.audit import Principal
 from opgnode.errors import OperatorError
-from opgnode.storage.ledger import jobs, lifecycle, outbox
+from opgnode.storage.ledger import follow_ups, jobs, lifecycle, outbox
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.lineage import with_earlier_jobs
 from opgnode.storage.ledger.queries import JobRecord
@@ -21,6 +21,7 @@ from opgnode.storage.ledger.schema import (
     Delivery,
     Draft,
     Event,
+    FollowUp,
     Image,
     Job,
     Revision,
@@ -73,6 +74,7 @@ def erase_expired(node: Node) -> None:
         return
     expired = select(Job.id).where(Job.state.in_([State.PURGED, State.SKIPPED]), ~Job.has_pixels)
     expired = expired.where(Job.updated_at <= node.ledger.now() - days * _DAY_S, Job.attention == Attention.NONE.value)
+    expired = expired.where(Job.id.not_in(select(FollowUp.job_id).where(follow_ups.IS_OPEN)))
     erased = [job_id for job_id in node.ledger.all(expired) if _expire(node, job_id, expired)]
     if erased or not is_scrubbed:
         node.ledger.scrub()
@@ -119,7 +121,7 @@ def forget(node: Node, session: Session, job: Job) -> None:
     folder = node.spool.folder(job.folder)
     if folder.exists():
         shutil.rmtree(folder)
-    for table in (Study, SearchWord, Draft, Image, Revision, Signature):
+    for table in (Study, SearchWord, FollowUp, Draft, Image, Revision, Signature):
         session.execute(delete(table).where(table.job_id == job.id))
     session.execute(delete(Delivery).where(Delivery.job_id == job.id, Delivery.sent_at.is_(None)))
     quoting_a_user = update(Event).where(Event.job_id == job.id, Event.redacted_action.is_not(None))

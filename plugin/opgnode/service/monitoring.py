@@ -12,6 +12,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from opgnode.delivery.destinations import destinations
+from opgnode.jobs import urgent
 from opgnode.jobs.retention import disk_outlook
 from opgnode.storage.ledger.database import LedgerUnavailable
 from opgnode.storage.ledger.outbox import OPEN
@@ -63,6 +64,9 @@ class _NodeCollector(Collector):
         yield _labelled("opgnode_destination_up", "0 while its deliveries fail", ["destination"], is_up)
         yield _labelled("opgnode_healthy", "1 where the part works", ["part"], self.check_health())
         yield GaugeMetricFamily("opgnode_oldest_unread_seconds", "Longest wait for a worker", counts.oldest_unread_s)
+        if webhook := self.node.settings.urgent_webhook:
+            owed = urgent.count_owed(self.node, webhook)
+            yield GaugeMetricFamily("opgnode_webhook_owed", "Urgent jobs of which the webhook is yet to be told", owed)
         disk = disk_outlook(self.node)
         yield GaugeMetricFamily("opgnode_free_disk_bytes", "Free space of the spool", disk.free_mb * MB)
         yield GaugeMetricFamily("opgnode_disk_low", "1 if it is time to make room", disk.low)

@@ -9,7 +9,7 @@ from functools import partial
 from opgnode.intake.backfill import archive_route, catch_up
 from opgnode.intake.folder import WatchedFolder
 from opgnode.intake.submit import Intake
-from opgnode.jobs import erasure, retention
+from opgnode.jobs import erasure, retention, urgent
 from opgnode.storage.ledger import clock
 from opgnode.storage.node import Node
 
@@ -69,12 +69,14 @@ def folder_pollers(node: Node, intake: Intake) -> list[Poller]:
 
 
 def upkeep_pollers(node: Node) -> list[Poller]:
-    """Return the pollers for the disk, and for each site's `catch_up_days`. Raises OperatorError if it has no PACS."""
+    """Return the pollers for the disk, the webhook and `catch_up_days`. Raises OperatorError if that has no PACS."""
     pollers = [
         Poller(partial(_tidy, node), "not tidied", pause_s=30),
         Poller(partial(_purge, node), "not purged", pause_s=30, retry_s=600),
         Poller(partial(_warn_of_low_disk, node), "disk not measured", pause_s=3600),
     ]
+    if webhook := node.settings.urgent_webhook:
+        pollers.append(Poller(partial(urgent.call_webhook, node, webhook), "webhook not called", pause_s=30))
     for name, site in node.settings.all_sites.items():
         if site.catch_up_days:
             archive_route(node.settings, name, None)

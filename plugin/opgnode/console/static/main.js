@@ -5,6 +5,7 @@ import { showAgreementPage } from "./agreement.js";
 import { ApiError, UNAUTHORIZED, get, post, repeat, setPageUser } from "./api.js";
 import { create, find, h, render } from "./dom.js";
 import { showFindingsPage } from "./findings.js";
+import { showFollowUpPage } from "./follow-up.js";
 import { loadLanguage, t, toTranslate } from "./language.js";
 import { showLoginPage } from "./login.js";
 import { showStudyPage } from "./study/page.js";
@@ -17,6 +18,7 @@ import { resetWorklist, showWorklistPage } from "./worklist.js";
 
 /** The pages that the top bar offers everybody, besides the worklist. */
 const PAGES = [
+  { hash: "#follow-up", title: toTranslate("Follow-up"), show: showFollowUpPage },
   { hash: "#findings", title: toTranslate("Findings"), show: showFindingsPage },
   { hash: "#agreement", title: toTranslate("Agreement"), show: showAgreementPage },
 ];

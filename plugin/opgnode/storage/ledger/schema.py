@@ -1,5 +1,6 @@
 """The ledger's tables. Times are seconds since the epoch; `due_at` is null where nothing is left to do."""
 
+from datetime import date
 from enum import IntEnum, StrEnum
 from typing import Any
 
@@ -172,6 +173,8 @@ class Job(Base):
     """A restore may have lost its signature, amendment or withdrawal. No result leaves until a person has checked."""
     restored_revision: Mapped[int | None]
     """Its revision in the backup that it was restored from. A destination may have got a later one since."""
+    webhook_called_at: Mapped[float | None]
+    """When the webhook was told that its urgent finding is unsigned."""
     received_at: Mapped[float]
     updated_at: Mapped[float]
 
@@ -273,6 +276,22 @@ class IndexedFinding(Base):
     trusted: Mapped[bool]
     site: Mapped[str]
     taken_on: Mapped[str]
+
+
+class FollowUp(Base):
+    """One line of a signed report's recommendations, with the day by which it is due."""
+
+    __tablename__ = "follow_ups"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    revision: Mapped[int]
+    recommendation: Mapped[str]
+    due_on: Mapped[date]
+    closed: Mapped[bool] = mapped_column(default=False)
+    """By a person."""
+    next_job_id: Mapped[int | None] = mapped_column(index=True)
+    """The job of the patient's next radiograph."""
 
 
 class Draft(Base):
