@@ -166,12 +166,12 @@ def _only_possible(facts: Facts) -> Iterator[str]:
 
 
 def _unsupported(words: list[Word], report: Report) -> Iterator[str]:
-    """Object to a sentence that was not understood, unless each of its findings is on each of its teeth."""
+    """Object to an unclear sentence about a finding or a place, unless each of its findings is on each of its teeth."""
     teeth = list(teeth_in(words, "fdi").values())
     topics = [word.topic for word in _findings(words) if word.topic]
     places = tuple(frozenset({tooth}) for tooth in teeth)
     queries = [Query(Form.YES_OR_NO, topic, places=places, across=Quantifier.ALL) for topic in topics if teeth]
     is_borne_out = bool(queries) and all(Facts(report, query).verdict() is Truth.YES for query in queries)
-    is_foreign = 2 * len(names_of(words, Role.UNKNOWN)) > len(words)
-    if (topics and (not is_borne_out or names_of(words, Role.NOT, Role.FREE, Role.SIDE))) or (teeth and is_foreign):
+    is_harmless = is_borne_out and not names_of(words, Role.NOT, Role.FREE, Role.SIDE)
+    if names_of(words, Role.TOPIC, *PLACES) and not is_harmless:
         yield "it speaks of a finding or a tooth in words that cannot be checked"

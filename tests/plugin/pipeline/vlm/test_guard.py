@@ -129,6 +129,9 @@ def test_a_denial_of_what_was_not_ruled_out_is_stopped(report, text):
         "No hay caries.",
         "La dent 37 est cariée.",
         "Tooth 37 has rampant caries.",
+        "Zahn 26 zeigt ein Odontom.",
+        "Das Gebiss ist vollständig saniert.",
+        "Hay un ameloblastoma en la mandíbula.",
     ],
 )
 def test_a_false_sentence_is_dropped_in_any_language_even_if_it_is_not_understood(text):
