@@ -68,7 +68,8 @@ KIND_TABLE = (
          labels=("caries",), lesion_labels=("caries_lesion",), has_surfaces=True, export_as=("caries",),
          advice="Examine clinically, with bitewings where needed ({places}).", patient_words="Tooth decay",
          advice_beside=(("root_remnant", ""), ("impacted", _BURIED), ("unerupted", _BURIED)),
-         synonyms=_CARIES, question_words="holes?|rott(en|ing)|(tooth )?decay(ed|ing)?",
+         synonyms=_CARIES, question_words="holes?|rott(en|ing)|(tooth )?decay(ed|ing)?"
+         "|(recurrent|secondary) (caries|decay)",
          grades=(
              Grade("early", "Early caries", priority=_NOTE, synonyms=f"early {_CARIES}",
                    question_words="(initial|incipient|small) (caries|decay|cavit(y|ies))"),
@@ -87,7 +88,10 @@ KIND_TABLE = (
          ),
          patient_words="A dark area at the tip of a root, which often means inflammation", synonyms=_APICAL,
          question_words="parls?|abscess(es)?|granulomas?|infect(ions?|ed)|radicular cysts?|(peri)?apical"
-         "( (periodontitis|patholog(y|ies)|pathosis|lucenc(y|ies)|areas?|disease|infections?|inflammation|changes))?",
+         "( (periodontitis|patholog(y|ies)|pathosis|lucenc(y|ies)|areas?|disease|infections?|inflammation|changes))?"
+         "|pa (lesions?|radiolucenc(y|ies)|areas?|pathology)|paps?|apical (rarefaction|shadows?)|(peri)?apically"
+         "|(lesion|radiolucency|lucency|infection|shadow)s? at the (apex|root tip)"
+         "|(area|something|anything) at the (apex|root tip)",
          grades=tuple(
              Grade(f"pai_{score}", f"Periapical lesion, PAI {score}", lesion_labels=(f"pai_{score}_lesion",),
                    synonyms=f"({_APICAL},? )?pai {score}")
@@ -97,12 +101,17 @@ KIND_TABLE = (
          labels=("root_remnant",), export_as=("root_remnant",), groups=(_STATUS,),
          advice="Decide whether to remove the root remnant ({places}).",
          patient_words="A piece of root left in the jaw", synonyms="root remnants?|(retained|residual) roots?",
-         question_words="(root )?stumps?|(leftover|remaining|broken) roots?|root (fragments?|rests?|pieces?)"),
+         question_words="(root )?stumps?|(leftover|remaining|broken) roots?|root (fragments?|rests?|pieces?)"
+         "|roots? (remains|left behind|only)|(just|only) (a |the )?roots?$"),
     Kind("bone_loss", "", "Bone loss", _NOTE, _ORANGE, "L", snomed=("109706009", "Alveolar bone loss"),
          places=(TEETH, PERIODONTIUM), also_on=("implant",), section="periodontium",
          advice="Examine the periodontium, with probing depths.", patient_words=_LESS_BONE,
          synonyms="(alveolar |periodontal )?bone loss",
-         question_words="gum disease|periodont(itis|al disease)|perio|bone (resorption|recession|levels?)",
+         question_words="gum disease|periodont(itis|al disease)|perio|bone (resorption|recession|levels?)"
+         "|periodontally (involved|affected|compromised)|loss of (bone|support)|lost (any )?bone"
+         "|bone (defects?|destruction)|boneloss"
+         "|(reduced|low|lowered|reduction in|loss of) (alveolar |crestal )?(bone )(height|levels?|support)"
+         "|(?<=the )(?<!in the )bone(?= (around|at|on|like|look))",
          grades=(
              Grade("mild", "Mild bone loss", labels=("bone_loss_mild",), synonyms="mild (alveolar )?bone loss"),
              Grade("moderate", "Moderate bone loss", labels=("bone_loss",), export_as=("bone_loss",),
@@ -134,31 +143,34 @@ KIND_TABLE = (
     Kind("status", "missing", "Not seen", _NOTE, _GREY, "X", snomed=("234948008", "Tooth absent"), hedge=_POSSIBLY,
          groups=(_STATUS,), patient_words="Teeth that are not there", synonyms=r"missing( \(not seen)?",
          question_words="absent|lost|gone|extracted|extractions?|removed|pulled|gaps?|not seen|miss"
-         "|edentulous( (spaces?|areas?))?"),
+         "|edentulous( (spaces?|areas?))?|come out|taken out|extrd?|xla|empty (sites?|spaces?)|lose"),
     Kind("status", "implant", "Implant", _TREATMENT, _VIOLET, "I", snomed=("468993001", "Dental implant system"),
          also_on=("implant",), labels=("implant",), export_as=("implant",), groups=(_STATUS,),
-         patient_words="An implant: an artificial root"),
+         patient_words="An implant: an artificial root", question_words="(implant )?fixtures?|peri ?implant"),
     Kind("prosthesis", "fixed_bridge", "Fixed bridge", _TREATMENT, _CYAN, binding=Binding.SPAN, derived=True,
          synonyms="(fixed )?bridges?", question_words="bridgework|fpds?|fixed partial dentures?"),
     Kind("status", "pontic", "Pontic", _TREATMENT, _CYAN, "P", also_on=("pontic",), labels=("pontic",),
-         export_as=("pontic",), groups=(_STATUS,), patient_words="A false tooth in a bridge"),
+         export_as=("pontic",), groups=(_STATUS,), patient_words="A false tooth in a bridge",
+         question_words="(bridge )?pontics?|dummy (tooth|teeth)"),
     Kind("restoration", "bridge", "Bridge retainer", _TREATMENT, _CYAN, "B", also_on=("implant",), is_a="crown",
          labels=("bridge",), groups=(_RESTORATION,), short_words="Retainer",
-         patient_words="A crown that holds a bridge", question_words="abutments?"),
+         patient_words="A crown that holds a bridge", question_words="abutments?|retainers?(?= (of|for) the bridge)"
+         "|(hold|support|carr(y|ie)|anchor)(s|ing)? (up )?the bridge|bridge abutments?"),
     Kind("restoration", "crown", "Crown", _TREATMENT, _CYAN, "K", snomed=("278552004", "Dental crown present"),
          also_on=("implant",), labels=("crown",), export_as=("crown",), groups=(_RESTORATION,),
-         patient_words="A crown", synonyms="crown(s|ed)?", question_words="caps?|capped"),
+         patient_words="A crown", synonyms="crown(s|ed)?", question_words="caps?|capped|crownwork"),
     Kind("endodontic", "root_canal_filling", "Root canal filling", _TREATMENT, _GREEN, "R",
          labels=("root_canal_filling",), export_as=("root_canal_filling",), groups=(_ENDODONTIC,),
          short_words="Root filling", patient_words="A root canal treatment",
          synonyms="root[ -](canal[ -])?(fillings?|filled|treatments?|treated)",
          question_words="rcts?|rcfs?|root canals?( therapy| work)?|endo|endodontic(ally)?( treat(ed|ments?))?"
-         "|obturat(ed|ions?)"),
+         "|obturat(ed|ions?)|root (canal )?obturation|gutta percha|endos|root canall?ed"),
     Kind("endodontic", "post", "Post", _TREATMENT, _LIME, "S", labels=("post",), export_as=("post",),
-         groups=(_ENDODONTIC,), patient_words="A post inside a root", question_words="posts? and cores?|dowels?"),
+         groups=(_ENDODONTIC,), patient_words="A post inside a root", question_words="posts? and cores?|dowels?"
+         "|post cores?|(root|core) posts?"),
     Kind("restoration", "filling", "Filling", _TREATMENT, _BLUE, "F",
          snomed=("109727004", "Dental restoration present"), labels=("filling",), export_as=("filling",),
-         has_surfaces=True, groups=(_RESTORATION,), patient_words="A filling", synonyms="fillings?|filled",
+         has_surfaces=True, groups=(_RESTORATION,), patient_words="A filling", synonyms="fillings?|filled|filings?",
          question_words="amalgams?|composites?|inlays?|onlays?"),
 
     _in_sinus("mucosal_change", "Mucosal change", _NOTE, _ORANGE,

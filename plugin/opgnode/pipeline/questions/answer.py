@@ -8,7 +8,7 @@ from opgnode.pipeline.questions import telling
 from opgnode.pipeline.questions.choices import choose
 from opgnode.pipeline.questions.facts import Facts, Truth
 from opgnode.pipeline.questions.lexicon import best_reading, names_of
-from opgnode.pipeline.questions.query import Form, Quantifier, Query, joined
+from opgnode.pipeline.questions.query import Form, Joined, Quantifier, Query, joined
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.questions.understanding import query_of, understand
 from opgnode.pipeline.questions.words import PLACES, Role
@@ -80,6 +80,8 @@ def answer_to(query: Query, report: Report, earlier: Report | None = None) -> An
     # After "is there no caries", either word could be taken for the other.
     is_polar = query.form is Form.YES_OR_NO and query.quantifier is not Quantifier.NONE
     verdict = _VERDICTS.get(facts.verdict()) if is_polar else None
+    if verdict == "yes" and isinstance(query.claim, Joined) and query.claim.link == "or" and len(query.locations) == 1:
+        verdict = None  # "is 46 missing or a pontic" asks which
     text = "\n".join(telling.lines(facts))
     text = f"{wording.say(_OPENINGS[verdict])} {text}" if verdict else text
     return Answer(text, text, None, notes, (), understood, tuple(_locations(facts)), verdict)

@@ -50,13 +50,16 @@ class Facts:
         self, report: Report, query: Query, earlier: Report | None = None, *, unknown_words: Iterable[str] = ()
     ) -> None:
         self.report = report
-        self.query = query
         self.findings = with_bridges(report).findings  # a report that was stored without IDs has only their parts
         self._at: dict[str, list[Finding]] = defaultdict(list)
         for finding in self.findings:
             for location in finding.locations:
                 self._at[location].append(finding)
-        self._earlier = Facts(earlier, replace(query, time=Time.NOW)) if earlier and report.comparison else None
+        left_out = {one for topic in topics_in(query.excluding) for one in query.locations if self.found(topic, one)}
+        self.query = query = replace(query, places=tuple(place - left_out for place in query.places))
+        is_compared = report.comparison and (query.form is Form.CHANGES or query.times - {Time.NOW})
+        alone = earlier.model_copy(update={"comparison": None}) if earlier and is_compared else None
+        self.earlier = Facts(alone, replace(query, excluding=None)) if alone else None
         self._seen = {str(tooth.fdi): tooth.kind for tooth in report.teeth}
         self._unbound = {TERM_OF_LABEL.get(item.label) for item in report.unbound}
         self.quotes = self._quotes([word[: _STEM_LETTERS + 2] for word in unknown_words if len(word) >= _STEM_LETTERS])
@@ -68,14 +71,18 @@ class Facts:
 
     def found(self, topic: Topic, location: str) -> list[Finding]:
         """Return the findings of a topic at a location."""
-        return [finding for finding in self._at[location] if finding.term in topic.terms]
+        return [finding for finding in self._at[location] if topic.covers(finding)]
+
+    def is_on_teeth(self, topic: Topic) -> bool:
+        """Return whether any finding of a topic names its tooth."""
+        return any(is_tooth(one.location) for one in self.findings if topic.covers(one))
 
     def is_possible(self, location: str) -> bool:
         """Return whether a match rests on a finding that is only possible, or on a difference that is not clear."""
-        if self.query.time is Time.NEW and all(change.location != location for change in self.changes):
+        if Time.NEW in self.query.times and all(change.location != location for change in self.changes):
             return True
-        source = self._earlier if self._earlier and self.query.time is Time.BEFORE else self
-        found = [source.found(topic, location) for topic in self.query.topics]
+        topics = topics_in(self.query.condition)
+        found = [((one.time is Time.BEFORE and self.earlier) or self).found(one, location) for one in topics]
         is_hedged = any(findings and all(one.possible for one in findings) for findings in found)
         return is_hedged and self.truth(self.query.condition, location) is Truth.LIKELY
 
@@ -94,13 +101,13 @@ class Facts:
         return [location for location in self.locations if self.truth(condition, location) > Truth.UNKNOWN]
 
     def truth(self, condition: Condition | None, location: str) -> Truth:
-        """Return how far a condition is true of a location, at the query's time."""
+        """Return how far a condition is true of a location."""
         if condition is None:
             return Truth.YES
         if isinstance(condition, Joined):
             truths = [self.truth(part, location) for part in condition.parts]
             return min(truths) if condition.link == "and" else max(truths)
-        truth = self._at_time(condition, location) if condition.terms else self._presence(location)
+        truth = self._at_time(condition, location)
         if condition.asked_as and not (condition.is_about_presence and truth is Truth.NO):
             truth = _unsure(truth)
         return Truth(-truth) if condition.negated else truth
@@ -122,6 +129,8 @@ class Facts:
         if not truths:
             return Truth.UNKNOWN
         some = max(truths.values())
+        if len(place) == 1 and self.truth(query.among, *place) < Truth.UNKNOWN < self.truth(query.claim, *place):
+            return Truth.UNKNOWN  # "does the crowned 36 have caries", when it has caries and no crown
         if quantifier in (Quantifier.ANY, Quantifier.NONE):
             return some if quantifier is Quantifier.ANY else Truth(-some)
         if quantifier is Quantifier.ONLY:
@@ -151,8 +160,8 @@ class Facts:
 
     def _is_meant(self, location: str) -> bool:
         """Return whether a question can be about a location. "All molars" are those that the patient has."""
-        if self._earlier and self.query.time is Time.BEFORE:
-            return location in self._earlier.locations
+        if self.earlier and Time.BEFORE in self.query.times:
+            return location in self.earlier.locations
         topics = self.query.topics
         terms = [term for topic in topics for term in topic.terms if term.can_be_at(location)]
         if not is_tooth(location):
@@ -170,31 +179,25 @@ class Facts:
         if any(topic.is_about_presence for topic in topics):
             is_primary_asked = all(is_tooth(one) and Tooth(one).primary for one in self.query.locations)
             return bool(host) or is_named or is_primary_asked or not Tooth(location).primary
-        in_doubt = [one.location for one in (*self.report.uncertain, *self.report.not_assessed)]
+        in_doubt = [one.location for one in self.report.uncertain] + [one.location for one in self.report.not_assessed]
         changed = [change.location for change in self.changes]
-        return bool(terms) and (host == "tooth" or location in (*in_doubt, *(changed if self.query.time.value else ())))
+        return bool(terms) and (
+            host == "tooth" or location in (*in_doubt, *(changed if self.query.times & {Time.BEFORE, Time.NEW} else ()))
+        )
 
-    def _presence(self, location: str) -> Truth:
-        if self._earlier and self.query.time is Time.BEFORE and not self._is_rejected((MISSING,), location):
-            return self._earlier._presence(location)
-        host = self._seen.get(location)
-        if self.query.time is not Time.BEFORE and (host or Tooth(location).primary):
-            now = Truth.YES if host == "tooth" else Truth.NO if host else self._silence
-            return _unsure(now) if self.query.time is Time.UNSAID and self._changes((MISSING,), location) else now
-        return Truth(-self._at_time(Topic.of(MISSING), location))
-
-    def _changes(self, terms: Collection[Term], location: str) -> dict[str, Term]:
+    def _changes(self, topic: Topic, location: str) -> dict[str, Term]:
+        terms = topic.terms or (MISSING,)
         return {one.kind: one.term for one in self.changes if one.location == location and one.term in terms}
 
     def _at_time(self, topic: Topic, location: str) -> Truth:
-        """Return how far a topic is true at the query's time. Only a listed change is surely new."""
+        """Return how far a topic is true at its time. Only a listed change is surely new."""
+        if topic.time is Time.BEFORE:
+            return self._before(topic, location)
         now = self._now(topic, location)
-        changes = self._changes(topic.terms, location)
-        if self.query.time in (Time.NOW, Time.UNSAID):
-            return _unsure(now) if changes and self.query.time is Time.UNSAID else now
+        changes = self._changes(topic, location)
+        if topic.time is not Time.NEW:
+            return _unsure(now) if changes and topic.time is Time.UNSAID else now
         before = self._before(topic, location)
-        if self.query.time is Time.BEFORE:
-            return before
         if "new" in changes and before < Truth.LIKELY:
             return now
         return min(now, Truth(-before), Truth.LIKELY) if self.report.comparison else Truth.UNKNOWN
@@ -202,11 +205,13 @@ class Facts:
     def _before(self, topic: Topic, location: str) -> Truth:
         """Ask the earlier report. Without it, only the listed changes tell anything."""
         comparison = self.report.comparison
-        if comparison is None or self._is_rejected(topic.terms, location):
+        if comparison is None or self._is_rejected(topic.terms or (MISSING,), location):
             return Truth.UNKNOWN
-        if self._earlier:
-            return self._earlier._now(topic, location)
-        changes = self._changes(topic.terms, location)
+        if self.earlier:
+            return self.earlier._now(topic, location)
+        if not topic.terms:
+            return Truth(-self._before(Topic.of(MISSING), location))
+        changes = self._changes(topic, location)
         sure = Truth.YES if comparison.reviewed or topic.is_about_presence else Truth.LIKELY
         if "gone" in changes:
             return sure
@@ -219,8 +224,15 @@ class Facts:
         rejected = self.report.review.rejected_changes if self.report.review else ()
         return any((location, term.field, term.value) in rejected for term in terms)
 
+    def _presence(self, location: str) -> Truth:
+        if host := self._seen.get(location):
+            return Truth.YES if host == "tooth" else Truth.NO
+        return self._silence if Tooth(location).primary else Truth(-self._now(Topic.of(MISSING), location))
+
     def _now(self, topic: Topic, location: str) -> Truth:
         report = self.report
+        if not topic.terms:
+            return self._presence(location)
         if found := self.found(topic, location):
             sure = [one for one in found if not one.possible and not one.disputed_by and one.term.hedge]
             is_settled = any(not topic.is_broad or one.term.priority is not Priority.NOTE for one in sure)
@@ -235,8 +247,7 @@ class Facts:
             return Truth.UNLIKELY if any(assessed) else Truth.UNKNOWN
         looked = list(assessed)
         is_around = any(self.found(topic, one) for one in around(location))
-        is_on_teeth = any(is_tooth(one.location) for one in self.findings if one.term in topic.terms)
-        if not any(looked) or (is_around and not is_on_teeth):
+        if not any(looked) or (is_around and not self.is_on_teeth(topic)):
             return Truth.UNKNOWN
         is_ruled_out = all(looked) and not is_around and self._unbound.isdisjoint(topic.terms)
         return self._silence if is_ruled_out else Truth.UNLIKELY

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 
 from opgnode.pipeline.questions.query import Topic, named_topics
 from opgnode.pipeline.questions.words import NARROWER, OFTEN_MISTYPED, OPTIONS, TOOTH, Role, listed_words
@@ -13,10 +13,11 @@ from opgnode_reporting.kinds import Group, Kind
 from opgnode_reporting.vocabulary import TERMS, Term
 from opgnode_reporting.wording import LANGUAGES, Wording
 
-_NEXT_WORD = re.compile(r"""(?:# ?)?\d\w*|#?\w+|(?<=\d)-|(?<=\d )-|[^\s()*"':#-]""")
+_NEXT_WORD = re.compile(r"""(?:# ?)?\d\w*|#?\w+|(?:(?<=\d)|(?<=\d ))-(?= ?(?:#|[ul][lr] ?)?\d)|[^\s()*"':#-]""")
 _IN_EVERY_LANGUAGE = ((TOOTH, Role.NUMBER, ""), ("-", Role.RANGE, ""), ("[,;]", Role.LINK, ","))
 _CUTS = range(4, 16)
 """Where the first part of a compound may end."""
+_PREFIX_LETTERS = 2
 _LEAST_LIKENESS = 0.84
 
 
@@ -57,18 +58,27 @@ def plain(text: str) -> str:
 
 def split(text: str, language: str) -> list[Word]:
     """Split a text into words. A compound of two known words is taken apart, and a few typing errors are put right."""
-    text = plain(text)
-    wording = Wording(language)
-    entries = _entries(wording, tuple(TERMS.values()))
-    words = []
+    return list(_split(plain(text), Wording(language), tuple(TERMS.values())))
+
+
+@lru_cache(len(LANGUAGES))  # one question is read several times
+def _split(text: str, wording: Wording, terms: tuple[Term, ...]) -> list[Word]:
+    entries = _entries(wording, terms)
+    words: list[Word] = []
     position = 0
     while found := _NEXT_WORD.search(text, position):
         word = _word_at(text, found.start(), entries)
         if word is None and (mended := _mended(found[0], entries, wording)):
             text = f"{text[: found.start()]}{mended}{text[found.end() :]}"
             word = _word_at(text, found.start(), entries)
-        words.append(word or Word(Role.UNKNOWN, found[0], found[0]))
-        position = found.start() + len(words[-1].text)
+        word = word or Word(Role.UNKNOWN, found[0], found[0])
+        position = found.start() + len(word.text)
+        if words and word.role is words[-1].role is Role.AMOUNT:  # "three six"
+            first = words.pop()
+            word = Word(Role.NUMBER, f"{first.name}.{word.name}", f"{first.text} {word.text}")
+        elif word.name == "still" and names_of(words, Role.NOT, Role.LINK)[-1:] == ["neither"]:  # "weder ... noch"
+            word = replace(word, role=Role.LINK, name="or")
+        words.append(word)
     narrower = _compiled(wording.say(NARROWER), whole_words=False)
     return [
         replace(word, topic=replace(word.topic, asked_as=word.text))
@@ -98,8 +108,12 @@ def _word_at(text: str, start: int, entries: _Entries) -> Word | None:
 def _mended(unknown: str, entries: _Entries, wording: Wording) -> str:
     """Return the known words that an unknown one stands for. Empty if there are none."""
     listed = [word for word in plain(wording.say(OFTEN_MISTYPED)).split() if word[0] == unknown[0]]
-    for spelling in get_close_matches(unknown, listed, 1, _LEAST_LIKENESS):
+    swapped = [word for word in listed if sorted(word) == sorted(unknown) and word[-1] == unknown[-1]]
+    for spelling in swapped or get_close_matches(unknown, listed, 1, _LEAST_LIKENESS):
         return spelling
+    prefixed = f"{unknown[:_PREFIX_LETTERS]} {unknown[_PREFIX_LETTERS:]}"
+    if (prefix := _word_at(prefixed, 0, entries)) and prefix.name == "un":  # "unrestored"
+        return prefixed
     for cut in _CUTS:
         parts = unknown[:cut], unknown[cut:]
         if len(parts[1]) >= _CUTS.start and all(any(one.fullmatch(part) for one, _, _ in entries) for part in parts):

@@ -14,8 +14,8 @@ from opgnode.pipeline.questions.words import PLACES, SILENT, Role
 from opgnode_reporting.wording import Notation
 
 VERBS = frozenset({Role.VERB, Role.HAVE, Role.PAST})
-_OWN_TERMINALS = (Role.TOPIC, Role.NOT, Role.FREE, Role.HEDGE, Role.AMOUNT, Role.BOUND)
-_DETERMINERS = (Role.ANY, Role.ALL, Role.BOTH, Role.ONLY, Role.OTHER, Role.WHICH, Role.AMOUNT)
+_OWN_TERMINALS = (Role.TOPIC, Role.NOT, Role.FREE, Role.HEDGE, Role.AMOUNT, Role.BOUND, Role.EXCEPT)
+_DETERMINERS = (Role.ANY, Role.ALL, Role.BOTH, Role.ONLY, Role.OTHER, Role.NATURAL, Role.WHICH, Role.AMOUNT)
 _MOST_WORDS = 150
 
 
@@ -45,7 +45,7 @@ def phrases_of(words: Sequence[Word], notation: Notation) -> list[Phrase]:
     try:
         for terminal, index in _terminals(spoken):
             parser.feed_token(Token(terminal, str(index)))
-        tree = parser.feed_eof()
+        tree = parser.feed_token(Token("$END", ""))
     except UnexpectedInput:
         raise NotUnderstood from None
 
@@ -93,12 +93,13 @@ def _terminals(words: list[Word]) -> Iterator[tuple[str, int]]:
                 yield "_BREAK", index
             yield "PLACE", index
         elif word.role is not Role.LINK:
-            yield (
-                word.role.name if word.role in _OWN_TERMINALS else "_EXCEPT" if word.role is Role.EXCEPT else "MARK",
-                index,
-            )
+            yield word.role.name if word.role in _OWN_TERMINALS else "MARK", index
         elif before.role in PLACES and after.role in PLACES and word.name != "but" and not after.after & VERBS:
             yield "PLACE_LINK", index
+        elif before.role is after.role is Role.DETAIL:  # "mild or severe"
+            yield "_BREAK", index
+        elif word.name != "or" and {"before", "now"}.intersection(names_of([before, after], Role.TIME)):
+            yield "_BREAK", index  # "caries before, and a filling now"
         elif word.name != "," or (before.topic and after.topic):
             yield "LINK", index
         else:

@@ -79,7 +79,9 @@ def _places(phrase: list[Word], notation: Notation) -> list[frozenset[str]]:
     if not numbers:
         return places
     teeth = [tooth_of(number, notation) for number in numbers]
-    named = [_between(teeth)] if names_of(phrase, Role.RANGE) else [frozenset({tooth}) for tooth in teeth]
+    named: list[frozenset[str]] = (
+        [_between(teeth)] if names_of(phrase, Role.RANGE) else [frozenset({tooth}) for tooth in teeth]
+    )
     require(all(place <= places[0] for place in named))
     return named
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Literal, Self
 
+from opgnode_reporting import Finding, rules
 from opgnode_reporting.kinds import Priority
-from opgnode_reporting.rules import ALL_LOCATIONS
-from opgnode_reporting.vocabulary import MISSING, NOT_ERUPTED, TERMS, UNERUPTED, Term
+from opgnode_reporting.vocabulary import IMPLANT, MISSING, NOT_ERUPTED, PONTIC, TERMS, UNERUPTED, Term
 from opgnode_reporting.wording import to_translate
 
 
@@ -35,11 +35,13 @@ class Quantifier(Enum):
 
 
 class Time(Enum):
-    """Which radiograph a claim is about."""
+    """Which radiograph a topic is about."""
 
     NOW = ""
     BEFORE = to_translate("on the earlier radiograph")
     NEW = to_translate("new since the earlier radiograph")
+    STILL = to_translate("now")
+    """As NOW, but the answer also tells what has changed."""
     UNSAID = to_translate("now or earlier")
 
 
@@ -56,6 +58,9 @@ class Topic:
     asked_as: str = ""
     """The asker's word, if that says more than a report does."""
     negated: bool = False
+    time: Time = Time.NOW
+    possible: bool | None = None
+    """Set if it means only the possible findings, or only the others."""
 
     @classmethod
     def of(cls, term: Term) -> Self:
@@ -66,6 +71,10 @@ class Topic:
     def is_about_presence(self) -> bool:
         """Whether it asks if a tooth is there or missing."""
         return self.terms in ((), (MISSING,))
+
+    def covers(self, finding: Finding) -> bool:
+        """Return whether it speaks of a finding."""
+        return finding.term in self.terms and self.possible in (None, finding.possible)
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,7 @@ class Joined:
 Condition = Topic | Joined
 ANY_FINDING = "Findings"
 PRESENT = Topic(to_translate("Teeth seen"), ())
+REPLACED = Topic("", (IMPLANT, PONTIC))
 
 
 @dataclass(frozen=True)
@@ -88,8 +98,10 @@ class Query:
     form: Form
     claim: Condition | None = None
     among: Condition | None = None
-    places: tuple[frozenset[str], ...] = (frozenset(ALL_LOCATIONS),)
+    places: tuple[frozenset[str], ...] = (frozenset(rules.ALL_LOCATIONS),)
     """Several, where they are named one by one, as in "16 and 26" or "on both sides"."""
+    excluding: Condition | None = None
+    """Teeth of which this is true are left out of the places, as in "not counting implants"."""
     quantifier: Quantifier = Quantifier.ANY
     """Within each place."""
     across: Quantifier = Quantifier.UNSAID
@@ -97,7 +109,6 @@ class Query:
     only_at: frozenset[str] = frozenset()
     amount: range | None = None
     """The counts for which the answer is yes."""
-    time: Time = Time.NOW
     by_quadrant: bool = False
 
     @property
@@ -112,8 +123,13 @@ class Query:
 
     @property
     def topics(self) -> list[Topic]:
-        """Each topic that it names, once and without its negation."""
-        return list(dict.fromkeys(replace(topic, negated=False) for topic in topics_in(self.condition)))
+        """Each topic that it names, once and without its negation and time."""
+        return list(dict.fromkeys(replace(one, negated=False, time=Time.NOW) for one in topics_in(self.condition)))
+
+    @property
+    def times(self) -> set[Time]:
+        """The times of its topics."""
+        return {topic.time for topic in topics_in(self.condition)}
 
 
 def joined(link: Literal["and", "or"], conditions: Iterable[Condition | None]) -> Condition | None:
@@ -127,6 +143,13 @@ def negated(condition: Condition) -> Condition:
     if isinstance(condition, Topic):
         return replace(condition, negated=not condition.negated)
     return Joined("or" if condition.link == "and" else "and", tuple(map(negated, condition.parts)))
+
+
+def at_time(condition: Condition, time: Time) -> Condition:
+    """Return a condition with all its topics at one time."""
+    if isinstance(condition, Topic):
+        return replace(condition, time=time)
+    return replace(condition, parts=tuple(at_time(part, time) for part in condition.parts))
 
 
 def topics_in(condition: Condition | None) -> list[Topic]:
@@ -155,5 +178,6 @@ def named_topics(terms: Iterable[Term]) -> dict[str, Topic]:
         "attention": Topic("Needs attention", urgent, is_broad=True),
         "treated": Topic("Earlier treatment", treated, is_broad=True),
         "untreated": Topic("Earlier treatment", treated, is_broad=True, negated=True),
+        "replaced": REPLACED,
         "lesion": Topic(to_translate("Lesion"), lesions, is_broad=True),
     }

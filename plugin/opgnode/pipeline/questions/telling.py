@@ -15,14 +15,20 @@ from opgnode.pipeline.questions.query import (
     Query,
     Time,
     Topic,
+    at_time,
     negated,
     topics_in,
 )
 from opgnode_reporting import Finding, Report, Tooth, drafting, prose, rules
 from opgnode_reporting.kinds import PERIODONTIUM, REGIONS, TEETH
 from opgnode_reporting.tooth import ALL_TEETH, PERMANENT_TEETH, is_tooth
-from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL, Term, fields_at
-from opgnode_reporting.wording import Wording
+from opgnode_reporting.vocabulary import BRIDGE, MISSING, TERM_OF_LABEL, Term, fields_at
+from opgnode_reporting.wording import Wording, to_translate
+
+_CERTAINTIES = {
+    True: to_translate("{finding} marked as possible"),
+    False: to_translate("{finding} not marked as possible"),
+}
 
 
 def lines(facts: Facts) -> list[str]:
@@ -32,22 +38,28 @@ def lines(facts: Facts) -> list[str]:
     quotes = [quote(title, text, report.wording) for title, text in facts.quotes]
     if query.form is Form.CHANGES:
         unclear = " ".join(_described_finding(finding, report) for finding in facts.unclear_changes())
-        rest = (
-            [say("Possibly new, though the difference is not clear: {findings}", findings=unclear)] if unclear else []
-        )
-        return [*_changes(facts), *rest, *quotes]
+        told = _changes(facts)
+        if unclear:
+            told.append(say("Possibly new, though the difference is not clear: {findings}", findings=unclear))
+        if len(teeth := teeth_asked(query)) == 1:
+            if facts.earlier:
+                then = facts.earlier.report.worded(report.wording)
+                told.append(say("Then: {facts}", facts=describe_tooth(then, *teeth)))
+            told.append(say("Now: {facts}", facts=describe_tooth(report, *teeth)))
+        return [*told, *quotes]
     told = [line for topic in query.topics for line in _topic(topic, facts)]
     told += _described(facts)
-    if query.time in (Time.BEFORE, Time.NEW):
+    if query.times & {Time.BEFORE, Time.NEW}:
         told = [*_changes(facts), *(say("Now: {facts}", facts=line) for line in told)]
-    elif query.time is Time.UNSAID and facts.changes:
+    elif query.times - {Time.NOW} and facts.changes:
         told += _changes(facts)
     matches = facts.matches(query.condition)
     told = [*_matching(facts, matches), *told]
     if query.by_quadrant:
         for name in dict.fromkeys(Tooth(one).quadrant_name for one in matches if is_tooth(one)):
-            teeth = [one for one in matches if is_tooth(one) and Tooth(one).quadrant_name == name]
-            told.append(_line(say(name), _names(teeth, facts)))
+            own = [one for one in matches if is_tooth(one) and Tooth(one).quadrant_name == name]
+            told.append(_line(say(name), _names(own, facts)))
+    told = told or [_line(say(PRESENT.words), "0")]
     return list(dict.fromkeys([*told, *quotes] if matches or not query.topics else [*quotes, *told]))
 
 
@@ -77,8 +89,13 @@ def understood(query: Query, wording: Wording) -> str:
     if query.among:
         parts.append(wording.say("among: {findings}", findings=_label(query.among, wording)))
     parts += [_label(query.claim, wording)] if query.claim else []
-    if len(query.locations) < len(rules.ALL_LOCATIONS) and query.locations != sorted(ALL_TEETH):
+    if query.across is Quantifier.ALL and len(query.places) not in (1, len(teeth_asked(query))):
+        each = " / ".join(_scope(sorted(place), wording) for place in query.places)
+        parts.append(wording.say("in each of: {places}", places=each))
+    elif len(query.locations) < len(rules.ALL_LOCATIONS) and query.locations != sorted(ALL_TEETH):
         parts.append(_scope(query.locations, wording))
+    if query.excluding:
+        parts.append(wording.say("except: {findings}", findings=_label(query.excluding, wording)))
     if query.amount is not None:
         least, most = query.amount[0], query.amount[-1]
         parts.append(f"= {least}" if least == most else f"≥ {least}" if least else f"≤ {most}")
@@ -86,7 +103,7 @@ def understood(query: Query, wording: Wording) -> str:
         is_across = len(teeth_asked(query)) == len(query.places) and query.quantifier is not Quantifier.NONE
         quantifier = query.across if is_across else query.quantifier
         parts += [_scope(sorted(query.only_at), wording), wording.say(quantifier.value)]
-    return "; ".join(filter(None, [*parts, wording.say(query.time.value)]))
+    return "; ".join(filter(None, parts))
 
 
 def limit(facts: Facts) -> list[str]:
@@ -124,11 +141,16 @@ def _scope(locations: Sequence[str], wording: Wording) -> str:
 
 
 def _label(condition: Condition, wording: Wording) -> str:
+    times = {topic.time for topic in topics_in(condition)}
+    if len(times) == 1 and Time.NOW not in times:
+        return f"{_label(at_time(condition, Time.NOW), wording)}, {wording.say(times.pop().value)}"
     if not isinstance(condition, Topic):
-        *most, last = (_label(part, wording) for part in condition.parts)
+        *most, last = (_label(part, wording) if len(times) == 1 else _dated(part, wording) for part in condition.parts)
         if condition.link == "and":
             return wording.join([*most, last])
         return wording.say("{first} or {last}", first=", ".join(most), last=last)
+    if condition.possible is not None:
+        return wording.say(_CERTAINTIES[condition.possible], finding=_label(replace(condition, possible=None), wording))
     if condition.negated and condition.is_about_presence:
         return _label(PRESENT if condition.terms else Topic.of(MISSING), wording)
     if condition.terms == (MISSING,):
@@ -138,6 +160,11 @@ def _label(condition: Condition, wording: Wording) -> str:
     if condition.negated and condition.words == ANY_FINDING:
         return wording.say("no finding")
     return wording.say('no finding of "{finding}"', finding=name) if condition.negated else name
+
+
+def _dated(condition: Condition, wording: Wording) -> str:
+    time = topics_in(condition)[0].time
+    return f"{_label(at_time(condition, Time.NOW), wording)} ({wording.say(time.value or Time.STILL.value)})"
 
 
 def _names(locations: Sequence[str], facts: Facts) -> str:
@@ -158,23 +185,24 @@ def _none(facts: Facts) -> str:
 def _matching(facts: Facts, matches: list[str]) -> list[str]:
     """Name the teeth that meet a condition of several findings, a negation or a time, and those that fail "all"."""
     query, wording = facts.query, facts.report.wording
-    condition = query.condition
-    is_single = len(teeth_asked(query)) == 1 and query.time is not Time.BEFORE
-    if condition is None or query.claim is None or is_single or not teeth_asked(query):
+    is_now = query.times.isdisjoint({Time.BEFORE, Time.NEW})
+    is_single = len(teeth_asked(query)) == 1 and Time.BEFORE not in query.times
+    if query.condition is None or query.claim is None or is_single or not teeth_asked(query):
         return []
-    is_now = query.time in (Time.NOW, Time.UNSAID)
+    condition = at_time(query.condition, Time.NOW) if is_now else query.condition
     if is_now and query.quantifier is Quantifier.ALL and not all(one.is_about_presence for one in query.topics):
         failing = [one for one in facts.matches(negated(query.claim)) if one in facts.matches(query.among)]
         is_plain = isinstance(query.claim, Topic) and query.claim.negated and query.among is None
-        title = _label(replace(query, claim=negated(query.claim)).condition or condition, wording)
+        title = _label(at_time(replace(query, claim=negated(query.claim)).condition or condition, Time.NOW), wording)
         return [_line(title, wording.names(failing), len(failing))] if failing and not is_plain else []
     if is_now and isinstance(condition, Topic) and (not condition.negated or condition.is_about_presence):
         return []
-    title = ", ".join(filter(None, [_label(condition, wording), "" if is_now else wording.say(query.time.value)]))
+    title = _label(condition, wording)
     is_open = not facts.locations or any(facts.truth(condition, one) is Truth.UNKNOWN for one in facts.locations)
     if matches:
         rest = [wording.say("For other teeth, the report does not settle this.")] if is_open else []
-        return [" ".join([_line(title, _names(matches, facts), len(matches)), *rest])]
+        count = None if any(BRIDGE in topic.terms for topic in query.topics) else len(matches)  # it lies over several
+        return [" ".join([_line(title, _names(matches, facts), count), *rest])]
     none = wording.say("no tooth") if any(topic.negated for topic in topics_in(condition)) else _none(facts)
     return [_line(title, wording.say("the report does not settle this") if is_open else none)]
 
@@ -196,13 +224,18 @@ def _topic(topic: Topic, facts: Facts) -> list[str]:
             return []
         return [*missing, present] if is_about_gaps else [present, *missing]
     reach = _reach(topic, query)
-    found = [one for one in facts.findings if one.term in topic.terms and reach.intersection(one.locations)]
+    found = [one for one in facts.findings if topic.covers(one) and reach.intersection(one.locations)]
     found = [one for one in found if not any(one.id in other.parts for other in found)]
+    if PERIODONTIUM not in query.locations and facts.is_on_teeth(topic):  # what is generalised only sums them up
+        reach.discard(PERIODONTIUM)
+        found = [one for one in found if one.location != PERIODONTIUM]
     name = wording.say(MISSING.words) if topic.is_about_presence and not report.review else _label(topic, wording)
     told = _found(name, topic, found, report) if found else [_line(name, _absence(topic, reach, facts))]
     # A lesion without a grade may be of any grade, and an implant or a pontic stands where a tooth was lost.
     akin = {term.broader for term in topic.terms if term.grade} - set(topic.terms)
-    beside = [one for one in report.findings if one.location in reach and one.term in akin]
+    if _is_few(query) or (topic.possible is not None and not topic.is_broad):
+        akin.update(one.term for one in report.findings if one.term.kind in {term.kind for term in topic.terms})
+    beside = [one for one in report.findings if one.location in reach and one.term in akin and not topic.covers(one)]
     if topic.is_about_presence:
         replaced = {tooth.fdi for tooth in report.teeth if tooth.kind != "tooth"}
         beside = [one for one in report.findings if one.location in replaced & reach and rules.fills_gap(one.term)]
@@ -256,7 +289,7 @@ def _details(finding: Finding, topic: Topic, report: Report) -> str:
 
 
 def _described_finding(finding: Finding, report: Report) -> str:
-    return f"{report.wording.short_name(finding.location)}: {prose.describe_with_side(report, finding, within=True)}."
+    return _line(report.wording.short_name(finding.location), prose.describe_with_side(report, finding, within=True))
 
 
 def _absence(topic: Topic, reach: set[str], facts: Facts) -> str:

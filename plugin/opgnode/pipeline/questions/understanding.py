@@ -10,12 +10,15 @@ from opgnode.pipeline.questions.phrases import VERBS, Phrase, phrases_of
 from opgnode.pipeline.questions.places import NotUnderstood, require
 from opgnode.pipeline.questions.query import (
     PRESENT,
+    REPLACED,
+    Condition,
     Form,
     Joined,
     Quantifier,
     Query,
     Time,
     Topic,
+    at_time,
     joined,
     named_topics,
     negated,
@@ -31,6 +34,7 @@ from opgnode_reporting.wording import ENGLISH, Notation, Wording
 _EVERYWHERE = frozenset(ALL_LOCATIONS)
 _MANY = 100
 _JUDGEMENTS = {"sound", "blank", "problem", "attention", "treated", "untreated"}
+_GRADES = {"mild": ("mild", "early"), "moderate": ("moderate",), "severe": ("severe", "advanced")}
 _OF_EVERY_TOOTH = {"complete", "toothless", "sound", "blank"}
 
 
@@ -61,11 +65,13 @@ class _Question:
         self.phrases = phrases
         self.places = [one for one in phrases if one.rule == "places" and not self._is_asked_for(one)]
         self.narrowed = [one for one in self.places if one.names(Role.NUMBER, *QUALIFIERS) not in ([], ["tooth"])]
+        self.times = set(names_of(words, Role.TIME))
         self.is_numbered = any(one.names(Role.NUMBER) for one in self.places)
         self.denials = len([one for one in phrases if one.rule == "mark" and one.names(Role.NOT)])
         # Two words for one finding, as in "perio bone loss", make one condition.
-        self.conditions = list({one.condition: one for one in phrases if one.condition}.values())
+        self.conditions = list({one.condition: one for one in phrases if one.rule == "conditions"}.values())
         self._drop_predicates()
+        self._merge_replacement()
         self._lift_denial()
 
     def _drop_predicates(self) -> None:
@@ -77,7 +83,30 @@ class _Question:
             self.denials += len([one for one in seen if one.condition != PRESENT])
         if all(_is_treatment(topic) for one in self.conditions for topic in topics_in(one.condition)):
             named = [one for one in self.conditions if one.names(Role.TOPIC) != ["treated"]]
-            self.conditions = named or self.conditions
+            if named and not named[0].follows(Role.THE):  # but not "treated" in "is the implant treated"
+                self.conditions = named
+
+    def _merge_replacement(self) -> None:
+        """Read "missing and replaced by a bridge" as a pontic, and "missing and not replaced" as missing."""
+        replaced = next((one for one in self.conditions if one.names(Role.TOPIC) == ["replaced"]), None)
+        if replaced is None:
+            return
+        require(not self.has(Role.ALL, Role.BOTH) and (self.is_numbered or self.has(Role.WHICH, Role.COUNT, Role.ANY)))
+        topics = [topic for one in self.conditions if one is not replaced for topic in topics_in(one.condition)]
+        means = [topic for topic in topics if not topic.is_about_presence]
+        claim: Condition = Topic.of(MISSING)
+        if replaced.condition == REPLACED and not self.has(Role.NOT):
+            require(self.has(Role.WHICH, Role.COUNT) or (self._subjects() and (self.has(Role.A) or not means)))
+            terms = [term for term in REPLACED.terms if any(term in topic.terms for topic in means)]
+            require(terms or not means)
+            claim = joined("or", map(Topic.of, terms)) or REPLACED
+        else:
+            require(topics and not means and len(names_of(self.words, Role.NOT)) == 1)
+            require(replaced.condition != REPLACED or self.denials)
+            self.denials = 0
+        merged = replace(replaced, words=replaced.words[-1:], condition=claim)
+        self.phrases[self.phrases.index(replaced)] = merged
+        self.conditions = [merged]
 
     def _lift_denial(self) -> None:
         """In "no crowned tooth has caries", take the "no" for the whole sentence."""
@@ -85,7 +114,7 @@ class _Question:
             return
         first, second = self.conditions
         is_subject = second.follows(*VERBS) and not self._has_subject_before(first) and not self.has(Role.WHICH)
-        if is_subject and first.names(Role.NOT) == ["not"] and first.condition:
+        if is_subject and first.names(Role.NOT) in (["not"], ["neither"]) and first.condition:
             lifted = replace(first, words=first.words[1:], condition=negated(first.condition))
             self.phrases[self.phrases.index(first)] = self.conditions[0] = lifted
             self.denials += 1
@@ -97,6 +126,9 @@ class _Question:
     def query(self) -> Query:
         """Return the query."""
         require(self.has(Role.EXCEPT, Role.ONLY) or not self.has(Role.OTHER))
+        for at, (one, after) in enumerate(pairwise(self.phrases)):  # "which carious teeth are not molars"
+            is_late = any(earlier.condition or earlier.places for earlier in self.phrases[:at])
+            require(not (is_late and one.rule == "mark" and one.names(Role.NOT) and after in self.narrowed))
         if self.has(Role.QUALITY):
             require(not self.narrowed and set(names_of(self.words, Role.TOPIC)) <= {"sound", "problem"})
             require(not self.has(Role.TIME))
@@ -113,15 +145,18 @@ class _Question:
             require(not self.has(Role.BOUND, Role.ONLY) and "several" not in names_of(self.words, Role.AMOUNT))
             require(query.form not in (Form.LIST, Form.COUNT) or not self._is_on_both(query))
             query = self._with_denial(query)
+        if query.form is Form.YES_OR_NO and query.among and "under" in names_of(self.words, Role.ON):
+            query = replace(query, form=Form.LIST)  # a report tells that a tooth has both, and not what lies under what
         if query.claim == negated(Topic.of(MISSING)):
             query = replace(query, claim=PRESENT)
-        return self._with_time(self._with_detail(query))
+        return self._with_asides(self._with_time(self._with_detail(query)))
 
     def _is_asked_for(self, phrase: Phrase) -> bool:
         """Return whether a phrase is the "side" of "which side". A bare "quadrant" has no other clear meaning."""
         if [word.role for word in phrase.words] != [Role.AREA]:
             return False
         is_asked = any(one.names(Role.WHICH) and after is phrase for one, after in pairwise(self.phrases))
+        require(not phrase.follows(Role.A))  # "an area" is a lesion to some
         require(is_asked or not self.has(Role.ALL, Role.BOTH, Role.COUNT, Role.AMOUNT, Role.ONLY))
         return is_asked
 
@@ -134,11 +169,33 @@ class _Question:
         """Return what the phrases of place have in common, without the exceptions."""
         require(len([one for one in phrases if len(one.places) > 1]) <= 1)
         places = [_EVERYWHERE.intersection(*parts) for parts in product(*(one.places for one in phrases))]
-        excepted = [place for one in self.phrases if one.rule == "exception" for place in one.places]
-        require(all(any(place & one for place in places) for one in excepted))
+        excepted = [place for one in self._asides("except") for place in one.places]
+        included = [place for one in self._asides("including") for place in one.places]
+        require(all(any(place & one for place in places) for one in (*excepted, *included)))
         places = [place.difference(*excepted) for place in places]
         require(all(places))
         return tuple(dict.fromkeys(places))
+
+    def _asides(self, name: str) -> list[Phrase]:
+        return [one for one in self.phrases if one.names(Role.EXCEPT) == [name]]
+
+    def _with_asides(self, query: Query) -> Query:
+        """Leave sorts of teeth out, as "not counting implants" does, or count them as missing or as present."""
+        excluded, included = (
+            [topic for one in self._asides(name) for topic in topics_in(one.condition)]
+            for name in ("except", "including")
+        )
+        if query.claim is None and len(query.locations) == 1:  # all that is known of the tooth answers it
+            return query
+        for topic in (*excluded, *included):  # "apart from fillings" would leave out findings, and not teeth
+            require(not topic.negated and any(term.field == MISSING.field for term in topic.terms))
+        if query.claim and all(topic.is_about_presence for topic in query.topics):
+            require(not included or query.form is not Form.YES_OR_NO)
+            query = replace(query, claim=joined("or", [query.claim, *included]))
+        elif self.has(Role.NATURAL):
+            excluded.append(REPLACED)
+        require(not excluded or len(query.locations) > 1)
+        return replace(query, excluding=joined("or", excluded))
 
     def _is_on_both(self, query: Query) -> bool:
         is_pair = any("," in name for name in names_of(self.words, Role.SIDE, Role.JAW, Role.QUADRANT))
@@ -151,12 +208,20 @@ class _Question:
         asks_if_there = self.has(Role.THERE, Role.HAVE, Role.ANY, Role.ALL, Role.AMOUNT, Role.BOTH, Role.PAST)
         if query.form is Form.LIST:
             asks_if_there = self.has(Role.THERE, Role.HAVE) and not is_definite
-        is_about_findings = self.has(Role.FINDINGS, Role.SUMMARY) or {"new", "change"} & self._times()
+        if self.has(Role.HEDGE):  # "which findings are uncertain"
+            require(self.has(Role.FINDINGS, Role.WHICH) and not self.denials)
+            return replace(query, form=Form.LIST, claim=negated(named_topics(TERMS.values())["blank"]))
+        asks_if_there |= self.has(Role.NATURAL)
+        is_about_findings = self.has(Role.FINDINGS, Role.SUMMARY) or {"new", "change", "gone"} & self.times
         if subjects and not is_about_findings and (asks_if_there or query.form is Form.COUNT):
+            last = [word for word in self.words if word.role is not Role.FILLER][-1]
+            require(query.form is not Form.YES_OR_NO or last.role not in (Role.HAVE, Role.A))  # "does 36 have signs"
             return replace(query, claim=PRESENT)
-        require(query.form is not Form.COUNT and not self.denials and not self.has(Role.AMOUNT, Role.DETAIL))
-        if query.places != (_EVERYWHERE,) or self.has(Role.TIME):
+        require(query.form is not Form.COUNT and not self.has(Role.AMOUNT, Role.DETAIL))
+        require(query.form is Form.YES_OR_NO or not self.denials)
+        if query.places != (_EVERYWHERE,) or self.times:
             return replace(query, form=Form.DESCRIBE)
+        require(not self.has(Role.EXCEPT, Role.NATURAL))
         require(self.has(Role.FINDINGS, Role.SUMMARY, Role.TOPIC) or (self.has(Role.WHICH) and self.has(Role.SCENE)))
         return Query(Form.REPORT if "report" in names_of(self.words, Role.SUMMARY) else Form.SUMMARY)
 
@@ -168,6 +233,9 @@ class _Question:
             require(all(any(map(is_tooth, place)) for place in query.places))
         if not others:
             return self._with_one_claim(query, last)
+        if query.form is Form.YES_OR_NO and self.is_numbered and last.condition == Topic.of(MISSING):
+            require(others[0].follows(Role.THE))  # "is the lesion on 21 gone"
+            return replace(query, form=Form.CHANGES)
         require(len(others) <= 2 and not any(topic.is_about_presence for topic in topics))  # "is the crown missing"
         between = self.phrases[self.phrases.index(others[0]) : self.phrases.index(last)]
         require(not any(len(one.places) > 1 for one in between))
@@ -185,6 +253,13 @@ class _Question:
 
     def _with_one_claim(self, query: Query, phrase: Phrase) -> Query:
         claim = phrase.condition
+        wants_all = self.has(Role.FINDINGS) or "describe" in names_of(self.words, Role.WHICH)
+        is_sort_of_tooth = phrase.follows(Role.THE, Role.ON, Role.WITH) and _JUDGEMENTS.isdisjoint(
+            phrase.names(Role.TOPIC)
+        )
+        if wants_all and is_sort_of_tooth:  # "is there anything on the implant"
+            require(query.form is not Form.COUNT and not self.has(Role.NOT))
+            return replace(query, form=Form.DESCRIBE, claim=claim)
         is_of_one_tooth = self.has(Role.BOTH, Role.NOT) or self.is_numbered or self._has_subject_before(phrase)
         if isinstance(claim, Joined) and claim.link == "and" and not is_of_one_tooth:  # "list crowns and bridges"
             form = Form.LIST if query.form is Form.YES_OR_NO else query.form
@@ -216,8 +291,20 @@ class _Question:
         """Give a "not" that stands apart from its finding to the one claim of a list or a count."""
         if not self.denials or query.claim is None:
             return query
+        if "before" in self.times and (self.times & {"now", "longer"} or not self._subjects()):
+            return self._with_denied_time(query)
         require(self.denials == 1 and len(topics_in(query.condition)) == 1 and self._subjects())
         return replace(query, claim=negated(query.claim))
+
+    def _with_denied_time(self, query: Query) -> Query:
+        """Read "had caries before, and not now" as gone, and "which caries was not there before" as new."""
+        require(self.denials == len(self.conditions) == 1 and not self.conditions[0].names(Role.NOT))
+        denial = next((at for at, one in enumerate(self.phrases) if one.names(Role.NOT)), 0)
+        nearest = sorted(enumerate(self.phrases), key=lambda pair: (abs(pair[0] - denial), -pair[0]))
+        times = [name for _, one in nearest for name in one.names(Role.TIME) if name in ("before", "now", "longer")]
+        self.times = {"new" if times[0] == "before" else "gone"}
+        self.denials = 0
+        return query
 
     def _with_quantifier(self, query: Query) -> Query:
         """Say of how many teeth a claim must be true. Where a yes or a no could be misread, ask for a list."""
@@ -226,13 +313,14 @@ class _Question:
         negations = [name for one in self.conditions for name in one.names(Role.NOT)]
         is_existential = self.has(Role.ANY, Role.THERE) and any(map(self._has_subject_before, self.conditions[-1:]))
         is_existential |= self.has(Role.ANY, Role.THERE) and query.among is not None
-        if self.denials or ("not" in negations and not is_existential):
+        if self.denials or ({"not", "neither"}.intersection(negations) and not is_existential):
             require(self.denials + bool(negations) == 1 and not self.has(Role.ALL, Role.ONLY, Role.AMOUNT))
             return replace(query, claim=claim if self.denials else negated(claim), quantifier=Quantifier.NONE)
         is_every = self.has(Role.ALL) or (self.has(Role.BOTH) and not self._is_both_of_findings(query))
         if self.has(Role.AMOUNT):
             require(len(query.places) == 1 and not (self.is_numbered and len(query.locations) == 1))
-            return replace(query, amount=self._amount(is_every))
+            is_vague = names_of(self.words, Role.AMOUNT) == ["1"] and not self.has(Role.ONLY, Role.BOUND)  # or more?
+            return replace(query, amount=self._amount(is_every), form=Form.LIST if is_vague else query.form)
         if self.has(Role.ONLY) or (is_every and self._is_all_of_a_finding()):
             return self._with_only(query)
         if self._is_on_both(query) or (is_every and len(query.places) > 1):
@@ -248,7 +336,7 @@ class _Question:
         if self.has(Role.ANY):
             return query
         is_definite = [one.follows(Role.THE) and not one.follows(Role.ON) for one in self.conditions]
-        is_placed = self.narrowed or {"new", "since"} & self._times()
+        is_placed = self.narrowed or {"new", "since"} & self.times
         if is_definite == [True] and is_placed and not self.is_numbered:  # "are the implants on the left"
             return replace(query, form=Form.LIST)
         subjects = [one for one in self._subjects() if one in self.narrowed or one.follows(Role.THE)]
@@ -266,8 +354,14 @@ class _Question:
         pairs = [(one, after) for one, after in pairwise(self.phrases) if one.names(Role.ALL, Role.BOTH)]
         if len(self.conditions) != 1 or self.conditions[0].names(Role.TOPIC)[0] in ("present", *_OF_EVERY_TOOTH):
             return False
-        is_next = any(after is self.conditions[0] for _, after in pairs)
-        return not self._has_subject_before(self.conditions[0]) and (is_next or self.conditions[0].follows(Role.THE))
+        claim = self.conditions[0]
+        if not self._has_subject_before(claim):
+            return any(after is claim for _, after in pairs) or claim.follows(Role.THE)
+        later = [one for one in self.narrowed if self.phrases.index(one) > self.phrases.index(claim)]
+        if not later or claim.follows(*VERBS):
+            return False
+        require(claim.follows(Role.WITH) or later[0].follows(*VERBS))  # "are all teeth filled on the left"
+        return True
 
     def _with_only(self, query: Query) -> Query:
         """Find the place that "only" is about. The other places say where the claim must not be true besides."""
@@ -300,32 +394,102 @@ class _Question:
         return range(*bounds.get(bound, (number, number + 1)))
 
     def _with_detail(self, query: Query) -> Query:
-        """Answer "how deep" and "is it distal" by describing. Such a word does not pick teeth from a list."""
-        if not self.has(Role.DETAIL):
+        """Narrow a finding to a grade or a certainty. Answer "how deep" and "is it distal" by describing."""
+        details = set(names_of(self.words, Role.DETAIL))
+        is_listing = query.form in (Form.LIST, Form.COUNT) and not (self.is_numbered and len(query.locations) == 1)
+        is_hedge_apart = any(one.rule == "mark" and one.names(Role.HEDGE) for one in self.phrases)
+        if is_hedge_apart or "could" in names_of(self.words, Role.HEDGE):
+            require(not any(map(_is_treatment, query.topics)))  # "is an implant possible"
+            details.add("possible")
+        topic = query.claim if isinstance(query.claim, Topic) and not query.claim.negated else None
+        if topic and len(query.topics) == 1:
+            if is_listing and (details == {"definite"} or (details <= {"possible"} and self.has(Role.HEDGE))):
+                return replace(query, claim=replace(topic, possible=details != {"definite"}))
+            graded = [term for term in topic.terms for name in details if term.value in _GRADES.get(name, ())]
+            if len(details) == len(graded) == 1 and query.quantifier is not Quantifier.ALL:
+                return replace(query, claim=replace(Topic.of(*graded), asked_as=topic.asked_as))
+        if not details:
             return query
         is_list = query.form is Form.COUNT or (query.form is Form.LIST and self._subjects() and not self.is_numbered)
         require(not is_list and query.quantifier is not Quantifier.NONE)
         return replace(query, form=Form.DESCRIBE)
 
-    def _times(self) -> set[str]:
-        return set(names_of(self.words, Role.TIME))
-
     def _with_time(self, query: Query) -> Query:
-        times = self._times()
-        is_past = self.has(Role.PAST)
-        require("longer" not in times or query.form is Form.YES_OR_NO or query.claim in (PRESENT, negated(PRESENT)))
-        if not times - {"now", "still", "longer", "already"} and not (is_past and "already" in times):
-            return replace(query, time=Time.UNSAID) if is_past and query.claim and "now" not in times else query
-        require(query.among is None and len(self.conditions) <= 1)
-        is_since = "since" in times and "new" not in times and (self.is_numbered or query.claim == PRESENT)
-        if ("change" in times and "new" not in times) or is_since or query.claim is None:
-            require(query.form is not Form.COUNT and not self.has(Role.NOT, Role.ONLY, Role.AMOUNT))
+        """Say which radiograph each condition is about."""
+        times = self.times | ({"before"} if self.has(Role.PAST) and "already" in self.times else set())
+        is_listing = query.form in (Form.LIST, Form.COUNT)
+        if times <= {"now", "still", "longer", "already"} and not (is_listing and "longer" in times):
+            is_past = self.has(Role.PAST) and "now" not in times
+            return _at(query, Time.UNSAID if is_past else Time.STILL if times & {"still", "longer"} else Time.NOW)
+        if query.form is Form.DESCRIBE and query.claim and (len(self.conditions) > 1 or self.has(Role.FINDINGS)):
+            # "Has the caries been treated since" and "anything new on the implant" are about other findings too.
+            return _at(query, Time.STILL) if "still" in times else replace(query, form=Form.CHANGES, claim=None)
+        if query.claim and len(self.conditions) > 1:
+            return self._with_several_times(query, times)
+        is_new = "new" in times
+        is_since = "since" in times and (query.claim == PRESENT or (self.is_numbered and "still" not in times))
+        if is_listing and query.claim and times & {"gone", "longer"} and not is_new:
+            found = negated(query.claim) if "longer" in times else query.claim
+            require(isinstance(found, Topic) and not found.negated and ("gone" not in times or not self.denials))
+            return replace(query, claim=joined("and", [at_time(found, Time.BEFORE), negated(found)]))
+        is_still = "still" in times and (self.has(Role.VERB, Role.HAVE) or not self.has(Role.PAST))
+        is_still |= "already" in times and is_listing and not self._subjects()  # "which lesions were already there"
+        if query.claim and is_still and not is_new:
+            both = joined("and", [at_time(query.claim, Time.BEFORE), query.claim])
+            return replace(query, claim=both) if is_listing else _at(query, Time.STILL)
+        if query.claim is None or (not is_new and (is_since or times & {"change", "gone"})):
+            require(query.form is not Form.COUNT and not self.has(Role.ONLY, Role.AMOUNT))
+            require(query.form is not Form.LIST or not self.has(Role.NOT))
             return replace(query, form=Form.CHANGES)
-        if times & {"new", "since"}:
-            require(not any(topic.negated or topic == PRESENT for topic in topics_in(query.claim)))
-            require(
-                times.isdisjoint({"already", "still"}) and query.quantifier not in (Quantifier.ALL, Quantifier.ONLY)
-            )
-            return replace(query, time=Time.NEW)
-        require("now" not in times and ("still" not in times or (is_past and not self.has(Role.VERB))))
-        return replace(query, time=Time.BEFORE)
+        if is_new or "since" in times:
+            require(times.isdisjoint({"already", "still", "gone"}))
+            require(query.quantifier not in (Quantifier.ALL, Quantifier.ONLY))
+            return _at(query, Time.NEW)
+        require("now" not in times and "longer" not in times)
+        return _at(query, Time.BEFORE)
+
+    def _with_several_times(self, query: Query, times: set[str]) -> Query:
+        """Give each time to its own finding, as in "new caries under a crown" and "carious before, and filled now"."""
+        first, last, *more = self.conditions
+        require(not more and not self.denials)
+        require(times <= {"before", "now", "new", "since", "already"})
+        marks = [one for one in self.phrases if {"before", "now", "new"}.intersection(one.names(Role.TIME))]
+        names = [name for one in marks for name in one.names(Role.TIME)]
+        if sorted(names) == ["before", "now"]:
+            own = {first.condition: Time[names[0].upper()], last.condition: Time[names[1].upper()]}
+        else:
+            require("now" not in names and (names in (["before"], ["new"], ["new", "before"]) or "since" not in times))
+            time = Time.NEW if times & {"new", "since"} else Time.BEFORE
+            own = dict.fromkeys((one.condition for one in self._dated(marks, time)), time)
+        among, claim = (part and _at_own_times(part, own) for part in (query.among, query.claim))
+        return replace(query, among=among, claim=claim)
+
+    def _dated(self, marks: list[Phrase], time: Time) -> list[Phrase]:
+        """Return those of two conditions that one word of time is about."""
+        first, last = self.conditions
+        for one, after in pairwise(self.phrases):
+            if one in marks[:1] and after in self.conditions and not after.words[0].after:
+                return [after]
+            if one is first and after in marks[:1] and not after.words[0].after and not first.follows(*VERBS):
+                return [first]
+        is_between = any(self.phrases.index(one) < self.phrases.index(last) for one in marks[:1])
+        if last.follows(*VERBS):
+            require(not is_between or (first.follows(Role.PAST) and not last.follows(Role.PAST)))
+            return [first if is_between else last]
+        if first.follows(Role.VERB) and first.follows(Role.THE) and last.follows(Role.ON):
+            return [first]
+        require(time is Time.BEFORE)
+        return self.conditions
+
+
+def _at(query: Query, time: Time) -> Query:
+    return replace(query, claim=query.claim and _at_own_times(query.claim, {query.claim: time}))
+
+
+def _at_own_times(condition: Condition, times: dict[Condition | None, Time]) -> Condition:
+    """Put the parts of a condition at their times. Only a finding can be new, and not the lack of one."""
+    if condition not in times and isinstance(condition, Joined):
+        return replace(condition, parts=tuple(_at_own_times(part, times) for part in condition.parts))
+    time = times.get(condition, Time.NOW)
+    require(time is not Time.NEW or all(topic.terms and not topic.negated for topic in topics_in(condition)))
+    return at_time(condition, time)

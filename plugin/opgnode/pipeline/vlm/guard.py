@@ -24,7 +24,7 @@ _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\d))+[.!?]*\s*|[.!?\s]+")
 _LABELS = re.compile(r"(?i)\b(needs attention|also noted|earlier treatment):|(?<=missing) \(not seen\)")
 """The report's own headings, which a model copies from its prompt."""
 _MOST_LINKS = 30
-_SIMPLE = (Role.ON, Role.A, Role.THE, Role.HAVE, Role.VERB, Role.FILLER)
+_SIMPLE = (Role.ON, Role.WITH, Role.A, Role.THE, Role.HAVE, Role.VERB, Role.FILLER)
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _objections(words: list[Word], query: Query, report: Report) -> Iterator[str
     is_unchecked = any(one.is_broad or rules.unassessed_terms(report, one.terms, query.locations) for one in denied)
     if truth <= Truth.UNKNOWN or is_unchecked:
         yield f"the findings do not bear this out: {claim}"
-    if denied and query.time is Time.NOW:
+    if denied and Time.BEFORE not in query.times:
         gone = [tooth for tooth in teeth_in(words, "fdi").values() if not report.tooth(tooth)]
         yield from (f"no tooth {tooth} was seen" for tooth in gone if PRESENT not in query.topics)
     if not names_of(words, Role.HEDGE) and query.quantifier is not Quantifier.NONE:

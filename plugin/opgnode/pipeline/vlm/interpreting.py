@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from opgnode.pipeline.questions.lexicon import best_reading, names_of, split
 from opgnode.pipeline.questions.places import teeth_in
-from opgnode.pipeline.questions.query import Form, Query, Time, Topic, joined, negated
+from opgnode.pipeline.questions.query import Form, Query, Time, Topic, at_time, joined, negated
 from opgnode.pipeline.questions.understanding import query_of
 from opgnode.pipeline.questions.words import Role
 from opgnode.pipeline.vlm import parser, prompts
@@ -18,7 +18,7 @@ from opgnode_reporting.wording import Wording
 _MAX_TOKENS = 256
 _FORMS = {form.name.lower(): form for form in Form if form is not Form.YES_OR_NO}
 """A model may have misread the question, so its query gets the facts and never a yes or a no."""
-_TIMES = {time.name.lower(): time for time in Time if time is not Time.UNSAID}
+_TIMES = {time.name.lower(): time for time in (Time.NOW, Time.BEFORE, Time.NEW)}
 
 
 class _Reply(BaseModel):
@@ -46,7 +46,9 @@ def interpret(question: str, wording: Wording, model: Model, budget: Budget) -> 
         reply = _Reply.model_validate(parser.json_in(text))
         wanted = joined(reply.link, [topics[name] for name in reply.findings])
         claim = joined("and", [wanted, *(negated(topics[name]) for name in reply.without)])
-        query = Query(_FORMS[reply.form], claim, time=_TIMES[reply.time])
+        time = _TIMES[reply.time]
+        form = _FORMS[reply.form] if claim or time is Time.NOW else Form.CHANGES
+        query = Query(form, claim and at_time(claim, time))
     except (ModelError, ValidationError, KeyError):
         return None
     place_words = split(reply.place, "en")

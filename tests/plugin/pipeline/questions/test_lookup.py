@@ -127,9 +127,9 @@ def test_a_bridge_of_which_only_a_part_was_found_is_not_denied():
 
 def test_generalised_bone_loss_is_not_counted_as_one_more_tooth():
     report = report_of(seen("31"), seen("41"), seen("bone_loss", "31"), seen("bone_loss", "41"))
-    answer = text_of("How many teeth have bone loss?", report)
+    answer = text_of("Where is there bone loss?", report)
     assert answer.startswith("Bone loss (2): 31 (moderate bone loss), 41 (moderate bone loss).")
-    assert "periodontium: moderate bone loss" in answer
+    assert "Periodontium: moderate bone loss" in answer
 
 
 def test_two_cysts_in_one_jaw_are_two_in_a_choice_too():
@@ -167,6 +167,19 @@ def test_a_possible_finding_stays_possible_beside_another():
     answer = look_up(Question.parse("Does any crowned tooth have caries?"), report)
     assert answer.verdict is None
     assert answer.text.splitlines()[0] == "Crown and caries (1): 36 (possible)."
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Which teeth are definitely carious?", "Caries not marked as possible (1): 16. 36: possible caries."),
+        ("Which findings are uncertain?", "Findings marked as possible (1): 36 (possible caries)."),
+        ("Which natural teeth have crowns?", "Crown (1): 11."),
+    ],
+)
+def test_a_list_can_be_narrowed_by_certainty_or_to_natural_teeth(question, expected):
+    found = [seen("caries", "16"), seen("caries", "36", 0.55), seen("crown", "11"), seen("crown", "24")]
+    assert text_of(question, report_of(*dentition(), *found, seen("implant", "24"))) == expected
 
 
 def test_only_the_limit_that_bears_on_the_answer_is_given():
