@@ -58,7 +58,7 @@ def _keeps_to_a_schema(model: Model, budget: Budget) -> bool:
     schema = parser.findings_schema(_MAX_TOKENS)
     with suppress(ModelError):
         reply = model.chat(budget, prompts.PROBE_SCHEMA, schema=schema, max_tokens=2 * _MAX_TOKENS)
-        return list(parser.json_in(reply)) == schema["required"]
+        return list(parser.json_in(reply)) == list(schema["required"])
     return False
 
 

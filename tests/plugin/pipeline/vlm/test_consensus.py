@@ -4,6 +4,7 @@ import pytest
 
 from opgnode.pipeline.vlm.consensus import decide
 from opgnode.pipeline.vlm.log import ReadLog
+from opgnode_models import ExpertName
 from opgnode_reporting import causes
 from opgnode_reporting.sections import plain_text
 from tests.support.evidence import dentition, report_of, seen, triples
@@ -130,3 +131,10 @@ def test_what_models_agree_on_against_the_detectors_is_shown_as_uncertain():
     assert triples(report) == {("36", "restoration", "crown")}
     assert "36: possible implant (by the votes of a, b, c)." in plain_text(report)
     assert decided({"a": ["36 status implant"]}, report=crowned).uncertain == ()
+
+
+def test_models_can_find_an_implant_where_no_detector_looked_for_one():
+    without_history = report_of(*dentition(), switched_off={ExpertName.HISTORY})
+    report = decided({model: ["24 status implant"] for model in "ab"}, report=without_history)
+    assert triples(report) == {("24", "status", "implant")}
+    assert report.tooth("24").kind == "implant"
