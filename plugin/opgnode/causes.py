@@ -241,7 +241,9 @@ FILED_ALREADY = Cause(
     remedies=(Remedy.REASSIGN,),
 )
 STILL_WITHDRAWING = Cause(
-    "still_withdrawing", "job {job} is still taking its results back", remedies=(Remedy.CONFIRM_REMOVAL,)
+    "still_withdrawing",
+    "job {job} is still taking its results back; wait for that, or confirm what you have removed by hand",
+    remedies=(Remedy.CONFIRM_REMOVAL,),
 )
 STILL_OWED = Cause(
     "still_owed",

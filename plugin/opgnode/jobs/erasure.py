@@ -91,6 +91,8 @@ def _expire(node: Node, job_id: int, expired: Select[int]) -> bool:
         for job in locked:
             if not lifecycle.allows(session, job, JobEvent.EXPIRE, Actor.NODE):
                 continue  # it is quarantined or has failed, and so waits for a person
+            if job.has_pixels and any(map(causes.SAME_EXPOSURE.matches, job.reasons)):
+                continue  # no archive is known to hold this layer of the exposure
             lifecycle.apply(node.ledger, session, job, JobEvent.EXPIRE, Actor.NODE, causes.ERASED())
             if job.id == job_id:  # the others' labels were wrong, and must not count as merely old
                 job.reasons += (causes.EXPIRED(),)

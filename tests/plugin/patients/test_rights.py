@@ -136,6 +136,7 @@ def test_names_that_a_killed_node_left_in_the_ledgers_files_are_cleared_next_tim
     assert scrubs == ["done"]
 
 
+OF_ONE_EXPOSURE = ("StudyInstanceUID", "SeriesInstanceUID", "IrradiationEventUID")
 BEA = StatedPatient(id="B9", family="Birch", given="Bea")
 
 
@@ -185,6 +186,52 @@ def test_erasing_the_wrong_patient_leaves_the_right_one_her_study(mixed_up):
 
     assert files_with(mixed_up, "Zzyzx") == []
     assert images.has_sound_source(mixed_up.node, mixed_up.jobs()[1])
+
+
+def read_and_echoed(folder):
+    """Job 1 has an image, and job 2 the copy that the PACS forwarded back in other bytes."""
+    bench = Bench(folder, archive_ae_titles=["PACS"])
+    image = dicom()
+    bench.read(image)
+    image.InstitutionName = "Added by the PACS"
+    bench.read(image, calling="PACS")
+    assert bench.jobs()[1].reasons == (causes.COPY(other=1),)
+    return bench
+
+
+def test_erasing_a_job_erases_the_copy_that_the_pacs_sent_back(tmp_path):
+    bench = read_and_echoed(tmp_path)
+
+    erasure.erase(bench.node, audit.OPERATOR, [job_record(bench.ledger, 1)])
+
+    assert (bench.files(), files_with(bench, "Zzyzx")) == ([], [])
+
+
+def test_after_a_mix_up_the_copy_that_the_pacs_sent_back_goes_the_way_of_its_job(tmp_path):
+    bench = read_and_echoed(tmp_path)
+    rights.reassign_job(bench.node, audit.OPERATOR, job_record(bench.ledger, 1), BEA)
+    bench.work()
+
+    assert list(exported(bench, "zzyzx")) == ["job-1/record.json", "job-2/record.json"]
+    assert [name for name, content in exported(bench, "birch").items() if b"Zzyzx" in content] == []
+    erasure.erase(bench.node, audit.OPERATOR, found(bench, "birch"))
+    assert bench.files() == []
+
+
+def test_a_focal_layer_that_no_archive_has_outlasts_the_names_of_its_exposure_but_not_an_erasure(node, pacs):
+    node.configure(pacs={"address": pacs.address, "objects": ["sr"]}, retention={"names_days": 40})
+    image = dicom(IrradiationEventUID="1.2.3")
+    node.read(image, calling="PACS")
+    node.read(dicom(**{one.keyword: one.value for one in image if one.keyword in OF_ONE_EXPOSURE}))
+    node.sign()
+    node.pass_time(41 * DAY_S)
+    retention.purge(node.node)
+
+    erasure.erase_expired(node.node)
+    assert (node.states(), node.files()) == ([State.WITHDRAWN, State.SKIPPED], ["source.dcm"])
+
+    erasure.erase(node.node, audit.OPERATOR, [job_record(node.ledger, 1)])
+    assert node.files() == []
 
 
 def test_two_reassignments_at_once_file_the_image_once(tmp_path):
