@@ -67,7 +67,10 @@ def test_jobs_are_listed_shown_retried_and_reread(tmp_path, pacs):
     listing = jobs("list").stdout
     assert all(word in listing for word in ("SKIPPED", "[red]UNIT", "BLOCKED", "C000"))
     assert [job["id"] for job in json.loads(jobs("list", "--state", "blocked", "--json").stdout)] == [1]
-    assert "Crown" in jobs("show", 1).stdout
+    shown = jobs("show", 1).stdout
+    assert "Crown" in shown
+    (refusal,) = [line for line in shown.splitlines() if line.startswith("default/pacs, revision 1 (seg): ")]
+    assert all(words in refusal for words in ("C000", "opgnode jobs retry 1"))
     routing_record.record(bench.node.settings)
     assert "1 to send" in jobs("retry", 1).stdout
     assert "revision 2" in jobs("reread", 1).stdout

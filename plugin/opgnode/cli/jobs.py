@@ -73,8 +73,7 @@ def show(
     for name, value in facts.items():
         say(f"{name.replace('_', ' '):<20}{value}")
     if deliveries:
-        shown = [{key: value for key, value in row.items() if key != "reason_code"} for row in deliveries]
-        print_rows(shown, as_json=False)
+        _print_deliveries(deliveries)
     if outputs:
         print_report(latest_report(node, record))
         say(f"Results: {outputs[-1]}")
@@ -233,6 +232,18 @@ def _delivery_row(delivery: "Delivery", problems: "dict[str, Reason]") -> _Row:
         "attempts": delivery.attempts,
         **_reason_keys(reasons_of(delivery, problems), delivery.job_id),
     }
+
+
+def _print_deliveries(rows: list[_Row]) -> None:
+    """Print the table, and each reason once below it, where a command can be copied whole."""
+    columns = ("revision", "destination", "kind", "state", "attempts")
+    print_rows([{key: row[key] for key in columns} for row in rows], as_json=False)
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        if note := _joined([row["reason"], row["remedy"]]):
+            kinds.setdefault((f"{row['destination']}, revision {row['revision']}", note), []).append(row["kind"])
+    for (place, note), names in kinds.items():
+        say(f"{place} ({', '.join(names)}): {note}")
 
 
 def _reason_keys(reasons: "Sequence[Reason]", job_id: int, *, has_results: bool = False) -> _Row:
