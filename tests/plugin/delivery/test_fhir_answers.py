@@ -3,6 +3,8 @@
 import pytest
 
 from opgnode.config.destinations import Fhir
+from opgnode.config.settings import Settings
+from opgnode.delivery.destinations import destinations_of
 from opgnode.delivery.fhir.server import FhirServer
 from opgnode.http_client import WebPeer
 from opgnode_dicom.errors import Refused
@@ -70,3 +72,16 @@ def test_errors_come_before_warnings(ehr, server):
     with pytest.raises(Refused) as refusal:
         server.transact([])
     assert refusal.value.peer_words.startswith("Too big; Invalid reference")
+
+
+def test_the_probe_fails_openemr_which_advertises_documents_that_it_cannot_store(ehr):
+    documents = {"type": "DocumentReference", "interaction": [{"code": "create"}]}
+    statement = {"resourceType": "CapabilityStatement", "rest": [{"resource": [documents]}]}
+    ehr.answer = lambda request: (200, statement if "metadata" in request.path else {"resourceType": "Bundle"})
+    (destination,) = destinations_of(Settings(fhir={"url": ehr.url}), "default").values()
+    destination.probe()
+
+    statement["software"] = {"name": "OpenEMR"}
+
+    with pytest.raises(Refused, match="OpenEMR stores no reports by FHIR"):
+        destination.probe()

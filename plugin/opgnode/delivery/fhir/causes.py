@@ -26,6 +26,11 @@ TAKES_NO_DOCUMENTS = Cause(
     "it offers to create documents, but answers HTTP {status} to one; use a results folder for this EHR",
     remedies=(Remedy.CHECK_SETTINGS,),
 )
+STORES_NO_DOCUMENTS = Cause(
+    "fhir.stores_no_documents",
+    "{software} stores no reports by FHIR; use a results folder for this EHR",
+    remedies=(Remedy.CHECK_SETTINGS,),
+)
 PDF_REFUSED = Cause("fhir.pdf_refused", "it refused the PDF, and took the report as text")
 ENTRY_REFUSED = Cause("fhir.entry_refused", "it answered part of the transaction with {status}", remedies=_RETRY)
 ENTRY_DEFERRED = Cause("fhir.entry_deferred", "it answered part of the transaction with {status}")

@@ -18,6 +18,8 @@ from opgnode_dicom.errors import Refused
 
 _log = logging.getLogger(__name__)
 _SEARCH_FOR_NOBODY = "identifier=urn:opgnode:nobody|none"
+_STORE_NO_DOCUMENTS = ("OpenEMR",)
+"""They advertise `create` for the operation `$docref`, which only finds documents. A probe must not try a write."""
 
 
 class FhirDestination(Destination):
@@ -45,6 +47,8 @@ class FhirDestination(Destination):
                 raise Refused(causes.NO_PATIENT_SEARCH)
             if not server.takes_reports and not _takes_documents_only(server):
                 raise Refused(causes.TAKES_NO_REPORTS)
+            if not server.takes_reports and server.software in _STORE_NO_DOCUMENTS:
+                raise Refused(causes.STORES_NO_DOCUMENTS, software=server.software)
 
     def _send(self, server: FhirServer, file: OutgoingFile) -> None:
         bundle = self._load(file)

@@ -75,13 +75,22 @@ class FhirServer:
         offered = [one.get("interaction", []) for one in resources if one.get("type") == resource_type]
         return any(item.get("code") == interaction for items in offered for item in items)
 
-    @cached_property
+    @property
+    def software(self) -> str:
+        """The name that its CapabilityStatement gives it, if any."""
+        return str(self._statement.get("software", {}).get("name", ""))
+
+    @property
     def _capabilities(self) -> list[Json]:
+        return list(self._statement.get("rest") or [{}]) if self._statement else []
+
+    @cached_property
+    def _statement(self) -> Json:
         with suppress(Refused):
             statement = self._get(f"{self._base_url}/metadata") or {}
             if statement.get("resourceType") == "CapabilityStatement":
-                return list(statement.get("rest") or [{}])
-        return []
+                return statement
+        return {}
 
     def create(self, resource: Json) -> None:
         """Create one resource. Any successful status counts, with a body or without."""
