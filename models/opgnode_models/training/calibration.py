@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +69,6 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
         if _has_state(state, labelled_cases).sum() >= _MIN_INSTANCES:
             calibration[state], chosen = _calibrate_state(state, labelled_cases, outline_levels)
             thresholds.update(chosen)
-            thresholds[f"{state}_sure"] = _sure_threshold(state, calibration[state], cases)
 
     if number_calibration := _calibrate_numbers(cases):
         calibration["number"] = number_calibration
@@ -105,16 +105,10 @@ def best_f1(confidences: NDArray[np.float64], is_true: NDArray[np.bool_], instan
     return float(scores.max()), float(confidences[order][scores.argmax()])
 
 
-def _sure_threshold(state: str, calibration: Calibration, cases: Sequence[_Case]) -> float:
-    """Return the confidence from which precision, as a rising curve, reaches `SURE_PRECISION`, or else 1.
-
-    All labelled cases count, since people's alone may have been chosen for the disease.
-    """
-    labelled = [case for case in cases if state in case.sample.known]
-    pairs = [tooth.states[state] for case in labelled for tooth in case.inference.teeth]
-    confidences = np.array([calibration.probability(*pair) for pair in pairs])
+def _sure_threshold(confidences: NDArray[np.float64], is_true: NDArray[np.bool_]) -> float:
+    """Return the confidence from which precision, as a rising curve, reaches `SURE_PRECISION`, or else 1."""
     order = np.argsort(confidences)
-    precisions = isotonic_regression(_has_state(state, labelled)[order].astype(float)).x
+    precisions = isotonic_regression(is_true[order].astype(float)).x
     sure = confidences[order][precisions >= SURE_PRECISION]
     return max(round(float(sure.min(initial=1)), 2), _MIN_STATE_THRESHOLD)
 
@@ -150,24 +144,32 @@ def _has_state(state: str, cases: Sequence[_Case]) -> NDArray[np.bool_]:
     return np.array([truth is not None and state in truth.states for truth in truths], bool)
 
 
+def _is_judged(state: str, cases: Sequence[_Case]) -> NDArray[np.bool_]:
+    """Return, for each tooth that was seen, whether the labels either confirm the state or rule it out."""
+    truths = [truth for case in cases for _, truth in case.matches]
+    return np.array([truth is None or state not in truth.possible for truth in truths], bool)
+
+
 def _calibrate_state(
     state: str, cases: Sequence[_Case], outline_levels: dict[str, float]
 ) -> tuple[Calibration, dict[str, float]]:
-    """Return a state's calibration and thresholds: its own and, if its lesions are outlined, their peak's."""
-    probabilities = [tooth.states[state] for case in cases for tooth in case.inference.teeth]
-    is_true = _has_state(state, cases)
+    """Return a state's calibration and thresholds: its own, that of a fact, and that of its lesions' peak."""
+    is_judged = _is_judged(state, cases)
+    probabilities = list(compress((tooth.states[state] for case in cases for tooth in case.inference.teeth), is_judged))
+    is_true = _has_state(state, cases)[is_judged]
     instances = _count_instances(state, cases)
     calibration = fit_calibration(probabilities, is_true)
     confidences = np.array([calibration.probability(*pair) for pair in probabilities])
     # For calibrated probabilities, F1 peaks at half of its best value, and that is steadier than the peak's place.
     f1, _ = best_f1(confidences, is_true, instances)
     thresholds = {state: round(max(f1 / 2, _MIN_STATE_THRESHOLD), 2)}
+    thresholds[f"{state}_sure"] = _sure_threshold(confidences, is_true)
 
     lesion = f"{state}_lesion"
     if lesion in outline_levels:
         peaks = np.concatenate([_lesion_peaks(lesion, outline_levels[lesion], case) for case in cases])
         is_reported = confidences >= thresholds[state]
-        thresholds[f"{lesion}_peak"] = _best_peak_threshold(peaks, is_reported, is_true, instances)
+        thresholds[f"{lesion}_peak"] = _best_peak_threshold(peaks[is_judged], is_reported, is_true, instances)
     return calibration, thresholds
 
 

@@ -3,10 +3,18 @@ import pytest
 from scipy.special import expit
 
 from opgnode_models.datasets.samples import Annotation, Sample
+from opgnode_models.datasets.teeth import as_annotations
 from opgnode_models.evaluation.matching import EvaluatedImage
-from opgnode_models.training.calibration import best_f1, fit_calibration
-from opgnode_models.weights import TUNING_FILE, Tuning, read_json, write_json
+from opgnode_models.inference.passes import PreparedImage
+from opgnode_models.networks.runtimes import load_networks
+from opgnode_models.packs.networks import find_teeth
+from opgnode_models.training.calibration import best_f1, calibrate, fit_calibration
+from opgnode_models.weights import BUNDLED, TUNING_FILE, Tuning, open_weights, read_json, write_json
 from tests.support.evidence import seen
+from tests.support.images import synthetic
+from tests.support.labels import write_picture
+
+FILLED = ("16", "25", "47")
 
 
 def test_calibration_finds_the_true_odds_and_ignores_a_network_that_knows_nothing():
@@ -21,6 +29,25 @@ def test_the_best_f1_counts_the_instances_that_were_missed():
     confidences = np.array([0.2, 0.9, 0.6, 0.8])
     is_true = np.array([False, True, True, False])
     assert best_f1(confidences, is_true, instances=3) == pytest.approx((2 / 3, 0.6))
+
+
+def test_neither_a_possible_label_nor_a_models_silence_counts_against_what_people_confirmed(tmp_path):
+    networks = load_networks(open_weights(BUNDLED))
+    file = write_picture(tmp_path / "drawing.png", synthetic())
+    image = Sample(id="s/1", file=file, known=()).image()
+    teeth = as_annotations(find_teeth(networks, PreparedImage(image)), image)
+
+    def labelled(key=None, **changes):
+        objects = [one.model_copy(update={key: ("filling",)}) if key and one.label in FILLED else one for one in teeth]
+        return Sample(id="s/1", file=file, known={"filling"}, objects=objects, **changes)
+
+    confirmed = [labelled("states")] * 10
+    doubted = [labelled("possible")] * 10
+    overlooked = [labelled(model_labelled={"filling"})] * 10
+    thresholds = calibrate(networks, confirmed + doubted + overlooked).thresholds
+
+    assert thresholds["filling"] == 0.5  # half of a perfect F1
+    assert thresholds["filling_sure"] < 1
 
 
 @pytest.mark.slow
