@@ -1,6 +1,5 @@
 """Answer questions about the report that the reader has: as signed, or with their unsigned edits."""
 
-from dataclasses import replace
 from typing import Literal
 
 from fastapi import APIRouter
@@ -124,4 +123,4 @@ def _ask_model(
     except ModelError as error:
         if partial is None:
             raise OperatorError(f"the model failed: {error}") from error
-        return replace(partial, notes=(f"The model failed: {error}.", *partial.notes))
+        return partial.without_model(error, report.wording)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -181,8 +181,7 @@ class Pipeline:
             answer = self.answer(question, evidence)
             if answer is None:
                 raise
-            note = f"The model failed: {error}. This answer rests on the detectors alone."
-            return replace(answer, notes=(note, *answer.notes))
+            return answer.without_model(error, self.settings.wording)
 
     def answer(self, question: "Question", evidence: Evidence) -> "Answer | None":
         """Answer a question from the detectors' report alone. None if it names nothing that a report has."""

@@ -44,6 +44,11 @@ class Answer:
     partial: bool = False
     """The question itself is not answered. The text only has the facts on what it names."""
 
+    def without_model(self, error: Exception, wording: Wording) -> "Answer":
+        """Return it with a note that the language model failed."""
+        note = wording.say("The model failed: {error}. This answer rests on the report alone.", error=error)
+        return replace(self, notes=(note, *self.notes))
+
     def understood_as(self, wording: Wording) -> str:
         """Return the sentence that says how the question was understood, if it was."""
         return wording.say("Understood as: {query}.", query=self.understood) if self.understood else ""
@@ -117,7 +122,7 @@ def _overview(form: Form, report: Report) -> list[str]:
 
 def _partial_answer(question: Question, report: Report) -> Answer | None:
     """Give the facts on the teeth and the findings that a question names, and what the reader wrote in its words."""
-    say = report.wording.say
+    wording = report.wording
     words = best_reading(question.text_without_box, report.language)
     unknown = [word.text for word in words if word.role is Role.UNKNOWN]
     topics = [replace(word.topic, negated=False) for word in words if word.topic and word.topic.terms]
@@ -132,14 +137,14 @@ def _partial_answer(question: Question, report: Report) -> Answer | None:
     answers = [answer_to(query, report) for query in queries]
     lines = [line for answer in answers for line in answer.text.splitlines()]
     searched = Facts(report, Query(Form.LIST, places=()), unknown_words=unknown)
-    lines += [telling.quote(title, text, report.wording) for title, text in searched.quotes]
+    lines += [telling.quote(title, text, wording) for title, text in searched.quotes]
     if question.kind == "report" and not lines:
         lines = _overview(Form.REPORT, report)
     if not lines:
         return None
-    heading = say("The question was only partly understood. The report has this on what it names:")
+    heading = wording.say("The question was only partly understood. The report has this on what it names:")
     text = "\n".join(dict.fromkeys([heading, *lines]))
     notes = [*prose.warnings(report), *telling.limit(Facts(report, Query(Form.LIST, joined("or", topics))))]
-    notes += [say("Not understood: {words}.", words=", ".join(dict.fromkeys(unknown)))] if unknown else []
+    notes += [wording.say("Not understood: {words}.", words=", ".join(dict.fromkeys(unknown)))] if unknown else []
     locations = tuple(dict.fromkeys(location for answer in answers for location in answer.locations))
     return Answer(text, text, notes=tuple(notes), locations=locations, partial=True)

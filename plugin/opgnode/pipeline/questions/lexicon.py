@@ -61,7 +61,7 @@ def split(text: str, language: str) -> list[Word]:
     return list(_split(plain(text), Wording(language), tuple(TERMS.values())))
 
 
-@lru_cache(len(LANGUAGES))  # one question is read several times
+@lru_cache(16)  # one question is read several times
 def _split(text: str, wording: Wording, terms: tuple[Term, ...]) -> list[Word]:
     entries = _entries(wording, terms)
     words: list[Word] = []

@@ -16,6 +16,7 @@ from opgnode.pipeline.questions.query import (
     Time,
     Topic,
     at_time,
+    joined,
     negated,
     topics_in,
 )
@@ -34,23 +35,23 @@ _CERTAINTIES = {
 def lines(facts: Facts) -> list[str]:
     """Return the answer to a query about findings, teeth or changes, without its yes or no."""
     query, report = facts.query, facts.report
-    say = report.wording.say
-    quotes = [quote(title, text, report.wording) for title, text in facts.quotes]
+    wording = report.wording
+    quotes = [quote(title, text, wording) for title, text in facts.quotes]
     if query.form is Form.CHANGES:
         unclear = " ".join(_described_finding(finding, report) for finding in facts.unclear_changes())
         told = _changes(facts)
         if unclear:
-            told.append(say("Possibly new, though the difference is not clear: {findings}", findings=unclear))
+            told.append(wording.say("Possibly new, though the difference is not clear: {findings}", findings=unclear))
         if len(teeth := teeth_asked(query)) == 1:
             if facts.earlier:
-                then = facts.earlier.report.worded(report.wording)
-                told.append(say("Then: {facts}", facts=describe_tooth(then, *teeth)))
-            told.append(say("Now: {facts}", facts=describe_tooth(report, *teeth)))
+                then = facts.earlier.report.worded(wording)
+                told.append(wording.say("Then: {facts}", facts=describe_tooth(then, *teeth)))
+            told.append(wording.say("Now: {facts}", facts=describe_tooth(report, *teeth)))
         return [*told, *quotes]
     told = [line for topic in query.topics for line in _topic(topic, facts)]
     told += _described(facts)
     if query.times & {Time.BEFORE, Time.NEW}:
-        told = [*_changes(facts), *(say("Now: {facts}", facts=line) for line in told)]
+        told = [*_changes(facts), *(wording.say("Now: {facts}", facts=line) for line in told)]
     elif query.times - {Time.NOW} and facts.changes:
         told += _changes(facts)
     matches = facts.matches(query.condition)
@@ -58,8 +59,8 @@ def lines(facts: Facts) -> list[str]:
     if query.by_quadrant:
         for name in dict.fromkeys(Tooth(one).quadrant_name for one in matches if is_tooth(one)):
             own = [one for one in matches if is_tooth(one) and Tooth(one).quadrant_name == name]
-            told.append(_line(say(name), _names(own, facts)))
-    told = told or [_line(say(PRESENT.words), "0")]
+            told.append(_line(wording.say(name), _names(own, facts)))
+    told = told or [_line(wording.say(PRESENT.words), "0")]
     return list(dict.fromkeys([*told, *quotes] if matches or not query.topics else [*quotes, *told]))
 
 
@@ -175,11 +176,11 @@ def _names(locations: Sequence[str], facts: Facts) -> str:
 
 
 def _none(facts: Facts) -> str:
-    say = facts.report.wording.say
+    wording = facts.report.wording
     is_narrowed = not set(facts.query.locations).issuperset(ALL_TEETH)
     if facts.report.review:
-        return say("none reported there") if is_narrowed else say("none reported")
-    return say("none detected there") if is_narrowed else say("none detected")
+        return wording.say("none reported there") if is_narrowed else wording.say("none reported")
+    return wording.say("none detected there") if is_narrowed else wording.say("none detected")
 
 
 def _matching(facts: Facts, matches: list[str]) -> list[str]:
@@ -191,7 +192,7 @@ def _matching(facts: Facts, matches: list[str]) -> list[str]:
         return []
     condition = at_time(query.condition, Time.NOW) if is_now else query.condition
     if is_now and query.quantifier is Quantifier.ALL and not all(one.is_about_presence for one in query.topics):
-        failing = [one for one in facts.matches(negated(query.claim)) if one in facts.matches(query.among)]
+        failing = facts.matches(joined("and", [query.among, negated(query.claim)]))
         is_plain = isinstance(query.claim, Topic) and query.claim.negated and query.among is None
         title = _label(at_time(replace(query, claim=negated(query.claim)).condition or condition, Time.NOW), wording)
         return [_line(title, wording.names(failing), len(failing))] if failing and not is_plain else []
@@ -229,6 +230,8 @@ def _topic(topic: Topic, facts: Facts) -> list[str]:
     if PERIODONTIUM not in query.locations and facts.is_on_teeth(topic):  # what is generalised only sums them up
         reach.discard(PERIODONTIUM)
         found = [one for one in found if one.location != PERIODONTIUM]
+    if topic.is_about_presence and not found and len(teeth_asked(query)) == 1:  # the tooth is described instead
+        return []
     name = wording.say(MISSING.words) if topic.is_about_presence and not report.review else _label(topic, wording)
     told = _found(name, topic, found, report) if found else [_line(name, _absence(topic, reach, facts))]
     # A lesion without a grade may be of any grade, and an implant or a pontic stands where a tooth was lost.
@@ -357,11 +360,11 @@ def _regions(facts: Facts) -> list[str]:
 def _changes(facts: Facts) -> list[str]:
     """Say what changed at the query's places, of its findings."""
     report = facts.report
-    say = report.wording.say
+    wording = report.wording
     if report.comparison is None:
-        return [say("No earlier radiograph was compared.")]
+        return [wording.say("No earlier radiograph was compared.")]
     if report.comparison.changes and not facts.changes:
-        compared = say("Compared with the radiograph of {day}.", day=report.comparison.taken)
-        return [compared, say("No change of this kind is listed there.")]
+        compared = wording.say("Compared with the radiograph of {day}.", day=report.comparison.taken)
+        return [compared, wording.say("No change of this kind is listed there.")]
     narrowed = report.comparison.model_copy(update={"changes": tuple(facts.changes)})
     return drafting.changes(report.model_copy(update={"comparison": narrowed}))

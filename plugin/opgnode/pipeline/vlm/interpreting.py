@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from opgnode.pipeline.questions.lexicon import best_reading, names_of, split
-from opgnode.pipeline.questions.places import teeth_in
+from opgnode.pipeline.questions.places import qualifiers_of, teeth_in
 from opgnode.pipeline.questions.query import Form, Query, Time, Topic, at_time, joined, negated
 from opgnode.pipeline.questions.understanding import query_of
 from opgnode.pipeline.questions.words import Role
@@ -33,7 +33,8 @@ class _Reply(BaseModel):
 def interpret(question: str, wording: Wording, model: Model, budget: Budget) -> Query | None:
     """Return the query that a model makes of a question.
 
-    None if the report cannot answer it, if the model fails, or if the query is about other teeth than the question.
+    None if the report cannot answer it, if the model fails, or if the query is about other teeth, or another side or
+    jaw, than the question.
     """
     topics = {
         name: Topic(kind.words, tuple(term for term in TERMS.values() if term.kind is kind))
@@ -53,10 +54,15 @@ def interpret(question: str, wording: Wording, model: Model, budget: Budget) -> 
         return None
     place_words = split(reply.place, "en")
     place = query_of([*split("findings on", "en"), *place_words], wording.notation)
-    asked = set(teeth_in(best_reading(question, wording.language), wording.notation).values())
+    words = best_reading(question, wording.language)
+    asked = set(teeth_in(words, wording.notation).values())
     named = set(teeth_in(place_words, wording.notation).values())
     if place is None or names_of(place_words, Role.TOPIC, Role.TIME) or (asked and asked != named):
         return None
+    for role in (Role.SIDE, Role.JAW):
+        halves = {half for name in names_of(words, role) for half in name.split(",")}
+        if halves and any(halves.isdisjoint(qualifiers_of(location)) for location in place.locations):
+            return None
     if claim is None and query.form in (Form.LIST, Form.COUNT):
         return None
     return replace(query, places=place.places)

@@ -78,7 +78,7 @@ UNGRADED = report_of(*dentition(), seen("caries", "36"))
         (
             CHILD,
             "Is 36 missing?",
-            "No. Not seen: none detected there.\nTooth 36 (lower left first molar): seen, with no finding.",
+            "No. Tooth 36 (lower left first molar): seen, with no finding.",
         ),
         (CHILD, "Are any teeth impacted?", "Impacted: not assessed (the dentition is developing)."),
         (NO_HISTORY, "Is there a bridge?", "Fixed bridge: not assessed (the expert is switched off)."),

@@ -11,6 +11,7 @@ from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.questions.understanding import understand
 from opgnode_reporting.changes import compare, with_comparison
 from opgnode_reporting.report import Review
+from opgnode_reporting.wording import LANGUAGES, Wording
 from tests.support.evidence import dentition, report_of, seen
 
 STATES = {
@@ -65,6 +66,15 @@ def test_each_is_answered_rightly():
 
     wrong = [f"{q} | {e} | {a and (a.understood, a.text)}" for q, e, a in answers if not is_right(a, e)]
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize("language", LANGUAGES[1:])
+def test_no_answer_has_english_in_another_language(language):
+    report = MOUTH.worded(Wording(language))
+    answers = [look_up(Question.parse(question), report, EARLIER) for question, _ in ENTRIES[::2]]
+
+    texts = [f"{answer.text} {answer.understood}" for answer in answers if answer]
+    assert not [text for text in texts if re.search(r"(?i)\b(the|none|now|then|not|of|and)\b", text)]
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,12 @@ def test_a_query_about_another_tooth_or_off_the_schema_is_not_used(asking, serve
     assert answer.text.endswith("It fits well. [not checked]")
 
 
+@pytest.mark.parametrize(("place", "is_used"), [("lower left", True), ("lower right", False), ("", False)])
+def test_a_query_is_used_only_if_it_keeps_the_questions_side(asking, server, place, is_used):
+    server.script = lambda call: "Ja." if call.tools or call.images else query(place=place, findings=["crown"])
+    assert asking("Sitzt unten links so ein Hütchen?").partial != is_used
+
+
 def test_with_a_model_too_numbers_are_in_the_sites_notation(asking, server):
     server.script = lambda call: "36 has a crown."
     answer = asking("Does 19 have a crown?", notation="universal")
