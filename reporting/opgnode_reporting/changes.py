@@ -1,7 +1,9 @@
 """What is new and what is gone since an earlier radiograph of the same patient.
 
-Two readings of one mouth differ by chance. So a difference counts only between two signed reports, or where one
-reading was sure of a finding and the other saw no trace of it, on that tooth or beside it.
+Two readings of one mouth differ by chance. A signature does not end that, since a reader accepts most findings as they
+were drafted. So a difference counts only where one reading was sure of a finding and the other saw no trace of it, on
+that tooth or beside it, or where the later reader says so: by adding a finding that a signed report lacks, or by
+confirming the difference.
 """
 
 from datetime import date
@@ -26,16 +28,20 @@ _FORMED_LENGTH = 0.75
 
 def compare(earlier: Report, taken: date, report: Report) -> Comparison:
     """Compare a report with that of an earlier radiograph, which was taken on the given day."""
-    changes = _only_in(report, earlier, "new") + _only_in(earlier, report, "gone")
+    differences = _only_in(report, earlier, "new") | _only_in(earlier, report, "gone")
     rejected = report.review.rejected_changes if report.review else ()
-    changes = [change for change in changes if change.triple not in rejected]
+    confirmed = report.review.confirmed_changes if report.review else ()
+    standing = sorted((one for one in differences if one.triple not in rejected), key=lambda one: one.location)
+    changes = [one for one in standing if differences[one] or one.triple in confirmed]
+    unclear = [one for one in standing if one not in changes] if earlier.review and report.review else []
     undone = [change.location for change in changes if _is_impossible(change, earlier, report)]
     impossible = sorted({*undone, *_primary_teeth_back(earlier, report)})
     return Comparison(
         sop_instance_uid=earlier.source.sop_instance_uid,
         taken=taken,
         reviewed=earlier.review is not None,
-        changes=tuple(sorted(changes, key=lambda change: change.location)),
+        changes=tuple(changes),
+        unclear=tuple(unclear),
         impossible=tuple(impossible) if len(impossible) >= _TEETH_TO_DOUBT_PATIENT else (),
     )
 
@@ -50,20 +56,21 @@ def with_comparison(report: Report, comparison: Comparison | None) -> Report:
     return report.model_copy(update={"comparison": comparison, "warning_reasons": tuple(warnings)})
 
 
-def _only_in(report: Report, other: Report, kind: Literal["new", "gone"]) -> list[Change]:
+def _only_in(report: Report, other: Report, kind: Literal["new", "gone"]) -> dict[Change, bool]:
+    """Return what `report` has and `other` rules out, each with whether it counts without being confirmed."""
     both_signed = report.review is not None and other.review is not None
-    changes = []
+    differences: dict[Change, bool] = {}
     for finding in report.findings:
         if finding.term.derived:
             continue
         is_only_here = rules.rules_out(other, _alike(finding.term), finding.locations)
-        if both_signed:
-            is_change = is_only_here or _is_one_more(finding, report, other)
-        else:
-            is_change = is_only_here and _is_clear(finding, report, other)
-        if is_change:
-            changes.append(Change(kind=kind, location=finding.location, field=finding.field, value=finding.value))
-    return list(dict.fromkeys(changes))
+        if not (is_only_here or _is_one_more(finding, report, other)):
+            continue
+        is_added = both_signed and kind == "new" and finding.by_reviewer
+        counts = is_added or (is_only_here and _is_clear(finding, report, other))
+        change = Change(kind=kind, location=finding.location, field=finding.field, value=finding.value)
+        differences[change] = counts or differences.get(change, False)
+    return differences
 
 
 def _is_one_more(finding: Finding, report: Report, other: Report) -> bool:
@@ -126,7 +133,7 @@ def _has_room_for(tooth: Tooth, report: Report) -> bool:
 
 def _is_surely_seen(tooth: Tooth, report: Report) -> bool:
     seen = report.tooth(tooth)
-    return seen is not None and seen.confidence >= _SURE_NUMBER_CONFIDENCE
+    return seen is not None and not seen.by_reviewer and seen.confidence >= _SURE_NUMBER_CONFIDENCE
 
 
 def _with_neighbours(tooth: Tooth, report: Report) -> list[Tooth]:

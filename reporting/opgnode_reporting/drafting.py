@@ -101,10 +101,12 @@ def changes(report: Report) -> list[str]:
         by_location[change.location].append(_change_words(change, wording))
     lines = [wording.say("Compared with the radiograph of {day}.", day=comparison.taken)]
     lines += [f"{wording.long_name(location)}: {'; '.join(words)}." for location, words in by_location.items()]
-    if comparison.reviewed and report.review:
+    if comparison.reviewed and report.review and not comparison.unclear:
         return lines if by_location else [*lines, wording.say("Nothing that both reports assessed is new or gone.")]
     if not by_location:
         lines.append(wording.say("No change is clear."))
+    if comparison.unclear:
+        return [*lines, wording.say("Differences that may be chance are not listed.")]
     caveat = wording.say(
         "Where a reading is unreviewed, only clear differences are listed, so changes may have been missed."
     )

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from opgnode_reporting.report import Measurement, Quantity, Report
+from opgnode_reporting.vocabulary import Term, terms_of
 from opgnode_reporting.wording import to_translate
 
 _NAMES = {"length": to_translate("Length"), "angle": to_translate("Angle"), "bone_level": to_translate("Bone loss")}
@@ -14,6 +15,10 @@ _UNITS = {
     "deg": to_translate("{number:.0f}°"),
     "%": to_translate("{number:.0f}% of the root's length"),
 }
+MILD_BONE_LOSS, _MODERATE_BONE_LOSS, _SEVERE_BONE_LOSS = terms_of("bone_loss")
+_MODERATE_FROM_PERCENT = 15
+_MODERATE_TO_PERCENT = 33
+"""The limits of radiographic bone loss in stage II of periodontitis."""
 
 
 def value_of(measurement: Measurement, report: Report) -> Quantity:
@@ -29,6 +34,20 @@ def value_of(measurement: Measurement, report: Report) -> Quantity:
         return Quantity(name="angle", value=round(math.degrees(math.acos(np.clip(cosine, -1, 1)))), unit="deg")
     along_root = np.dot(second - first, third - first) / math.dist(first, third) ** 2
     return Quantity(name="bone_level", value=round(100 * float(np.clip(along_root, 0, 1))), unit="%")
+
+
+def measured_bone_loss(report: Report, tooth: str) -> Term | None:
+    """Return the grade of a tooth's lowest bone level, or None if none is measured.
+
+    Mild means mild at most, since a healthy crest also lies a little below the enamel.
+    """
+    levels = [one for one in report.measurements if one.kind == "bone_level" and one.tooth == tooth]
+    if not levels:
+        return None
+    percent = max(value_of(level, report).value for level in levels)
+    if percent < _MODERATE_FROM_PERCENT:
+        return MILD_BONE_LOSS
+    return _MODERATE_BONE_LOSS if percent <= _MODERATE_TO_PERCENT else _SEVERE_BONE_LOSS
 
 
 def value_in_words(measurement: Measurement, report: Report) -> str:

@@ -162,6 +162,11 @@ class SeenTooth(Record):
     outline: Outline
     evidence: tuple[str, ...] = ()
 
+    @property
+    def by_reviewer(self) -> bool:
+        """Whether a reader added it."""
+        return self.evidence == (REVIEWER,)
+
 
 class Structure(Record):
     """The outline of a sinus or a canal. It is not judged."""
@@ -386,6 +391,8 @@ class Review(Record):
     """They use the previous revision's tooth numbers, except for what was added."""
     renumbered: dict[Tooth, Tooth] = Field(default_factory=dict)
     rejected_changes: tuple[Triple, ...] = ()
+    confirmed_changes: tuple[Triple, ...] = ()
+    """Differences from the previous radiograph that are changes by the reader's word."""
 
 
 class Change(_WithTriple):
@@ -401,6 +408,8 @@ class Comparison(Record):
     taken: date
     reviewed: bool
     changes: tuple[Change, ...]
+    unclear: tuple[Change, ...] = ()
+    """Between two signed reports, the differences that may be chance, and that the reader has left open."""
     impossible: tuple[str, ...] = ()
     """Teeth whose changes cannot happen in one mouth, if there are enough of them to doubt the patient."""
 

@@ -10,7 +10,7 @@ from typing import Literal
 from opgnode_reporting import causes
 from opgnode_reporting.kinds import PERIODONTIUM, PRESENT, REGIONS, TEETH, Binding
 from opgnode_reporting.reasons import Reason
-from opgnode_reporting.report import Finding, NotAssessed, Report, StructureName, ToothKind
+from opgnode_reporting.report import Depth, Finding, NotAssessed, Report, StructureName, ToothKind
 from opgnode_reporting.tooth import ALL_TEETH, Tooth, is_tooth
 from opgnode_reporting.vocabulary import BRIDGE, IMPACTED, IMPLANT, MISSING, NOT_ERUPTED, PONTIC, RETAINER, Term
 
@@ -43,6 +43,13 @@ def why_impossible(kind: ToothKind, term: Term) -> Reason | None:
 def fills_gap(term: Term) -> bool:
     """Return whether this finding says that something stands where no tooth was numbered, as a root remnant does."""
     return term.field == "status" and term is not MISSING
+
+
+def depths_of(term: Term) -> tuple[Depth, ...]:
+    """Return the depths that a finding can have: those of a lesion in a crown, or the levels of an impaction."""
+    if term is IMPACTED:
+        return "A", "B", "C"
+    return ("superficial", "deep") if term.has_surfaces and term.has_lesions else ()
 
 
 def is_normal_while_developing(term: Term) -> bool:

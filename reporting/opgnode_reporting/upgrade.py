@@ -66,6 +66,9 @@ def upgraded_report(stored: Json) -> Json:
     taken: set[str] = set()
     for key in ("findings", "uncertain"):
         report[key] = [_upgraded_finding(finding, stored, taken) for finding in stored.get(key, ())]
+    if stored.get("review") and stored.get("comparison"):
+        signed = [(one["location"], one["field"], one["value"]) for one in stored["comparison"]["changes"]]
+        report["review"] = stored["review"] | {"confirmed_changes": signed}
     return report
 
 

@@ -6,13 +6,13 @@ from datetime import date
 from opgnode.pipeline.questions.answer import look_up
 from opgnode.pipeline.questions.question import Question
 from opgnode.review.edits import Edits
-from opgnode_reporting import caveats, prose
+from opgnode_reporting import caveats, drafting, prose
 from opgnode_reporting.changes import compare, with_comparison
 from opgnode_reporting.dicom.header import clean_header
 from opgnode_reporting.fhir import build_bundle
 from opgnode_reporting.report import Review
 from tests.support.edits import apply
-from tests.support.evidence import box_of, dentition, report_of, seen
+from tests.support.evidence import box_of, dentition, report_of, seen, with_added
 from tests.support.images import dicom
 
 
@@ -47,10 +47,24 @@ def test_a_number_that_is_left_over_between_teeth_that_touch_is_no_extraction():
     assert changes(report_of(*dentition()), later) == []
 
 
-def test_between_signed_reports_every_difference_counts_unless_the_reader_rejects_it():
+def test_a_signature_makes_no_change_of_noise_unless_the_reader_confirms_it():
     earlier = signed(with_filling(0.3))
-    assert changes(earlier, signed(with_filling(0.7))) == ["new 36 filling"]
-    assert changes(earlier, signed(with_filling(0.7), rejected_changes=[("36", "restoration", "filling")])) == []
+    filling = [("36", "restoration", "filling")]
+    later = signed(with_filling(0.7))
+
+    assert changes(earlier, later) == changes(later, earlier) == []
+    assert [one.triple for one in compare(earlier, date.min, later).unclear] == filling
+    assert "may be chance" in drafting.changes(with_comparison(later, compare(earlier, date.min, later)))[-1]
+    assert changes(earlier, signed(later, confirmed_changes=filling)) == ["new 36 filling"]
+
+
+def test_what_a_reader_adds_is_new_against_a_signed_report_and_is_not_gone_when_detectors_miss_it_again():
+    healthy = report_of(*dentition())
+    carious = with_added(healthy, "36 caries present")
+
+    assert changes(signed(healthy), signed(carious)) == ["new 36 present"]
+    assert changes(signed(healthy), signed(carious, rejected_changes=[("36", "caries", "present")])) == []
+    assert changes(signed(carious), signed(healthy)) == changes(healthy, signed(carious)) == []
 
 
 def test_teeth_that_are_back_put_the_patient_in_doubt():

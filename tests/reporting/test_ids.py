@@ -61,12 +61,12 @@ def test_two_cysts_in_one_jaw_are_two_findings_and_two_outlines_of_one_cyst_are_
     assert look_up(Question.parse("How many cysts?"), report).text.count("mandible (lucent lesion") == 2
 
 
-def test_a_second_cyst_is_a_change_between_signed_reports():
+def test_a_second_cyst_is_a_difference_between_signed_reports():
     signature = {"review": Review(user="reader", name="Reader", organisation="Clinic", amends=False)}
     one, two = (read(*cysts).model_copy(update=signature) for cysts in ([LEFT_CYST], [LEFT_CYST, RIGHT_CYST]))
 
-    assert [change.kind for change in compare(one, date.min, two).changes] == ["new"]
-    assert compare(two, date.min, two).changes == ()
+    assert [change.kind for change in compare(one, date.min, two).unclear] == ["new"]
+    assert compare(two, date.min, two).unclear == ()
 
 
 @pytest.mark.parametrize(

@@ -100,5 +100,6 @@ GRADED = with_added(SOUND, "36 caries early")
 )
 def test_a_finding_is_new_or_gone_only_if_the_other_reading_ruled_it_out(earlier, later, expected):
     signed = {"review": Review(user="a", name="A", organisation="B", amends=False)}
-    changes = compare(earlier.model_copy(update=signed), NOW.date(), later.model_copy(update=signed)).changes
+    comparison = compare(earlier.model_copy(update=signed), NOW.date(), later.model_copy(update=signed))
+    changes = [*comparison.changes, *comparison.unclear]
     assert [f"{change.kind} {change.value}" for change in changes] == expected

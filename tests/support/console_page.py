@@ -39,7 +39,7 @@ def chart_tooth(page, fdi):
 
 def on_screen(page, x, y):
     """Return where a pixel of the synthetic image, in the standard view, is on the screen."""
-    box = page.locator("canvas").bounding_box()
+    box = page.locator(".stage canvas").first.bounding_box()
     scale = box["width"] / _SYNTHETIC_WIDTH_PX
     return box["x"] + x * scale, box["y"] + y * scale
 

@@ -11,15 +11,17 @@ from opgnode.review.contradictions import side_effects
 from opgnode.review.differences import describe_differences
 from opgnode.review.preview import Preview
 from opgnode.review.working_copy import TrackedFinding, Verdict, WorkingCopy
+from opgnode.review.written_text import text_conflicts
 from opgnode_reporting import Finding, Report, SeenTooth, Tooth, prose
 from opgnode_reporting.caveats import unbound_words
 from opgnode_reporting.kinds import Priority
 from opgnode_reporting.measuring import value_in_words
-from opgnode_reporting.report import Comparison, Measurement, Section, SectionId
+from opgnode_reporting.report import Comparison, Depth, Measurement, Section, SectionId, Surface
 from opgnode_reporting.sections import NORMAL_PHRASES, REGIONS_OF, TITLES, drafted_lines, sections
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.view import Outline, Point, View, bounds
 from opgnode_reporting.vocabulary import MISSING, TERMS
+from opgnode_reporting.wording import Notation
 
 Group = Literal["attention", "note", "uncertain", "missing", "treatment"]
 """The groups of the findings list, from the top."""
@@ -31,10 +33,17 @@ _CAVEATS = (SectionId.QUALITY, SectionId.NOT_ASSESSED, SectionId.LIMITS)
 
 
 class LabelledOutline(BaseModel):
-    """A detection that belongs to no tooth."""
+    """Points with their words."""
 
     label: str
     outline: Outline
+
+
+class UnboundOutline(LabelledOutline):
+    """A detection that belongs to no tooth."""
+
+    is_settled: bool
+    """The reader has added it as a tooth."""
 
 
 class MeasurementLine(LabelledOutline):
@@ -74,6 +83,9 @@ class FindingRow(BaseModel):
     """Whether it would be a finding of the signed report."""
     confidence: float | None
     words: str
+    surfaces: tuple[Surface, ...]
+    depth: Depth | None
+    text: str
     outlines: list[Outline]
     """Empty if nobody has outlined it."""
     evidence: list[str]
@@ -102,7 +114,7 @@ class ReportDisplay(BaseModel):
     numbers: dict[str, Point]
     """Where the number of each tooth stands, and of each gap whose place is known."""
     structures: list[Outline]
-    unbound: list[LabelledOutline]
+    unbound: list[UnboundOutline]
     rows: list[FindingRow]
     edited: list[str]
     """What the edits change, in words."""
@@ -110,8 +122,12 @@ class ReportDisplay(BaseModel):
     """The contradictions that stand in the way of signing, each after its location."""
     side_effects: list[tuple[str, str]]
     """What the reader should check before signing, each after its location."""
+    text_conflicts: list[str]
+    """Where the reader's text and the findings disagree."""
     comparison: Comparison | None
     status: str
+    notation: Notation
+    """That of all the words here."""
     sections: list[Section]
     """The text that signing would give. Without a preview, that of the revision."""
     writable: list[WritableSection]
@@ -139,14 +155,22 @@ def display_report(base: Report, site: Site, signed: Preview | None = None) -> R
         numbers=_number_positions(edited),
         structures=[view.to_standard(structure.outline) for structure in base.structures],
         unbound=[
-            LabelledOutline(label=unbound_words(item, base.wording), outline=view.to_standard(item.outline))
+            UnboundOutline(
+                label=unbound_words(item, base.wording),
+                outline=view.to_standard(item.outline),
+                is_settled=copy.has_become_tooth(item),
+            )
             for item in base.unbound
         ],
         rows=_rows(copy, edited, shown.comparison),
         edited=describe_differences(base, edited) if signed else [],
         problems=signed.problems if signed else [],
         side_effects=list(side_effects(base, edited)),
+        text_conflicts=text_conflicts(shown, {one: site.normal_phrase(one) for one in NORMAL_PHRASES})
+        if signed
+        else [],
         comparison=shown.comparison,
+        notation=shown.notation,
         status=prose.status(base),
         sections=sections(shown),
         writable=_writable(signed, site) if signed else [],
@@ -207,6 +231,8 @@ def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> l
     for tracked in (*copy.findings.values(), *bridges):
         if tracked.origin == "uncertain" and not tracked.verdict and tracked.finding not in edited.uncertain:
             continue  # another edit has settled it
+        if copy.is_filled_gap(tracked):
+            continue
         finding = included.get(tracked.finding.id, tracked.finding)
         has_moved = tracked.origin != "added" and tracked.original.location != finding.location
         is_unrated = finding.by_reviewer or finding.possible or finding.term.derived or tracked.origin == "uncertain"
@@ -227,8 +253,11 @@ def _rows(copy: WorkingCopy, edited: Report, comparison: Comparison | None) -> l
             included=finding.id in included,
             confidence=None if is_unrated else finding.confidence,
             words=prose.describe_with_side(edited, finding.model_copy(update={"span": ()})),
+            surfaces=finding.surfaces,
+            depth=finding.depth,
+            text=finding.text,
             outlines=[edited.source.view.to_standard(outline) for outline in finding.outlines],
-            evidence=_evidence_lines(edited, tracked.original) + _vote_lines(edited, tracked.original),
+            evidence=_evidence_lines(edited, tracked.finding) + _vote_lines(edited, tracked.finding),
         )
         rows.append(row)
     groups, terms = get_args(Group), list(TERMS)
@@ -244,7 +273,7 @@ def _tracked_bridge(copy: WorkingCopy, bridge: Finding) -> TrackedFinding:
 def _group(tracked: TrackedFinding) -> Group:
     if tracked.origin == "uncertain":
         return "uncertain"
-    return "missing" if tracked.finding.term is MISSING else _GROUPS.get(tracked.original.priority, "note")
+    return "missing" if tracked.finding.term is MISSING else _GROUPS.get(tracked.finding.priority, "note")
 
 
 def _evidence_lines(report: Report, finding: Finding) -> list[str]:

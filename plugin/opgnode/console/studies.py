@@ -1,34 +1,33 @@
-"""One job: its report and image, and a reader's draft and signature."""
+"""One job: its report, its image and its progress."""
 
 import threading
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from opgnode.access import audit
 from opgnode.access.audit import Principal
-from opgnode.console.current_job import CurrentJob, Signer
+from opgnode.console.current_job import CurrentJob
 from opgnode.console.deliveries import DeliveryStatus, delivery_statuses
 from opgnode.console.display import ReportDisplay, display_report
-from opgnode.console.login import CurrentNode, CurrentUser, Wake
+from opgnode.console.login import CurrentNode, CurrentUser
 from opgnode.console.page_language import PageWording
 from opgnode.console.remedies import job_notes
 from opgnode.console.worklist import WorklistEntry, worklist_entry
 from opgnode.jobs import history
-from opgnode.review import drafts, signing
-from opgnode.review.applying import working_copy
+from opgnode.review import drafts
 from opgnode.review.differences import describe_differences
 from opgnode.review.drafts import SavedDraft
 from opgnode.review.edits import Edits
 from opgnode.review.merging import carry_over
-from opgnode.review.preview import organisation_of, preview, site_of
+from opgnode.review.preview import organisation_of, site_of
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.node import Node
-from opgnode.storage.results import ReportGone, latest_report, read_radiograph, stored_report
+from opgnode.storage.results import ReportGone, latest_report, read_radiograph, report_of_revision
 from opgnode_reporting import Report
 from opgnode_reporting.changes import with_comparison
 from opgnode_reporting.report import Comparison
@@ -125,13 +124,7 @@ def _add_report(page: StudyPage, node: Node, record: JobRecord, report: Report) 
     page.signed_revisions = [signature.revision for signature in record.signatures if signature.revision in sealed]
     if report.review:
         with suppress(ReportGone):
-            page.signers_changes = describe_differences(_revision(node, record, report.revision - 1), report)
-
-
-def _revision(node: Node, record: JobRecord, number: int) -> Report:
-    """Return the report of an earlier revision. Raises ReportGone."""
-    outputs = {revision.number: revision.output for revision in record.revisions}
-    return stored_report(node, record, outputs.get(number, ""))
+            page.signers_changes = describe_differences(report_of_revision(node, record, report.revision - 1), report)
 
 
 def _why_no_comparison(record: JobRecord, report: Report, *, has_earlier: bool) -> NoComparison:
@@ -148,7 +141,7 @@ def _add_draft(page: StudyPage, node: Node, record: JobRecord, user: Principal, 
     if saved and saved.edits.revision != latest.revision:
         signed = {signature.revision for signature in record.signatures}
         same_reading = signed.issuperset(range(saved.edits.revision + 1, latest.revision + 1))
-        base = _revision(node, record, saved.edits.revision)
+        base = report_of_revision(node, record, saved.edits.revision)
         saved, page.left_behind = carry_over(saved.edits, base, latest, same_reading=same_reading)
         page.carried_over = True
     page.draft = saved
@@ -182,37 +175,3 @@ def pixels(user: CurrentUser, record: CurrentJob, node: CurrentNode) -> Response
         values = radiograph.source.view.standard_image(np.asarray(values, "<u2"))
     audit.note(node.ledger, user, "viewed the image", record.job.id)
     return Response(values.tobytes(), media_type="application/octet-stream")
-
-
-@router.post("/draft")
-def draft(edits: Edits, user: Signer, record: CurrentJob, node: CurrentNode) -> ReportDisplay:
-    """Show what signing these edits would give. Nothing is stored."""
-    latest = latest_report(node, record)
-    signing.check_revision(record, latest, edits)
-    return display_report(latest, site_of(node, record.job), preview(node, record, latest, user, edits))
-
-
-@router.post("/saved-draft")
-def save_draft(saved: SavedDraft, user: Signer, record: CurrentJob, node: CurrentNode) -> ReportDisplay:
-    """Keep the user's edits until they sign, and show what signing would give. They are kept even after a 409."""
-    if saved.edits.revision < record.job.revision:
-        working_copy(_revision(node, record, saved.edits.revision), saved.edits)  # what does not fit is not kept
-        drafts.save(node.ledger, record.job.id, user.name, saved)
-    display = draft(saved.edits, user, record, node)
-    drafts.save(node.ledger, record.job.id, user.name, saved)
-    return display
-
-
-@router.post("/signature", status_code=201)
-def sign(
-    edits: Edits,
-    user: Signer,
-    record: CurrentJob,
-    node: CurrentNode,
-    wake: Wake,
-    digest: Annotated[str | None, Query(description="Of the preview that the reader saw.")] = None,
-) -> Report:
-    """Make the next revision. Every finding needs a decision. 409 if `revision` or `digest` is out of date."""
-    report = signing.sign(node, record, user, edits, seen_digest=digest)
-    wake()
-    return report

@@ -5,7 +5,9 @@ from pydantic import BaseModel
 
 from opgnode.config.values import Language
 from opgnode.console.login import CurrentNode, CurrentUser
+from opgnode_reporting import rules
 from opgnode_reporting.kinds import REGIONS, Priority
+from opgnode_reporting.report import Depth
 from opgnode_reporting.tooth import ALL_TEETH, Tooth
 from opgnode_reporting.vocabulary import BRIDGE, TERMS, Term
 from opgnode_reporting.wording import Wording, messages
@@ -29,6 +31,8 @@ class TermEntry(BaseModel):
     qualifies: bool
     """It only describes another finding, as an angulation does."""
     can_be_added: bool
+    has_surfaces: bool
+    depths: tuple[Depth, ...]
     places: list[str]
     """`teeth`, and the regions, where it can be."""
 
@@ -93,6 +97,8 @@ def _term_entry(term: Term, wording: Wording) -> TermEntry:
         is_treatment=term.priority is Priority.TREATMENT,
         qualifies=term.derived and term is not BRIDGE,
         can_be_added=term is not BRIDGE,
+        has_surfaces=term.has_surfaces,
+        depths=rules.depths_of(term),
         places=list(term.places),
     )
 

@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 
 from opgnode.errors import OperatorError
-from opgnode.review import refusals, steps
+from opgnode.review import refusals
 from opgnode.review.edits import Edits
 from opgnode.review.steps import Step, take_step
+from opgnode.review.steps.findings import Add, Decide, Move
+from opgnode.review.steps.measurements import Measure
+from opgnode.review.steps.numbers import Renumber
+from opgnode.review.steps.outlines import DrawBox
+from opgnode.review.steps.teeth import RestoreTooth
 from opgnode.review.working_copy import WorkingCopy
 from opgnode_reporting import Finding, Report
 from opgnode_reporting.ids import finding_id
@@ -42,11 +47,11 @@ def all_steps(edits: Edits, copy: WorkingCopy) -> Iterator[Step]:
             yield from _verdicts(decision, copy)
     for bridge in bridges:
         if any(_names(decision, bridge) and decision.action == "reject" for decision in verdicts):
-            yield steps.Decide(action="reject", id=bridge.id)
+            yield Decide(action="reject", id=bridge.id)
     for measurement in copy.report.measurements:
         if measurement not in edits.measurements:
-            yield steps.Measure(action="remove_measurement", measurement=measurement)
-    yield from (steps.Measure(action="measure", measurement=measurement) for measurement in edits.measurements)
+            yield Measure(action="remove_measurement", measurement=measurement)
+    yield from (Measure(action="measure", measurement=measurement) for measurement in edits.measurements)
     yield from edits.steps
 
 
@@ -54,7 +59,7 @@ def _renumbering(edits: Edits, report: Report) -> Iterator[Step]:
     ids = {tooth.fdi: tooth.id for tooth in report.teeth}
     for number in edits.renumbered.keys() - ids.keys():
         raise OperatorError(f"tooth {number} is not outlined, so it cannot be renumbered")
-    yield steps.Renumber(numbers={ids[before]: after for before, after in edits.renumbered.items()})
+    yield Renumber(numbers={ids[before]: after for before, after in edits.renumbered.items()})
 
 
 def _additions(decisions: list[Decision], report: Report) -> Iterator[Step]:
@@ -67,8 +72,8 @@ def _additions(decisions: list[Decision], report: Report) -> Iterator[Step]:
     for (location, field, value), parts in by_triple.items():
         new_id = finding_id((location, field, value), added_in=report.revision + 1)
         text = "; ".join(dict.fromkeys(part.text.strip() for part in parts if part.text))
-        yield steps.Add.model_construct(id=new_id, location=location, field=field, value=value, text=text)
-        yield from (steps.DrawBox(id=new_id, box=part.box) for part in parts if part.box)
+        yield Add.model_construct(id=new_id, location=location, field=field, value=value, text=text)
+        yield from (DrawBox(id=new_id, box=part.box) for part in parts if part.box)
 
 
 def _names(decision: Decision, finding: Finding) -> bool:
@@ -89,8 +94,8 @@ def _verdicts(decision: Decision, copy: WorkingCopy) -> Iterator[Step]:
         if tracked.verdict not in (None, decision.action):
             raise OperatorError(f"{name} is decided twice")
         if decision.move_to:
-            yield steps.Move(id=finding.id, location=decision.move_to)
-        yield steps.Decide(action="reject" if decision.action == "reject" else "accept", id=finding.id)
+            yield Move(id=finding.id, location=decision.move_to)
+        yield Decide(action="reject" if decision.action == "reject" else "accept", id=finding.id)
         removed = [tooth for tooth in copy.report.removed_teeth if tooth.fdi == finding.location]
         if removed and finding.term is MISSING and decision.action == "reject" and not copy.tooth_at(finding.location):
-            yield steps.RestoreTooth(id=removed[0].id)
+            yield RestoreTooth(id=removed[0].id)

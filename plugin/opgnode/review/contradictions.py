@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+from opgnode.review.oddities import oddities
 from opgnode_reporting import Report, rules
-from opgnode_reporting.vocabulary import MISSING, PONTIC
+from opgnode_reporting.measuring import MILD_BONE_LOSS, measured_bone_loss
+from opgnode_reporting.vocabulary import MISSING
 
 
 def contradictions(report: Report) -> Iterator[tuple[str, str]]:
@@ -20,6 +22,11 @@ def contradictions(report: Report) -> Iterator[tuple[str, str]]:
                 yield location, wording.say("{finding} is listed twice", finding=first)
             elif rules.contradict(*pair):
                 yield location, wording.say("{first} and {second} exclude each other", first=first, second=second)
+    for tooth in report.teeth:
+        measured = measured_bone_loss(report, tooth.fdi)
+        stated = [one.term for one in report.findings_at(tooth.fdi) if one.term.kind is MILD_BONE_LOSS.kind]
+        if measured and measured is not next(iter(stated), MILD_BONE_LOSS):
+            yield tooth.fdi, wording.say("its bone loss is not that of its measured bone level")
 
 
 def side_effects(before: Report, after: Report) -> Iterator[tuple[str, str]]:
@@ -32,12 +39,7 @@ def side_effects(before: Report, after: Report) -> Iterator[tuple[str, str]]:
             yield tooth.fdi, wording.say("it now counts as a natural tooth; if there is none, remove the tooth")
         if tooth.id in removed:
             yield tooth.fdi, wording.say("it is back without the findings that it had; add those that hold")
-    for finding_id, location in _lone_pontics(after).items():
-        if finding_id not in _lone_pontics(before):
-            yield location, wording.say("no retainer holds this pontic")
-
-
-def _lone_pontics(report: Report) -> dict[str, str]:
-    """Return the locations of the pontics that are part of no bridge, by ID."""
-    parts = {part for finding in report.findings for part in finding.parts}
-    return {one.id: one.location for one in report.findings if one.term is PONTIC and one.id not in parts}
+    drafted = {(oddity.id, oddity.words) for oddity in oddities(before)}
+    for oddity in oddities(after):
+        if (oddity.id, oddity.words) not in drafted:
+            yield oddity.location, wording.say(oddity.words)

@@ -7,8 +7,12 @@ from opgnode_reporting import Finding, Report, prose
 from opgnode_reporting.measuring import describe_measurement
 from opgnode_reporting.wording import to_translate
 
+_REDRAWN = to_translate("Outline corrected")
 _OF_TOOTH = (to_translate("Removed teeth"), to_translate("Restored teeth"), to_translate("Renumbered"))
-_OF_FINDING = (to_translate("Rejected"), to_translate("Added"), to_translate("Moved"))
+_OF_ADDED_TOOTH = ("Removed teeth", to_translate("Added teeth"), "Renumbered")
+_OF_OUTLINE = ("", "", _REDRAWN)
+_OF_FINDING = (to_translate("Rejected"), to_translate("Added"), to_translate("Changed"))
+_MOVED = to_translate("Moved")
 
 
 class _Statement(NamedTuple):
@@ -18,7 +22,9 @@ class _Statement(NamedTuple):
     """It is equal in two reports that say the same, whatever numbers the teeth have there."""
     words: str
     titles: tuple[str, str, str]
-    """For when it is gone, new or changed."""
+    """For when it is gone, new or changed. An empty one is not mentioned."""
+    place: str = ""
+    """Of a finding: its tooth's ID, or else its location."""
 
 
 def facts(report: Report) -> set[Hashable]:
@@ -37,16 +43,20 @@ def describe_differences(before: Report, after: Report) -> list[str]:
             items.setdefault(gone, []).append(statement.words)
         elif key not in old:
             items.setdefault(added, []).append(statement.words)
-        elif old[key].fact != statement.fact:
-            items.setdefault(changed, []).append(f"{old[key].words} → {statement.words}")
-    return [f"{after.wording.say(title)}: {'; '.join(words)}" for title, words in items.items()]
+        elif old[key].fact == statement.fact:
+            continue
+        elif changed == _REDRAWN or old[key].words == statement.words:
+            items.setdefault(_REDRAWN, []).append(statement.words)
+        else:
+            title = changed if old[key].place == statement.place else _MOVED
+            items.setdefault(title, []).append(f"{old[key].words} → {statement.words}")
+    return [f"{after.wording.say(title)}: {'; '.join(words)}" for title, words in items.items() if title]
 
 
 def finding_name(report: Report, finding: Finding) -> str:
-    """Return a finding's place and kind, such as "36 Caries", and its side if it lies in a jaw."""
-    wording = report.wording
-    kind = finding.text or wording.say(finding.term.words)
-    return f"{wording.short_name(finding.location)} {kind} {prose.side_of(report, finding)}".rstrip()
+    """Return a finding's place, kind and details, such as "36 Caries (distal)", and its side if it lies in a jaw."""
+    stated = finding.model_copy(update={"possible": False, "span": (), "distance": None})
+    return f"{prose.places([finding], report.wording)} {prose.describe_with_side(report, stated)}"
 
 
 def _statements(report: Report) -> dict[Hashable, _Statement]:
@@ -55,11 +65,15 @@ def _statements(report: Report) -> dict[Hashable, _Statement]:
     tooth_ids: dict[str | None, str] = {tooth.fdi: tooth.id for tooth in report.teeth}
     statements: dict[Hashable, _Statement] = {}
     for tooth in report.teeth:
-        statements[tooth.id] = _Statement((tooth.id, tooth.fdi), wording.tooth(tooth.fdi), _OF_TOOTH)
+        name = wording.tooth(tooth.fdi)
+        titles = _OF_ADDED_TOOTH if tooth.by_reviewer else _OF_TOOTH
+        statements[tooth.id] = _Statement((tooth.id, tooth.fdi), name, titles)
+        statements[tooth.id, "outline"] = _Statement((tooth.id, tooth.outline), name, _OF_OUTLINE)
     for finding in (one for one in report.findings if not one.parts):
         drawn = finding.outlines if finding.drawn else finding.lesions
-        fact: Hashable = (tooth_ids.get(finding.location, finding.location), finding.term, drawn, finding.text)
-        statements[finding.id] = _Statement(fact, finding_name(report, finding), _OF_FINDING)
+        place = tooth_ids.get(finding.location, finding.location)
+        fact: Hashable = (place, finding.term, drawn, finding.text, finding.surfaces, finding.depth)
+        statements[finding.id] = _Statement(fact, finding_name(report, finding), _OF_FINDING, place)
     for one in report.measurements:
         fact = (one.kind, one.points, tooth_ids.get(one.tooth, one.tooth))
         statements[one.kind, one.points] = _Statement(fact, describe_measurement(one, report), _OF_FINDING)

@@ -11,6 +11,8 @@ from opgnode.review.edits import Edits
 from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.schema import Draft, Job, User
 
+MAX_HISTORY = 200
+
 
 class SavedDraft(BaseModel):
     """A reader's edits, and what they were before each change, oldest first."""
@@ -18,8 +20,8 @@ class SavedDraft(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     edits: Edits
-    history: Annotated[tuple[Edits, ...], Field(max_length=200)] = ()
-    undone: Annotated[tuple[Edits, ...], Field(max_length=200)] = ()
+    history: Annotated[tuple[Edits, ...], Field(max_length=MAX_HISTORY)] = ()
+    undone: Annotated[tuple[Edits, ...], Field(max_length=MAX_HISTORY)] = ()
     """What Redo brings back, the next one last."""
 
 

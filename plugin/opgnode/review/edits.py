@@ -5,7 +5,8 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from opgnode.config.values import OrganisationName
-from opgnode.review.steps import MAX_MEASUREMENTS, Step
+from opgnode.review.steps import Step
+from opgnode.review.steps.measurements import MAX_MEASUREMENTS
 from opgnode.review.working_copy import decision_on
 from opgnode_reporting import Report, Tooth
 from opgnode_reporting.kinds import Triple
@@ -44,6 +45,9 @@ class Edits(BaseModel):
     rejected_changes: Annotated[tuple[Triple, ...], Field(max_length=500)] = Field(
         (), description="What the comparison lists, and is no real change."
     )
+    confirmed_changes: Annotated[tuple[Triple, ...], Field(max_length=500)] = Field(
+        (), description="What the comparison leaves unclear, and is a real change."
+    )
     written: dict[SectionId, Written] = Field({}, description="In place of what is drafted for these sections.")
     measurements: Annotated[tuple[Measurement, ...], Field(max_length=MAX_MEASUREMENTS)] = ()
     sides_confirmed: bool = Field(False, description="The reader has checked sides that were only assumed.")
@@ -68,6 +72,7 @@ class Edits(BaseModel):
             revision=report.revision,
             decisions=tuple(decision_on(finding, "accept") for finding in report.findings),
             rejected_changes=report.review.rejected_changes,
+            confirmed_changes=report.review.confirmed_changes,
             written={
                 one.id: Written(text="\n".join(one.lines), basis="\n".join(drafted[one.id])) for one in own_sections
             },

@@ -1,18 +1,25 @@
-"""Carry a reader's edits over to a revision that was made meanwhile, by comparing both with their common base."""
+"""Merge a reader's edits with those that were made meanwhile, by comparing both with their common base.
 
+The others are a signed revision, or the same reader's in another tab.
+"""
+
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from typing import Any
 
 from opgnode.errors import OperatorError
-from opgnode.review.applying import all_steps
+from opgnode.review.applying import all_steps, working_copy
 from opgnode.review.differences import describe_differences, facts, finding_name
-from opgnode.review.drafts import SavedDraft
+from opgnode.review.drafts import MAX_HISTORY, SavedDraft
 from opgnode.review.edits import MAX_COMMENT_CHARS, Edits, Written
-from opgnode.review.steps import Decide, Move, Step, take_step
+from opgnode.review.steps import Step, take_step
+from opgnode.review.steps.findings import Decide, Move
 from opgnode.review.working_copy import WorkingCopy
 from opgnode_reporting import Report
 from opgnode_reporting.report import SectionId
 from opgnode_reporting.sections import TITLES
+
+_LISTS_OF_CHANGES = ("rejected_changes", "confirmed_changes")
 
 
 def carry_over(edits: Edits, base: Report, latest: Report, *, same_reading: bool) -> tuple[SavedDraft, list[str]]:
@@ -22,57 +29,96 @@ def carry_over(edits: Edits, base: Report, latest: Report, *, same_reading: bool
     """
     before = Edits.of(base)
     start = Edits.of(latest)
-    steps, conflicts = _merge_steps(edits, base.worded(latest.wording), latest if same_reading else None)
+    mine = WorkingCopy(base.worded(latest.wording))
+    steps, conflicts = _merge_steps(all_steps(edits, mine), mine, working_copy(latest, start) if same_reading else None)
+    if same_reading and base.review is None:
+        conflicts += _overruled_acceptances(mine, latest)
     written, unmerged = _merge_text(before.written, edits.written, start.written)
-    conflicts += [f"{latest.wording.say(TITLES[section])}: {text}" for section, text in unmerged.items()]
+    conflicts += _quoted(unmerged, latest)
     own_comment = edits.comment if edits.comment != before.comment else ""
     kept_comment = start.comment if start.comment != before.comment or edits.comment == before.comment else ""
     comment = "\n".join(dict.fromkeys(filter(None, [kept_comment, own_comment])))
     if len(comment) > MAX_COMMENT_CHARS:
         comment = kept_comment
         conflicts.append(own_comment)
-    own_rejections = [change for change in edits.rejected_changes if change not in before.rejected_changes]
-    update = {
-        "steps": tuple(steps),
-        "written": written,
-        "comment": comment,
-        "rejected_changes": tuple(dict.fromkeys([*start.rejected_changes, *own_rejections])),
-    }
-    merged = start.model_copy(update=update)
+    update = {"steps": tuple(steps), "written": written, "comment": comment}
+    merged = start.model_copy(update=update | _merge_lists(_LISTS_OF_CHANGES, before, edits, start))
     return SavedDraft(edits=merged, history=(start,) if merged != start else ()), conflicts
 
 
-def _merge_steps(edits: Edits, base: Report, latest: Report | None) -> tuple[list[Step], list[str]]:
-    """Return the steps that change in `latest` just what they changed in `base`, and what the others changed."""
-    mine = WorkingCopy(base)
-    theirs = WorkingCopy(latest) if latest else None
-    their_gaps = {mine.gap_id(tooth): theirs.gap_id(tooth) for tooth in base.teeth} if theirs else {}
+def merge_tabs(edits: Edits, base: Edits, kept: SavedDraft, report: Report) -> tuple[SavedDraft, list[str]]:
+    """Return the draft that another tab has `kept`, with what this tab changed in `base`, and the conflicts in words.
+
+    Of two steps in conflict the kept one stays, and of two texts the one that is being typed.
+    """
+    if edits.steps[: len(base.steps)] != base.steps:  # it would undo the other tab's later steps unseen
+        return kept, [report.wording.say("Undo")]
+    theirs = kept.edits
+    own_steps = edits.steps[len(base.steps) :]
+    steps, conflicts = _merge_steps(
+        own_steps, working_copy(report, base), working_copy(report, theirs), with_marks=True
+    )
+    written, replaced = _merge_text(base.written, theirs.written, edits.written)
+    conflicts += _quoted(replaced, report)
+    comment = theirs.comment if edits.comment == base.comment else edits.comment
+    if theirs.comment not in (base.comment, comment):
+        conflicts += _quoted({SectionId.COMMENT: theirs.comment}, report)
+    update = {"steps": (*theirs.steps, *steps), "written": written, "comment": comment}
+    merged = theirs.model_copy(update=update | _merge_lists(("dismissed", *_LISTS_OF_CHANGES), base, edits, theirs))
+    if merged == theirs:
+        return kept, conflicts
+    return SavedDraft(edits=merged, history=(*kept.history, theirs)[-MAX_HISTORY:]), conflicts
+
+
+def _merge_steps(
+    steps: Iterable[Step], mine: WorkingCopy, theirs: WorkingCopy | None, *, with_marks: bool = False
+) -> tuple[list[Step], list[str]]:
+    """Take my steps. Return those that change for them just what they change for me, and what the others change.
+
+    A step that only marks a finding, and leaves the report as it is, counts only `with_marks`.
+    """
+    their_gaps = {mine.gap_id(tooth): theirs.gap_id(tooth) for tooth in mine.report.teeth} if theirs else {}
     carried = []
     conflicts = []
-    for step in all_steps(edits, mine):
+    for step in steps:
         before = mine.result()
         take_step(mine, step)
         after = mine.result()
         lost = facts(before) - facts(after)
         gained = facts(after) - facts(before)
-        if not (lost or gained):
+        if not (lost or gained or with_marks):
             continue
         if isinstance(step, Decide | Move):
             step = step.model_copy(update={"id": their_gaps.get(step.id, step.id)})
-        if theirs:
-            known = facts(theirs.result())
-            tried = _tried(theirs, step)
-            now = facts(tried.result())
-            if (known - now, now - known) == (lost, gained):
-                theirs = tried
+        if theirs is None:
+            conflicts += describe_differences(before, after)
+            continue
+        known = facts(theirs.result())
+        tried = _tried(theirs, step)
+        now = facts(tried.result())
+        if (known - now, now - known) == (lost, gained):
+            if tried is not theirs:
                 carried.append(step)
-                continue
-            if now == known and gained <= known and lost.isdisjoint(known):  # they have done the same
-                continue
-        conflicts += describe_differences(before, after)
-    if latest and base.review is None:
-        conflicts += _overruled_acceptances(mine, latest)
+            theirs = tried
+        elif not (lost or gained):  # such as accepting what they have rejected
+            conflicts += describe_differences(theirs.result(), tried.result())
+        elif not (gained <= known and lost.isdisjoint(known)):  # or else they have done the same
+            conflicts += describe_differences(before, after)
     return carried, conflicts
+
+
+def _merge_lists(names: Sequence[str], base: Edits, mine: Edits, theirs: Edits) -> dict[str, Any]:
+    """Return each of their lists with what I have added to it, and without what I have taken out."""
+    merged = {}
+    for name in names:
+        before, own, other = (getattr(edits, name) for edits in (base, mine, theirs))
+        kept = [item for item in other if item in own or item not in before]
+        merged[name] = tuple(dict.fromkeys([*kept, *(item for item in own if item not in before)]))
+    return merged
+
+
+def _quoted(texts: dict[SectionId, str], report: Report) -> list[str]:
+    return [f"{report.wording.say(TITLES[section])}: {text}" for section, text in texts.items()]
 
 
 def _overruled_acceptances(mine: WorkingCopy, latest: Report) -> list[str]:
@@ -85,7 +131,7 @@ def _overruled_acceptances(mine: WorkingCopy, latest: Report) -> list[str]:
 
 def _tried(copy: WorkingCopy, step: Step) -> WorkingCopy:
     """Return a new working copy after the step, or the same one if the step does not fit."""
-    tried = deepcopy(copy)
+    tried = copy.duplicate()
     with suppress(OperatorError):
         take_step(tried, step)
         return tried

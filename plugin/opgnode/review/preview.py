@@ -61,6 +61,7 @@ def preview(node: Node, record: JobRecord, latest: Report, reader: Principal, ed
         decisions=edited.decisions(),
         renumbered=edited.renumbered(),
         rejected_changes=edits.rejected_changes,
+        confirmed_changes=edits.confirmed_changes,
     )
     signed = {"review": review, "revision": latest.revision + 1, "created": node.local_time(record.job)}
     report = _undecided_as_not_assessed(edited.result(accept_unmarked=True)).model_copy(update=signed)

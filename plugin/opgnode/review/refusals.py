@@ -8,9 +8,20 @@ NOT_POSSIBLE_THERE = Cause("edit_not_in_vocabulary", "{triple} is not in the voc
 NUMBER_TAKEN = Cause("edit_number_taken", "two teeth would have the number {tooth}")
 OUTSIDE_IMAGE = Cause("edit_outside_image", "a box or a measurement does not lie inside the image")
 WORDS_MISSING = Cause("edit_words", "only a finding in your own words takes a text, and it needs one")
+EMPTY_OUTLINE = Cause("edit_empty_outline", "the outline encloses nothing")
+NO_FREE_NUMBER = Cause("edit_no_free_number", "no number is free on that side; remove or renumber a tooth first")
+OUTLINED_ALREADY = Cause("edit_outlined_already", "tooth {tooth} is outlined there already")
+NOT_NEIGHBOURS = Cause("edit_not_neighbours", "only two outlines that lie together can be merged")
+NOT_CUT = Cause("edit_not_cut", "the line does not cut the tooth in two")
+GAP_UNCHANGEABLE = Cause("edit_of_gap", "a gap is made by removing a tooth, and ended by adding one")
+NO_SPAN = Cause("edit_no_span", "a bridge spans two or more permanent teeth of one jaw")
+NO_RETAINER = Cause("edit_no_retainer", "no tooth or implant in that span could hold a bridge")
+NO_TOOTH_UNDER = Cause("edit_no_tooth_under", "a bone level must lie along an outlined tooth; add the tooth first")
+PATIENT_FIRST = Cause("sign_patient_in_doubt", "the patient must be settled first: {doubt}")
 NOTHING_CHANGED = Cause("sign_unchanged", "nothing has changed since it was signed")
 CHANGED_SINCE_SHOWN = Cause(
-    "sign_changed", "the report has changed since it was shown, perhaps by an earlier radiograph; look at it again"
+    "sign_changed",
+    "the report has changed since it was shown, in another tab or by an earlier radiograph; look at it again",
 )
 SIGNED_MEANWHILE = Cause("sign_overtaken", "{signer} has signed revision {revision} meanwhile; look at that first")
 WITHDRAWN = Cause("sign_withdrawn", "the study has been withdrawn, so it cannot be signed")

@@ -1,20 +1,23 @@
 """A revision while a reader edits it: its teeth and findings by ID, with what has been decided of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from opgnode.errors import OperatorError
 from opgnode.review import refusals
+from opgnode.review.shapes import share_inside
 from opgnode_reporting import Finding, Report, SeenTooth, Tooth, causes, rules
 from opgnode_reporting.bridges import with_bridges
 from opgnode_reporting.ids import finding_id
 from opgnode_reporting.kinds import Priority
-from opgnode_reporting.report import REVIEWER, Decision
+from opgnode_reporting.report import REVIEWER, Decision, Unbound
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.view import Box, Outline, bounds
-from opgnode_reporting.vocabulary import MISSING
+from opgnode_reporting.vocabulary import MISSING, TERM_OF_LABEL
 
 Verdict = Literal["accept", "reject"]
+
+_MOSTLY = 0.5
 
 
 @dataclass
@@ -37,6 +40,11 @@ class TrackedFinding:
             return False
         return self.verdict == "accept" if self.verdict or self.origin == "uncertain" else True
 
+    def decide(self, verdict: Verdict) -> None:
+        """Give it a verdict of its own, whatever has become of its tooth."""
+        self.verdict = verdict
+        self.removed_with = None
+
 
 class WorkingCopy:
     """The state that `steps` change. Nothing of the revision leaves it: what is rejected or removed is only marked.
@@ -52,11 +60,46 @@ class WorkingCopy:
         self.findings |= {one.id: TrackedFinding(one, one, "uncertain") for one in report.uncertain}
         self.measurements = list(report.measurements)
 
+    def duplicate(self) -> "WorkingCopy":
+        """Return a working copy in the same state, on which steps leave this one as it is."""
+        other = WorkingCopy(self.report)
+        other.teeth = dict(self.teeth)
+        other.removed_teeth = dict(self.removed_teeth)
+        other.findings = {key: replace(tracked) for key, tracked in self.findings.items()}
+        other.measurements = list(self.measurements)
+        return other
+
     def tracked(self, wanted_id: str) -> TrackedFinding:
         """Return the finding with this ID. Raises OperatorError if there is none."""
         if wanted_id not in self.findings:
             raise OperatorError(refusals.NOT_IN_REPORT(name=wanted_id))
         return self.findings[wanted_id]
+
+    def decide(self, finding_id: str, verdict: Verdict) -> None:
+        """Accept or reject a finding. To reject one that the reader added removes it. Raises OperatorError."""
+        tracked = self.tracked(finding_id)
+        tracked.decide(verdict)
+        if tracked.origin == "added" and verdict == "reject":
+            del self.findings[finding_id]
+
+    def tooth(self, tooth_id: str) -> SeenTooth:
+        """Return the tooth with this ID. Raises OperatorError if there is none, or it has been removed."""
+        if tooth_id not in self.teeth:
+            raise OperatorError(refusals.NOT_IN_REPORT(name=tooth_id))
+        return self.teeth[tooth_id]
+
+    def on_tooth(self, tooth: SeenTooth) -> list[TrackedFinding]:
+        """Return a tooth's findings, whatever their verdicts. A gap at its number is none of them."""
+        here = [one for one in self.findings.values() if one.finding.location == tooth.fdi and not one.removed_with]
+        return [one for one in here if one.finding.term is not MISSING]
+
+    def is_filled_gap(self, tracked: TrackedFinding) -> bool:
+        """Return whether it is a gap in which a tooth, a pontic or a root now stands. One that was added is none."""
+        gap = tracked.finding
+        if gap.term is not MISSING or tracked.moved or tracked.origin == "added":
+            return False
+        here = [one.finding for one in self.findings.values() if one.finding.location == gap.location and one.is_kept]
+        return self.tooth_at(gap.location) is not None or any(rules.fills_gap(finding.term) for finding in here)
 
     def bridges(self) -> dict[str, Finding]:
         """Return the bridges as they are now, and those of the revision that are no more, by ID."""
@@ -92,7 +135,7 @@ class WorkingCopy:
 
     def included(self) -> list[TrackedFinding]:
         """Return those that would be findings of the signed report."""
-        kept = [tracked for tracked in self.findings.values() if tracked.is_kept]
+        kept = [tracked for tracked in self.findings.values() if tracked.is_kept and not self.is_filled_gap(tracked)]
         findings = [tracked.finding for tracked in kept]
         return [tracked for tracked in kept if _still_qualifies(tracked.finding, findings)]
 
@@ -110,6 +153,7 @@ class WorkingCopy:
             "removed_teeth": tuple(self.removed_teeth.values()),
             "findings": tuple(sorted([*findings, *bridges], key=lambda finding: finding.location)),
             "uncertain": tuple(one.finding for one in self.findings.values() if self._is_in_doubt(one, findings)),
+            "unbound": tuple(item for item in self.report.unbound if not self.has_become_tooth(item)),
             "not_assessed": rules.still_unassessed(self.report, searched),
             "measurements": tuple(self.measurements),
             "narrative": "",  # a model wrote it of the findings as they were
@@ -117,6 +161,13 @@ class WorkingCopy:
             "called_normal": (),
         }
         return with_bridges(self.report.model_copy(update=update), added_in=self.report.revision + 1)
+
+    def has_become_tooth(self, item: Unbound) -> bool:
+        """Return whether the reader has added a tooth where one was detected without a number."""
+        if item.label in TERM_OF_LABEL:
+            return False
+        added = [tooth for tooth in self.teeth.values() if tooth.by_reviewer]
+        return any(share_inside(item.outline, tooth.outline) > _MOSTLY for tooth in added)
 
     def decisions(self) -> tuple[Decision, ...]:
         """Return what signing records of each finding, by its ID and by its triple."""
@@ -147,7 +198,7 @@ class WorkingCopy:
         finding = tracked.finding
         if tracked.origin != "uncertain" or tracked.verdict or tracked.removed_with:
             return False
-        if finding.term is MISSING and self.tooth_at(finding.location):
+        if self.is_filled_gap(tracked):
             return False
         return all(other.triple != finding.triple for other in findings)
 

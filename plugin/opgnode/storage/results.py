@@ -43,6 +43,12 @@ def latest_report(node: Node, record: JobRecord) -> Report:
     return stored_report(node, record, output)
 
 
+def report_of_revision(node: Node, record: JobRecord, number: int) -> Report:
+    """Return the report of a sealed revision. Raises ReportGone."""
+    outputs = {revision.number: revision.output for revision in record.revisions}
+    return stored_report(node, record, outputs.get(number, ""))
+
+
 def automatic_report(node: Node, record: JobRecord) -> Report:
     """Return the newest reading that nobody edited, of a job that has a report. Raises ReportGone."""
     return stored_report(node, record, _automatic_output(record))
@@ -53,12 +59,19 @@ def watched_reports(node: Node, record: JobRecord) -> dict[str, Report]:
 
     The last of such a report's `models` is the watched one. Empty if none ran, or if the evidence is lost.
     """
-    file = node.spool.folder(record.job.folder) / _automatic_output(record) / EVIDENCE_FILE
-    try:
-        evidence = Evidence.model_validate_json(file.read_bytes())
-    except (FileNotFoundError, ValidationError):
+    evidence = stored_evidence(node, record)
+    if evidence is None:
         return {}
     return {name: ground(with_watched(evidence, name), node.local_time(record.job)) for name in evidence.watched}
+
+
+def stored_evidence(node: Node, record: JobRecord) -> Evidence | None:
+    """Return the evidence of the automatic report, or None if it is lost."""
+    file = node.spool.folder(record.job.folder) / _automatic_output(record) / EVIDENCE_FILE
+    try:
+        return Evidence.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
 
 
 def _automatic_output(record: JobRecord) -> str:

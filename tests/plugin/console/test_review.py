@@ -115,7 +115,9 @@ def test_unsound_edits_are_refused_with_the_cause_and_change_nothing(bench, http
     cases = {
         "neither accepted nor rejected": {"revision": 1},
         "two teeth would have the number 35": edits_of(http, renumbered={"36": "35"}),
-        "outlined, and also reported as not seen": edits_of(http, renumbered={"47": "46"}),
+        "outlined, and also reported as not seen": edits_of(
+            http, 1, decision("accept", "46 status missing", move_to="47")
+        ),
         "exclude each other": edits_of(http, 1, decision("add", "46 caries present")),
         "listed twice": edits_of(http, 1, decision("accept", "16 restoration filling", move_to="25")),
         "not in the vocabulary": edits_of(http, 1, decision("add", "19 caries present")),
@@ -151,7 +153,7 @@ def test_changes_are_against_the_same_patients_signed_earlier_report(bench, http
     sign(http, decision("reject", "16 restoration filling"), decision("add", "11 caries present"))
     read(bench, dicom(), dicom(IssuerOfPatientID="ELSEWHERE", PatientName="Other"), dicom(PatientBirthDate="19990101"))
     assert http.get("jobs/2").json()["report"]["comparison"]["changes"] == []  # the detectors saw the same in both
-    sign(http, job_id=2)
+    sign(http, job_id=2, confirmed_changes=[["11", "caries", "present"], ["16", "restoration", "filling"]])
     bench.work()
     later, *others = (http.get(f"jobs/{n}").json() for n in (2, 3, 4))
     changes = [(c["location"], c["kind"], c["field"]) for c in later["report"]["comparison"]["changes"]]

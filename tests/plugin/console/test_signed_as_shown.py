@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import random
+from functools import partial
 
 import pypdf
 import pytest
@@ -11,6 +12,7 @@ from pydicom import dcmread
 
 from opgnode_reporting.kinds import TEETH
 from opgnode_reporting.tooth import PERMANENT_TEETH
+from opgnode_reporting.view import centre, corners
 from opgnode_reporting.vocabulary import TERMS
 from tests.support.console import console, decision, edits_of, logged_in, sign
 from tests.support.images import dicom
@@ -54,6 +56,14 @@ def changed(edits, sheet, rng):
             {"action": "renumber", "numbers": {first["id"]: second["fdi"], second["id"]: first["fdi"]}},
             {"action": "remove_tooth", "id": first["id"]},
             {"action": "measure", "measurement": angle},
+            {"action": "shift", "id": first["id"], "towards": rng.choice(["left", "right"])},
+            {
+                "action": "reshape",
+                "id": rng.choice([first, row])["id"],
+                "outline": [[500, 300], [540, 300], [520, 380]],
+            },
+            {"action": "change", "id": row["id"], "field": "caries", "value": "early", "surfaces": ["root"]},
+            {"action": "add_bridge", "id": added["id"], "first": "45", "last": "47"},
             None,
         ]
     )
@@ -113,6 +123,55 @@ def test_every_rendering_says_what_the_preview_said(clinic, seed):
     assert all(finding_id in texts[0] for finding_id in shown)
     for line in (line for section in sheet["sections"] for line in section["lines"]):
         assert all(words(line) in words(text) for text in texts), line
+
+
+def test_an_added_tooth_and_a_changed_finding_reach_every_rendering(clinic):
+    bench, http = clinic
+    job_id = new_job(bench, "REDRAWN")
+    report = bench.report(job_id)
+    lost = report.tooth("17")
+    (filling,) = report.findings_at("16")
+    edits = edits_of(http, job_id, steps=[{"action": "remove_tooth", "id": lost.id}])
+    ask = partial(http.post, f"jobs/{job_id}/missed-tooth")
+    assert ask(json={"point": centre(report.tooth("15").box), "edits": edits}).json() is None
+    outline = ask(json={"point": centre(lost.box), "edits": edits}).json()
+    edits["steps"] += [
+        {"action": "add_tooth", "id": "new", "outline": outline},
+        {"action": "change", "id": filling.id, "field": "caries", "value": "advanced", "surfaces": ["distal"]},
+        {"action": "reshape", "id": filling.id, "outline": corners((400, 250, 420, 280))},
+    ]
+
+    http.post(f"jobs/{job_id}/signature", json=edits).raise_for_status()
+    bench.work()
+
+    def file(name):
+        return io.BytesIO(http.get(f"jobs/{job_id}/revisions/2/{name}").raise_for_status().content)
+
+    assert (bench.report(job_id).tooth("17").id, bench.report(job_id).tooth("17").outline) == ("new", lost.outline)
+    seg = dcmread(file("seg.dcm"))
+    masks = dict(zip((one.SegmentLabel for one in seg.SegmentSequence), seg.pixel_array, strict=True))
+    assert masks["Tooth 17"].any()
+    assert masks["Advanced caries 16"][250:280, 400:420].sum() == pytest.approx(masks["Advanced caries 16"].sum(), 0.1)
+    pdf = " ".join(page.extract_text() for page in pypdf.PdfReader(file("report.pdf")).pages)
+    for text in (pdf, str(dcmread(file("sr.dcm"))), file("fhir.json").read().decode()):
+        assert "advancedcaries" in words(text).lower()
+        assert "distal" in text.lower()
+
+
+def test_a_signed_prior_makes_no_change_of_a_draft_and_ask_says_the_same(clinic):
+    bench, http = clinic
+    earlier = new_job(bench, "AGAIN", StudyDate="20200101")
+    sign(http, decision("add", "11 caries present"), decision("reject", "16 restoration filling"), job_id=earlier)
+    job_id = new_job(bench, "AGAIN")
+
+    sheet = http.post(f"jobs/{job_id}/draft", json=edits_of(http, job_id)).json()
+    answer = http.post(f"jobs/{job_id}/question", json={"question": "What changed?"}).json()
+
+    assert [one["location"] for one in sheet["comparison"]["unclear"]] == ["11", "16"]
+    assert sheet["comparison"]["changes"] == answer["teeth"] == []
+    signed = sign(http, job_id=job_id, confirmed_changes=[["16", "restoration", "filling"]])
+    assert [one["location"] for one in signed["comparison"]["changes"]] == ["16"]
+    assert http.get(f"jobs/{job_id}").json()["newer_comparison"] is None
 
 
 def test_a_signature_is_refused_if_the_report_is_not_the_one_shown_or_nothing_changed(clinic):

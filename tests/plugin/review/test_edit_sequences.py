@@ -1,6 +1,7 @@
 """Any run of a reader's edits, undos and signatures keeps the rules of the design."""
 
 from contextlib import suppress
+from unittest.mock import ANY
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -9,15 +10,16 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from opgnode.access.audit import Principal
 from opgnode.console.display import display_report
 from opgnode.errors import OperatorError
+from opgnode.review.drafts import SavedDraft
 from opgnode.review.edits import Edits
-from opgnode.review.merging import carry_over
+from opgnode.review.merging import carry_over, merge_tabs
 from opgnode.review.preview import preview
 from opgnode.review.signing import check_signable
 from opgnode.storage.ledger.queries import job_record
-from opgnode_reporting import Report
-from opgnode_reporting.view import corners
+from opgnode_reporting import Report, Tooth
+from opgnode_reporting.view import bounds, corners
 from opgnode_reporting.vocabulary import MISSING, TERMS
-from tests.support.evidence import dentition, report_of, seen
+from tests.support.evidence import box_of, dentition, report_of, seen
 from tests.support.images import dicom
 from tests.support.nodes import Bench
 
@@ -38,7 +40,6 @@ READING = report_of(
 BOX = (500, 300, 520, 330)
 KNOWN_OUTLINES = {
     corners(BOX),
-    *(tooth.outline for tooth in READING.teeth),
     *(outline for finding in (*READING.findings, *READING.uncertain) for outline in finding.outlines),
 }
 READER = Principal("reader", "Test Reader", may_sign=True, address="127.0.0.1")
@@ -54,6 +55,12 @@ def one_of(things, position):
     return things[position % len(things)]
 
 
+def in_order(numbering, among):
+    """The IDs of the teeth, arch by arch and along each."""
+    numbers = {tooth_id: Tooth(numbering[tooth_id]) for tooth_id in among}
+    return sorted(numbers, key=lambda one: (numbers[one].primary, numbers[one].maxillary, numbers[one].column))
+
+
 class Reading(RuleBasedStateMachine):
     """A reader who acts only on what the page shows. Any error but a refusal fails the test."""
 
@@ -64,6 +71,7 @@ class Reading(RuleBasedStateMachine):
         self.kind_of_id = {}
         self.dropped_ids = set()
         self.added = 0
+        self.outlines = {tooth.id: {tooth.outline} for tooth in READING.teeth}
         self.open(READING)
 
     def open(self, report, edits=None):
@@ -90,8 +98,18 @@ class Reading(RuleBasedStateMachine):
     def numbering(self):
         return {tooth.id: tooth.fdi for tooth in self.page.teeth}
 
-    def take(self, *steps, findings=(), teeth=None, **changes):
-        """Edit, and check that only these `findings` have left their teeth, and that the numbers are now `teeth`."""
+    def new_id(self):
+        self.added += 1
+        return f"added-{self.added}"
+
+    def on(self, tooth):
+        return [finding_id for finding_id, place in self.stated().items() if place == tooth.id]
+
+    def take(self, *steps, findings=(), teeth=None, redrawn=(), **changes):
+        """Edit, and check that only these `findings` have left their teeth, and that the numbers are now `teeth`.
+
+        With `teeth=ANY` they only keep their order. The teeth whose IDs are in `redrawn` may have new outlines.
+        """
         before = (self.edits, self.page)
         stated = self.stated()
         numbering = self.numbering()
@@ -100,7 +118,13 @@ class Reading(RuleBasedStateMachine):
         except OperatorError:
             return False
         self.history.append(before)
-        assert self.numbering() == (numbering if teeth is None else teeth)
+        if teeth is ANY:
+            assert in_order(self.numbering(), numbering) == in_order(numbering, numbering)
+        else:
+            assert self.numbering() == (numbering if teeth is None else teeth)
+        for tooth in self.page.teeth:
+            if tooth.id in redrawn:
+                self.outlines.setdefault(tooth.id, set()).add(tooth.outline)
         now = self.stated()
         for finding_id, place in stated.items():
             if finding_id not in findings:
@@ -121,8 +145,7 @@ class Reading(RuleBasedStateMachine):
 
     @rule(location=st.sampled_from([*NUMBERS, "mandible"]), kind=st.sampled_from(KINDS), has_box=st.booleans())
     def add(self, location, kind, has_box):
-        self.added += 1
-        new_id = f"added-{self.added}"
+        new_id = self.new_id()
         field, value = kind.split()
         steps = [{"action": "add", "id": new_id, "location": location, "field": field, "value": value}]
         steps += [{"action": "draw_box", "id": new_id, "box": BOX}] * has_box
@@ -148,7 +171,7 @@ class Reading(RuleBasedStateMachine):
     @rule(position=positions)
     def remove_tooth(self, position):
         tooth = self.tooth(position)
-        on_it = [finding_id for finding_id, place in self.stated().items() if place == tooth.id]
+        on_it = self.on(tooth)
         others = {other: number for other, number in self.numbering().items() if other != tooth.id}
         assert self.take({"action": "remove_tooth", "id": tooth.id}, findings=on_it, teeth=others)
         assert self.stated().keys().isdisjoint(on_it)
@@ -167,6 +190,98 @@ class Reading(RuleBasedStateMachine):
         assert self.take(
             {"action": action, "measurement": {"kind": "length", "points": tooth.outline[:2], "tooth": tooth.fdi}}
         )
+
+    @rule(position=positions, towards=st.sampled_from(["left", "right"]))
+    def shift(self, position, towards):
+        tooth = self.tooth(position)
+        if self.take({"action": "shift", "id": tooth.id, "towards": towards}, teeth=ANY):
+            assert Tooth(self.numbering()[tooth.id]).column - Tooth(tooth.fdi).column == (
+                1 if towards == "left" else -1
+            )
+
+    @rule(number=numbers)
+    def add_tooth(self, number):
+        new_id = self.new_id()
+        step = {"action": "add_tooth", "id": new_id, "outline": corners(box_of(number))}
+        if self.take(step, teeth=ANY, redrawn=[new_id]):
+            assert new_id in self.numbering()
+
+    @rule(position=positions, other_position=positions)
+    def merge(self, position, other_position):
+        tooth, other = self.tooth(position), self.tooth(position + other_position % 2)
+        step = {"action": "merge_teeth", "id": tooth.id, "other": other.id}
+        rest = {one: number for one, number in self.numbering().items() if one != other.id}
+        on_other = self.on(other)
+        if self.take(step, findings=on_other, teeth=rest, redrawn=[tooth.id]):
+            assert {self.stated().get(one, tooth.id) for one in on_other} <= {tooth.id}
+
+    @rule(position=positions)
+    def split(self, position):
+        tooth = self.tooth(position)
+        left, top, right, bottom = bounds(tooth.outline)
+        pieces = [tooth.id, self.new_id()]
+        line = [((left + right) / 2, top), ((left + right) / 2, bottom)]
+        on_it = self.on(tooth)
+        step = {"action": "split_tooth", "id": tooth.id, "new_id": pieces[1], "line": line}
+        if self.take(step, findings=on_it, teeth=ANY, redrawn=pieces):
+            assert {self.stated()[one] for one in on_it} <= set(pieces)
+
+    @rule(position=positions)
+    def reshape_tooth(self, position):
+        tooth = self.tooth(position)
+        outline = tuple((x, y + 1) for x, y in tooth.outline)
+        assert self.take({"action": "reshape", "id": tooth.id, "outline": outline}, redrawn=[tooth.id])
+        assert [one.outline for one in self.page.teeth if one.id == tooth.id] == [outline]
+
+    @precondition(lambda self: self.page.rows)
+    @rule(position=positions)
+    def reshape_finding(self, position):
+        row = one_of(self.page.rows, position)
+        if self.take({"action": "reshape", "id": row.id, "outline": corners(BOX)}):
+            assert [one.outlines for one in self.page.rows if one.id == row.id] in ([[corners(BOX)]], [])
+
+    @precondition(lambda self: self.page.rows)
+    @rule(
+        position=positions, kind=st.sampled_from([*KINDS, "caries advanced"]), surfaces=st.sampled_from([(), ("root",)])
+    )
+    def change(self, position, kind, surfaces):
+        row = one_of(self.page.rows, position)
+        field, value = kind.split()
+        if self.take({"action": "change", "id": row.id, "field": field, "value": value, "surfaces": surfaces}):
+            (changed,) = (one for one in self.page.rows if one.id == row.id)
+            assert (changed.location, changed.value, changed.surfaces) == (row.location, value, surfaces)
+
+    @rule(first=numbers, last=numbers)
+    def add_bridge(self, first, last):
+        if self.take({"action": "add_bridge", "id": self.new_id(), "first": first, "last": last}):
+            assert any({first, last} <= set(row.span) for row in self.page.rows if row.is_bridge and row.included)
+
+    @rule(position=positions, share=st.sampled_from([0.1, 0.25, 0.5]))
+    def measure_bone_level(self, position, share):
+        left, top, right, bottom = bounds(self.tooth(position).outline)
+        points = [((left + right) / 2, top + part * (bottom - top)) for part in (0, share, 1)]
+        losses = [row.id for row in self.page.rows if row.field == "bone_loss"]
+        if self.take({"action": "measure", "measurement": {"kind": "bone_level", "points": points}}, findings=losses):
+            number = self.page.measurements[-1].measurement.tooth
+            assert share < 0.15 or any((one.location, one.field) == (number, "bone_loss") for one in self.page.rows)
+
+    @precondition(lambda self: self.history)
+    @rule(position=positions)
+    def a_tab_that_missed_the_last_edit_removes_a_tooth(self, position):
+        """The other tab's edits all stay, and this one is taken or named."""
+        base, page = self.history[-1]
+        tooth = one_of(page.teeth, position)
+        stale = Edits.model_validate(
+            base.model_dump() | {"steps": [*base.steps, {"action": "remove_tooth", "id": tooth.id}]}
+        )
+        merged, conflicts = merge_tabs(stale, base, SavedDraft(edits=self.edits), self.latest)
+        assert (merged.edits.steps[: len(self.edits.steps)], merged.edits.written) == (
+            self.edits.steps,
+            self.edits.written,
+        )
+        self.history.append((self.edits, self.page))
+        self.show(merged.edits)
+        assert conflicts or tooth.id not in self.numbering()
 
     @rule(section=st.sampled_from(["teeth", "jaws"]), text=st.sampled_from(["Seen.", "Seen again.", ""]))
     def write(self, section, text):
@@ -229,9 +344,10 @@ class Reading(RuleBasedStateMachine):
         assert conflicts or self.numbering() == numbering
 
     @invariant()
-    def no_tooth_vanishes_or_changes_its_outline(self):
+    def no_tooth_vanishes_or_changes_its_outline_by_itself(self):
         teeth = [*self.page.teeth, *self.page.removed_teeth]
-        assert sorted((one.id, one.outline) for one in teeth) == sorted((one.id, one.outline) for one in READING.teeth)
+        assert {one.id for one in teeth} >= {one.id for one in READING.teeth}
+        assert all(one.outline in self.outlines[one.id] for one in teeth)
         assert len(set(self.numbering().values())) == len(self.page.teeth)
 
     @invariant()
@@ -240,17 +356,20 @@ class Reading(RuleBasedStateMachine):
 
     @invariant()
     def a_measurement_stays_with_its_tooth(self):
-        numbers = {tooth.outline[:2]: tooth.fdi for tooth in self.page.teeth}
         for line in self.page.measurements:
-            assert line.measurement.tooth in (None, numbers.get(line.outline))
+            own = line.measurement
+            assert own.tooth in self.numbering().values() or (own.tooth is None and own.kind != "bone_level")
+            measured = [tooth for tooth in self.page.teeth if self.outlines[tooth.id] == {tooth.outline}]
+            assert all(own.tooth in (None, one.fdi) for one in measured if one.outline[:2] == line.outline)
 
     @invariant()
     def an_id_stands_for_one_finding_for_good(self):
         ids = [row.id for row in self.page.rows]
         assert len(set(ids)) == len(ids)
         assert self.dropped_ids.isdisjoint(ids)
-        for row in self.page.rows:
-            assert self.kind_of_id.setdefault(row.id, (row.field, row.value)) == (row.field, row.value)
+        for finding_id, tracked in self.preview.edited.findings.items():
+            kind = tracked.finding.term.kind
+            assert self.kind_of_id.setdefault(finding_id, kind) is kind or tracked.finding.by_reviewer
 
     @invariant()
     def every_finding_has_evidence_and_no_invented_outline(self):
@@ -258,7 +377,7 @@ class Reading(RuleBasedStateMachine):
         for finding in self.preview.report.findings:
             assert set(finding.evidence) <= detections
             assert finding.evidence or finding.term is MISSING
-            assert finding.parts or set(finding.outlines) <= KNOWN_OUTLINES
+            assert finding.parts or set(finding.outlines) <= KNOWN_OUTLINES.union(*self.outlines.values())
 
 
 def test_any_run_of_edits_keeps_the_rules(tmp_path):

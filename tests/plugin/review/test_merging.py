@@ -2,8 +2,9 @@
 
 import pytest
 
+from opgnode.review.drafts import SavedDraft
 from opgnode.review.edits import Edits
-from opgnode.review.merging import carry_over
+from opgnode.review.merging import carry_over, merge_tabs
 from opgnode_reporting.report import Review, SectionId
 from opgnode_reporting.sections import compose
 from tests.support.console import decision
@@ -99,3 +100,32 @@ def test_a_verdict_follows_a_renumbered_tooth_and_an_addition_never_lands_on_ano
     assert (("37", "restoration", "crown") in after, len(listed)) == (not same_reading, conflicts)
     assert "Added: 36 Caries" in listed
     assert ("36", "caries", "present") not in after
+
+
+def in_two_tabs(first, second):
+    """The first tab's changes are kept on the node, and then the second's come."""
+    kept = SavedDraft(edits=changed(READING, **first), history=[Edits.of(READING)])
+    return merge_tabs(changed(READING, **second), Edits.of(READING), kept, READING)
+
+
+def test_two_tabs_keep_each_others_edits_and_undo_takes_them_back_in_turn():
+    filling, crown = READING.findings
+    first = {"steps": [{"action": "reject", "id": filling.id}], "written": {"jaws": {"text": "First."}}}
+    second = {"steps": [{"action": "accept", "id": crown.id}], "written": {"joints": {"text": "Second."}}}
+
+    draft, conflicts = in_two_tabs(first, second)
+
+    assert [step.action for step in draft.edits.steps] == ["reject", "accept"]
+    assert ({one.text for one in draft.edits.written.values()}, conflicts) == ({"First.", "Second."}, [])
+    assert draft.history == (Edits.of(READING), changed(READING, **first))
+
+
+def test_two_tabs_that_change_the_same_thing_are_told():
+    filling, _ = READING.findings
+    first = {"steps": [{"action": "reject", "id": filling.id}], "written": {"jaws": {"text": "First."}}}
+    second = {"steps": [{"action": "move", "id": filling.id, "location": "17"}], "written": {"jaws": {"text": "Now."}}}
+
+    draft, conflicts = in_two_tabs(first, second)
+
+    assert (len(draft.edits.steps), draft.edits.written[SectionId.JAWS].text) == (1, "Now.")
+    assert conflicts == ["Moved: 16 Filling → 17 Filling", "Jaws: First."]

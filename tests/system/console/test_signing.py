@@ -35,7 +35,7 @@ def test_a_mirrored_study_is_reviewed_and_the_revision_reaches_the_pacs_and_the_
         open_from_the_worklist(page)
         drafted = page.request.get(f"http://127.0.0.1:{port}/api/jobs/1").json()["report"]["findings"]
         reject_the_filling_on_16(page)
-        renumber_47_and_settle_the_gap(page)
+        renumber_47_into_the_gap(page)
         add_caries_on_36_with_a_box(page)
         sign_by_keyboard(page)
         wait_for(lambda: [(job.revision, job.state) for job in node.jobs()] == [(2, State.DELIVERED)])
@@ -63,13 +63,11 @@ def reject_the_filling_on_16(page):
     expect(finding(page, "16Filling")).to_contain_class("reject")
 
 
-def renumber_47_and_settle_the_gap(page):
+def renumber_47_into_the_gap(page):
     chart_tooth(page, "47").click()
     answer_dialog(page, "n", "46")
-    expect(page.locator(".footer")).to_contain_text("it is outlined, and also reported as not seen")
     expect(finding(page, "47Not seen")).to_be_visible()
-    page.get_by_role("button", name="Reject 46 Not seen").click()
-    expect(page.locator(".footer")).not_to_contain_text("it is outlined")
+    expect(finding(page, "46Not seen")).to_have_count(0)
 
 
 def add_caries_on_36_with_a_box(page):

@@ -48,6 +48,7 @@ def test_an_upload_is_read_and_viewed(tmp_path, bench, url, page):
     (crown_id,) = (one.id for one in bench.report().findings if one.value == "crown")
     crown = page.locator(f'polygon[data-row="{crown_id}"]')
     expect(crown).to_have_count(1)
+    page.get_by_text("View", exact=True).click()
     page.locator(".layers").get_by_role("button", name="Crown").click()
     expect(crown).to_have_count(0)
     finding(page, "36Crown").locator(".heading").click()
@@ -56,9 +57,9 @@ def test_an_upload_is_read_and_viewed(tmp_path, bench, url, page):
     brightness = screenshot(page.locator(".viewer")).mean()
     press(page, "b b b")
     assert screenshot(page.locator(".viewer")).mean() > brightness + 10
-    width = page.locator("canvas").bounding_box()["width"]
+    width = page.locator(".stage canvas").bounding_box()["width"]
     press(page, "+")
-    assert page.locator("canvas").bounding_box()["width"] == pytest.approx(1.5 * width, abs=1)
+    assert page.locator(".stage canvas").bounding_box()["width"] == pytest.approx(1.5 * width, abs=1)
 
 
 def test_edits_outlast_an_idle_logout_and_never_overwrite_another_readers_signature(bench, url, study):

@@ -54,7 +54,6 @@ def test_a_false_tooth_gives_way_to_a_real_one_and_comes_back_in_an_amendment(be
     unfold(study)
     chart_tooth(study, "16").click()
     answer_dialog(study, "n", "17")
-    study.get_by_role("button", name="Reject 17 Not seen").click()
     study.get_by_role("button", name="Restore 16").click()
     expect(study.get_by_role("button", name="Restore")).to_have_count(0)
     study.get_by_role("button", name="Amend").click()

@@ -26,6 +26,7 @@ export type PostBody<Path extends PostPath> = Json<
 export type User = GetAnswer<"/api/me">;
 
 export type Vocabulary = GetAnswer<"/api/vocabulary">;
+export type Term = Vocabulary["terms"][number];
 export type Tooth = Vocabulary["teeth"][number];
 
 export type WorklistQuery = PostBody<"/api/worklist">;

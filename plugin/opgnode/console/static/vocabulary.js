@@ -57,28 +57,32 @@ export function termOf({ field, value }) {
 /**
  * Return a tooth's number in the reader's notation, or a region's name. Universal 14 is FDI 26, so it is written #14.
  * @param {string} location
+ * @param {User["notation"]} [written] Another notation than the reader's.
  */
-export function shortName(location) {
+export function shortName(location, written = notation()) {
   const tooth = toothAt(location);
   if (!tooth) return vocabulary.regions[location];
-  return notation() === "universal" ? `#${tooth.universal}` : tooth[notation()];
+  return written === "universal" ? `#${tooth.universal}` : tooth[written];
 }
 
 /**
  * Return a tooth's number with its anatomical name, or a region's name.
  * @param {string} location
+ * @param {User["notation"]} [written]
  */
-export function longName(location) {
+export function longName(location, written) {
   const tooth = toothAt(location);
-  return tooth ? `${shortName(location)}, ${tooth.name}` : shortName(location);
+  return tooth ? `${shortName(location, written)}, ${tooth.name}` : shortName(location);
 }
 
 /**
  * Return a finding's tooth or region, or a bridge's span such as "35–37".
  * @param {Row} row
+ * @param {User["notation"]} [written]
  */
-export function placeName({ location, span }) {
-  return span.length > 1 ? `${shortName(span[0])}–${shortName(span[span.length - 1])}` : shortName(location);
+export function placeName({ location, span }, written) {
+  const ends = span.length > 1 ? [span[0], span[span.length - 1]] : [location];
+  return ends.map((end) => shortName(end, written)).join("–");
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { create, find, h, render } from "./dom.js";
 import { t } from "./language.js";
+import { holdKeys } from "./typeahead.js";
 
 /** @import { Attributes, Content } from "./dom.js" */
 /** @typedef {(values: Record<string, string>) => unknown} Submit It is given a form's fields by their names. */
@@ -102,7 +103,7 @@ export function createForm(submit, ...content) {
     setBusy(true);
     render(failure);
     try {
-      await submit(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form))));
+      await holdKeys(submit(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form)))));
     } catch (error) {
       render(failure, error instanceof Error ? error.message : String(error));
     }

@@ -137,10 +137,11 @@ function openOrientationDialog(job, reload) {
 }
 
 /**
+ * Ask whose image it is.
  * @param {Job} job
  * @param {() => void} reload
  */
-function openPatientDialog(job, reload) {
+export function openPatientDialog(job, reload) {
   /** @param {Record<string, string>} values */
   async function assign({ id, issuer, confirm }) {
     if (!id.trim() && !confirm) throw new Error(t("Give the right ID, or confirm the image's."));

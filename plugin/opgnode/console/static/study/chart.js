@@ -38,7 +38,7 @@ export function chart(workspace) {
     const symbols = terms.map((term) => term.symbol && h("i", { style: { "--colour": term.colour } }, term.symbol));
     const description = [longName(tooth.fdi), ...terms.map((term) => term.words)].join(". ");
     const content = [h("b", {}, shortName(tooth.fdi)), h("span", {}, symbols)];
-    return button(content, () => workspace.selectLocation(tooth.fdi), {
+    return button(content, () => workspace.chooseLocation(tooth.fdi), {
       key: tooth.fdi,
       class: [
         !outlined.has(tooth.fdi) && "absent",
@@ -68,7 +68,11 @@ export function chart(workspace) {
     workspace.focusChart();
   }
 
-  return h("div", { class: "chart", role: "group", "aria-label": t("Teeth") }, teeth.map(cell));
+  return h(
+    "div",
+    { class: ["chart", hasPrimaryTeeth && "mixed"], role: "group", "aria-label": t("Teeth") },
+    teeth.map(cell),
+  );
 }
 
 /**

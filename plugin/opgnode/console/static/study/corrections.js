@@ -1,14 +1,17 @@
-// Correct the selected tooth or finding: move, renumber, remove and add.
+// Correct the selected tooth or finding: move, renumber, change and add.
 
 import { create, h, render } from "../dom.js";
 import { t } from "../language.js";
-import { locationTyped, longName, shortName, vocabulary } from "../vocabulary.js";
+import { locationTyped, longName, placeName, shortName, termOf, vocabulary } from "../vocabulary.js";
 import { button, checkbox, field, note, openDialog, option } from "../widgets.js";
+import { newId } from "./draft.js";
 import { drawBox } from "./tools.js";
 
+/** @import { Row, Term } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
 const FREE_TEXT = "other present";
+export const MISSING = "missing";
 const MAX_TEXT_CHARS = 500;
 
 /**
@@ -37,7 +40,7 @@ export function renumberTooth(workspace) {
     const fdi = place.value();
     const other = draft.tooth(fdi);
     const numbers = { [tooth.id]: fdi, ...(other && { [other.id]: tooth.fdi }) };
-    workspace.viewer.picker.stop();
+    workspace.putToolDown();
     if (fdi !== tooth.fdi) await draft.take({ action: "renumber", numbers });
     workspace.selectLocation(fdi);
   };
@@ -46,11 +49,34 @@ export function renumberTooth(workspace) {
 }
 
 /**
- * Say that the selected outline is no tooth.
+ * Change a finding's kind, grade or details. What is not given stays, as far as the new kind can have it.
+ * @param {Workspace} workspace
+ * @param {string} id
+ * @param {(row: Row) => Partial<Pick<Row, "field" | "value" | "surfaces" | "depth" | "text">>} changesTo
+ */
+export function changeFinding({ draft }, id, changesTo) {
+  return draft.change(({ steps }) => {
+    const row = draft.row(id);
+    if (!row) return;
+    const changed = { ...row, ...changesTo(row) };
+    const { field: termField, value, has_surfaces, depths } = termOf(changed);
+    const surfaces = has_surfaces ? changed.surfaces : [];
+    const depth = depths.find((one) => one === changed.depth) ?? null;
+    steps.push({ action: "change", id, field: termField, value, surfaces, depth, text: changed.text });
+  });
+}
+
+/**
+ * Ask what the selected finding really is, and change it.
  * @param {Workspace} workspace
  */
-export async function removeTooth({ draft, selectedTooth: tooth }) {
-  if (tooth) await draft.take({ action: "remove_tooth", id: tooth.id });
+export function changeKind(workspace) {
+  const row = workspace.selectedRow;
+  if (!row || row.is_bridge || row.value === MISSING) return;
+  const term = createTermField(t("It really is"), row);
+  term.offerFor(row.location, (one) => one.value !== MISSING);
+  const run = () => changeFinding(workspace, row.id, term.value);
+  openDialog(`${t("Change")}: ${placeName(row)} ${row.words}`, term.content, { label: t("Change"), run });
 }
 
 /**
@@ -59,51 +85,61 @@ export async function removeTooth({ draft, selectedTooth: tooth }) {
  */
 export function addFinding(workspace) {
   const { location } = workspace.selection;
-  const termSelect = create("select", { required: true });
-  const words = create("input", { maxlength: MAX_TEXT_CHARS, autocomplete: "off", dir: "auto" });
-  const wordsField = create("div", {}, field(t("In your own words"), words));
-  const place = createLocationField(t("Where"), location, Object.keys(vocabulary.regions), offerTerms);
+  const term = createTermField(t("What"));
+  const place = createLocationField(t("Where"), location, Object.keys(vocabulary.regions), term.offerFor);
 
-  /** @param {string | undefined} chosenLocation The chosen term stays, if it can be there. */
-  function offerTerms(chosenLocation) {
-    const kind = chosenLocation && chosenLocation in vocabulary.regions ? chosenLocation : "teeth";
-    const terms = vocabulary.terms.filter((term) => term.can_be_added && term.places.includes(kind));
-    const chosen = termSelect.value;
+  /** @param {Record<string, string>} values */
+  async function add({ wantsBox }) {
+    const finding = { id: newId("f"), location: place.value(), ...term.value() };
+    await workspace.draft.take({ action: "add", ...finding });
+    workspace.tab = "findings";
+    workspace.select({ rowId: finding.id, location: finding.location });
+    if (wantsBox) drawBox(workspace);
+  }
+
+  term.offerFor(location);
+  const body = [place.content, term.content, checkbox(t("Then draw a box around it"), { name: "wantsBox" })];
+  openDialog(t("Add a finding"), body, { label: t("Add"), run: add });
+}
+
+/**
+ * Make a field in which a kind and a grade are chosen. It asks for the reader's own words where they are needed.
+ * @param {string} label
+ * @param {Row} [initial]
+ */
+function createTermField(label, initial) {
+  const select = create("select", { required: true, on: { change: askForWords } });
+  const words = create("input", { maxlength: MAX_TEXT_CHARS, autocomplete: "off", dir: "auto", value: initial?.text });
+  const wordsField = create("div", {}, field(t("In your own words"), words));
+
+  /**
+   * @param {string | undefined} location The chosen term stays, if it can be there.
+   * @param {(term: Term) => boolean} [isWanted]
+   */
+  function offerFor(location, isWanted = () => true) {
+    const place = location && location in vocabulary.regions ? location : "teeth";
+    const terms = vocabulary.terms.filter((term) => term.can_be_added && term.places.includes(place) && isWanted(term));
+    const chosen = select.value || `${initial?.field} ${initial?.value}`;
     render(
-      termSelect,
+      select,
       terms.map((term) => option(`${term.field} ${term.value}`, term.words)),
     );
-    termSelect.value = chosen;
-    if (!termSelect.value) termSelect.selectedIndex = 0;
+    select.value = chosen;
+    if (!select.value) select.selectedIndex = 0;
     askForWords();
   }
 
   function askForWords() {
-    words.required = termSelect.value === FREE_TEXT;
+    words.required = select.value === FREE_TEXT;
     wordsField.hidden = !words.required;
   }
 
-  /** @param {Record<string, string>} values */
-  async function add({ wantsBox }) {
-    const [termField, value] = termSelect.value.split(" ");
-    // `crypto.randomUUID` is missing on a page that is served without TLS.
-    const id = `f${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
-    const finding = { id, location: place.value(), field: termField, value, text: words.required ? words.value : "" };
-    await workspace.draft.take({ action: "add", ...finding });
-    workspace.tab = "findings";
-    workspace.select({ rowId: id, location: finding.location });
-    if (wantsBox) drawBox(workspace);
+  function value() {
+    const [termField, termValue] = select.value.split(" ");
+    return { field: termField, value: termValue, text: words.required ? words.value : "" };
   }
 
-  termSelect.addEventListener("change", askForWords);
-  offerTerms(location);
-  const body = [
-    place.content,
-    field(t("What"), termSelect),
-    wordsField,
-    checkbox(t("Then draw a box around it"), { name: "wantsBox" }),
-  ];
-  openDialog(t("Add a finding"), body, { label: t("Add"), run: add });
+  return { content: [field(label, select), wordsField], offerFor, value };
 }
 
 /**

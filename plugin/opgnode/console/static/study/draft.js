@@ -1,14 +1,25 @@
 // A reader's unsigned edits, with their undo history. The node keeps them, and says what they amount to.
 
 import { post } from "../api.js";
+import { t } from "../language.js";
+import { holdKeys } from "../typeahead.js";
 import { termOf, vocabulary } from "../vocabulary.js";
-import { clearAlert } from "../widgets.js";
+import { clearAlert, showAlert } from "../widgets.js";
 
 /** @import { Edits, ReportedStudy, Row, Step, Writable } from "../types.js" */
 /** @typedef {{ edits: Edits, history: Edits[], undone: Edits[] }} State */
 /** @typedef {{ text: string, basis: string }} Typed */
 
 const MAX_SAVED_STEPS = 100;
+
+/**
+ * Return an ID for a new tooth or finding.
+ * @param {"t" | "f"} prefix
+ */
+export function newId(prefix) {
+  // `crypto.randomUUID` is missing on a page that is served without TLS.
+  return `${prefix}${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
+}
 
 export class Draft {
   /** @type {State} */
@@ -30,7 +41,7 @@ export class Draft {
    */
   constructor(study, onChange) {
     this.#state = study.draft ?? { edits: study.edits, history: [], undone: [] };
-    /** The report with the edits applied. */
+    /** @type {ReportedStudy["sheet"]} The report with the edits applied. */
     this.display = study.sheet;
     /** Undo leaves it alone. */
     this.comment = this.#state.edits.comment;
@@ -85,6 +96,11 @@ export class Draft {
     return this.display.teeth.find((tooth) => tooth.fdi === location);
   }
 
+  /** The detections that belong to no tooth, each with its position among all of them. */
+  get unbound() {
+    return this.display.unbound.map((item, index) => ({ ...item, index })).filter((item) => !item.is_settled);
+  }
+
   /**
    * Return what the reader has written in a section, or undefined if it is as drafted.
    * @param {Writable["id"]} id
@@ -98,7 +114,7 @@ export class Draft {
    * @param {(edits: Edits) => void} modify It is given a copy.
    */
   change(modify) {
-    return this.enqueue(async () => {
+    return this.#edit(async () => {
       const edits = structuredClone(this.edits);
       modify(edits);
       if (JSON.stringify(edits) === JSON.stringify(this.edits)) return;
@@ -159,7 +175,7 @@ export class Draft {
 
   /** Take back the last change, if there is one. */
   undo() {
-    return this.enqueue(async () => {
+    return this.#edit(async () => {
       const { edits, history, undone } = this.#state;
       const previous = history.at(-1);
       this.#lastTypedIn = undefined;
@@ -169,11 +185,16 @@ export class Draft {
 
   /** Bring back what was last undone. */
   redo() {
-    return this.enqueue(async () => {
+    return this.#edit(async () => {
       const { edits, history, undone } = this.#state;
       const next = undone.at(-1);
       if (next) await this.#save({ edits: next, history: [...history, edits], undone: undone.slice(0, -1) });
     });
+  }
+
+  /** Take over what another tab has edited meanwhile. Throws ApiError. */
+  catchUp() {
+    return this.#edit(() => this.#save(this.#state));
   }
 
   /**
@@ -186,7 +207,8 @@ export class Draft {
     await this.saveText();
     const accepted = this.undecidedRows.map(({ id }) => /** @type {Step} */ ({ action: "accept", id }));
     const edits = { ...this.edits, steps: [...this.edits.steps, ...accepted], sides_confirmed: true, organisation };
-    await post("/api/jobs/{job_id}/signature", edits, { jobId: this.#study.job.id, query: { digest: shownDigest } });
+    const query = { digest: shownDigest, settled: "true" };
+    await post("/api/jobs/{job_id}/signature", edits, { jobId: this.#study.job.id, query });
   }
 
   /**
@@ -201,6 +223,11 @@ export class Draft {
     await result; // A failure that no caller handles is then shown by the page.
   }
 
+  /** @param {() => unknown} action The keys that follow it wait for its result. */
+  #edit(action) {
+    return holdKeys(this.enqueue(action));
+  }
+
   /** @param {State} state */
   async #save({ edits, history, undone }) {
     const state = {
@@ -208,10 +235,17 @@ export class Draft {
       history: history.slice(-MAX_SAVED_STEPS),
       undone,
     };
-    this.display = await post("/api/jobs/{job_id}/saved-draft", state, { jobId: this.#study.job.id });
-    this.#state = state;
+    const body = { ...state, base: this.edits };
+    const { merged, conflicts, ...display } = await post("/api/jobs/{job_id}/saved-draft", body, {
+      jobId: this.#study.job.id,
+    });
+    this.display = display;
+    this.#state = merged ?? state;
+    if (merged && this.comment === state.edits.comment) this.comment = merged.edits.comment;
     if (this.#hasFailed) clearAlert();
     this.#hasFailed = false;
+    if (conflicts.length > 0)
+      showAlert(`${t("You have also edited this study in another tab, so this is left out:")} ${conflicts.join("; ")}`);
     this.#onChange();
   }
 }

@@ -5,12 +5,14 @@ import { create, h } from "../dom.js";
 import { t } from "../language.js";
 import { Viewer } from "./viewer.js";
 
+/** @typedef {Awaited<ReturnType<typeof loadEarlier>>} Earlier */
+
 /**
  * Load a job's radiograph into a viewer of its own, under its date. Throws ApiError.
  * @param {number} jobId
  * @param {AbortSignal} signal
  */
-export async function createEarlierView(jobId, signal) {
+export async function loadEarlier(jobId, signal) {
   const { job, sheet } = await get("/api/jobs/{job_id}", { jobId, signal });
   const pixels = await get("/api/jobs/{job_id}/pixels", { jobId, signal });
   if (!sheet) throw new Error(t("No reading given"));
@@ -18,5 +20,6 @@ export async function createEarlierView(jobId, signal) {
   viewer.show(pixels);
   const title = t("Earlier: {day}", { day: job.taken ?? "" });
   viewer.element.ariaLabel = title;
-  return create("div", { class: "earlier" }, viewer.element, h("b", { class: "caption" }, title));
+  const element = create("div", { class: "earlier" }, viewer.element, h("b", { class: "caption" }, title));
+  return { title, display: sheet, canvas: viewer.radiograph.canvas, element };
 }

@@ -4,8 +4,8 @@ import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { longName, placeName, shortName, termOf } from "../vocabulary.js";
 import { button, list } from "../widgets.js";
-import { moveFinding } from "./corrections.js";
-import { drawBox } from "./tools.js";
+import { MISSING, changeKind, moveFinding } from "./corrections.js";
+import { detailSwitches } from "./details.js";
 
 /** @import { Content, View } from "../dom.js" */
 /** @import { Row } from "../types.js" */
@@ -18,8 +18,6 @@ const GROUP_TITLES = {
   missing: toTranslate("Not seen"),
   treatment: toTranslate("Earlier treatment"),
 };
-/** Rounding must not make a detection look certain. */
-const MAX_PERCENT = 99;
 /** The chart shows these at a glance, so their rows are folded until one is wanted. */
 const FOLDED_GROUPS = ["missing", "treatment"];
 
@@ -104,12 +102,7 @@ function heading(row) {
     row.added && h("em", {}, t("added")),
     row.moved_from && h("em", {}, t("was {tooth}", { tooth: shortName(row.moved_from) })),
   ];
-  return [
-    h("b", {}, placeName(row)),
-    h("span", {}, h("bdi", {}, row.words), tags),
-    row.confidence !== null &&
-      h("small", { title: t("Confidence") }, `${Math.min(Math.round(100 * row.confidence), MAX_PERCENT)}%`),
-  ];
+  return [h("b", {}, placeName(row)), h("span", {}, h("bdi", {}, row.words), tags)];
 }
 
 /**
@@ -142,13 +135,16 @@ function decisionButton({ draft, selection }, row, action, verb) {
  * @param {Row} row
  */
 function evidence(workspace, row) {
-  const { editable } = workspace;
+  const canChange = !row.is_bridge && row.value !== MISSING;
+  const actions = [
+    canChange && button(t("Another kind…"), () => changeKind(workspace)),
+    row.can_move && button(t("Move to another tooth"), () => moveFinding(workspace)),
+  ];
   return h(
     "div",
     { class: "evidence" },
-    list(row.evidence),
-    editable && row.can_move && button(t("Move to another tooth"), () => moveFinding(workspace)),
-    editable && row.added && button(t("Draw a box"), () => drawBox(workspace)),
+    workspace.editable && [canChange && detailSwitches(workspace, row), h("div", { class: "bar" }, actions)],
+    list(row.evidence, { class: "quiet" }),
   );
 }
 
@@ -163,7 +159,7 @@ function otherLists(workspace) {
   const item = (label, action, show, classes) =>
     h("li", { class: classes }, button(label, show, { class: "heading" }), editable && action);
 
-  const unbound = draft.display.unbound.map(({ label, outline }, index) => {
+  const unbound = draft.unbound.map(({ label, outline, index }) => {
     const isDismissed = draft.edits.dismissed.includes(index);
     const attributes = { class: "reject", "aria-label": `${t("Reject")} ${label}`, "aria-pressed": isDismissed };
     const dismiss = button("✕", () => workspace.dismiss(index, !isDismissed), attributes);
@@ -178,7 +174,11 @@ function otherLists(workspace) {
   const measured = draft.display.measurements.map(({ label, outline, measurement }, index) => {
     const attributes = { class: "reject", "aria-label": `${t("Remove")} M${index + 1}` };
     const remove = button("✕", () => draft.take({ action: "remove_measurement", measurement }), attributes);
-    return item([h("b", {}, `M${index + 1}`), label], remove, () => workspace.select({}, outline));
+    return item(
+      [h("b", {}, `M${index + 1}`), measurement.tooth && `${shortName(measurement.tooth)}: `, label],
+      remove,
+      () => workspace.select({}, outline),
+    );
   });
   return [
     titledList(t("Not bound to a tooth: left out of the report"), unbound),

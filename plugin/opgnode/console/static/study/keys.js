@@ -4,10 +4,12 @@ import { h } from "../dom.js";
 import { t, toTranslate } from "../language.js";
 import { openDialog, openedDialog } from "../widgets.js";
 import { ARROWS } from "./chart.js";
-import { addFinding, moveFinding, removeTooth, renumberTooth } from "./corrections.js";
+import { addFinding, changeKind, moveFinding, renumberTooth } from "./corrections.js";
 import { ALL_LAYERS } from "./layers.js";
 import { openSignDialog } from "./signing.js";
-import { drawBox, measure } from "./tools.js";
+import { STAMPS, toggleStamp } from "./stamps.js";
+import { addBridge, addTooth, mergeTeeth, removeTooth, shiftNumbers, splitTooth } from "./teeth.js";
+import { drawBox, drawOutline, measure } from "./tools.js";
 import { ZOOM_STEP } from "./viewer.js";
 
 /** @import { Workspace } from "./workspace.js" */
@@ -44,12 +46,44 @@ const SHORTCUTS = [
     actions: { a: (workspace) => workspace.decide("accept"), r: (workspace) => workspace.decide("reject") },
   },
   { keys: "M", edits: true, help: toTranslate("Move it to another tooth"), actions: { m: moveFinding } },
+  { keys: "Q", edits: true, help: toTranslate("Change its kind or grade"), actions: { q: changeKind } },
+  {
+    keys: `1 … ${STAMPS.length}`,
+    edits: true,
+    help: toTranslate("Take a stamp, which adds or rejects a common finding on each tooth that you choose"),
+    actions: Object.fromEntries(
+      STAMPS.map((stamp, index) => [index + 1, (/** @type {Workspace} */ workspace) => toggleStamp(workspace, stamp)]),
+    ),
+  },
   {
     keys: "T",
     help: toTranslate("Go to the chart, where the arrows choose a tooth"),
     actions: { t: (workspace) => workspace.focusChart() },
   },
   { keys: "N", edits: true, help: toTranslate("Renumber the tooth"), actions: { n: renumberTooth } },
+  {
+    keys: ",  .",
+    edits: true,
+    help: toTranslate("Shift its number, and those that it pushes, to the left or the right of the chart"),
+    actions: {
+      ",": (workspace) => shiftNumbers(workspace, "right"),
+      ".": (workspace) => shiftNumbers(workspace, "left"),
+    },
+  },
+  {
+    keys: "Shift + T",
+    edits: true,
+    help: toTranslate("Add a missed tooth; also Shift + click"),
+    actions: { ShiftT: addTooth },
+  },
+  {
+    keys: "Shift + M",
+    edits: true,
+    help: toTranslate("Merge the tooth with another"),
+    actions: { ShiftM: mergeTeeth },
+  },
+  { keys: "Shift + X", edits: true, help: toTranslate("Split the tooth in two"), actions: { ShiftX: splitTooth } },
+  { keys: "Shift + B", edits: true, help: toTranslate("Add a bridge from this tooth"), actions: { ShiftB: addBridge } },
   {
     keys: "Del",
     edits: true,
@@ -58,6 +92,7 @@ const SHORTCUTS = [
   },
   { keys: "F", edits: true, help: toTranslate("Add a finding"), actions: { f: addFinding } },
   { keys: "G", edits: true, help: toTranslate("Draw a box"), actions: { g: drawBox } },
+  { keys: "O", edits: true, help: toTranslate("Draw an outline"), actions: { o: drawOutline } },
   {
     keys: "L  V  I",
     edits: true,
@@ -83,6 +118,7 @@ const SHORTCUTS = [
     actions: { u: (workspace) => workspace.undo(), y: ({ draft }) => draft.redo() },
   },
   { keys: "S", edits: true, help: toTranslate("Sign"), actions: { s: openSignDialog } },
+  { keys: "Z", help: toTranslate("Whole screen"), actions: { z: (workspace) => workspace.toggleWholeScreen() } },
   {
     keys: "+  −  0",
     help: toTranslate("Zoom in, out, or reset the view; also the wheel"),
@@ -184,10 +220,11 @@ function isMeantForSomethingElse(event) {
 }
 
 /**
- * Return a character in lower case, or a named key such as "ArrowUp" or "ShiftArrowUp".
+ * Return a character in lower case, or a name such as "ArrowUp", "ShiftArrowUp" or "ShiftT".
  * @param {KeyboardEvent} event
  */
 function keyName({ key, shiftKey }) {
-  if (key.length === 1) return key.toLowerCase();
-  return shiftKey ? `Shift${key}` : key;
+  if (key.length > 1) return shiftKey ? `Shift${key}` : key;
+  const shifted = `Shift${key.toUpperCase()}`;
+  return shiftKey && SHORTCUTS.some(({ actions }) => shifted in actions) ? shifted : key.toLowerCase();
 }

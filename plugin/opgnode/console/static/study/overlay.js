@@ -2,28 +2,30 @@
 
 import { h } from "../dom.js";
 import { shortName, termOf, toothAt } from "../vocabulary.js";
+import { handles } from "./handles.js";
+import { withoutOverlaps } from "./labels.js";
 import { NUMBERS, STRUCTURES, TEETH, layerOf } from "./layers.js";
 
 /** @import { Attributes } from "../dom.js" */
-/** @import { Outline, Row, Display } from "../types.js" */
+/** @import { Outline, Row } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
 
-/** The chart's columns from second premolar to second premolar. These teeth stand close, so their numbers alternate. */
-const CROWDED_COLUMNS = { first: 3, last: 12 };
+const LABEL_ABOVE_SCREEN_PX = 11;
 
 /**
  * Describe the overlay, from the bottom layer up. A shape's `data-row` or `data-location` says what a click selects.
  * @param {Workspace} workspace
  */
 export function overlay(workspace) {
-  const { structures } = workspace.draft.display;
+  const { structures, measurements } = workspace.draft.display;
   return [
     !workspace.hiddenLayers.has(STRUCTURES.id) && structures.map((outline) => polygon(outline, { class: "structure" })),
     toothOutlines(workspace),
     unboundOutlines(workspace),
     findingOutlines(workspace),
-    !workspace.hiddenLayers.has(NUMBERS.id) && toothNumbers(workspace),
-    workspace.draft.display.measurements.map(measurementLine),
+    measurements.map(({ outline }) => h("polyline", { class: "measurement", points: outline.join(" ") })),
+    labels(workspace),
+    handles(workspace),
   ];
 }
 
@@ -33,20 +35,6 @@ export function overlay(workspace) {
  */
 function polygon(outline, attributes) {
   return h("polygon", { points: outline.join(" "), ...attributes });
-}
-
-/**
- * @param {Display["measurements"][number]} measurement
- * @param {number} index
- */
-function measurementLine({ label, outline }, index) {
-  const [[x, y]] = outline;
-  return h(
-    "g",
-    { class: "measurement" },
-    h("polyline", { points: outline.join(" ") }),
-    h("text", { x, y, dy: "-0.9em" }, `M${index + 1} ${label}`),
-  );
 }
 
 /**
@@ -70,7 +58,7 @@ function toothOutlines(workspace) {
 
 /** @param {Workspace} workspace */
 function unboundOutlines({ draft, selection }) {
-  return draft.display.unbound.map(({ outline }, index) => {
+  return draft.unbound.map(({ outline, index }) => {
     if (draft.edits.dismissed.includes(index)) return null;
     return polygon(outline, {
       class: ["unbound", index === selection.unboundIndex && "selected"],
@@ -110,13 +98,18 @@ function findingOutlines(workspace) {
   return rows.map(outlinesOf);
 }
 
-/** @param {Workspace} workspace */
-function toothNumbers({ draft, selection }) {
-  return Object.entries(draft.display.numbers).map(([fdi, [x, y]]) => {
-    const column = toothAt(fdi)?.column ?? 0;
-    const isCrowded = column >= CROWDED_COLUMNS.first && column <= CROWDED_COLUMNS.last;
-    const offsetEm = isCrowded ? (column % 2) - 0.5 : 0;
-    const selected = fdi === selection.location && "selected";
-    return h("text", { key: fdi, x, y, dy: `${offsetEm}em`, class: selected, "data-location": fdi }, shortName(fdi));
+/**
+ * Describe the numbers, which keep their places as far as they can, and the values of the measurements.
+ * @param {Workspace} workspace
+ */
+function labels({ draft: { display }, selection, hiddenLayers, viewer }) {
+  const numbers = hiddenLayers.has(NUMBERS.id) ? [] : Object.entries(display.numbers);
+  const ofTeeth = numbers.map(([fdi, [x, y]]) => ({ text: shortName(fdi), x, y, fdi }));
+  const values = display.measurements.map(({ label, outline: [[x, y]] }, index) => {
+    return { text: `M${index + 1} ${label}`, x, y: y - LABEL_ABOVE_SCREEN_PX / viewer.scale, fdi: null };
+  });
+  return withoutOverlaps([...ofTeeth, ...values], display, viewer.scale).map(({ text, x, y, fdi }) => {
+    const classes = [!fdi && "value", fdi === selection.location && "selected"];
+    return h("text", { key: fdi ?? text, x, y, class: classes, "data-location": fdi }, text);
   });
 }

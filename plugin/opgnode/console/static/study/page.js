@@ -1,9 +1,10 @@
 // The page of one job: its patient, notices of how it stands, and the workspace if there is a report.
 
-import { get, repeat } from "../api.js";
+import { ApiError, get, repeat } from "../api.js";
 import { h, render } from "../dom.js";
 import { capitalised, t, toTranslate } from "../language.js";
 import { destinationName, isBeingRead, patientName, statusText, studyDetails } from "../text.js";
+import { holdKeys } from "../typeahead.js";
 import { button } from "../widgets.js";
 import { canBeSent, jobButtons, remedies } from "./actions.js";
 import { Workspace } from "./workspace.js";
@@ -11,6 +12,7 @@ import { Workspace } from "./workspace.js";
 /** @import { Content } from "../dom.js" */
 /** @import { Job, PageContext, Progress, Study } from "../types.js" */
 
+const NOT_FOUND = 404;
 const REFRESH_WHILE_READING_S = 1;
 const REFRESH_S = 5;
 
@@ -33,12 +35,21 @@ const WITHDRAWAL_STATES = {
 };
 
 /**
- * Show a job in `root`, and follow its progress.
+ * Show a job in `root`, and follow its progress. Keys wait until it is there.
  * @param {HTMLElement} root
  * @param {string} jobId
  * @param {PageContext} context
  */
-export async function showStudyPage(root, jobId, context) {
+export function showStudyPage(root, jobId, context) {
+  return holdKeys(openStudy(root, jobId, context));
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {string} jobId
+ * @param {PageContext} context
+ */
+async function openStudy(root, jobId, context) {
   const { signal } = context;
   const study = await get("/api/jobs/{job_id}", { jobId, signal });
   const { report, sheet, edits } = study;
@@ -47,6 +58,7 @@ export async function showStudyPage(root, jobId, context) {
 
   /** @param {Progress} job Its latest state. */
   function draw(job) {
+    if (workspace) workspace.job = job;
     render(
       root,
       patientBanner({ ...study, job }, jobButtons(job, context)),
@@ -56,9 +68,14 @@ export async function showStudyPage(root, jobId, context) {
   }
 
   async function refresh() {
-    const job = await get("/api/jobs/{job_id}/progress", { jobId, poll: true, signal });
-    if (awaitsReading && !isBeingRead(job)) context.reload();
-    else draw(job);
+    try {
+      const job = await get("/api/jobs/{job_id}/progress", { jobId, poll: true, signal });
+      const isTakenAway = job.state === "WITHDRAWN" && (study.job.state !== job.state || study.job.image !== job.image);
+      if (isTakenAway || (awaitsReading && !isBeingRead(job))) context.reload();
+      else draw(job);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === NOT_FOUND) context.reload();
+    }
   }
 
   root.classList.add("study");
@@ -82,7 +99,7 @@ function patientBanner({ job, report, sheet }, buttons) {
     { class: "bar patient" },
     h("h1", {}, h("bdi", {}, patientName(job))),
     h("span", {}, studyDetails(job)),
-    sheet && h("span", { class: ["status", Boolean(report?.review) && "signed"] }, sheet.status),
+    sheet && h("span", { class: ["status", Boolean(report?.review) && "signed"], title: sheet.status }, sheet.status),
     job.has_report && deliveries,
     buttons,
   );

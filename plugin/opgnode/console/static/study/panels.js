@@ -3,7 +3,7 @@
 import { post } from "../api.js";
 import { create, h, render } from "../dom.js";
 import { t, toTranslate } from "../language.js";
-import { longName, notation, termOf } from "../vocabulary.js";
+import { longName, notation, shortName, termOf } from "../vocabulary.js";
 import { button, field, list, note } from "../widgets.js";
 
 /** @import { Change } from "../types.js" */
@@ -32,7 +32,12 @@ export function changesPanel(workspace) {
     const link = button(longName(location), () => workspace.selectLocation(location), { class: "link" });
     const changes = comparison.changes.filter((change) => change.location === location);
     const chips = changes.map((change) => [changeChip(change), rejectButton(workspace, change)]);
-    return h("li", { key: location }, link, h("div", {}, chips));
+    return h(
+      "li",
+      { key: location },
+      link,
+      chips.map((chip) => h("div", { class: "bar spread" }, chip)),
+    );
   });
   const title = t("Compared with the radiograph of {day}.", { day: comparison.taken });
   return [
@@ -41,9 +46,28 @@ export function changesPanel(workspace) {
     h("p", {}, h("a", { href: `#job/${study.previous_job}` }, title)),
     items.length === 0 && h("p", {}, t("No change is clear.")),
     h("ul", { class: "changes" }, items),
+    comparison.unclear.length > 0 && unclearDifferences(workspace, comparison.unclear),
     !comparison.reviewed &&
       note(t("Where a reading is unreviewed, only clear differences are listed, so changes may have been missed.")),
   ];
+}
+
+/**
+ * Describe, folded away, the differences that are no changes unless the reader says so.
+ * @param {Workspace} workspace
+ * @param {Change[]} differences
+ */
+function unclearDifferences(workspace, differences) {
+  const items = differences.map((one) => {
+    const { location, field: changedField, value } = one;
+    const confirm = () =>
+      workspace.draft.change((edits) => edits.confirmed_changes.push([location, changedField, value]));
+    const link = button(shortName(location), () => workspace.selectLocation(location), { class: "link" });
+    const subject = h("span", {}, link, " ", changeChip(one));
+    return h("li", { class: "bar spread" }, subject, workspace.editable && button(t("A real change"), confirm));
+  });
+  const title = t("Differences that may be chance, and are left out ({count})", { count: differences.length });
+  return h("details", {}, h("summary", {}, title), h("ul", { class: "changes" }, items));
 }
 
 /**
@@ -52,7 +76,7 @@ export function changesPanel(workspace) {
  */
 function rejectButton({ editable, draft }, { location, field: changedField, value }) {
   const reject = () => draft.change((edits) => edits.rejected_changes.push([location, changedField, value]));
-  return editable && button(t("No real change"), reject, { class: "link" });
+  return editable && button(t("No real change"), reject);
 }
 
 /** @param {Change} change */

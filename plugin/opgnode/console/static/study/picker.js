@@ -1,18 +1,20 @@
-// Ask the reader for points on the image, by pointer or by keys: a box's corners, or the points of a measurement.
+// Ask the reader for points on the image, by pointer or by keys: a box's corners, an outline or a measurement.
 
 import { SVG, create, h, render } from "../dom.js";
 import { t } from "../language.js";
 
+/** @import { Outline } from "../types.js" */
 /** @import { Point } from "./viewer.js" */
 
 /**
  * @typedef {object} Request
- * @property {string[]} prompts One for each point.
- * @property {boolean} [isBox]
+ * @property {string[]} prompts One for each point. An outline has one for all.
+ * @property {"box" | "outline"} [shape]
  * @property {(points: Point[]) => void} onDone
  */
 
 const CROSSHAIR_SHARE = 0.012;
+const LEAST_OUTLINE_POINTS = 3;
 
 export class Picker {
   /** Drawn over the image, in its pixels. */
@@ -20,6 +22,8 @@ export class Picker {
   prompt = create("p", { class: "prompt", role: "status" });
   /** Where the next point would go. */
   cursor = { x: 0, y: 0 };
+  /** Two points of an outline that are nearer than this, in image pixels, are the same. */
+  nearPx = 1;
   /** @type {Request | null} */
   #request = null;
   /** @type {Point[]} */
@@ -59,9 +63,10 @@ export class Picker {
     const { x, y } = cursor;
     const arm = this.#armPx;
     const [first = cursor] = this.#points;
-    const path = request.isBox
-      ? [first, { x, y: first.y }, cursor, { x: first.x, y }, first]
-      : [...this.#points, cursor];
+    const path =
+      request.shape === "box"
+        ? [first, { x, y: first.y }, cursor, { x: first.x, y }, first]
+        : [...this.#points, cursor];
     render(
       this.shapes,
       h("polyline", { class: "picked", points: path.map((point) => `${point.x},${point.y}`).join(" ") }),
@@ -69,8 +74,21 @@ export class Picker {
     );
     render(
       this.prompt,
-      `${request.prompts[this.#points.length]}. ${t("Click, or use the arrows and Enter. Esc stops.")}`,
+      `${request.prompts[this.#points.length] ?? request.prompts[0]}. ${t("Click, or use the arrows and Enter. Esc stops.")}`,
     );
+  }
+
+  /**
+   * Show an outline that is being dragged, until `stop`.
+   * @param {Outline} outline
+   */
+  sketch(outline) {
+    render(this.shapes, h("polygon", { class: "picked", points: outline.join(" ") }));
+  }
+
+  /** While the pointer is down, an outline follows it. */
+  trace() {
+    if (this.#request?.shape === "outline" && !this.#isAt(this.#points.at(-1))) this.#points.push(this.cursor);
   }
 
   /** Take the cursor as the next point, unless that would leave a box or a line without a size. */
@@ -78,15 +96,28 @@ export class Picker {
     const request = this.#request;
     const { x, y } = this.cursor;
     if (!request) return;
-    const coincides = (/** @type {Point} */ point) => {
-      const isNear = [Math.abs(point.x - x) < 1, Math.abs(point.y - y) < 1];
-      return request.isBox ? isNear.some(Boolean) : isNear.every(Boolean);
-    };
-    if (!this.#points.some(coincides)) this.#points.push(this.cursor);
-    if (this.#points.length < request.prompts.length) {
-      this.moveTo(this.cursor);
+    if (request.shape === "outline") {
+      const isClosed = this.#isAt(this.#points.at(0)) || this.#isAt(this.#points.at(-1));
+      if (isClosed && this.#points.length >= LEAST_OUTLINE_POINTS) this.#finish(request);
+      else this.trace();
       return;
     }
+    const coincides = (/** @type {Point} */ point) => {
+      const isNear = [Math.abs(point.x - x) < 1, Math.abs(point.y - y) < 1];
+      return request.shape === "box" ? isNear.some(Boolean) : isNear.every(Boolean);
+    };
+    if (!this.#points.some(coincides)) this.#points.push(this.cursor);
+    if (this.#points.length < request.prompts.length) this.moveTo(this.cursor);
+    else this.#finish(request);
+  }
+
+  /** @param {Point | undefined} point */
+  #isAt(point) {
+    return point !== undefined && Math.hypot(point.x - this.cursor.x, point.y - this.cursor.y) < this.nearPx;
+  }
+
+  /** @param {Request} request */
+  #finish(request) {
     this.stop();
     request.onDone(this.#points);
   }

@@ -20,6 +20,8 @@ export class Radiograph {
   /** In percent of the range from black to white. */
   brightness = this.#createSlider(-50, 50);
   contrast = this.#createSlider(-40, 100);
+  /** Called when the canvas has changed. */
+  onPaint = () => {};
   /** @type {{ values: Uint16Array, display: ImageData } | undefined} */
   #image;
 
@@ -75,6 +77,7 @@ export class Radiograph {
     const rgba = new Uint32Array(display.data.buffer);
     for (let index = 0; index < rgba.length; index++) rgba[index] = table[values[index]];
     this.canvas.getContext("2d")?.putImageData(display, 0, 0);
+    this.onPaint();
   }
 }
 

@@ -1,29 +1,40 @@
 // The dialog that shows the report as it will be signed, and signs it.
 
+import { ApiError } from "../api.js";
 import { create, h } from "../dom.js";
 import { t } from "../language.js";
-import { destinationName, patientLine, patientName } from "../text.js";
-import { longName, placeName } from "../vocabulary.js";
+import { destinationName, hasReason, patientLine, patientName } from "../text.js";
+import { holdKeys } from "../typeahead.js";
+import { NOTATIONS, longName, notation, placeName, termOf } from "../vocabulary.js";
 import { checkbox, field, input, list, note, openDialog } from "../widgets.js";
 import { nextToRead } from "../worklist.js";
+import { openPatientDialog } from "./actions.js";
 import { sectionText } from "./report.js";
 
-/** @import { Progress } from "../types.js" */
+/** @import { Progress, User } from "../types.js" */
 /** @import { Draft } from "./draft.js" */
 /** @import { Workspace } from "./workspace.js" */
 
+const CONFLICT = 409;
 const MAX_COMMENT_CHARS = 2000;
 const MAX_ORGANISATION_CHARS = 64;
 
 /**
- * Open the dialog once the node has answered every edit, or list what must be settled first.
+ * Open the dialog once the node has answered every edit, or what must be settled first.
+ * All of it is in the report's notation.
  * @param {Workspace} workspace
  */
 export async function openSignDialog(workspace) {
   const { draft, study, context } = workspace;
-  await draft.saveText();
-  const { job, report } = study;
-  const { sections, digest } = draft.display;
+  workspace.putToolDown();
+  await holdKeys(draft.saveText());
+  const { job } = workspace;
+  const { report } = study;
+  const { sections, digest, notation: written } = draft.display;
+  if (job.identity_doubt) {
+    openPatientDialog(job, context.reload);
+    return;
+  }
   const problems = problemsOf(draft);
   if (problems.length > 0) {
     openDialog(t("Settle these first"), list(problems));
@@ -34,12 +45,14 @@ export async function openSignDialog(workspace) {
   const comment = create("textarea", { rows: 2, maxlength: MAX_COMMENT_CHARS, dir: "auto", value: draft.comment });
   comment.addEventListener("input", () => draft.setComment(comment.value));
   const text = sections.filter(({ id }) => id !== "comment" && id !== "warnings").map(sectionText);
-  const body = [
-    patientLine(job),
-    sections.find(({ id }) => id === "warnings")?.lines.map((warning) => h("p", { class: "alarm" }, warning)),
-    draft.display.side_effects.map((effect) => h("p", { class: "alarm" }, remarkAt(effect))),
-    job.image === "none" && h("p", { class: "alarm" }, t("The image has been purged, so you sign without it.")),
-    h("div", { class: "preview", tabindex: 0, role: "document", "aria-label": t("Report") }, editSummary(draft), text),
+  const alarms = [
+    ...(sections.find(({ id }) => id === "warnings")?.lines ?? []),
+    ...remarksOn(draft, written),
+    ...(job.image === "none" ? [t("The image has been purged, so you sign without it.")] : []),
+  ];
+  const decisions = [
+    acceptedByTick(draft),
+    editSummary(draft),
     !study.organisation &&
       input(t("Your practice's name, for this site's signed reports"), "organisation", {
         required: true,
@@ -47,12 +60,26 @@ export async function openSignDialog(workspace) {
       }),
     field(t("Comment"), comment),
     statements.length > 0 && checkbox(statements.join(" "), { required: true, autofocus: true }),
-    note(whereItGoes(job)),
+    note(
+      whereItGoes(job),
+      written !== notation() && ` ${t("Teeth are numbered in {notation} notation.", { notation: NOTATIONS[written] })}`,
+    ),
+  ];
+  const preview = h("div", { class: "preview", tabindex: 0, role: "document", "aria-label": t("Report") }, text);
+  const body = [
+    patientLine(job),
+    alarms.map((alarm) => h("p", { class: "alarm" }, alarm)),
+    h("div", { class: "signing" }, preview, h("div", {}, decisions)),
   ];
 
   /** @param {Record<string, string | undefined>} values */
   async function sign({ organisation }) {
-    await draft.sign(digest ?? "", organisation?.trim() || null);
+    try {
+      await draft.sign(digest ?? "", organisation?.trim() || null);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === CONFLICT) await draft.catchUp().catch(() => {});
+      throw error;
+    }
     const next = await nextToRead(job.id).catch(() => undefined);
     const signed = h("a", { href: `#job/${job.id}` }, h("bdi", {}, patientName(job)));
     context.goTo(next?.id, [t("Signed"), ": ", signed, next && `. ${t("This is the next patient.")}`]);
@@ -70,40 +97,77 @@ export async function openSignDialog(workspace) {
 export function problemsOf({ display }) {
   const outdated = display.writable.filter((section) => section.outdated);
   return [
-    ...display.problems.map(remarkAt),
+    ...display.problems.map((problem) => remarkAt(problem)),
     ...outdated.map(({ title }) => `${title}: ${t("the findings have changed since this was written")}.`),
   ];
 }
 
 /**
- * Return a remark on a tooth or a region as a sentence.
- * @param {[string, string]} remark
+ * Return what the reader should check before signing, in words.
+ * @param {Draft} draft
+ * @param {User["notation"]} [written]
  */
-export function remarkAt([location, words]) {
-  return `${longName(location)}: ${words}.`;
+export function remarksOn({ display }, written) {
+  return [...display.side_effects.map((effect) => remarkAt(effect, written)), ...display.text_conflicts];
 }
 
-/** @param {Workspace} workspace */
-function confirmations({ draft, study }) {
+/**
+ * @param {[string, string]} remark
+ * @param {User["notation"]} [written]
+ */
+function remarkAt([location, words], written) {
+  return `${longName(location, written)}: ${words}.`;
+}
+
+/**
+ * Return all that the tick states.
+ * @param {Workspace} workspace
+ */
+function confirmations({ draft, study: { report } }) {
   const count = draft.undecidedRows.length;
-  const statements = [];
-  if (count > 0) statements.push(t("I accept the findings that I have not marked ({count}).", { count }));
-  if (study.report.sides === "assumed")
-    statements.push(t("No marker shows the sides: I have checked that the patient's right is on my left."));
-  return statements;
+  const isForced = report.warning_reasons.some(({ code }) => code === "forced");
+  const statements = [
+    count > 0 && t("I accept the findings that I have not marked ({count}).", { count }),
+    isForced && t("Despite the warning, the patient's right is on my left: I have checked that."),
+    !isForced &&
+      report.sides === "assumed" &&
+      t("No marker shows the sides: I have checked that the patient's right is on my left."),
+    Boolean(draft.display.comparison?.impossible.length) && t("I have checked that this is the patient's radiograph."),
+    draft.display.text_conflicts.length > 0 && t("I sign my text although it differs from the findings."),
+  ];
+  return statements.filter(Boolean);
 }
 
 /** @param {Progress} job */
-function whereItGoes({ destinations }) {
-  if (destinations.length === 0) return t("The report stays here: it is sent nowhere.");
-  return t("It goes to: {names}.", { names: destinations.map(destinationName).join(", ") });
+function whereItGoes(job) {
+  const names = job.destinations.map(destinationName).join(", ");
+  if (!names) return t("The report stays here: it is sent nowhere.");
+  if (hasReason(job, "may_be_stale")) return t("Once it is released, it goes to: {names}.", { names });
+  return t("It goes to: {names}.", { names });
+}
+
+/**
+ * Describe every finding that the tick accepts, with a line for those that have the same words.
+ * @param {Draft} draft
+ */
+function acceptedByTick({ undecidedRows: rows, display }) {
+  const items = [...new Set(rows.map((row) => row.words))].map((words) => {
+    const alike = rows.filter((row) => row.words === words);
+    const places = alike.map((row) => placeName(row, display.notation)).join(", ");
+    const isDisease = alike.some((row) => termOf(row).needs_attention);
+    return h("li", { class: isDisease && "alarm" }, h("bdi", {}, words), `: ${places}`);
+  });
+  const title = t("The tick accepts these, and signs them as facts");
+  return rows.length > 0 && [h("h3", {}, title), h("ul", { class: "accepted" }, items)];
 }
 
 /** @param {Draft} draft */
-function editSummary({ edits, display }) {
+function editSummary({ edits, display, unbound }) {
   const undecided = display.rows.filter((row) => row.group === "uncertain" && !row.verdict && !row.included);
-  const unbound = display.unbound.filter((_, index) => !edits.dismissed.includes(index));
-  const leftOut = [...undecided.map((row) => `${placeName(row)} ${row.words}`), ...unbound.map(({ label }) => label)];
+  const leftOut = [
+    ...undecided.map((row) => `${placeName(row, display.notation)} ${row.words}`),
+    ...unbound.filter(({ index }) => !edits.dismissed.includes(index)).map(({ label }) => label),
+  ];
   return [
     display.edited.map((line) => note(line)),
     leftOut.length > 0 && note(`${t("Left out")}: ${leftOut.join("; ")}`),

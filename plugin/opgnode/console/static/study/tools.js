@@ -1,8 +1,9 @@
-// The tools that take points from the image: the box around a finding, the ruler, the angle and the bone level.
+// The tools that take points from the image: a box, an outline, the ruler, the angle and the bone level.
 
 import { t, toTranslate } from "../language.js";
+import { boundsOf, cornersOf, fittedInto, inSourcePixels, outlineOf } from "./geometry.js";
 
-/** @import { Display, Measurement } from "../types.js" */
+/** @import { Measurement, Outline } from "../types.js" */
 /** @import { Point } from "./viewer.js" */
 /** @import { Workspace } from "./workspace.js" */
 
@@ -24,63 +25,75 @@ export const MEASURING_TOOLS = {
 };
 
 /**
- * Ask for a measurement's points, and add it. It is of the selected tooth, if it begins on or beside that.
+ * Ask for a measurement's points, and add it. It is of the selected tooth, if it begins on or beside that. The node
+ * gives a bone level to the tooth under it.
  * @param {Workspace} workspace
  * @param {Measurement["kind"]} kind
  */
 export function measure(workspace, kind) {
-  const { draft, viewer, selectedTooth } = workspace;
+  const { draft, selectedTooth } = workspace;
 
   /** @param {Point[]} picked */
   function onDone(picked) {
     const tooth = selectedTooth && isBeside(picked[0], selectedTooth.outline) ? selectedTooth.fdi : null;
-    const points = picked.map((point) => inSourcePixels(point, draft.display));
+    const points = inSourcePixels(outlineOf(picked), draft.display);
     return draft.take({ action: "measure", measurement: { kind, points, tooth } });
   }
 
-  viewer.pick({ prompts: MEASURING_TOOLS[kind].prompts.map((prompt) => t(prompt)), onDone }, selectedTooth?.outline);
+  workspace.pick({ prompts: MEASURING_TOOLS[kind].prompts.map((prompt) => t(prompt)), onDone }, selectedTooth?.outline);
 }
 
 /**
- * Ask for a box around the selected finding, if the reader added it.
+ * Ask for a box. A tooth is fitted into it. An added finding gets it as one more, and any other in place of its own.
  * @param {Workspace} workspace
  */
-export function drawBox({ draft, viewer, selectedRow }) {
-  if (!selectedRow?.added) return;
-  const { id, outlines } = selectedRow;
+export function drawBox(workspace) {
+  const { draft, selectedShape: shape } = workspace;
+  if (!shape) return;
+  const { id, outlines } = shape;
 
   /** @param {Point[]} picked */
   function onDone(picked) {
-    const [[x0, y0], [x1, y1]] = picked.map((point) => inSourcePixels(point, draft.display));
-    /** @type {[number, number, number, number]} */
-    const box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
-    if (draft.row(id)) draft.take({ action: "draw_box", id, box });
+    const box = boundsOf(outlineOf(picked));
+    const row = draft.row(id);
+    if (row?.added)
+      draft.take({ action: "draw_box", id, box: boundsOf(inSourcePixels(cornersOf(box), draft.display)) });
+    else reshape(workspace, id, row ? cornersOf(box) : fittedInto(outlines[0], box));
   }
 
   const prompts = [t("Mark a corner of the box"), t("Mark the opposite corner")];
-  viewer.pick({ prompts, isBox: true, onDone }, outlines[0]);
+  workspace.pick({ prompts, shape: "box", onDone }, outlines[0]);
 }
 
 /**
- * @param {Point} point In pixels of the standard view.
- * @param {Display} display
- * @returns {[number, number]}
+ * Ask for a new outline of the selected tooth or finding.
+ * @param {Workspace} workspace
  */
-function inSourcePixels(point, display) {
-  const { x, y } = new DOMMatrix(display.to_source).transformPoint(point);
-  return [Math.round(10 * x) / 10, Math.round(10 * y) / 10];
+export function drawOutline(workspace) {
+  const shape = workspace.selectedShape;
+  if (!shape) return;
+  const onDone = (/** @type {Point[]} */ picked) => reshape(workspace, shape.id, outlineOf(picked));
+  const prompts = [t("Drag around it, or mark its points and the last one twice")];
+  workspace.pick({ prompts, shape: "outline", onDone }, shape.outlines[0]);
+}
+
+/**
+ * Give a tooth or a finding another outline.
+ * @param {Workspace} workspace
+ * @param {string} id
+ * @param {Outline} outline
+ * @param {number | null} [part] Which of a finding's outlines it replaces. By default all.
+ */
+export function reshape({ draft }, id, outline, part = null) {
+  return draft.take({ action: "reshape", id, outline: inSourcePixels(outline, draft.display), part });
 }
 
 /**
  * Say whether a point lies within half a tooth's size of its box.
  * @param {Point} point
- * @param {Display["teeth"][number]["outline"]} outline
+ * @param {Outline} outline
  */
 function isBeside({ x, y }, outline) {
-  return [x, y].every((coordinate, axis) => {
-    const along = outline.map((point) => point[axis]);
-    const low = Math.min(...along);
-    const high = Math.max(...along);
-    return Math.abs(coordinate - (low + high) / 2) <= high - low;
-  });
+  const [left, top, right, bottom] = boundsOf(outline);
+  return Math.abs(x - (left + right) / 2) <= right - left && Math.abs(y - (top + bottom) / 2) <= bottom - top;
 }

@@ -9,6 +9,8 @@ import { Radiograph, clamp } from "./radiograph.js";
 /** @import { Content } from "../dom.js" */
 /** @import { Outline } from "../types.js" */
 /** @typedef {{ x: number, y: number }} Point */
+/** @typedef {{ move: (point: Point) => void, end: (point: Point) => unknown }} Drag */
+/** @typedef {{ point: Point, shiftKey: boolean }} Click */
 
 export const ZOOM_STEP = 1.5;
 const WHEEL_ZOOM_STEP = 1.2;
@@ -22,20 +24,23 @@ export class Viewer {
   radiograph = new Radiograph();
   #overlay = document.createElementNS(SVG, "g");
   picker;
+  /** @type {(target: EventTarget | null, start: Point) => Drag | undefined} What dragging a shape does, if not pan. */
+  dragOf = () => undefined;
+  /** Called when the scale has changed. */
+  onZoom = () => {};
   #stage;
   #width;
   #height;
   #onClick;
   /** At 1, the whole image just fits. */
   #zoom = 1;
-  /** Screen pixels per image pixel. */
   #scale = 1;
   /** The point in the middle of the viewer, in image pixels. */
   #centre;
 
   /**
    * @param {{ width: number, height: number }} size In image pixels.
-   * @param {(target: EventTarget | null) => void} onClick Called with what was clicked, unless it was dragged.
+   * @param {(target: EventTarget | null, click: Click) => void} onClick Called with what was clicked, unless it was dragged.
    */
   constructor({ width, height }, onClick) {
     this.#width = width;
@@ -55,6 +60,11 @@ export class Viewer {
     this.element.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
     this.element.addEventListener("contextmenu", (event) => event.preventDefault());
     new ResizeObserver(() => this.#centreOn(this.#centre)).observe(this.element);
+  }
+
+  /** Screen pixels per image pixel. */
+  get scale() {
+    return this.#scale;
   }
 
   /**
@@ -150,7 +160,9 @@ export class Viewer {
     const { clientWidth, clientHeight } = this.element;
     if (!clientWidth || !clientHeight) return;
     const scale = this.#zoom * Math.min(clientWidth / this.#width, clientHeight / this.#height);
+    const hasZoomed = scale !== this.#scale;
     this.#scale = scale;
+    this.picker.nearPx = MIN_DRAG_SCREEN_PX / scale;
     this.#centre = {
       x: keepInView(x, this.#width, clientWidth / scale),
       y: keepInView(y, this.#height, clientHeight / scale),
@@ -161,6 +173,7 @@ export class Viewer {
     style.width = `${this.#width * scale}px`;
     style.height = `${this.#height * scale}px`;
     style.setProperty("--per-screen-px", String(1 / scale));
+    if (hasZoomed) this.onZoom();
   }
 
   /**
@@ -198,7 +211,7 @@ export class Viewer {
   }
 
   /**
-   * Choose what a drag does: place points, change brightness and contrast, or pan.
+   * Choose what a drag does: place points, move a handle, change brightness and contrast, or pan.
    * @param {PointerEvent} down
    * @returns {{ move: (event: PointerEvent) => void, end?: (event: PointerEvent) => void }}
    */
@@ -206,7 +219,17 @@ export class Viewer {
     if (this.picker.isActive && down.button === LEFT_BUTTON) {
       this.picker.moveTo(this.#imagePoint(down));
       this.picker.place();
-      return { move: () => {}, end: (up) => isClick(down, up) || this.picker.place() };
+      return { move: () => this.picker.trace(), end: (up) => isClick(down, up) || this.picker.place() };
+    }
+    const ofShape = down.button === LEFT_BUTTON && this.dragOf(down.target, this.#imagePoint(down));
+    if (ofShape) {
+      return {
+        move: (event) => ofShape.move(this.#imagePoint(event)),
+        end: (up) => {
+          this.picker.stop();
+          if (!isClick(down, up)) ofShape.end(this.#imagePoint(up));
+        },
+      };
     }
     if (down.button === RIGHT_BUTTON) {
       const { brightness, contrast } = this.radiograph.window;
@@ -222,7 +245,8 @@ export class Viewer {
     return {
       move: (event) => this.panBy(down.clientX - event.clientX, down.clientY - event.clientY, centre),
       end: (up) => {
-        if (down.button === LEFT_BUTTON && isClick(down, up)) this.#onClick(down.target);
+        const click = { point: this.#imagePoint(down), shiftKey: down.shiftKey };
+        if (down.button === LEFT_BUTTON && isClick(down, up)) this.#onClick(down.target, click);
       },
     };
   }

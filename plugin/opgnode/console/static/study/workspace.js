@@ -3,19 +3,37 @@
 
 import { get, repeat } from "../api.js";
 import { create, find, render } from "../dom.js";
+import { forgetKeysAfter } from "../typeahead.js";
+import { toothAt } from "../vocabulary.js";
+import { CloseUp } from "./closeup.js";
 import { Draft } from "./draft.js";
-import { createEarlierView } from "./earlier.js";
+import { loadEarlier } from "./earlier.js";
+import { dragOfHandle } from "./handles.js";
 import { runShortcut } from "./keys.js";
 import { ALL_LAYERS, STRUCTURES, TEETH } from "./layers.js";
 import { layout } from "./layout.js";
 import { overlay } from "./overlay.js";
 import { createQuestionPanel } from "./panels.js";
 import { insertNormalPhrase } from "./report.js";
+import { addToothAt } from "./teeth.js";
 import { Viewer, ZOOM_STEP } from "./viewer.js";
 
 /** @import { Outline, PageContext, ReportedStudy, Row } from "../types.js" */
 /** @import { TabId } from "./layout.js" */
-/** @typedef {{ rowId?: string, location?: string, unboundIndex?: number, named?: string[] }} Selection */
+/** @import { Earlier } from "./earlier.js" */
+/** @import { Request } from "./picker.js" */
+/** @import { Click } from "./viewer.js" */
+
+/**
+ * @typedef {object} Selection
+ * @property {string} [rowId]
+ * @property {string} [location]
+ * @property {boolean} [isOfTooth] The tooth itself was chosen, and the row only comes with it.
+ * @property {number} [unboundIndex]
+ * @property {string[]} [named] The teeth that an answer is about.
+ */
+
+/** @typedef {{ prompt: string, use: (location: string) => unknown, stamp?: string }} ToothTool */
 
 const RESEND_TEXT_S = 3;
 
@@ -28,8 +46,15 @@ export class Workspace {
   isAmending = false;
   /** @type {Set<string>} Groups of the findings list that the reader has unfolded. */
   unfolded = new Set();
-  /** @type {HTMLElement | undefined} */
-  earlierView;
+  /** @type {ToothTool | undefined} What choosing a tooth does, in place of selecting it. */
+  toothTool;
+  /** @type {Earlier | undefined} The patient's previous radiograph, once it has been loaded. */
+  earlier;
+  /** @type {Promise<void> | undefined} */
+  #loadingEarlier;
+  showsEarlier = false;
+  isOnWholeScreen = false;
+  closeUp = new CloseUp();
   hiddenLayers = new Set([TEETH.id, STRUCTURES.id]);
 
   /**
@@ -39,8 +64,13 @@ export class Workspace {
   constructor(study, context) {
     this.study = study;
     this.context = context;
+    /** Its latest state. */
+    this.job = study.job;
     this.draft = new Draft(study, () => this.#followSelectedRow());
-    this.viewer = new Viewer(study.sheet, (target) => this.#selectClicked(target));
+    this.viewer = new Viewer(study.sheet, (target, click) => this.#onClick(target, click));
+    this.viewer.dragOf = (target, start) => dragOfHandle(this, target, start);
+    this.viewer.onZoom = () => this.#drawOverlay();
+    this.viewer.radiograph.onPaint = () => this.draw();
     this.questionPanel = createQuestionPanel(this);
     this.element = create("div", { class: ["workspace", study.report.withheld && "withheld"] });
   }
@@ -52,22 +82,24 @@ export class Workspace {
     this.draw();
     addEventListener("keydown", (event) => runShortcut(event, this), { signal });
     addEventListener("notation", () => this.draw(), { signal });
-    if (job.image === "none") this.viewer.showNoImage();
-    else this.viewer.show(await get("/api/jobs/{job_id}/pixels", { jobId: job.id, signal }));
+    document.addEventListener("fullscreenchange", () => this.#followBrowser(), { signal });
+    signal.addEventListener("abort", () => document.fullscreenElement && document.exitFullscreen());
     const mayEdit = job.may_sign && !report.withheld && job.state !== "WITHDRAWN";
-    if (mayEdit) await this.draft.open();
+    await Promise.all([this.#showImage(), mayEdit && this.draft.open()]);
+    forgetKeysAfter("s"); // nothing is signed before its radiograph has been on the screen
     this.editable = mayEdit;
     this.draw();
     const keepUnsavedText = (/** @type {Event} */ event) => this.draft.hasUnsavedText && event.preventDefault();
     addEventListener("beforeunload", keepUnsavedText, { signal });
     addEventListener("beforeleaving", keepUnsavedText, { signal });
+    if (mayEdit) addEventListener("focus", () => this.draft.catchUp().catch(() => {}), { signal });
     repeat(RESEND_TEXT_S, signal, () => this.draft.saveText());
   }
 
   /** Bring the page up to date with the state. Only what differs is touched. */
   draw() {
     render(this.element, layout(this));
-    this.viewer.drawOverlay(!this.hiddenLayers.has(ALL_LAYERS) && overlay(this));
+    this.#drawOverlay();
   }
 
   /** The selected row of the findings list, if there is one. */
@@ -86,6 +118,13 @@ export class Workspace {
     return this.draft.tooth(this.selection.location);
   }
 
+  /** The tooth or the finding whose outlines the drawing tools change. */
+  get selectedShape() {
+    const { selectedTooth: tooth, selectedRow: row } = this;
+    if (tooth && (this.selection.isOfTooth || !row)) return { id: tooth.id, outlines: [tooth.outline] };
+    return row && !row.is_bridge ? { id: row.id, outlines: row.outlines } : undefined;
+  }
+
   /**
    * Replace the selection.
    * @param {Selection} selection
@@ -96,6 +135,7 @@ export class Workspace {
     this.draw();
     if (outline) this.viewer.reveal(outline);
     this.element.querySelector(".rows .open")?.scrollIntoView({ block: "nearest" });
+    if (selection.location) this.#loadEarlier().catch(() => {}); // the close-up does without it
   }
 
   /**
@@ -113,7 +153,50 @@ export class Workspace {
   selectLocation(location) {
     const row = this.#firstRowAt(location);
     const outline = this.draft.tooth(location)?.outline ?? row?.outlines[0];
-    this.select({ rowId: row?.id, location }, outline);
+    this.select({ rowId: row?.id, location, isOfTooth: true }, outline);
+  }
+
+  /**
+   * Select a tooth, whatever number it has now.
+   * @param {string} id
+   */
+  selectTooth(id) {
+    const tooth = this.draft.display.teeth.find((one) => one.id === id);
+    if (tooth) this.selectLocation(tooth.fdi);
+  }
+
+  /**
+   * Use the tool that is held on a tooth's place, or else select it.
+   * @param {string} location
+   */
+  chooseLocation(location) {
+    if (this.toothTool) this.toothTool.use(location);
+    else this.selectLocation(location);
+  }
+
+  /**
+   * Hold a tool, in place of any other.
+   * @param {ToothTool | undefined} tool
+   */
+  takeTool(tool) {
+    this.viewer.picker.stop();
+    this.toothTool = tool;
+    this.draw();
+  }
+
+  /** Stop drawing, and let a click on a tooth select it again. */
+  putToolDown() {
+    this.takeTool(undefined);
+  }
+
+  /**
+   * Ask for points on the image, in place of any other tool.
+   * @param {Request} request
+   * @param {Outline} [near]
+   */
+  pick(request, near) {
+    this.putToolDown();
+    this.viewer.pick(request, near);
   }
 
   /**
@@ -121,23 +204,24 @@ export class Workspace {
    * @param {1 | -1} step
    */
   stepSelection(step) {
-    const { display } = this.draft;
     const rows = this.listedRows;
     const { unboundIndex, rowId: selectedId } = this.selection;
     const rowIndex = rows.findIndex((row) => row.id === selectedId);
-    const position = (unboundIndex === undefined ? rowIndex : rows.length + unboundIndex) + step;
-    const unbound = display.unbound[position - rows.length];
+    const amongUnbound = this.draft.unbound.findIndex(({ index }) => index === unboundIndex);
+    const position = (amongUnbound < 0 ? rowIndex : rows.length + amongUnbound) + step;
+    const unbound = this.draft.unbound[position - rows.length];
     this.showTab("findings");
     if (rows[position]) this.selectRow(rows[position]);
-    else if (unbound) this.select({ unboundIndex: position - rows.length }, unbound.outline);
+    else if (unbound) this.select({ unboundIndex: unbound.index }, unbound.outline);
     const heading = this.element.querySelector(".open .heading");
     if (heading instanceof HTMLElement) heading.focus();
   }
 
-  /** Stop drawing or typing, or else select nothing. */
+  /** Put a tool down, leave the whole screen, stop typing, or else select nothing. */
   cancel() {
     const focused = document.activeElement;
-    if (this.viewer.picker.isActive) this.viewer.picker.stop();
+    if (this.viewer.picker.isActive || this.toothTool) this.putToolDown();
+    else if (this.isOnWholeScreen) this.toggleWholeScreen();
     else if (focused instanceof HTMLElement && focused.matches("input, textarea")) focused.blur();
     else this.select({});
   }
@@ -150,9 +234,17 @@ export class Workspace {
 
   /** Show or hide the patient's previous radiograph. */
   async toggleEarlier() {
-    const jobId = this.study.previous_job;
-    this.earlierView = this.earlierView || !jobId ? undefined : await createEarlierView(jobId, this.context.signal);
+    this.showsEarlier = !this.showsEarlier && Boolean(this.study.previous_job);
+    await this.#loadEarlier();
     this.draw();
+  }
+
+  /** Give the radiograph the whole screen, or take that back. Where the browser refuses, it gets the whole window. */
+  toggleWholeScreen() {
+    this.isOnWholeScreen = !this.isOnWholeScreen;
+    this.draw();
+    const change = this.isOnWholeScreen ? document.documentElement.requestFullscreen?.() : document.exitFullscreen?.();
+    change?.catch(() => {});
   }
 
   /** Give the focus to the selected tooth of the chart, or to its first. */
@@ -235,25 +327,54 @@ export class Workspace {
     else this.element.querySelector(`[data-section="${section?.id}"]`)?.scrollIntoView({ block: "nearest" });
   }
 
+  async #showImage() {
+    const { job } = this.study;
+    if (job.image === "none") this.viewer.showNoImage();
+    else this.viewer.show(await get("/api/jobs/{job_id}/pixels", { jobId: job.id, signal: this.context.signal }));
+  }
+
+  #drawOverlay() {
+    this.viewer.drawOverlay(!this.hiddenLayers.has(ALL_LAYERS) && overlay(this));
+  }
+
+  /** Load the previous radiograph, once. Throws ApiError. */
+  async #loadEarlier() {
+    const jobId = this.study.previous_job;
+    if (!jobId) return;
+    this.#loadingEarlier ??= loadEarlier(jobId, this.context.signal).then((earlier) => {
+      this.earlier = earlier;
+      this.draw();
+    });
+    await this.#loadingEarlier;
+  }
+
+  /** The browser leaves the whole screen by itself on Esc. */
+  #followBrowser() {
+    if (this.isOnWholeScreen && !document.fullscreenElement) this.toggleWholeScreen();
+  }
+
   /** After a change, the image and the chart show the tooth on which the open finding now is. */
   #followSelectedRow() {
     const row = this.selectedRow;
-    if (row) this.selection = { rowId: row.id, location: row.location };
+    if (row) this.selection = { ...this.selection, location: row.location };
     this.draw();
   }
 
   /**
-   * Select the shape of the overlay that was clicked, or nothing. The image stays where it is under the pointer.
+   * Act on the shape of the overlay that was clicked, or select nothing. The image stays where it is under the pointer.
    * @param {EventTarget | null} target
+   * @param {Click} click With Shift, it adds a tooth.
    */
-  #selectClicked(target) {
+  #onClick(target, { point, shiftKey }) {
     const shape = target instanceof SVGElement ? target.dataset : {};
-    if (shape.unbound) {
-      this.select({ unboundIndex: Number(shape.unbound) });
-      return;
-    }
     const row = shape.row ? this.draft.row(shape.row) : this.#firstRowAt(shape.location);
-    this.select({ rowId: row?.id, location: row?.location ?? shape.location });
+    const location = row?.location ?? shape.location;
+    const isOfTooth = !shape.row || String(row?.outlines) === String(this.draft.tooth(location)?.outline);
+    const number = toothAt(location)?.fdi;
+    if (shiftKey && this.editable) addToothAt(this, point);
+    else if (this.toothTool && number) this.toothTool.use(number);
+    else if (shape.unbound) this.select({ unboundIndex: Number(shape.unbound) });
+    else this.select({ rowId: row?.id, location, isOfTooth });
   }
 
   /**
