@@ -97,9 +97,12 @@ NO_ANSWER = Problem(Unreachable, "dicom.no_answer", "it does not answer")
 NO_ANSWER_OVER_TLS = Problem(Unreachable, "dicom.no_answer_over_tls", "it does not answer, or the TLS handshake failed")
 NO_ECHO = Problem(Unreachable, "dicom.no_echo", "it does not answer C-ECHO")
 ASSOCIATION_REJECTED = Problem(Unreachable, "dicom.association_rejected", "it rejected the association: {reason}")
+STORE_NOT_ALLOWED = Problem(Unreachable, "dicom.store_not_allowed", "it refuses us; allow {ae_title} to store there")
 
 ASSOCIATION_CLOSED = Problem(Deferred, "dicom.association_closed", "it closed the association")
-STORE_UNANSWERED = Problem(Deferred, "dicom.store_unanswered", "it did not answer, or aborted")
+STORE_UNANSWERED = Problem(
+    Deferred, "dicom.store_unanswered", "it did not answer the C-STORE, or aborted; check that it allows us to store"
+)
 STORE_UNCONFIRMED = Problem(Deferred, "dicom.store_unconfirmed", "its answer does not say that the instance was stored")
 STORE_DEFERRED = Problem(Deferred, "dicom.store_deferred", "it answered with status {status} ({meaning})")
 QUERY_UNANSWERED = Problem(Deferred, "dicom.query_unanswered", "{service} was not answered")

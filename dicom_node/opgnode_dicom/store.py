@@ -2,18 +2,23 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset, FileMetaDataset, dcmread
 from pydicom.filereader import read_file_meta_info
-from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, SegmentationStorage
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, SegmentationStorage, generate_uid
 from pynetdicom import _config, build_context
 from pynetdicom.association import Association
+from pynetdicom.dsutils import encode, encode_file_meta
 from pynetdicom.status import code_to_category
 
 from opgnode_dicom import problems
 from opgnode_dicom.conformance import SENT_CLASSES, SENT_SYNTAXES
 from opgnode_dicom.peer import Route
 from opgnode_dicom.statuses import check_failure
+
+_NOT_AUTHORIZED = 0x0124
+_PREFIX = bytes(128) + b"DICM"
 
 _config.STORE_SEND_CHUNKED_DATASET = True  # a file that is given by its path goes as it is, unparsed
 
@@ -51,6 +56,29 @@ def forward(route: Route, path: Path) -> None:
     contexts = [build_context(sop_class, file_meta.TransferSyntaxUID), build_context(sop_class, list(SENT_SYNTAXES))]
     with route.associate(contexts) as association:
         _store(association, path)
+
+
+def try_store(route: Route) -> None:
+    """Find out whether the peer lets us store, which a C-ECHO does not tell. Raises PeerError.
+
+    It is sent an object without any instance, series, study or patient, which an archive cannot file. A refusal of
+    that object shows that it was let in.
+    """
+    with StoreSender(route, compress=False) as sender, TemporaryDirectory() as folder:
+        association = sender.open_association()
+        context = association.accepted_contexts[0]
+        syntax = context.transfer_syntax[0]
+        file_meta = FileMetaDataset()
+        file_meta.MediaStorageSOPClassUID = context.abstract_syntax
+        file_meta.MediaStorageSOPInstanceUID = generate_uid(prefix=None)
+        file_meta.TransferSyntaxUID = syntax
+        empty = Dataset()
+        empty.SOPClassUID = context.abstract_syntax
+        path = Path(folder, "empty.dcm")
+        path.write_bytes(_PREFIX + encode_file_meta(file_meta) + (encode(empty, syntax.is_implicit_VR, True) or b""))
+        if association.send_c_store(path).get("Status", _NOT_AUTHORIZED) == _NOT_AUTHORIZED:
+            association.abort()
+            raise problems.STORE_NOT_ALLOWED(ae_title=route.calling_ae_title)
 
 
 def read_uncompressed(path: Path) -> Dataset:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
+from opgnode.storage.ledger import search
 from opgnode.storage.ledger.database import Ledger
-from opgnode.storage.ledger.schema import Event, Job
+from opgnode.storage.ledger.schema import Event, Job, User
 
 _EVENTS_PER_FETCH = 1000
 _REPEAT_S = 300
@@ -85,17 +86,27 @@ def latest_events(
     period: tuple[float, float] = (0, math.inf),
     words: str = "",
     sites: Sequence[str] | None = None,
+    users_of_sites: Sequence[str] = (),
     limit: int | None = 100,
 ) -> Iterator[Event]:
-    """Yield up to `limit` events, newest first, that meet each filter. `words` match the user or the action."""
+    """Yield up to `limit` events, newest first, that meet each filter.
+
+    `words` match the user's two names, the action or the job's patient. With `sites`, an event without a job counts if
+    it is by or about one of `users_of_sites`.
+    """
     start, end = period
     query = select(Event).where(Event.at >= start, Event.at < end).order_by(Event.id.desc()).limit(limit)
     if job_id:
         query = query.where(Event.job_id == job_id)
     for word in words.split():
-        query = query.where(Event.user.icontains(word, autoescape=True) | Event.action.icontains(word, autoescape=True))
+        in_event = Event.user.icontains(word, autoescape=True) | Event.action.icontains(word, autoescape=True)
+        users = select(User.name).where(User.full_name.icontains(word, autoescape=True))
+        jobs = select(Job.id).where(search.matches(ledger, word, whole_words=True))
+        query = query.where(in_event | Event.user.in_(users) | Event.job_id.in_(jobs))
     if sites is not None:
-        query = query.where(Event.job_id.in_(select(Job.id).where(Job.site.in_(sites))))
+        switches = [f"{verb} the user {name}" for name in users_of_sites for verb in ("enabled", "disabled")]
+        of_users = Event.job_id.is_(None) & (Event.user.in_(users_of_sites) | Event.action.in_(switches))
+        query = query.where(Event.job_id.in_(select(Job.id).where(Job.site.in_(sites))) | of_users)
     if user:
         query = query.where(Event.user == user.casefold())
     with ledger.read() as session:

@@ -24,14 +24,14 @@ def export(
     config: options.Config = None,
 ) -> None:
     """Write signed reviews as labels for `train` and `eval`, without header data and with burnt-in text blanked."""
+    from opgnode.errors import in_english
     from opgnode.review.export import export_reviews
 
     node = options.open_node(config, data_dir)
     counts = export_reviews(node, out, hold_out_percent=hold_out)
     say(f"{counts.exported} signed radiographs are in {out}.")
-    if counts.left_out:
-        jobs = ", ".join(map(str, counts.left_out))
-        say(f"Left out, since the sides are in doubt, the image is gone or its text could not be found: job {jobs}.")
+    for job_id, reason in counts.left_out.items():
+        say(f"Job {job_id} is left out: {in_english(reason)}.")
 
 
 @app.command()

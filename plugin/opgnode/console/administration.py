@@ -18,6 +18,7 @@ from opgnode.delivery.destinations import destinations_of
 from opgnode.errors import NotFound, OperatorError
 from opgnode.faults import reason_of
 from opgnode.intake.origin import FOLDER_PREFIX
+from opgnode.storage.ledger.outbox import OPEN
 from opgnode.storage.ledger.queries import JobCounts, count_jobs
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, DestinationStatus, Job, User
 from opgnode.storage.node import Node
@@ -107,13 +108,13 @@ def overview(user: Administrator, node: CurrentNode, wording: PageWording) -> Ov
 
 @router.post("/test")
 def test_destination(name: _Name, user: Administrator, node: CurrentNode, wording: PageWording) -> str:
-    """Try a destination, such as `north/pacs`, as `opgnode doctor` does. Answer with what is wrong, if anything."""
+    """Try a destination, such as `north/pacs`, as a delivery would. Answer with what is wrong, if anything."""
     site = name.partition("/")[0]
     known = destinations_of(node.settings, site) if site in node.settings.all_sites and user.sees(site) else {}
     if name not in known:
         raise NotFound("there is no such destination")
     try:
-        known[name].probe()
+        known[name].try_delivery()
     except (PeerError, OperatorError) as error:
         return wording.reason(reason_of(error))
     return ""
@@ -135,11 +136,17 @@ def enable_user(
 
 @router.post("/audit")
 def search_audit(user: Administrator, node: CurrentNode, search: _Search = "") -> list[AuditEvent]:
-    """List the latest events of a job's number, or with these words in their user or action, at the user's sites."""
+    """List the latest events of a job's number, or with these words in their user, action or patient.
+
+    They are those of the administrator's sites and users.
+    """
     text = search.strip()
     job_id = int(text) if re.fullmatch("[0-9]{1,9}", text) else None
     words = "" if job_id else text
-    events = audit.latest_events(node.ledger, job_id=job_id, words=words, sites=user.sites, limit=_MOST_EVENTS)
+    own_users = [one.name for one in accounts.all_users(node.ledger) if _is_in_charge_of(user, one)]
+    events = audit.latest_events(
+        node.ledger, job_id=job_id, words=words, sites=user.sites, users_of_sites=own_users, limit=_MOST_EVENTS
+    )
     return [
         AuditEvent(at=_local(node, one.at), user=one.user, address=one.address, action=one.action, job_id=one.job_id)
         for one in events
@@ -165,7 +172,9 @@ def _senders(node: Node, site: str) -> list[Sender]:
 
 
 def _destination_state(node: Node, name: str, address: str, counts: JobCounts, wording: Wording) -> DestinationState:
-    refusals = select(Delivery.reasons).where(Delivery.state == DeliveryState.BLOCKED, Delivery.destination == name)
+    refusals = select(Delivery.reasons).where(
+        Delivery.state.in_(OPEN), Delivery.destination == name, Delivery.reasons != ()
+    )
     with node.ledger.read() as session:
         status = session.get(DestinationStatus, name) or DestinationStatus(accepted_at=0)
         refused = session.scalars(refusals.distinct().limit(_MOST_REFUSALS))

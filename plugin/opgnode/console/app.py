@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from opgnode.console import (
     administration,
     agreement,
+    charts,
     downloads,
     editing,
     findings,
@@ -78,6 +79,7 @@ def api_app() -> FastAPI:
         editing,
         downloads,
         job_actions,
+        charts,
         questions,
         uploads,
         vocabulary,

@@ -61,7 +61,11 @@ def assign_patient(body: PatientAssignment, user: Settler, record: CurrentJob, n
     """Assign or confirm the patient of a job that has an `identity_doubt`."""
     assignment = Assignment(body.patient_id.strip(), body.issuer.strip(), body.confirm)
     outcome = retry_job(node, record.job.id, assignment=assignment)
-    audit.note(node.ledger, user, "confirmed the patient" if body.confirm else "named the patient", record.job.id)
+    action = "confirmed the patient" if body.confirm else "named the patient"
+    event = audit.event(node.ledger, user, f"{action} {assignment.patient_id}".rstrip(), record.job.id)
+    event.redacted_action = action
+    with node.ledger.write() as session:
+        session.add(event)
     wake()
     return outcome
 

@@ -43,6 +43,8 @@ class Identity(BaseModel):
     may_sign: bool
     administers: bool
     """These two hold at one of their sites or more."""
+    upload_sites: list[str]
+    """Those at which they sign."""
     by_proxy: bool
     idle_minutes: float
     language: str
@@ -163,6 +165,7 @@ def me(user: CurrentUser, request: Request, node: CurrentNode) -> Identity:
         full_name=user.full_name,
         may_sign=user.as_reader() is not None,
         administers=user.as_administrator() is not None,
+        upload_sites=list(filter(user.signs, user.sites or node.settings.all_sites)),
         language=site.language,
         notation=site.notation,
         by_proxy=user_named_by_proxy(request, settings.proxy) is not None,

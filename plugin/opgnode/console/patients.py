@@ -28,6 +28,8 @@ class PatientJob(BaseModel):
     born: str
     taken: str
     sent_to: list[str]
+    file_name: str
+    found_by: rights.Match
 
 
 @router.post("")
@@ -35,7 +37,10 @@ def find_patient(
     search: Annotated[str, Body(embed=True, max_length=200)], user: Administrator, node: CurrentNode
 ) -> list[PatientJob]:
     """List every job with these whole words in its name or its IDs."""
-    return [PatientJob(**rights.facts_of(record)) for record in rights.find(node, user, search)]
+    return [
+        PatientJob(**rights.facts_of(one), file_name=one.job.file_name, found_by=rights.why_found(node, one, search))
+        for one in rights.find(node, user, search)
+    ]
 
 
 @router.post("/export", response_class=Response, responses=binary_response("application/zip"))

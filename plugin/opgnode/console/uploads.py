@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -30,14 +31,18 @@ _FILE_BODY = {"content": {"application/octet-stream": {"schema": {"type": "strin
 
 
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": _FILE_BODY})
-async def upload(user: Reader, request: Request, node: CurrentNode, wake: Wake, wording: PageWording) -> WorklistEntry:
+async def upload(
+    user: Reader, request: Request, node: CurrentNode, wake: Wake, wording: PageWording, site: str = ""
+) -> WorklistEntry:
     """Take a file of any format that `read` takes. Its results stay in the console, and it is never purged.
 
-    The header `X-File-Name` may give its name, percent-encoded.
+    The header `X-File-Name` may give its name, percent-encoded. `site` is by default the reader's first.
     """
+    if site and site not in (user.sites or node.settings.all_sites):
+        raise HTTPException(HTTPStatus.FORBIDDEN, wording.say("only a reader of this site may do this"))
     intake = Intake(node, wake)
     file_name = unquote(request.headers.get("X-File-Name", ""))
-    origin = Origin.of_upload(user.sites[0] if user.sites else DEFAULT_SITE, file_name)
+    origin = Origin.of_upload(site or (user.sites[0] if user.sites else DEFAULT_SITE), file_name)
     try:
         with tempfile.TemporaryDirectory(dir=node.settings.data_dir, prefix=".upload") as scratch:
             path = Path(scratch, "upload")

@@ -17,7 +17,7 @@ from opgnode_dicom.errors import Refused
 from opgnode_dicom.files import read_header
 from opgnode_dicom.peer import Route
 from opgnode_dicom.query import Series
-from opgnode_dicom.store import StoreSender
+from opgnode_dicom.store import StoreSender, try_store
 from opgnode_reporting.reasons import Cause, Remedy
 
 _SEARCH_FOR_NOTHING = "studies?StudyInstanceUID=2.25.0"
@@ -72,6 +72,12 @@ class PacsDestination(Destination):
                 peer.request("GET", f"{self.address}/{_SEARCH_FOR_NOTHING}", {"Accept": "application/dicom+json"})
         else:
             self._route.echo()
+
+    def try_delivery(self) -> None:
+        """Probe it, and over DIMSE also try a C-STORE. Raises PeerError."""
+        self.probe()
+        if not self._settings.is_web:
+            try_store(self._route)
 
     @cached_property
     def _route(self) -> Route:

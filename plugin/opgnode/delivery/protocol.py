@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from opgnode.config.destinations import DestinationSettings
+from opgnode.patients.charts import Chart
 from opgnode.patients.person import Person
 
 
@@ -119,3 +120,11 @@ class Destination(ABC):
     @abstractmethod
     def probe(self) -> None:
         """Ask it something harmless, with the credentials that a delivery would use. Raises PeerError."""
+
+    def try_delivery(self) -> None:
+        """Go as far into a delivery as can be done without leaving anything there. Raises PeerError."""
+        self.probe()
+
+    def charts_with(self, patient_id: str) -> list[Chart] | None:
+        """Return its charts that have this ID in any system, or None if it cannot be asked. Raises PeerError."""
+        return None

@@ -3,7 +3,8 @@
 import json
 import zipfile
 from collections.abc import Sequence
-from typing import IO, Any
+from datetime import UTC, datetime
+from typing import IO, Any, Literal
 
 from pydicom import Dataset
 from pydicom.uid import generate_uid
@@ -23,7 +24,7 @@ from opgnode.storage import images
 from opgnode.storage.ledger import jobs, lineage, search
 from opgnode.storage.ledger.lifecycle import Actor
 from opgnode.storage.ledger.queries import JobRecord, job_record
-from opgnode.storage.ledger.schema import DeliveryState, Draft, Job, State, Study
+from opgnode.storage.ledger.schema import DeliveryState, Draft, Event, Job, State, Study
 from opgnode.storage.node import Node
 from opgnode_reporting.reasons import Reason
 
@@ -52,6 +53,23 @@ def find(node: Node, user: Principal, text: str) -> list[JobRecord]:
         raise OperatorError(causes.TOO_MANY_MATCHES(limit=_MOST_FOUND))
     audit.note(node.ledger, user, "searched for a patient")
     return with_earlier(node, user, job_ids)
+
+
+Match = Literal["name_or_id", "other_number", "nameless", "same_image"]
+
+
+def why_found(node: Node, record: JobRecord, text: str) -> Match:
+    """Say why `find` lists a job for this text.
+
+    `other_number` is an accession number, a file's name, or the ID that its image had before another was assigned.
+    """
+    study = record.study
+    if study is None:
+        return "nameless"
+    if search.words_of(f"{study.patient_name}\n{study.patient_id}").issuperset(plain_words(text)):
+        return "name_or_id"
+    is_named = select(Job.id).where(Job.id == record.job.id, search.matches(node.ledger, text, whole_words=True))
+    return "other_number" if node.ledger.first(is_named) else "same_image"
 
 
 def with_earlier(node: Node, user: Principal, job_ids: Sequence[int]) -> list[JobRecord]:
@@ -127,8 +145,15 @@ def _history(node: Node, record: JobRecord) -> dict[str, Any]:
     events = audit.latest_events(node.ledger, job_id=record.job.id, limit=None)
     return facts_of(record) | {
         "unsigned_edits": [json.loads(draft) for draft in drafts],
-        "audit": [{"at": event.at, "user": event.user, "action": event.action} for event in events],
+        "audit": [
+            {"at": event.at, "time": _time_of(node, event), "user": event.user, "action": event.action}
+            for event in events
+        ],
     }
+
+
+def _time_of(node: Node, event: Event) -> str:
+    return datetime.fromtimestamp(round(event.at), UTC).astimezone(node.settings.time_zone).isoformat()
 
 
 def reassign_job(node: Node, user: Principal, record: JobRecord, patient: StatedPatient) -> Reason:

@@ -46,7 +46,7 @@ def save_study(session: Session, study: Study, header: Dataset, file_name: str) 
     """Store the row, and have it found by the name in each of its scripts, its numbers and its file's name."""
     session.merge(study)
     texts = [text_of(header, keyword) for keyword in ("PatientName", "PatientID", "AccessionNumber")]
-    search.index(session, study.job_id, " ".join(map(_storable, [*texts, study.patient_id, file_name])))
+    search.index(session, study.job_id, "\n".join(map(_storable, [*texts, study.patient_id, file_name])))
 
 
 def _storable(text: str) -> str:

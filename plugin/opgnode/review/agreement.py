@@ -14,6 +14,7 @@ from opgnode.storage.ledger.schema import Job, Signature, State
 from opgnode.storage.node import Node
 from opgnode.storage.results import automatic_report, latest_report
 from opgnode_reporting import Report
+from opgnode_reporting.causes import UNDECIDED
 from opgnode_reporting.vocabulary import TERMS
 
 TOOTH_NUMBER = ("tooth", "number")
@@ -42,7 +43,8 @@ def agreement(
 ) -> list[Agreement]:
     """Count over the months from that of `since` to that of `until`, the newest first.
 
-    A finding that was moved to another tooth, or given another grade, counts as rejected and as added.
+    A finding that was moved to another tooth, or given another grade, counts as rejected and as added. An
+    uncertain one counts once a reader has decided it.
     """
     studies: Counter[tuple[str, str, str]] = Counter()
     tallies: dict[tuple[str, str, str], dict[tuple[str, str], Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
@@ -50,18 +52,24 @@ def agreement(
         month = datetime.fromtimestamp(job.received_at, node.settings.time_zone).strftime(_MONTH)
         group = (month, job.site, drafted.algorithm.weights)
         studies[group] += 1
-        before = _statements(drafted)
-        after = _statements(signed)
-        outcomes = {"accepted": before & after, "rejected": before - after, "added": after - before}
-        for outcome, statements in outcomes.items():
-            for kind, _ in statements:
-                tallies[group][kind][outcome] += 1
+        for kind, outcome in tally(drafted, signed):
+            tallies[group][kind][outcome] += 1
     rows = []
     for group in sorted(studies):
         for kind in sorted(tallies[group], key=[TOOTH_NUMBER, *TERMS].index):
-            tally = tallies[group][kind]
-            rows.append(Agreement(*group, studies[group], *kind, tally["accepted"], tally["rejected"], tally["added"]))
+            counts = tallies[group][kind]
+            rows.append(
+                Agreement(*group, studies[group], *kind, counts["accepted"], counts["rejected"], counts["added"])
+            )
     return sorted(rows, key=lambda row: row.month, reverse=True)
+
+
+def tally(drafted: Report, signed: Report) -> list[tuple[tuple[str, str], str]]:
+    """Return the kind of each statement of either report, with whether it was accepted, rejected or added."""
+    before = _statements(_with_decided_doubts(drafted, signed))
+    after = _statements(signed)
+    outcomes = {"accepted": before & after, "rejected": before - after, "added": after - before}
+    return [(kind, outcome) for outcome, statements in outcomes.items() for kind, _ in statements]
 
 
 def _signed_studies(
@@ -84,6 +92,13 @@ def _signed_studies(
 
 def _start_of_month(node: Node, day: date) -> float:
     return datetime.combine(day.replace(day=1), time.min, node.settings.time_zone).timestamp()
+
+
+def _with_decided_doubts(drafted: Report, signed: Report) -> Report:
+    """Return the automatic report with those of its uncertain findings that a reader has accepted or rejected."""
+    left_open = {(entry.location, entry.field) for entry in signed.not_assessed if UNDECIDED.matches(entry.why)}
+    decided = [finding for finding in drafted.uncertain if (finding.location, finding.field) not in left_open]
+    return drafted.model_copy(update={"findings": (*drafted.findings, *decided)})
 
 
 def _statements(report: Report) -> set[tuple[tuple[str, str], Hashable]]:

@@ -17,6 +17,7 @@ from opgnode import causes
 from opgnode.errors import Conflict, ImageError, OperatorError
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.pipeline.image.blanking import anonymous_picture, as_picture, without_text
+from opgnode.review import refusals
 from opgnode.review.labels import training_labels, truth_row
 from opgnode.storage.ledger.lifecycle import IS_SIGNED
 from opgnode.storage.ledger.queries import JobRecord, job_record
@@ -25,6 +26,8 @@ from opgnode.storage.node import Node
 from opgnode.storage.results import latest_report, read_radiograph
 from opgnode.storage.spool import replace_file
 from opgnode_reporting import Report
+from opgnode_reporting.causes import OTHER_PATIENT, YOUNGER_PATIENT
+from opgnode_reporting.reasons import Reason
 
 _PSEUDONYM_DIGITS = 20
 _PICTURE = re.compile(rf"images/[0-9a-f]{{{_PSEUDONYM_DIGITS}}}\.(png|part)")
@@ -38,10 +41,10 @@ _Rows = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class ExportCounts:
-    """How many pictures the export has, and the signed jobs that have no pixels, doubtful sides or unfound text."""
+    """How many pictures the export has, and why each of the other signed jobs is left out."""
 
     exported: int
-    left_out: list[int]
+    left_out: dict[int, Reason]
 
 
 def export_reviews(node: Node, out: Path, *, hold_out_percent: int = 0) -> ExportCounts:
@@ -54,14 +57,15 @@ def export_reviews(node: Node, out: Path, *, hold_out_percent: int = 0) -> Expor
     entries, truths = _earlier_export(out)
     (out / "images").mkdir(parents=True, exist_ok=True)
     key = _secret_key(node)
-    left_out = []
+    left_out = {}
     for job_id in node.ledger.all(select(Job.id).where(IS_SIGNED, Job.state != State.WITHDRAWN).order_by(Job.id)):
         record = job_record(node.ledger, job_id)
         name = _pseudonym(key, record.job.folder)
         file = f"images/{name}.png"
-        report = _export_picture(node, record, out / file)
-        if report is None:
-            left_out.append(job_id)
+        try:
+            report = _export_picture(node, record, out / file)
+        except (Conflict, ImageError) as error:
+            left_out[job_id] = error.reason
             continue
         patient = _pseudonym(key, _patient_group(node, record))
         is_held_out = int(patient, 16) % 100 < hold_out_percent
@@ -97,19 +101,17 @@ def _earlier_export(out: Path) -> tuple[_Rows, _Rows]:
     return entries, truths
 
 
-def _export_picture(node: Node, record: JobRecord, file: Path) -> Report | None:
-    """Write a job's picture, and return its signed report. None if it cannot be exported."""
-    try:
-        report = latest_report(node, record)
-        if not report.is_trusted:
-            file.unlink(missing_ok=True)
-            return None
-        if not file.exists():
-            _save(anonymous_picture(read_radiograph(node, record)), file)
-        elif not _is_blanked(file):
-            _save(_blanked_anew(file), file)
-    except (Conflict, ImageError):
-        return None
+def _export_picture(node: Node, record: JobRecord, file: Path) -> Report:
+    """Write a job's picture, and return its signed report. Raises Conflict or ImageError if it cannot be exported."""
+    report = latest_report(node, record)
+    doubts_patient = any(warning.cause in (OTHER_PATIENT, YOUNGER_PATIENT) for warning in report.warning_reasons)
+    if doubts_patient or not report.is_trusted:
+        file.unlink(missing_ok=True)
+        raise Conflict(refusals.TEETH_IN_DOUBT() if doubts_patient else refusals.SIDES_IN_DOUBT())
+    if not file.exists():
+        _save(anonymous_picture(read_radiograph(node, record)), file)
+    elif not _is_blanked(file):
+        _save(_blanked_anew(file), file)
     return report
 
 

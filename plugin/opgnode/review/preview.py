@@ -64,7 +64,7 @@ def preview(node: Node, record: JobRecord, latest: Report, reader: Principal, ed
         confirmed_changes=edits.confirmed_changes,
     )
     signed = {"review": review, "revision": latest.revision + 1, "created": node.local_time(record.job)}
-    report = _undecided_as_not_assessed(edited.result(accept_unmarked=True)).model_copy(update=signed)
+    report = undecided_as_not_assessed(edited.result(accept_unmarked=True)).model_copy(update=signed)
     if latest.review is None:  # an amendment keeps the wording of what it amends
         report = report.worded(site.wording)
     comparison = history.comparison(node, record.job, record.study, report) if record.study else None
@@ -87,7 +87,7 @@ def organisation_of(node: Node, job: Job) -> str | None:
     return configured or node.ledger.first(select(Organisation.name).where(Organisation.site == job.site))
 
 
-def _undecided_as_not_assessed(report: Report) -> Report:
+def undecided_as_not_assessed(report: Report) -> Report:
     """Return the report with what is uncertain or bound to no tooth as not assessed: neither signed nor denied."""
     left_open = [(finding.location, finding.term) for finding in report.uncertain]
     left_open += [(TEETH, TERM_OF_LABEL.get(item.label, MISSING)) for item in report.unbound]

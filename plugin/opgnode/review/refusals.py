@@ -1,4 +1,4 @@
-"""Why an edit or a signature is refused."""
+"""Why an edit, a signature or an export is refused."""
 
 from opgnode_reporting.reasons import Cause
 
@@ -30,3 +30,5 @@ NO_NAME = Cause(
     "sign_without_name",
     "a report is signed by name, and your login has none; have it added at the provider or on the node",
 )
+SIDES_IN_DOUBT = Cause("export_sides_in_doubt", "it was read against a warning, so its sides are in doubt")
+TEETH_IN_DOUBT = Cause("export_teeth_in_doubt", "its teeth cannot be those of the patient's earlier radiograph")

@@ -1,7 +1,12 @@
 import json
 from datetime import datetime
 
+from opgnode.review.agreement import tally
+from opgnode.review.edits import Edits
+from opgnode.review.preview import undecided_as_not_assessed
 from tests.support.console import console, decision, logged_in, sign
+from tests.support.edits import apply
+from tests.support.evidence import dentition, report_of, seen
 from tests.support.images import dicom
 from tests.support.nodes import Bench
 from tests.support.programs import in_process
@@ -40,3 +45,12 @@ def test_the_latest_signature_is_held_against_the_automatic_reading_for_each_sit
     command = ["reviews", "agreement", "--json", "--data-dir", bench.node.settings.data_dir]
     assert json.loads(in_process(*command, "--site", "north", "--since", month["month"]).stdout) == rows
     assert counts(json.loads(in_process(*command, "--site", "default").stdout))["endodontic post"] == (1, 0, 0)
+
+
+def test_an_uncertain_finding_counts_once_it_is_accepted_or_rejected():
+    read = report_of(*dentition(), *(seen("crown", tooth) for tooth in ("16", "26", "36")))
+    drafted = read.model_copy(update={"findings": (), "uncertain": read.findings})
+    decisions = [decision("accept", "16 restoration crown"), decision("reject", "26 restoration crown")]
+    signed = undecided_as_not_assessed(apply(drafted, Edits(revision=1, decisions=decisions)))
+
+    assert sorted(outcome for kind, outcome in tally(drafted, signed) if kind[1] == "crown") == ["accepted", "rejected"]

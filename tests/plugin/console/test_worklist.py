@@ -21,7 +21,13 @@ def test_a_patient_is_found_from_intake_on_however_the_name_is_typed(bench, http
     for name in names:
         bench.receive(dicom(SpecificCharacterSet="ISO_IR 192", PatientName=name))
     found = [listed(http, search=typed) for typed in ("müller", "MULLER jur", "o\u2019brien", "山田", "9912", "%")]
-    assert found == [[2, 1], [1], [3], [4], [4, 3, 2, 1], [4, 3, 2, 1]]
+    assert found == [[2, 1], [1], [3], [4], [4, 3, 2, 1], []]
+
+
+def test_an_id_or_a_name_is_found_without_its_separators(bench, http):
+    bench.receive(dicom(PatientName="van der Berg^Jo", PatientID="P-01001", AccessionNumber="RX/26/501"))
+    found = [listed(http, search=typed) for typed in ("p01001", "rx26501", "vanderberg", "bergjo", "01001rx26501")]
+    assert found == [[1], [1], [1], [], []]
 
 
 def test_a_panoramic_that_its_pixels_fail_waits_for_a_reader_and_a_ct_leaves_no_pixels(bench, http):

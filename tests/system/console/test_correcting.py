@@ -108,7 +108,7 @@ def test_a_stamp_adds_and_rejects_and_a_finding_is_graded_and_outlined_in_place(
 def test_no_key_is_dropped_on_a_slow_link(bench, study):
     study.evaluate(_SLOW_LINK)
 
-    study.keyboard.type("f44\nf43\tperia\nm42\ng")
+    press(study, "f 4 4 Enter f 4 3 Tab p e r i a Enter m 4 2 Enter g")
     press(study, "Enter ArrowRight ArrowDown Enter j r u s Space Enter")
 
     expect(study.locator("#alert")).to_contain_text("Signed")

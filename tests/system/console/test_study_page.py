@@ -6,12 +6,17 @@ import pytest
 from PIL import Image
 from sqlalchemy import update
 
+from opgnode.access import accounts
+from opgnode.access.audit import OPERATOR
+from opgnode.jobs.erasure import erase
 from opgnode.jobs.retention import purge
+from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import Job, State
 from tests.support.browser import expect, screenshot
-from tests.support.console import edits_of, logged_in
-from tests.support.console_page import chart_tooth, finding, log_in, press, unfold
+from tests.support.console import PASSWORD, console, edits_of, logged_in
+from tests.support.console_page import READER, chart_tooth, finding, log_in, press, unfold
 from tests.support.images import dicom, save, synthetic
+from tests.support.nodes import Bench
 
 pytestmark = pytest.mark.slow
 
@@ -157,7 +162,6 @@ def test_a_withdrawn_study_says_once_why_and_that_its_results_are_taken_back(ben
     study.get_by_role("button", name="Withdraw…").click()
     study.keyboard.type("Wrong patient\n")
     expect(study.locator(".notices")).to_contain_text(re.compile("^Withdrawn by a person: Wrong patient"))
-    expect(study.locator("#alert")).to_contain_text("its results are taken back from")
     bench.work()
     expect(study.locator(".patient")).to_contain_text("PACS: taken back")
 
@@ -185,11 +189,37 @@ def test_a_patient_in_doubt_is_assigned_from_the_page(bench, url, page):
     log_in(page)
     page.get_by_role("button", name="Assign patient…").click()
     press(page, "Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("Give the right ID")
+    expect(page.get_by_role("dialog")).to_contain_text("Born 1981-03-04 · Not as in the image: name, birth date")
 
-    page.get_by_label("The right patient ID").fill("77")
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Assign patient…").click()
+    page.keyboard.type("77\n")
+    expect(page.get_by_role("dialog")).to_contain_text("nobody has this ID")
+    page.get_by_label("typed correctly").check()
     with page.expect_response("**/patient") as answer:
         page.get_by_role("button", name="Assign", exact=True).click()
 
     assert answer.value.request.post_data_json == {"patient_id": "77", "issuer": "", "confirm": False}
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_an_erased_study_leaves_the_page_that_shows_it(bench, study):
+    erase(bench.node, OPERATOR, [job_record(bench.ledger, 1)])
+
+    expect(study.locator("canvas")).to_have_count(0)
+    expect(study.locator("main")).not_to_contain_text("Zzyzx")
+
+
+def test_a_reader_of_two_sites_chooses_where_an_upload_goes(tmp_path, page):
+    bench = Bench(tmp_path, sites={name: {"calling_ae_titles": [name.upper()]} for name in ("north", "south")})
+    accounts.add(bench.ledger, READER, "Test Reader", PASSWORD, sites=["north", "south"])
+    with console(bench) as url:
+        page.goto(url)
+        log_in(page)
+        page.locator("[type=file]").set_input_files(save(dicom(), tmp_path / "a.dcm"))
+        page.get_by_label("south").check()
+        press(page, "Enter")
+        expect(page.locator(".notices")).to_contain_text("Being read")
+        assert logged_in(bench, url, sites=["north"]).post("uploads?site=south", content=b"x").status_code == 403
+
+    assert [job.site for job in bench.jobs()] == ["south"]

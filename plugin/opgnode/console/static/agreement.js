@@ -50,7 +50,7 @@ function titleOf({ site, weights, studies }) {
 /** @param {Agreement} row */
 function cellsOf({ field: name, value, accepted, rejected, added }) {
   const drafted = accepted + rejected;
-  const share = drafted ? `${Math.round((100 * accepted) / drafted)}%` : "–";
+  const share = drafted ? `${Math.floor((100 * accepted) / drafted)}%` : "–";
   return [
     name === "tooth" ? t("Tooth number") : termOf({ field: name, value }).words,
     accepted,

@@ -122,7 +122,7 @@ export function createForm(submit, ...content) {
 
 /** Return the dialog that is open, if one is. A closed one stays in the page until the browser's next frame. */
 export function openedDialog() {
-  return document.querySelector("dialog[open]");
+  return [...document.querySelectorAll("dialog")].find((dialog) => dialog.open);
 }
 
 /**

@@ -5,7 +5,7 @@ import { create, h, render } from "./dom.js";
 import { t, toTranslate } from "./language.js";
 import { patientDetails, patientName, statusText, toTheMinute } from "./text.js";
 import { shortName, termOf } from "./vocabulary.js";
-import { button, showNews, table } from "./widgets.js";
+import { button, checkbox, note, openDialog, showNews, table } from "./widgets.js";
 
 /** @import { Job, PageContext, Worklist, WorklistQuery } from "./types.js" */
 
@@ -50,7 +50,7 @@ export async function nextToRead(doneJobId) {
 export async function showWorklistPage(root, { user, signal }) {
   const label = t("Name, ID or accession number");
   const searchField = create("input", { type: "search", value: query.search, placeholder: label, "aria-label": label });
-  const uploadControls = user.may_sign && createUploadControls(signal);
+  const uploadControls = user.may_sign && createUploadControls(user.upload_sites, signal);
   /** @type {Worklist | undefined} */
   let worklist;
   let isOld = false;
@@ -77,11 +77,13 @@ export async function showWorklistPage(root, { user, signal }) {
   async function load({ poll = false } = {}) {
     requestsSent += 1;
     const requestNumber = requestsSent;
-    isOld = true;
     try {
       const answer = await post("/api/worklist", query, { poll, signal });
       isOld = false;
       if (requestNumber === requestsSent) worklist = answer; // else a later request has overtaken this one
+    } catch (error) {
+      isOld = true;
+      throw error;
     } finally {
       draw();
     }
@@ -127,18 +129,37 @@ export async function showWorklistPage(root, { user, signal }) {
   };
 }
 
-/** @param {AbortSignal} left Aborts once the reader has gone on to a study, which the upload must then not replace. */
-function createUploadControls(left) {
-  const fileInput = create("input", { type: "file", hidden: true, on: { change: upload } });
+/**
+ * @param {string[]} sites Of several, the reader chooses one.
+ * @param {AbortSignal} left Aborts once the reader has gone on to a study, which the upload must then not replace.
+ */
+function createUploadControls(sites, left) {
+  const fileInput = create("input", { type: "file", hidden: true, on: { change: chooseSite } });
   const uploadButton = create("button", { on: { click: () => fileInput.click() } }, t("Upload a radiograph"));
 
-  async function upload() {
+  function chooseSite() {
     const file = fileInput.files?.[0];
+    fileInput.value = "";
     if (!file) return;
+    if (sites.length === 1) {
+      upload(file, sites[0]);
+      return;
+    }
+    const choices = sites.map((site) => checkbox(site, { type: "radio", name: "site", value: site, required: true }));
+    const body = [note(t("Everybody who sees that site will see {name}.", { name: file.name })), choices];
+    openDialog(t("Which site is it for?"), body, { label: t("Upload a radiograph"), run: ({ site }) => upload(file, site) });
+  }
+
+  /**
+   * @param {File} file
+   * @param {string} site
+   */
+  async function upload(file, site) {
     uploadButton.disabled = true;
     showNews([t("Uploading {name}…", { name: file.name }), " ", h("progress", { "aria-label": file.name })]);
     try {
-      const job = await post("/api/uploads", file, { headers: { "X-File-Name": encodeURIComponent(file.name) } });
+      const headers = { "X-File-Name": encodeURIComponent(file.name) };
+      const job = await post("/api/uploads", file, { headers, query: { site } });
       if (left.aborted) showNews(h("a", { href: `#job/${job.id}` }, t("{name} is uploaded.", { name: file.name })));
       else location.hash = `job/${job.id}`;
     } catch (error) {
@@ -147,7 +168,6 @@ function createUploadControls(left) {
       throw error;
     } finally {
       uploadButton.disabled = false;
-      fileInput.value = "";
     }
   }
 

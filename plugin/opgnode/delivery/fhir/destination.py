@@ -9,10 +9,18 @@ from opgnode.config.destinations import Fhir
 from opgnode.delivery.fhir import causes
 from opgnode.delivery.fhir.bundle import SealedBundle
 from opgnode.delivery.fhir.documents import file_document, retract_documents
-from opgnode.delivery.fhir.filing import check_chart, file_report, find_chart, leave_out_unfiled_retractions, retract
+from opgnode.delivery.fhir.filing import (
+    charts_with,
+    check_chart,
+    file_report,
+    find_chart,
+    leave_out_unfiled_retractions,
+    retract,
+)
 from opgnode.delivery.fhir.server import FhirServer
 from opgnode.delivery.protocol import Destination, OutgoingFile, Send
 from opgnode.http_client import WebPeer
+from opgnode.patients.charts import Chart
 from opgnode.storage.ledger.outbox import RETRACTION
 from opgnode_dicom.errors import Refused
 
@@ -49,6 +57,11 @@ class FhirDestination(Destination):
                 raise Refused(causes.TAKES_NO_REPORTS)
             if not server.takes_reports and server.software in _STORE_NO_DOCUMENTS:
                 raise Refused(causes.STORES_NO_DOCUMENTS, software=server.software)
+
+    def charts_with(self, patient_id: str) -> list[Chart] | None:
+        """Search for the patients with this ID. Raises PeerError."""
+        with WebPeer(self._settings) as peer:
+            return charts_with(FhirServer(peer, self.address), patient_id)
 
     def _send(self, server: FhirServer, file: OutgoingFile) -> None:
         bundle = self._load(file)

@@ -72,6 +72,15 @@ def find_chart(server: FhirServer, identifier: Identifier, file: OutgoingFile) -
     return chart.reference
 
 
+def charts_with(server: FhirServer, patient_id: str) -> list[Chart] | None:
+    """Return the charts that have exactly this ID in any system, or None if patients cannot be searched for."""
+    found = server.search("Patient", Identifier("", patient_id).value_search)
+    if found is None:
+        return None
+    charts = [_chart(reference, patient) for reference, patient in _by_reference(found).items()]
+    return [chart for chart in charts if chart.systems_of(patient_id)]
+
+
 def _claim(identifier: Identifier, file: OutgoingFile) -> Claim:
     return Claim(
         key=PatientKey(identifier.system, identifier.value),

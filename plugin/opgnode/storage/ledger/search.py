@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import ColumnElement, and_, delete, insert, select, true
+from sqlalchemy import ColumnElement, and_, delete, false, insert, select, true
 from sqlalchemy.orm import Session
 
 from opgnode.spelling import plain_words, spellings
@@ -16,9 +16,15 @@ _WRITTEN_WITHOUT_SPACES = re.compile("[\u1100-\u11ff\u3040-\u9fff]")
 
 
 def words_of(text: str) -> set[str]:
-    """Return the words under which a text is found. "O'Brien A0042" is also found as brien and as 42."""
+    """Return the words under which a text is found. "O'Brien A0042" is also found as brien and as 42.
+
+    Each line is one field. The words of a field, or of a part of a name, are also joined, as in rx26501 and vanderberg.
+    """
     words = {word for spelling in spellings(text) for word in spelling}
     words.update(plain_words(text, apostrophe=" "))
+    for field in re.split(r"[\n^=,]", text):
+        for parts in spellings(field):
+            words.update("".join(parts[start:]) for start in range(len(parts)))
     for word in list(words):
         for digits in re.findall(r"\d+", word):
             words |= {digits, digits.lstrip("0")}
@@ -37,6 +43,8 @@ def index(session: Session, job_id: int, text: str) -> None:
 
 def matches(ledger: Ledger, search: str, *, whole_words: bool = False) -> ColumnElement[bool]:
     """Return the condition that a job has a word that begins with each of the typed ones, or that is each."""
+    if search.strip() and not plain_words(search):
+        return false()
     conditions = []
     for typed in plain_words(search):
         start = typed[:_MAX_WORD_CHARS]

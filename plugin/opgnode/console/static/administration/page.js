@@ -60,7 +60,7 @@ function siteSection({ name, senders, destinations }) {
 async function testDestination(name) {
   const problem = await post("/api/administration/test", { name });
   if (problem) showAlert(`${name}: ${problem}`);
-  else showNews(t("{name} answers.", { name }));
+  else showNews(t("{name} answers, and lets the node in.", { name }));
 }
 
 /**
@@ -111,7 +111,7 @@ function createAuditSection() {
 
   const form = createForm(
     find,
-    input(t("User, action or job"), "search", { type: "search" }),
+    input(t("User, patient, action or job"), "search", { type: "search" }),
     h("button", {}, t("Search")),
   );
   return create("section", {}, h("h2", {}, t("Audit record")), form, results);

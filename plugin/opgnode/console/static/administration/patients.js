@@ -2,10 +2,17 @@
 
 import { post, saveFile } from "../api.js";
 import { create, h, render } from "../dom.js";
-import { t } from "../language.js";
+import { t, toTranslate } from "../language.js";
 import { button, checkbox, createForm, input, list, note, openDialog, showNews, table } from "../widgets.js";
 
 /** @import { PatientJob } from "../types.js" */
+
+const FOUND_BY = {
+  name_or_id: toTranslate("The name or the ID matches"),
+  other_number: toTranslate("Only its accession number, its file's name or an ID that it once had matches"),
+  nameless: toTranslate("It names nobody, and came in a study or a file that matches"),
+  same_image: toTranslate("It once had the image of a job that matches"),
+};
 
 /** Make the section. No job is ticked at first, since a search also finds namesakes. */
 export function createPatientsSection() {
@@ -33,8 +40,9 @@ export function createPatientsSection() {
     return [
       checkbox(String(patientJob.job), { on: { change: toggle } }),
       [
-        h("bdi", {}, patientJob.name),
-        h("small", {}, `${patientJob.patient_id} · ${patientJob.born} · ${patientJob.site}`),
+        h("bdi", {}, nameOf(patientJob)),
+        h("small", {}, [patientJob.patient_id, patientJob.born, patientJob.site].filter(Boolean).join(" · ")),
+        h("small", { class: patientJob.found_by !== "name_or_id" && "alarm" }, t(FOUND_BY[patientJob.found_by])),
       ],
       [patientJob.taken, h("small", {}, patientJob.state)],
       patientJob.sent_to.join(", "),
@@ -104,6 +112,12 @@ function openEraseDialog(patientJobs, refresh) {
 }
 
 /** @param {PatientJob} patientJob */
-function describe({ job, name, patient_id, born }) {
-  return [`${t("Job")} ${job}: `, h("bdi", {}, name), ` · ${patient_id} · ${born}`];
+function describe(patientJob) {
+  const details = [patientJob.patient_id, patientJob.born].filter(Boolean).map((detail) => ` · ${detail}`);
+  return [`${t("Job")} ${patientJob.job}: `, h("bdi", {}, nameOf(patientJob)), details];
+}
+
+/** @param {PatientJob} patientJob */
+function nameOf({ name, file_name }) {
+  return name || file_name || t("Unnamed patient");
 }

@@ -4,7 +4,8 @@ import { post } from "../api.js";
 import { h } from "../dom.js";
 import { capitalised, t, toTranslate } from "../language.js";
 import { hasReason, isBeingRead, isConflict, patientLine } from "../text.js";
-import { button, checkbox, input, note, openDialog, showNews } from "../widgets.js";
+import { button, checkbox, input, note, openDialog } from "../widgets.js";
+import { openPatientDialog } from "./assignment.js";
 
 /** @import { Job, PageContext, Progress } from "../types.js" */
 /** @typedef {Job["remedies"][number]} Remedy */
@@ -137,40 +138,14 @@ function openOrientationDialog(job, reload) {
 }
 
 /**
- * Ask whose image it is.
- * @param {Job} job
- * @param {() => void} reload
- */
-export function openPatientDialog(job, reload) {
-  /** @param {Record<string, string>} values */
-  async function assign({ id, issuer, confirm }) {
-    if (!id.trim() && !confirm) throw new Error(t("Give the right ID, or confirm the image's."));
-    const assignment = { patient_id: id, issuer, confirm: Boolean(confirm) };
-    await post("/api/jobs/{job_id}/patient", assignment, { jobId: job.id });
-    reload();
-  }
-
-  const doubt = t("Nothing is sent until the patient is certain: {reason}.", { reason: job.identity_doubt });
-  const body = [
-    patientLine(job),
-    h("p", { class: "alarm" }, doubt),
-    input(t("The right patient ID, if the image's is wrong"), "id"),
-    input(t("Its issuer, if it is not this site's"), "issuer"),
-    checkbox(t("I have checked in the EHR that this ID is this patient's, whatever else differs"), { name: "confirm" }),
-  ];
-  openDialog(t("Assign the patient"), body, { label: t("Assign"), run: assign });
-}
-
-/**
  * @param {Job} job
  * @param {() => void} reload
  */
 function openWithdrawalDialog(job, reload) {
   /** @param {Record<string, string>} values */
   async function withdraw({ reason }) {
-    const whoIsTold = await post("/api/jobs/{job_id}/withdrawal", { reason }, { jobId: job.id });
+    await post("/api/jobs/{job_id}/withdrawal", { reason }, { jobId: job.id });
     reload();
-    showNews(capitalised(whoIsTold));
   }
 
   const body = [

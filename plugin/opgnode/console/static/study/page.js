@@ -2,6 +2,7 @@
 
 import { ApiError, get, repeat } from "../api.js";
 import { h, render } from "../dom.js";
+import { followUpButton } from "../follow-up.js";
 import { capitalised, t, toTranslate } from "../language.js";
 import { destinationName, isBeingRead, patientName, statusText, studyDetails } from "../text.js";
 import { holdKeys } from "../typeahead.js";
@@ -61,7 +62,7 @@ async function openStudy(root, jobId, context) {
     if (workspace) workspace.job = job;
     render(
       root,
-      patientBanner({ ...study, job }, jobButtons(job, context)),
+      patientBanner({ ...study, job }, [followUpButton({ ...study, job }), jobButtons(job, context)]),
       notices(study, job, context),
       workspace?.element,
     );

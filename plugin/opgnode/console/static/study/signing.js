@@ -8,7 +8,7 @@ import { holdKeys } from "../typeahead.js";
 import { NOTATIONS, longName, notation, placeName, termOf } from "../vocabulary.js";
 import { checkbox, field, input, list, note, openDialog } from "../widgets.js";
 import { nextToRead } from "../worklist.js";
-import { openPatientDialog } from "./actions.js";
+import { openPatientDialog } from "./assignment.js";
 import { sectionText } from "./report.js";
 
 /** @import { Progress, User } from "../types.js" */
