@@ -107,6 +107,8 @@ class ReportDisplay(BaseModel):
 
     width: int
     height: int
+    height_scale: float
+    """By this the page stretches heights, where pixels are not square."""
     to_source: tuple[float, ...]
     """An SVG matrix from here to the source's pixels, which boxes and measurements are in."""
     teeth: list[ToothOutline]
@@ -149,6 +151,7 @@ def display_report(base: Report, site: Site, signed: Preview | None = None) -> R
     return ReportDisplay(
         width=width,
         height=height,
+        height_scale=view.height_scale,
         to_source=_matrix_to_source(view),
         teeth=_tooth_outlines(edited.teeth, view),
         removed_teeth=_tooth_outlines(edited.removed_teeth, view),

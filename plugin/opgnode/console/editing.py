@@ -60,7 +60,8 @@ def save_draft(body: DraftToSave, user: Signer, record: CurrentJob, node: Curren
     if kept and body.base and kept.edits.revision == revision and kept.edits != body.base:
         merged, conflicts = merge_tabs(saved.edits, body.base, kept, _edited_revision(node, record, revision))
         saved = merged
-    if revision < record.job.revision and not (kept and kept.edits.revision > revision):
+    is_outdone = body.base == body.edits or (kept is not None and kept.edits.revision > revision)
+    if revision < record.job.revision and not is_outdone:
         working_copy(_edited_revision(node, record, revision), saved.edits)  # what does not fit is not kept
         drafts.save(node.ledger, record.job.id, user.name, saved)
     display = draft(saved.edits, user, record, node)

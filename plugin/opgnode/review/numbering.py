@@ -7,7 +7,7 @@ from statistics import median
 
 from opgnode_reporting import SeenTooth, Tooth
 from opgnode_reporting.tooth import LOWER, LOWER_PRIMARY, UPPER, UPPER_PRIMARY, Side
-from opgnode_reporting.view import Box, Outline, View, bounds, centre
+from opgnode_reporting.view import Box, Outline, View, bounds, centre, corners
 
 _OTHER_JAW_FROM_HEIGHTS = 0.65
 """How far a tooth's centre lies beyond that of the nearest tooth, towards the bite, if it is in the other jaw."""
@@ -34,7 +34,7 @@ def shifted(first: Tooth, towards: Side, taken: Collection[str]) -> dict[Tooth, 
 
 def standard_box(outline: Outline, view: View) -> Box:
     """Return the box of an outline of the source, in the standard view."""
-    return bounds(view.to_standard(outline))
+    return bounds(view.to_standard(corners(bounds(outline))))
 
 
 def is_in_maxilla(box: Box, boxes: dict[Tooth, Box]) -> bool:

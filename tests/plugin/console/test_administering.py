@@ -13,7 +13,7 @@ from tests.support.nodes import Bench
 pytestmark = pytest.mark.slow
 
 
-def test_an_id_is_looked_up_before_it_is_assigned_and_the_record_says_which(bench, url):
+def test_an_id_is_looked_up_before_it_is_assigned_and_the_record_says_which(bench, url, ehr):
     bench.read(dicom())
     bench.read(dicom(PatientName="Other^Person"))
     http = logged_in(bench, url, "it", administers=True, may_sign=False, sites=["default"])
@@ -25,9 +25,13 @@ def test_an_id_is_looked_up_before_it_is_assigned_and_the_record_says_which(benc
     def found(path, key, search):
         return [one[key] for one in http.post(f"administration/{path}", json={"search": search}).json()]
 
+    chart = {"resourceType": "Patient", "id": "1", "name": [{"text": "Zzyzx"}], "birthDate": "1981-03-04"}
+    chart["identifier"] = [{"system": "urn:example", "value": PATIENT_ID}]
+    ehr.answer = lambda _: (200, {"resourceType": "Bundle", "entry": [{"resource": chart}]})
     assert holders(PATIENT_ID) == {source: [("1981-03-04", ["name"])] for source in (None, "default/fhir")}
     assert holders("77") == {None: [], "default/fhir": []}
 
+    ehr.answer = lambda _: 200
     http.post("jobs/2/patient", json={"patient_id": "77"}).raise_for_status()
     bench.work()
     assert found("patients", "found_by", PATIENT_ID) == ["name_or_id", "other_number"]

@@ -17,7 +17,7 @@ from tests.support.console_page import (
     wait_until_editable,
 )
 from tests.support.evidence import triples
-from tests.support.images import dicom
+from tests.support.images import dicom, synthetic
 
 pytestmark = pytest.mark.slow
 
@@ -186,3 +186,16 @@ def test_a_patient_in_doubt_is_settled_before_signing(bench, url, page):
     press(page, "s")
 
     expect(page.get_by_role("dialog", name="Assign the patient")).to_contain_text("until the patient is certain")
+
+
+def test_oblong_pixels_are_stretched_to_the_anatomys_shape(bench, url, page):
+    bench.read(dicom(synthetic()[::2], ImagerPixelSpacing=[0.2, 0.1]))
+    page.goto(f"{url}/#job/1")
+    log_in(page)
+    wait_until_editable(page)
+
+    page.mouse.click(*on_screen(page, 790, 370))
+
+    stage = page.locator(".stage").bounding_box()
+    assert stage["width"] / stage["height"] == pytest.approx(2, abs=0.01)
+    expect(chart_tooth(page, "36")).to_have_attribute("aria-pressed", "true")

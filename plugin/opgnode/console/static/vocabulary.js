@@ -55,11 +55,19 @@ export function termOf({ field, value }) {
 }
 
 /**
- * Return a tooth's number in the reader's notation, or a region's name. Universal 14 is FDI 26, so it is written #14.
+ * Return a tooth's number in the reader's notation, or a region's name.
  * @param {string} location
- * @param {User["notation"]} [written] Another notation than the reader's.
  */
-export function shortName(location, written = notation()) {
+export function shortName(location) {
+  return nameIn(location, notation());
+}
+
+/**
+ * Universal 14 is FDI 26, so it is written #14.
+ * @param {string} location
+ * @param {User["notation"]} written
+ */
+function nameIn(location, written) {
   const tooth = toothAt(location);
   if (!tooth) return vocabulary.regions[location];
   return written === "universal" ? `#${tooth.universal}` : tooth[written];
@@ -70,9 +78,9 @@ export function shortName(location, written = notation()) {
  * @param {string} location
  * @param {User["notation"]} [written]
  */
-export function longName(location, written) {
+export function longName(location, written = notation()) {
   const tooth = toothAt(location);
-  return tooth ? `${shortName(location, written)}, ${tooth.name}` : shortName(location);
+  return tooth ? `${nameIn(location, written)}, ${tooth.name}` : shortName(location);
 }
 
 /**
@@ -80,9 +88,9 @@ export function longName(location, written) {
  * @param {Row} row
  * @param {User["notation"]} [written]
  */
-export function placeName({ location, span }, written) {
+export function placeName({ location, span }, written = notation()) {
   const ends = span.length > 1 ? [span[0], span[span.length - 1]] : [location];
-  return ends.map((end) => shortName(end, written)).join("–");
+  return ends.map((end) => nameIn(end, written)).join("–");
 }
 
 /**

@@ -147,7 +147,10 @@ function createUploadControls(sites, left) {
     }
     const choices = sites.map((site) => checkbox(site, { type: "radio", name: "site", value: site, required: true }));
     const body = [note(t("Everybody who sees that site will see {name}.", { name: file.name })), choices];
-    openDialog(t("Which site is it for?"), body, { label: t("Upload a radiograph"), run: ({ site }) => upload(file, site) });
+    openDialog(t("Which site is it for?"), body, {
+      label: t("Upload a radiograph"),
+      run: ({ site }) => upload(file, site),
+    });
   }
 
   /**

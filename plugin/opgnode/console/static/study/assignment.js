@@ -66,7 +66,8 @@ function openChartDialog(job, given, lookups, reload) {
 function lookupLines({ destination, holders, problem }) {
   const source = destination ? destinationName({ name: destination }) : t("This site's other studies");
   if (problem) return h("p", { class: "alarm" }, `${source}: ${problem}`);
-  if (holders.length === 0) return h("p", { class: Boolean(destination) && "alarm" }, `${source}: ${t("nobody has this ID")}`);
+  if (holders.length === 0)
+    return h("p", { class: Boolean(destination) && "alarm" }, `${source}: ${t("nobody has this ID")}`);
   return holders.map(({ name, born, differences }) =>
     h(
       "p",

@@ -7,7 +7,7 @@ import { boundsOf } from "./geometry.js";
 
 /** @import { Display, Outline } from "../types.js" */
 /** @import { Workspace } from "./workspace.js" */
-/** @typedef {{ x: number, y: number, side: number }} Square Its middle and its size, in pixels of the standard view. */
+/** @typedef {{ x: number, y: number, side: number, rows: number }} Square Its middle, width and height in image pixels. */
 
 const SIDE_PX = 400;
 const LINE_PX = 2;
@@ -47,10 +47,10 @@ function createCanvas(label) {
 }
 
 /** @type {(points: Outline, display: Display) => Square} */
-function squareAround(points, { height }) {
+function squareAround(points, { height, height_scale: heightScale }) {
   const [left, top, right, bottom] = boundsOf(points);
-  const side = Math.max(ROOM_AROUND * Math.max(right - left, bottom - top), LEAST_SIDE_SHARE * height);
-  return { x: (left + right) / 2, y: (top + bottom) / 2, side };
+  const rows = Math.max(ROOM_AROUND * Math.max((right - left) / heightScale, bottom - top), LEAST_SIDE_SHARE * height);
+  return { x: (left + right) / 2, y: (top + bottom) / 2, side: rows * heightScale, rows };
 }
 
 /**
@@ -60,11 +60,12 @@ function squareAround(points, { height }) {
  * @param {Display} now
  * @param {Display} before
  */
-function samePlace({ x, y, side }, location, now, before) {
+function samePlace({ x, y, side, rows }, location, now, before) {
   const [from, to] = [now, before].map((display) => anchor(location, display));
   if (!from || !to) return undefined;
   const scale = before.width / now.width;
-  return { x: to.x + (x - from.x) * scale, y: to.y + (y - from.y) * scale, side: side * scale };
+  const rowScale = (scale * now.height_scale) / before.height_scale;
+  return { x: to.x + (x - from.x) * scale, y: to.y + (y - from.y) * rowScale, side: side * scale, rows: rows * rowScale };
 }
 
 /**
@@ -80,18 +81,18 @@ function anchor(location, display) {
 }
 
 /** @type {(canvas: HTMLCanvasElement, radiograph: HTMLCanvasElement, square: Square) => void} */
-function paint(canvas, radiograph, { x, y, side }) {
+function paint(canvas, radiograph, { x, y, side, rows }) {
   const context = canvas.getContext("2d");
   context?.reset();
-  context?.drawImage(radiograph, x - side / 2, y - side / 2, side, side, 0, 0, SIDE_PX, SIDE_PX);
+  context?.drawImage(radiograph, x - side / 2, y - rows / 2, side, rows, 0, 0, SIDE_PX, SIDE_PX);
 }
 
 /** @type {(canvas: HTMLCanvasElement, outlines: Outline[], square: Square, colour: string) => void} */
-function stroke(canvas, outlines, { x, y, side }, colour) {
+function stroke(canvas, outlines, { x, y, side, rows }, colour) {
   const context = canvas.getContext("2d");
   if (!context) return;
-  context.scale(SIDE_PX / side, SIDE_PX / side);
-  context.translate(side / 2 - x, side / 2 - y);
+  context.scale(SIDE_PX / side, SIDE_PX / rows);
+  context.translate(side / 2 - x, rows / 2 - y);
   context.lineWidth = (LINE_PX * side) / SIDE_PX;
   context.strokeStyle = colour;
   for (const outline of outlines) context.stroke(new Path2D(`M${outline.join(" ")}Z`));

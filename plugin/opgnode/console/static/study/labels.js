@@ -17,13 +17,13 @@ const ruler = create("canvas").getContext("2d");
  * Return the labels in turn, each moved up or down to the nearest place in the image that is still free.
  * @template {Label} Placed
  * @param {Placed[]} labels
- * @param {{ width: number, height: number }} image
+ * @param {{ width: number, height: number, height_scale: number }} image
  * @param {number} scale Screen pixels per image pixel.
  */
-export function withoutOverlaps(labels, { width, height }, scale) {
+export function withoutOverlaps(labels, { width, height, height_scale: heightScale }, scale) {
   const { fontSize, fontFamily } = getComputedStyle(document.documentElement);
   const em = (FONT_REM * parseFloat(fontSize)) / scale;
-  const lineHeight = LINE_HEIGHT_EM * em;
+  const lineHeight = (LINE_HEIGHT_EM * em) / heightScale;
   if (ruler) ruler.font = `600 ${em}px ${fontFamily}`;
   /** @type {Box[]} */
   const taken = [];

@@ -71,7 +71,8 @@ async function openStudy(root, jobId, context) {
   async function refresh() {
     try {
       const job = await get("/api/jobs/{job_id}/progress", { jobId, poll: true, signal });
-      const isTakenAway = job.state === "WITHDRAWN" && (study.job.state !== job.state || study.job.image !== job.image);
+      const isErased = study.job.has_report && !job.has_report;
+      const isTakenAway = job.state === "WITHDRAWN" && (study.job.state !== job.state || isErased);
       if (isTakenAway || (awaitsReading && !isBeingRead(job))) context.reload();
       else draw(job);
     } catch (error) {

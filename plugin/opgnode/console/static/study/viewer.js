@@ -31,6 +31,7 @@ export class Viewer {
   #stage;
   #width;
   #height;
+  #heightScale;
   #onClick;
   /** At 1, the whole image just fits. */
   #zoom = 1;
@@ -39,10 +40,11 @@ export class Viewer {
   #centre;
 
   /**
-   * @param {{ width: number, height: number }} size In image pixels.
+   * @param {{ width: number, height: number, height_scale?: number }} size In image pixels, which may not be square.
    * @param {(target: EventTarget | null, click: Click) => void} onClick Called with what was clicked, unless it was dragged.
    */
-  constructor({ width, height }, onClick) {
+  constructor({ width, height, height_scale: heightScale = 1 }, onClick) {
+    this.#heightScale = heightScale;
     this.#width = width;
     this.#height = height;
     this.#centre = { x: width / 2, y: height / 2 };
@@ -50,8 +52,8 @@ export class Viewer {
     this.picker = new Picker(width);
 
     const viewBox = `0 0 ${width} ${height}`;
-    const drawing = h("svg", { viewBox, "aria-hidden": true }, this.#overlay, this.picker.shapes);
-    this.#stage = create("div", { class: "stage" }, this.radiograph.canvas, drawing);
+    const drawing = h("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": true }, this.#overlay, this.picker.shapes);
+    this.#stage = create("div", { class: "stage", style: { "--height-scale": String(heightScale) } }, this.radiograph.canvas, drawing);
     const sideLabels = ["R", "L"].map((side) => h("b", { class: ["side", side] }, side));
     const attributes = { class: "viewer", role: "group", "aria-label": t("Panoramic radiograph") };
     this.element = create("div", attributes, this.#stage, sideLabels, this.picker.prompt);
@@ -62,9 +64,13 @@ export class Viewer {
     new ResizeObserver(() => this.#centreOn(this.#centre)).observe(this.element);
   }
 
-  /** Screen pixels per image pixel. */
+  /** Screen pixels per image pixel, from left to right. */
   get scale() {
     return this.#scale;
+  }
+
+  get #verticalScale() {
+    return this.#scale * this.#heightScale;
   }
 
   /**
@@ -113,7 +119,7 @@ export class Viewer {
    * @param {Point} [from] The centre to start from, in image pixels.
    */
   panBy(x, y, from = this.#centre) {
-    this.#centreOn({ x: from.x + x / this.#scale, y: from.y + y / this.#scale });
+    this.#centreOn({ x: from.x + x / this.#scale, y: from.y + y / this.#verticalScale });
   }
 
   /** Show the whole image, at its own brightness and contrast. */
@@ -149,7 +155,7 @@ export class Viewer {
     const { x, y } = this.picker.cursor;
     const cursor = {
       x: clamp(x + right / this.#scale, 0, this.#width),
-      y: clamp(y + down / this.#scale, 0, this.#height),
+      y: clamp(y + down / this.#verticalScale, 0, this.#height),
     };
     this.picker.moveTo(cursor);
     this.#centreOn(cursor);
@@ -159,19 +165,19 @@ export class Viewer {
   #centreOn({ x, y }) {
     const { clientWidth, clientHeight } = this.element;
     if (!clientWidth || !clientHeight) return;
-    const scale = this.#zoom * Math.min(clientWidth / this.#width, clientHeight / this.#height);
+    const scale = this.#zoom * Math.min(clientWidth / this.#width, clientHeight / this.#height / this.#heightScale);
     const hasZoomed = scale !== this.#scale;
     this.#scale = scale;
     this.picker.nearPx = MIN_DRAG_SCREEN_PX / scale;
     this.#centre = {
       x: keepInView(x, this.#width, clientWidth / scale),
-      y: keepInView(y, this.#height, clientHeight / scale),
+      y: keepInView(y, this.#height, clientHeight / this.#verticalScale),
     };
     const { style } = this.#stage;
     style.left = `${clientWidth / 2 - this.#centre.x * scale}px`;
-    style.top = `${clientHeight / 2 - this.#centre.y * scale}px`;
+    style.top = `${clientHeight / 2 - this.#centre.y * this.#verticalScale}px`;
     style.width = `${this.#width * scale}px`;
-    style.height = `${this.#height * scale}px`;
+    style.height = `${this.#height * this.#verticalScale}px`;
     style.setProperty("--per-screen-px", String(1 / scale));
     if (hasZoomed) this.onZoom();
   }
@@ -184,7 +190,7 @@ export class Viewer {
     const { left, top } = this.#stage.getBoundingClientRect();
     return {
       x: clamp((clientX - left) / this.#scale, 0, this.#width),
-      y: clamp((clientY - top) / this.#scale, 0, this.#height),
+      y: clamp((clientY - top) / this.#verticalScale, 0, this.#height),
     };
   }
 

@@ -181,6 +181,7 @@ export class Workspace {
   takeTool(tool) {
     this.viewer.picker.stop();
     this.toothTool = tool;
+    this.#closeMenu();
     this.draw();
   }
 
@@ -333,6 +334,10 @@ export class Workspace {
     else this.viewer.show(await get("/api/jobs/{job_id}/pixels", { jobId: job.id, signal: this.context.signal }));
   }
 
+  #closeMenu() {
+    this.element.querySelector(".menu")?.removeAttribute("open");
+  }
+
   #drawOverlay() {
     this.viewer.drawOverlay(!this.hiddenLayers.has(ALL_LAYERS) && overlay(this));
   }
@@ -366,6 +371,7 @@ export class Workspace {
    * @param {Click} click With Shift, it adds a tooth.
    */
   #onClick(target, { point, shiftKey }) {
+    this.#closeMenu();
     const shape = target instanceof SVGElement ? target.dataset : {};
     const row = shape.row ? this.draft.row(shape.row) : this.#firstRowAt(shape.location);
     const location = row?.location ?? shape.location;
