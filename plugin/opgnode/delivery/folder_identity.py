@@ -12,12 +12,15 @@ from opgnode.storage.spool import replace_file
 
 ACCEPTANCE_FILE = "opgnode-accept"
 """An operator puts a file of this name into a folder that has rightly changed."""
+RECORDS = "results-folder-*.txt"
+"""The files in the data folder that say which folder each was."""
 
 
 def is_same_folder(folder: Path, data_dir: Path) -> bool:
     """Return whether a folder is as it was at its first use, or has been accepted since. Raises OSError."""
     identity = _identity(folder)
-    record = data_dir / f"results-folder-{hashlib.sha256(os.fsencode(folder.absolute())).hexdigest()[:16]}.txt"
+    key = hashlib.sha256(os.fsencode(folder.absolute())).hexdigest()[:16]
+    record = data_dir / RECORDS.replace("*", key)
     acceptance = folder / ACCEPTANCE_FILE
     if acceptance.exists() or not record.exists():
         replace_file(record, identity)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from opgnode.access import audit
 from opgnode.config.settings import Settings
-from opgnode.delivery import gate
+from opgnode.delivery import folder_identity, gate
 from opgnode.errors import OperatorError
 from opgnode.service.inventory import Inventory, digests_in, take_inventory
 from opgnode.storage import unfinished
@@ -30,7 +30,7 @@ _LEDGER = "backup.sqlite"
 """It gets this name last, by which earlier releases know a whole backup."""
 _SCRATCH_LEDGER = "unfinished.sqlite"
 _CHECKSUMS = "SHA256SUMS"
-_LOOSE_FILES = ("routing.json", "export.key")
+_LOOSE_FILES = ("routing.json", "export.key", folder_identity.RECORDS)
 _OF_BOTH = ("spool", f"{_SCRATCH_LEDGER}*", *_LOOSE_FILES)
 _BACKED_UP = "made a backup"
 _RESTORED = "restored a backup"
@@ -97,7 +97,8 @@ def restore(folder: Path, settings: Settings, *, up_to_date: bool = False, accep
             raise OperatorError("the database holds a ledger already; restore into an empty one")
         shutil.copyfile(folder / _LEDGER, data_dir / _SCRATCH_LEDGER)
         copied = {_LEDGER: sha256_of(data_dir / _SCRATCH_LEDGER), **_copy_loose_files(folder, data_dir)}
-        for name in (_LEDGER, *_LOOSE_FILES):
+        listed = [path for path in checksums if not path.startswith("spool/")]
+        for name in (*copied, *listed):
             if checksums and copied.get(name) != checksums.get(name):
                 raise OperatorError(f"nothing is restored: {folder / name} is missing or damaged; use another backup")
         _copy_folder(folder / "spool", data_dir / "spool")
@@ -185,7 +186,7 @@ def _copy_folder(source: Path, target: Path) -> None:
 
 def _copy_loose_files(source: Path, target: Path) -> dict[str, str]:
     """Copy the files beside the ledger, and return their digests."""
-    present = [name for name in _LOOSE_FILES if (source / name).exists()]
+    present = [path.name for pattern in _LOOSE_FILES for path in source.glob(pattern)]
     return {name: str(sha256_of(shutil.copyfile(source / name, target / name))) for name in present}
 
 

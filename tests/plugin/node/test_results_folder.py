@@ -7,6 +7,7 @@ import pytest
 from opgnode.config.destinations import Folder
 from opgnode.delivery.folder import FolderDestination
 from opgnode.jobs.retry import withdraw_job
+from opgnode.service.backup import back_up, restore
 from opgnode.storage.ledger.queries import destination_problems
 from opgnode.storage.ledger.schema import DeliveryState, State
 from opgnode_dicom.errors import Unreachable
@@ -39,6 +40,20 @@ def test_another_folder_in_its_place_is_an_outage_until_it_is_accepted(clinic, s
     clinic.work()
 
     assert (sorted(file.suffix for file in share.iterdir()), clinic.states()[1]) == ([".dcm", ".json"], State.DELIVERED)
+
+
+def test_a_restored_node_knows_that_its_share_is_not_mounted_yet(clinic, share, tmp_path):
+    clinic.read()
+    back_up(clinic.node.settings, tmp_path / "backup")
+    share.rename(tmp_path / "away")
+    share.mkdir()
+    settings = clinic.node.settings.model_copy(update={"data_dir": tmp_path / "restored"})
+    restore(tmp_path / "backup", settings, up_to_date=True)
+    clinic.configure(data_dir=settings.data_dir, results_folder=str(share))
+
+    clinic.read()
+
+    assert (list(share.iterdir()), clinic.states()) == ([], [State.DELIVERED, State.SEALED])
 
 
 def test_a_bare_mount_point_is_an_outage_that_ends_with_the_next_mount(share, tmp_path):

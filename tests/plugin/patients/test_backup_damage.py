@@ -140,7 +140,8 @@ def test_neither_command_changes_what_it_reads(site):
     assert in_process("restore", site / "backup", "--data-dir", site / "new").returncode == 0
 
     assert [digests_in(site / "data"), digests_in(site / "backup")] == before
-    assert sorted(entry.name for entry in (site / "new").iterdir()) == ["ledger.sqlite", "spool"]
+    (record,) = (site / "data").glob("results-folder-*")
+    assert sorted(entry.name for entry in (site / "new").iterdir()) == ["ledger.sqlite", record.name, "spool"]
 
 
 def test_a_job_that_is_erased_during_a_backup_is_no_damage_and_is_not_in_it(site, monkeypatch):
