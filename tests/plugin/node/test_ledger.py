@@ -22,7 +22,7 @@ from opgnode.storage.ledger.queries import destination_problems, job_record, lat
 from opgnode.storage.ledger.schema import Base, DeliveryState, Organisation, State
 from tests.support import servers
 from tests.support.first_schema import create_first_schema
-from tests.support.waiting import free_port
+from tests.support.waiting import free_port, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -248,6 +248,19 @@ class TestPostgresql:
         ledger = Ledger(postgresql.replace("opgnode@", "guest@").removesuffix("postgres") + "lent")
         with pytest.raises(OperatorError, match=r"permission denied for schema public.*OWNER TO"):
             ledger.migrate(settings)
+
+    def test_a_scrub_that_waits_for_a_writer_lets_that_writer_read(self, postgresql, settings):
+        self.run(postgresql, "CREATE DATABASE scrubbed")
+        ledger = Ledger(postgresql.removesuffix("postgres") + "scrubbed")
+        ledger.migrate(settings)
+        waiting = select(text("pid")).select_from(text("pg_locks")).where(text("NOT granted"))
+        with ThreadPoolExecutor() as pool:
+            with ledger.write() as session:
+                session.execute(text("SELECT id FROM jobs FOR UPDATE"))
+                scrub = pool.submit(ledger.scrub)
+                wait_for(lambda: ledger.all(waiting))
+                assert pool.submit(latest_jobs, ledger).result(timeout=30) == []
+            scrub.result()
 
     def test_of_several_hosts_the_one_that_answers_is_used(self, postgresql):
         several = postgresql.replace("@", f":pass/word,1@127.0.0.1:{free_port()},")

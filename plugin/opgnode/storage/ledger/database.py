@@ -24,6 +24,7 @@ from opgnode.storage.ledger.schema import Base
 _Value = TypeVar("_Value")
 
 _MIGRATION_LOCK = 0x6F7067
+_GIVE_WAY_S = 0.5
 
 
 class Ledger:
@@ -91,16 +92,16 @@ class Ledger:
 
     def scrub(self) -> None:
         """Have the database rewrite its files, so that nothing that was deleted stays in them."""
-        is_sqlite = self.engine.name == "sqlite"
-        tables = ", ".join(Base.metadata.tables)
-        statements = ["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"] if is_sqlite else [f"VACUUM FULL {tables}"]
         with self.engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
             connection.detach()
-            if not is_sqlite:
+            if self.engine.name == "sqlite":
+                driver.execute("VACUUM")
+                driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            else:
                 driver.autocommit = True
-            for statement in statements:
-                driver.execute(statement)
+                for table in Base.metadata.tables:
+                    _rewrite_table(driver, table)
 
     def is_new(self) -> bool:
         """Return whether the database has no ledger in it yet. Raises OperatorError for a file that is no database."""
@@ -154,6 +155,23 @@ def changed(session: Session, statement: Executable) -> bool:
     result = session.execute(statement, execution_options={"synchronize_session": False})
     assert isinstance(result, CursorResult)
     return result.rowcount > 0
+
+
+def _rewrite_table(driver: Any, table: str) -> None:
+    """Have PostgreSQL rewrite a table as soon as nobody uses it.
+
+    Every reader queues behind a rewrite that waits for its lock. If the lock's holder is among them, on a second
+    connection, PostgreSQL sees no deadlock. So the rewrite gives way, and tries again.
+    """
+    from psycopg.errors import LockNotAvailable  # only the extra `fleet` has it
+
+    driver.execute(f"SET lock_timeout = '{_GIVE_WAY_S}s'")
+    while True:
+        try:
+            driver.execute(f"VACUUM FULL {table}")
+            return
+        except LockNotAvailable:
+            time.sleep(_GIVE_WAY_S)
 
 
 def _alembic(connection: Connection, settings: Settings | None = None) -> Config:
