@@ -24,7 +24,7 @@ from opgnode.storage.ledger.database import Ledger
 from opgnode.storage.ledger.lifecycle import Actor
 from opgnode.storage.ledger.schema import UNDER_WAY, DestinationStatus, Event, Job, State, User
 from opgnode.storage.node import LEDGER_FILE, Node, ledger_of, require_data
-from opgnode.storage.spool import Spool, folder_in, remove, replace_file, seal_folder, sha256_of
+from opgnode.storage.spool import SOURCE, Spool, folder_in, remove, replace_file, seal_folder, sha256_of
 
 _LEDGER = "backup.sqlite"
 """It gets this name last, by which earlier releases know a whole backup."""
@@ -119,10 +119,15 @@ def restore(folder: Path, settings: Settings, *, up_to_date: bool = False, accep
 
 
 def describe(damage: Damage) -> str:
-    """Name the first few damaged jobs, each with its files."""
-    named = [f"job {job_id} ({', '.join(files)})" for job_id, files in list(damage.items())[:_MOST_NAMED]]
+    """Name the first few damaged jobs, each with one of its files."""
+    named = [f"job {job_id} ({_name_first(files)})" for job_id, files in list(damage.items())[:_MOST_NAMED]]
     others = [f"{len(damage) - len(named)} more jobs"] if len(damage) > len(named) else []
     return ", ".join(named + others)
+
+
+def _name_first(files: list[str]) -> str:
+    first, *others = sorted(files, key=lambda file: file != SOURCE)
+    return f"{first} and {len(others)} more" if others else first
 
 
 def _require_apart(backup: Path, data_dir: Path) -> None:
