@@ -122,6 +122,11 @@ def test_a_backup_whose_ledger_or_list_is_damaged_is_never_restored(site, name, 
     assert (refused.returncode, name in refused.stderr, (site / "new").exists()) == (2, True, False)
 
 
+def test_a_refusal_names_one_file_of_each_job_and_the_image_first():
+    damage = {1: ["r1-a/seg.dcm", "r1-a/sr.dcm", "source.dcm"], 2: ["r1-b/sr.dcm"]}
+    assert backups.describe(damage) == "job 1 (source.dcm and 2 more), job 2 (r1-b/sr.dcm)"
+
+
 def test_a_ledger_with_a_damaged_index_is_not_backed_up(site):
     ledger = Node.open(Settings(data_dir=site / "data")).ledger
     with ledger.engine.connect() as connection:
