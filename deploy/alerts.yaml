@@ -39,3 +39,7 @@ groups:
         for: 10m
         labels: { severity: critical }
         annotations: { summary: "An urgent finding is unsigned, and the webhook does not take the call" }
+      - alert: OpgnodeUnitDrifts
+        expr: opgnode_unit_alert == 1
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.unit }} at {{ $labels.site }} has left its usual {{ $labels.measure }}" }

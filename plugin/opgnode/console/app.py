@@ -24,6 +24,7 @@ from opgnode.console import (
     questions,
     sign_on,
     studies,
+    units,
     uploads,
     vocabulary,
     worklist,
@@ -89,6 +90,7 @@ def api_app() -> FastAPI:
         agreement,
         findings,
         follow_ups,
+        units,
     ):
         app.include_router(module.router, prefix="/api")
     return app

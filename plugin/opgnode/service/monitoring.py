@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+from sqlalchemy import select
 
 from opgnode.delivery.destinations import destinations
 from opgnode.jobs import urgent
@@ -17,6 +18,7 @@ from opgnode.jobs.retention import disk_outlook
 from opgnode.storage.ledger.database import LedgerUnavailable
 from opgnode.storage.ledger.outbox import OPEN
 from opgnode.storage.ledger.queries import count_jobs, destination_problems
+from opgnode.storage.ledger.schema import UnitAlert
 from opgnode.storage.node import Node
 from opgnode_dicom.conformance import MB
 
@@ -64,6 +66,8 @@ class _NodeCollector(Collector):
         yield _labelled("opgnode_destination_up", "0 while its deliveries fail", ["destination"], is_up)
         yield _labelled("opgnode_healthy", "1 where the part works", ["part"], self.check_health())
         yield GaugeMetricFamily("opgnode_oldest_unread_seconds", "Longest wait for a worker", counts.oldest_unread_s)
+        alerts = {(one.site, one.unit, one.measure): 1 for one in self.node.ledger.all(select(UnitAlert))}
+        yield _labelled("opgnode_unit_alert", "A unit has left its usual range", ["site", "unit", "measure"], alerts)
         if webhook := self.node.settings.urgent_webhook:
             owed = urgent.count_owed(self.node, webhook)
             yield GaugeMetricFamily("opgnode_webhook_owed", "Urgent jobs of which the webhook is yet to be told", owed)

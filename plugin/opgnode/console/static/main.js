@@ -9,6 +9,7 @@ import { showFollowUpPage } from "./follow-up.js";
 import { loadLanguage, t, toTranslate } from "./language.js";
 import { showLoginPage } from "./login.js";
 import { showStudyPage } from "./study/page.js";
+import { showUnitsPage } from "./units.js";
 import { NOTATIONS, loadVocabulary, notation, setNotation } from "./vocabulary.js";
 import { button, clearAlert, field, option, showAlert, showNews } from "./widgets.js";
 import { resetWorklist, showWorklistPage } from "./worklist.js";
@@ -20,6 +21,7 @@ import { resetWorklist, showWorklistPage } from "./worklist.js";
 const PAGES = [
   { hash: "#follow-up", title: toTranslate("Follow-up"), show: showFollowUpPage },
   { hash: "#findings", title: toTranslate("Findings"), show: showFindingsPage },
+  { hash: "#units", title: toTranslate("X-ray units"), show: showUnitsPage },
   { hash: "#agreement", title: toTranslate("Agreement"), show: showAgreementPage },
 ];
 const LONGEST_LOGIN_CHECK_PAUSE_S = 30;

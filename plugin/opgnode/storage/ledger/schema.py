@@ -294,6 +294,51 @@ class FollowUp(Base):
     """The job of the patient's next radiograph."""
 
 
+class Reading(Base):
+    """What monitoring keeps of a job's first reading, and of its first signature."""
+
+    __tablename__ = "readings"
+    __table_args__ = (Index(None, "unit", "at"),)
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    unit: Mapped[str]
+    at: Mapped[float] = mapped_column(index=True)
+    """When it arrived, or for an image from an archive when it was taken."""
+    measures: Mapped[dict[str, float]] = mapped_column(JSON)
+    is_usual: Mapped[bool] = mapped_column(default=True)
+    """False once a person has said that its unit is no longer in that state."""
+    agreed: Mapped[int | None]
+    disagreed: Mapped[int | None]
+    """How many findings both the draft and the signed report have, and how many only one of them."""
+    signed_after_s: Mapped[float | None]
+
+
+class UnitAlert(Base):
+    """A measure in which a unit has left its usual range, until a person closes that."""
+
+    __tablename__ = "unit_alerts"
+
+    site: Mapped[str] = mapped_column(primary_key=True)
+    unit: Mapped[str] = mapped_column(primary_key=True)
+    measure: Mapped[str] = mapped_column(primary_key=True)
+    is_above: Mapped[bool]
+    low: Mapped[float]
+    high: Mapped[float]
+    since: Mapped[float]
+
+
+class ModelUse(Base):
+    """When a model first and last read a radiograph."""
+
+    __tablename__ = "model_uses"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    """Empty for one that runs elsewhere."""
+    first_on: Mapped[date]
+    last_on: Mapped[date]
+
+
 class Draft(Base):
     """A reader's unsigned edits."""
 

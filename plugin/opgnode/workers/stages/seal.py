@@ -2,7 +2,7 @@
 
 from opgnode import causes
 from opgnode.delivery import gate
-from opgnode.jobs import routing
+from opgnode.jobs import routing, units
 from opgnode.jobs.deliveries import queue_revision
 from opgnode.jobs.rendering import result_inputs, write_partial_drafts
 from opgnode.pipeline.image.radiograph import Radiograph
@@ -37,9 +37,14 @@ def seal(attempt: Attempt) -> None:
     elif attempt.job.from_history and not report.review:
         notes.insert(0, causes.FROM_HISTORY())
     notes += gate.release_notes(node, attempt.job, signed=report.review is not None)
+    unit = None if record.revisions else units.unit_of(attempt.job, images.read_source(node, attempt.job))
     with attempt.committing(JobEvent.SEAL, *notes) as (session, job):
         session.add(Revision(job_id=job.id, number=job.revision, output=job.output, sealed_at=node.ledger.now()))
         queue_revision(node, session, job, header, inputs.report)
+        if unit is not None:
+            units.note_reading(node, session, job, unit, report)
+        if report.review:
+            units.note_signature(node, session, record, report)
     _remove_earlier_attempts(attempt)
 
 

@@ -1,0 +1,107 @@
+"""Each X-ray unit's figures, week by week, and its alerts."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from statistics import mean, median
+from typing import cast
+
+from sqlalchemy import select, true
+
+from opgnode.jobs.drift import LEAST_USUAL_IMAGES, RECENT_IMAGES, Measure
+from opgnode.storage.ledger.schema import Job, Reading, UnitAlert
+from opgnode.storage.node import Node
+
+_WEEKS = 26
+
+
+@dataclass(frozen=True)
+class Week:
+    """One unit's images of one week. A figure is null where no image gives it."""
+
+    monday: date
+    images: int
+    withheld: float | None
+    faults: float | None
+    """This and `withheld` are shares of the images."""
+    findings: float | None
+    agreement: float | None
+    """Of the findings that a draft or its first signed report has, the share that both have."""
+    hours_to_signature: float | None
+    """The median, over the studies that have been signed."""
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A measure that has left the usual range from `low` to `high`."""
+
+    measure: Measure
+    is_above: bool
+    low: float
+    high: float
+    since: date
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One X-ray unit of one site."""
+
+    site: str
+    name: str
+    images_until_watched: int
+    """How many more it takes to know its usual range."""
+    alerts: list[Alert]
+    weeks: list[Week]
+
+
+def units(node: Node, sites: Collection[str] | None) -> list[Unit]:
+    """Return each unit of these sites that has an alert or an image of the last 26 weeks, those with alerts first."""
+    this_week = _monday(node, node.ledger.now())
+    mondays = [this_week - timedelta(weeks=ago) for ago in reversed(range(_WEEKS))]
+    start = datetime.combine(mondays[0], time.min, node.settings.time_zone).timestamp()
+    readings: dict[tuple[str, str], dict[date, list[Reading]]] = defaultdict(lambda: defaultdict(list))
+    alerts = defaultdict(list)
+    recent = select(Job.site, Reading).join_from(Reading, Job).where(Reading.at >= start)
+    with node.ledger.read() as session:
+        for site, reading in session.execute(recent.where(true() if sites is None else Job.site.in_(sites))):
+            readings[site, reading.unit][_monday(node, reading.at)].append(reading)
+        for alert in session.scalars(select(UnitAlert).order_by(UnitAlert.measure)):
+            if sites is None or alert.site in sites:
+                since = datetime.fromtimestamp(alert.since, node.settings.time_zone).date()
+                measure = cast(Measure, alert.measure)
+                alerts[alert.site, alert.unit].append(Alert(measure, alert.is_above, alert.low, alert.high, since))
+    return [
+        Unit(*key, _images_until_watched(node, *key), alerts[key], [_week(day, readings[key][day]) for day in mondays])
+        for key in sorted({*readings, *alerts}, key=lambda key: (key not in alerts, key))
+    ]
+
+
+def _monday(node: Node, at: float) -> date:
+    day = datetime.fromtimestamp(at, node.settings.time_zone).date()
+    return day - timedelta(days=day.weekday())
+
+
+def _images_until_watched(node: Node, site: str, unit: str) -> int:
+    needed = LEAST_USUAL_IMAGES + RECENT_IMAGES
+    usual = select(Reading.job_id).join(Job).where(Job.site == site, Reading.unit == unit, Reading.is_usual)
+    return needed - len(node.ledger.all(usual.limit(needed)))
+
+
+def _week(monday: date, readings: Sequence[Reading]) -> Week:
+    def average(measure: Measure) -> float | None:
+        values = [reading.measures[measure] for reading in readings if measure in reading.measures]
+        return mean(values) if values else None
+
+    agreed = sum(reading.agreed or 0 for reading in readings)
+    stated = agreed + sum(reading.disagreed or 0 for reading in readings)
+    waits_s = [reading.signed_after_s for reading in readings if reading.signed_after_s is not None]
+    return Week(
+        monday=monday,
+        images=len(readings),
+        withheld=average("withheld"),
+        faults=average("faults"),
+        findings=average("findings"),
+        agreement=agreed / stated if stated else None,
+        hours_to_signature=median(waits_s) / 3600 if waits_s else None,
+    )
