@@ -191,6 +191,7 @@ FROM_HISTORY = Cause(
 )
 HELD_UNTIL_SIGNED = Cause("held_until_signed", "held back from {places} until it is signed")
 PARTLY_HELD = Cause("partly_held", "some kinds of finding are held back from {places} until it is signed")
+READ_BLIND_FIRST = Cause("read_blind_first", "its draft is hidden until a reader has read it blind, or skips that")
 RELEASE_IS_OFF = Cause("release_is_off", 'held back from {places} by the setting release = "none"')
 NOT_RELEASED = Cause("not_released", "its settings do not let this destination have this revision")
 RESULT_DAMAGED = Cause("result_damaged", "its stored file is missing or damaged, and is being made again")

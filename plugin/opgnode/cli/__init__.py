@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from opgnode.cli import (
+    acceptance,
     ask,
     backfill,
     backup,
@@ -16,6 +17,7 @@ from opgnode.cli import (
     evaluate,
     findings,
     jobs,
+    model_list,
     models,
     patients,
     read,
@@ -48,10 +50,12 @@ for command in (
 ):
     app.command()(command)
 evaluate.app.command()(written_reports.prose)
+models.app.command("list")(model_list.list_models)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(patients.app, name="patients")
 app.add_typer(users.app, name="users")
 app.add_typer(reviews.app, name="reviews")
+app.add_typer(acceptance.app, name="acceptance")
 app.add_typer(models.app, name="models")
 app.add_typer(evaluate.app, name="eval")
 

@@ -23,7 +23,7 @@ CONFIG_VARIABLE = "OPGNODE_CONFIG"
 _PREFIX = "OPGNODE_"
 _PATH_KEY = re.compile(r"weights|checkpoint|path|data_dir|folder|\w+_file|\w+_folder")
 _TOP_LEVEL_KEYS = (*Settings.model_fields, *KINDS)
-_INHERITED_KEYS = ("time_zone", "language", "notation")
+_INHERITED_KEYS = ("time_zone", "language", "notation", "blind_share")
 _TABLES_OF_USERS_KEYS = ("identifier_systems", "classes", "groups")
 
 

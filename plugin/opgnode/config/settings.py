@@ -66,6 +66,7 @@ class Site(Section):
 
     destinations: Destinations = Field(default_factory=dict)
     release: Release = "all"
+    blind_share: float = Field(0, ge=0, le=1)
     watch_folder: Path | None = None
     file_name_pattern: FileNamePattern | None = None
     issuer: str = ""
@@ -254,7 +255,7 @@ class Settings(Site):
     def all_sites(self) -> dict[str, Site]:
         """Every site by name, the top level first.
 
-        A named site inherits the time zone, language, notation and release, and nothing that says where data goes.
+        A named site inherits the time zone, language, notation, blind share and release, and no address.
         """
         return {DEFAULT_SITE: self, **self.sites}
 

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from opgnode.console import (
+    acceptance,
     administration,
     agreement,
     charts,
@@ -91,6 +92,7 @@ def api_app() -> FastAPI:
         findings,
         follow_ups,
         units,
+        acceptance,
     ):
         app.include_router(module.router, prefix="/api")
     return app

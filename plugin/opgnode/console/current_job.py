@@ -3,20 +3,27 @@
 from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import Depends, HTTPException
+from fastapi import Depends, HTTPException, Request
 
 from opgnode import causes
 from opgnode.access.audit import Principal
 from opgnode.console.login import CurrentNode, CurrentUser, Reader
 from opgnode.console.page_language import PageWording
-from opgnode.errors import NotFound
+from opgnode.errors import Conflict, NotFound
+from opgnode.storage.ledger import blind_reads
 from opgnode.storage.ledger.queries import JobRecord, job_record
 
+_SHOW_NO_FINDING = {"pixels", "progress", "withdraw", "blind_study", "finish_blind_read", "skip_blind_read"}
+"""The routes that a job has while it waits for its blind read. Any new route is closed to it."""
 
-def _job_in_path(job_id: int, user: CurrentUser, node: CurrentNode) -> JobRecord:
+
+def _job_in_path(job_id: int, request: Request, user: CurrentUser, node: CurrentNode) -> JobRecord:
     record = job_record(node.ledger, job_id)
     if not user.sees(record.job.site):
         raise NotFound(causes.NO_SUCH_JOB(job=job_id))
+    with node.ledger.read() as session:
+        if request.scope["route"].name not in _SHOW_NO_FINDING and blind_reads.is_waiting(session, job_id):
+            raise Conflict(causes.READ_BLIND_FIRST())
     return record
 
 

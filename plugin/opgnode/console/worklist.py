@@ -14,7 +14,7 @@ from opgnode.console.page_language import PageWording
 from opgnode.console.remedies import Note, delivery_notes, job_notes, possible_remedies
 from opgnode.review import drafts
 from opgnode.storage.images import StoredImage, stored_image
-from opgnode.storage.ledger import search
+from opgnode.storage.ledger import blind_reads, search
 from opgnode.storage.ledger.lifecycle import HAS_REPORT, IS_SIGNED
 from opgnode.storage.ledger.queries import destination_problems, has_delivery_in, open_deliveries, waits_for_its_site
 from opgnode.storage.ledger.schema import (
@@ -86,6 +86,8 @@ class WorklistEntry(BaseModel):
     patient: Patient | None = None
     taken: str | None = None
     accession: str = ""
+    blind: bool = False
+    """It waits for a blind read, so `findings` and `urgent` say nothing."""
     withheld: bool = False
     findings: int = 0
     urgent: list[tuple[str, str, str]] = []
@@ -179,6 +181,7 @@ def _entries(node: Node, job_ids: list[int], wording: Wording) -> list[WorklistE
     owed = open_deliveries(node.ledger, [job for job, *_ in rows])
     problems = destination_problems(node.ledger)
     authors = drafts.authors(node.ledger, job_ids)
+    blind = set(node.ledger.all(blind_reads.WAITING_JOB_IDS.where(Job.id.in_(job_ids))))
     entries = []
     for job, study, stuck, signer, has_report in rows:
         own_reasons = dict.fromkeys(filter(None, [job.doubt, *node.reasons_of(job)]))
@@ -203,6 +206,7 @@ def _entries(node: Node, job_ids: list[int], wording: Wording) -> list[WorklistE
             signed_by=signer,
             has_report=has_report,
             identity_doubt=wording.reason(job.doubt) if job.doubt else "",
+            blind=job.id in blind,
             drafts_by=authors.get(job.id, []),
         )
         if study:
@@ -216,5 +220,7 @@ def _add_study(entry: WorklistEntry, study: Study) -> None:
     entry.taken = study.taken_on or None
     entry.accession = study.accession
     entry.withheld = study.withheld
+    if entry.blind:
+        return
     entry.findings = study.findings
     entry.urgent = [tuple(triple) for triple in json.loads(study.urgent)]

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from opgnode import causes
 from opgnode.delivery.destinations import destinations_of, is_of_site
 from opgnode.delivery.protocol import Destination
-from opgnode.storage.ledger import outbox
+from opgnode.storage.ledger import blind_reads, outbox
 from opgnode.storage.ledger.schema import Delivery, DeliveryState, Job, Signature
 from opgnode.storage.node import Node
 from opgnode_reporting.reasons import Cause, Reason
@@ -82,6 +82,8 @@ def _why_unwanted(node: Node, session: Session, job: Job, delivery: Delivery) ->
         return causes.NOT_RELEASED()
     if job.from_history and not is_signed:
         return causes.FROM_HISTORY()
+    if not is_signed and blind_reads.is_waiting(session, job.id):
+        return causes.READ_BLIND_FIRST()
     return None
 
 

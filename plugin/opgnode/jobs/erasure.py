@@ -18,6 +18,7 @@ from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import (
     HAS_RESULTS,
     Attention,
+    BlindRead,
     Delivery,
     Draft,
     Event,
@@ -124,7 +125,7 @@ def forget(node: Node, session: Session, job: Job) -> None:
     folder = node.spool.folder(job.folder)
     if folder.exists():
         shutil.rmtree(folder)
-    for table in (Study, SearchWord, FollowUp, Reading, Draft, Image, Revision, Signature):
+    for table in (Study, SearchWord, FollowUp, Reading, BlindRead, Draft, Image, Revision, Signature):
         session.execute(delete(table).where(table.job_id == job.id))
     session.execute(delete(Delivery).where(Delivery.job_id == job.id, Delivery.sent_at.is_(None)))
     quoting_a_user = update(Event).where(Event.job_id == job.id, Event.redacted_action.is_not(None))

@@ -11,6 +11,7 @@ from sqlalchemy import Select, select, tuple_
 from opgnode.access import audit
 from opgnode.access.audit import Principal
 from opgnode.errors import OperatorError
+from opgnode.storage.ledger import blind_reads
 from opgnode.storage.ledger.schema import IndexedFinding, Job, Study
 from opgnode.storage.node import Node
 from opgnode_reporting.kinds import REGIONS
@@ -115,6 +116,8 @@ def _is_site(node: Node, site: str) -> bool:
 def _page(node: Node, user: Principal, filters: Filters, after: Position | None, size: int) -> FindingsPage:
     """Each site is asked for alone, so that an index gives its rows in order."""
     query = _matching(filters, after).limit(size + 1)
+    if user != audit.OPERATOR:
+        query = query.where(IndexedFinding.job_id.not_in(blind_reads.WAITING_JOB_IDS))
     sites = (filters.site,) if filters.site else user.sites
     queries = [query] if sites is None else [query.where(IndexedFinding.site == site) for site in set(sites)]
     with node.ledger.snapshot() as session:

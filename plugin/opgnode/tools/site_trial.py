@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import select
 
 from opgnode.errors import Conflict
+from opgnode.review.places import is_judged, places_with
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.ledger.schema import Job, Signature, State
 from opgnode.storage.node import Node
@@ -19,8 +20,7 @@ from opgnode_models.evaluation.intervals import Estimate, Sums, bootstrap_weight
 from opgnode_models.geometry.boxes import box_iou
 from opgnode_reporting import Report
 from opgnode_reporting.report import ModelRecord
-from opgnode_reporting.rules import was_assessed
-from opgnode_reporting.vocabulary import IMPACTED, KINDS, NOT_ERUPTED, TERM_OF_LABEL, TERMS
+from opgnode_reporting.vocabulary import KINDS, TERM_OF_LABEL
 
 TOOTH_NUMBERS = "tooth numbers"
 """Stands beside the names of kinds."""
@@ -60,18 +60,6 @@ def signed_job_ids(node: Node, sites: Collection[str] | None = None) -> list[int
             node.settings.require_site(site)
         query = query.where(Job.site.in_(sites))
     return list(node.ledger.all(query.order_by(Job.id.desc())))
-
-
-def places_with(report: Report, kind: str) -> set[str]:
-    """Return where a report has a kind of finding, at any grade. Detectors have one class for teeth in the bone."""
-    terms = NOT_ERUPTED if kind == IMPACTED.name else [term for term in TERMS.values() if term.kind.name == kind]
-    findings = [finding for finding in report.findings if any(map(finding.term.counts_as, terms))]
-    return {place for finding in findings for place in finding.locations}
-
-
-def is_judged(signed: Report, place: str, kind: str) -> bool:
-    """Return whether a signed report's silence about a kind at a place means that it is not there."""
-    return any(was_assessed(signed, place, term) for term in TERMS.values() if term.kind.name == kind)
 
 
 def count(reported: set[str], signed: Report, kind: str) -> Counts:

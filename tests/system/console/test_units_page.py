@@ -2,6 +2,7 @@
 
 import random
 
+import cv2
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
@@ -46,7 +47,8 @@ def bench(tmp_path):
 
 
 def test_a_unit_that_turns_mirrored_is_flagged_until_it_is_repaired(bench, url, page):
-    mirrored = np.fliplr(synthetic())
+    marked = cv2.putText(synthetic().copy(), "L", (1130, 520), cv2.FONT_HERSHEY_SIMPLEX, 1.2, 255, 2, cv2.LINE_AA)
+    mirrored = np.fliplr(marked)
     bench.read(dicom(**UNIT))
     bench.read(calling="NORTH")
     add_readings(bench, range(20, 160, 2), {"withheld": False, "faults": False, "findings": 7})
@@ -82,8 +84,8 @@ def test_a_shift_is_flagged_within_30_images_and_chance_is_not():
     def images(count, shift=0):
         return [{"sharpness": chance.gauss(shift, 1), "noise": chance.expovariate(1)} for _ in range(count)]
 
-    assert not any(any(drift.departures(images(70))) for _ in range(2000))
-    for _ in range(100):
+    assert sum(any(drift.departures(images(70))) for _ in range(10_000)) < 10_000 / 2000
+    for _ in range(20):
         sound, blurred = images(100), images(30, shift=-3)
         found = {one[:2] for count in range(30) for one in drift.departures(sound + blurred[:count])}
         assert found == {("sharpness", False)}

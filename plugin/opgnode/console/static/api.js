@@ -30,10 +30,12 @@ export class ApiError extends Error {
   /**
    * @param {number} status
    * @param {string} detail
+   * @param {string} [code] Of a refusal's reason.
    */
-  constructor(status, detail) {
+  constructor(status, detail, code) {
     super(capitalised(detail));
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -125,10 +127,10 @@ async function request(method, path, body, { jobId, poll, signal, query, headers
 
   if (response.ok) return response;
   if (response.status === UNAUTHORIZED && path !== "/api/login") dispatchEvent(new Event("loggedout"));
-  const detail = isJson(response)
-    ? (await response.json()).detail
-    : t("The node answered with status {status}", { status: response.status });
-  throw new ApiError(response.status, detail);
+  const { detail, code } = isJson(response)
+    ? await response.json()
+    : { detail: t("The node answered with status {status}", { status: response.status }) };
+  throw new ApiError(response.status, detail, code);
 }
 
 /** @param {Response} response */

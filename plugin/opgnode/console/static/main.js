@@ -1,5 +1,7 @@
 // Start the console: find out who is logged in, draw the top bar, and open the page that the address names.
 
+import { showBlindPage } from "./acceptance/blind.js";
+import { showAcceptancePage } from "./acceptance/page.js";
 import { showAdministrationPage } from "./administration/page.js";
 import { showAgreementPage } from "./agreement.js";
 import { ApiError, UNAUTHORIZED, get, post, repeat, setPageUser } from "./api.js";
@@ -22,6 +24,7 @@ const PAGES = [
   { hash: "#follow-up", title: toTranslate("Follow-up"), show: showFollowUpPage },
   { hash: "#findings", title: toTranslate("Findings"), show: showFindingsPage },
   { hash: "#units", title: toTranslate("X-ray units"), show: showUnitsPage },
+  { hash: "#acceptance", title: toTranslate("Acceptance test"), show: showAcceptancePage },
   { hash: "#agreement", title: toTranslate("Agreement"), show: showAgreementPage },
 ];
 const LONGEST_LOGIN_CHECK_PAUSE_S = 30;
@@ -58,9 +61,19 @@ async function route() {
   if (news) showNews(news);
   news = null;
   const jobId = location.hash.match(/^#job\/(\d+)$/)?.[1];
-  if (jobId) await showStudyPage(root, jobId, context);
+  if (jobId) await showJob(root, jobId, context);
   else if (location.hash === "#administration") await showAdministrationPage(root, context);
   else await (PAGES.find(({ hash }) => hash === location.hash)?.show ?? showWorklistPage)(root, context);
+}
+
+/** @type {typeof showStudyPage} Show a job's study page, or its blind read while the node hides its draft. */
+async function showJob(root, jobId, context) {
+  try {
+    await showStudyPage(root, jobId, context);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "read_blind_first")) throw error;
+    await showBlindPage(root, jobId, context);
+  }
 }
 
 /**

@@ -99,6 +99,7 @@ export function statusText(job) {
   if (job.state === "WITHDRAWN") return t("Withdrawn");
   if (job.signed_by) return t("Signed by {name}", { name: job.signed_by });
   if (isBeingRead(job)) return t("Being read");
+  if (job.blind) return t("To read blind");
   if (job.withheld) return t("No reading given");
   return t(STATES[job.state] ?? toTranslate("To review"));
 }

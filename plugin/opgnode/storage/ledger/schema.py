@@ -339,6 +339,19 @@ class ModelUse(Base):
     last_on: Mapped[date]
 
 
+class BlindRead(Base):
+    """A job that was drawn for its site's acceptance test."""
+
+    __tablename__ = "blind_reads"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    state: Mapped[str] = mapped_column(index=True)
+    """One of those in `blind_reads`."""
+    drawn_at: Mapped[float]
+    result: Mapped[str | None]
+    """A `review.acceptance.cases.Case`, as JSON."""
+
+
 class Draft(Base):
     """A reader's unsigned edits."""
 

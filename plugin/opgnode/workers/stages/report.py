@@ -2,7 +2,7 @@
 
 import logging
 
-from opgnode.jobs import history
+from opgnode.jobs import history, model_uses
 from opgnode.patients.identity import identify
 from opgnode.patients.studies import study_of
 from opgnode.pipeline.evidence import Evidence
@@ -34,5 +34,9 @@ def write_report(attempt: Attempt) -> None:
     report = with_comparison(report, history.comparison(node, job, study, report))
     (attempt.folder / REPORT_FILE).write_text(report.model_dump_json(), "utf-8")
     attempt.carry_over(EVIDENCE_FILE)
-    with attempt.committing(JobEvent.REPORT):
-        pass
+    packs = [*report.models, *(watched.model for watched in evidence.watched.values())]
+    models = [(pack.name, pack.sha256) for pack in packs]
+    if report.steps:
+        models += [(model.model, "") for model in node.settings.vlm.models.values()]
+    with attempt.committing(JobEvent.REPORT) as (session, _):
+        model_uses.note_uses(node, session, job, models)

@@ -6,6 +6,7 @@ from opgnode.jobs import routing, units
 from opgnode.jobs.deliveries import queue_revision
 from opgnode.jobs.rendering import result_inputs, write_partial_drafts
 from opgnode.pipeline.image.radiograph import Radiograph
+from opgnode.review.acceptance.sampling import draw_routine
 from opgnode.storage import images
 from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.queries import JobRecord, job_record
@@ -40,6 +41,8 @@ def seal(attempt: Attempt) -> None:
     unit = None if record.revisions else units.unit_of(attempt.job, images.read_source(node, attempt.job))
     with attempt.committing(JobEvent.SEAL, *notes) as (session, job):
         session.add(Revision(job_id=job.id, number=job.revision, output=job.output, sealed_at=node.ledger.now()))
+        if not record.revisions:
+            draw_routine(node, session, job, report)
         queue_revision(node, session, job, header, inputs.report)
         if unit is not None:
             units.note_reading(node, session, job, unit, report)
