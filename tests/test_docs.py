@@ -68,3 +68,9 @@ def test_links_lead_somewhere():
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
             assert not anchor or anchor in anchors_of(target), (page, anchor)
+
+
+def test_each_risk_names_tests_that_exist():
+    named = re.findall(r"`(\S+/test_\w+\.py)`", (ROOT / "docs" / "governance.md").read_text())
+    assert named
+    assert [path for path in named if not (ROOT / "tests" / path).exists()] == []

@@ -14,10 +14,11 @@ from opgnode.pipeline.detection.combining import with_watched
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.run import Pipeline
+from opgnode.review.places import is_judged, places_with
 from opgnode.storage.ledger.queries import JobRecord
 from opgnode.storage.node import Node
 from opgnode.storage.results import latest_report, read_radiograph
-from opgnode.tools.site_trial import Counts, count, estimates, is_judged, places_with
+from opgnode.tools.site_trial import Counts, count, estimates
 from opgnode_models.evaluation.intervals import Estimate
 from opgnode_models.networks.activations import sigmoid
 from opgnode_reporting import Report

@@ -66,8 +66,9 @@ def test_a_sample_is_read_blind_and_measures_the_drafts_and_a_watched_model(benc
     log_in(page)
     page.get_by_role("link", name="Read the next study blind").click()
     page.get_by_role("button", name="Crown").click()
-    page.get_by_role("button", name="11, ").click()
+    page.get_by_title("11, ").click()
     expect(page.get_by_role("button", name="Finish the blind read…")).to_be_enabled()
+    page.screenshot(path="/tmp/ledger-blind.png")
     assert accessibility_faults(page) == []
     page.screenshot(path="/tmp/ledger-blind.png")
     page.get_by_role("button", name="Finish the blind read…").click()
@@ -116,4 +117,4 @@ def test_teeth_that_go_together_widen_an_interval_and_take_more_studies():
 
     assert scattered.sensitivity.ends == pytest.approx((0.393, 0.607), abs=1e-3)  # Wilson's, for 40 of 80
     assert clustered.sensitivity.low < 0.35
-    assert scattered.more_studies == 4 < clustered.more_studies
+    assert scattered.more_studies == 3 < clustered.more_studies

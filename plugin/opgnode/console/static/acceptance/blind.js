@@ -52,7 +52,7 @@ export async function showBlindPage(root, jobId, { signal, reload }) {
     const symbols = here.map(({ symbol, colour }) => h("b", { style: { color: colour } }, symbol));
     return button([shortName(fdi), h("span", {}, symbols)], () => toggle(chosenKind, fdi), {
       style: { "grid-column": String(column + 1) },
-      "aria-label": longName(fdi),
+      title: longName(fdi),
       "aria-pressed": marks[chosenKind].includes(fdi),
     });
   }
@@ -92,7 +92,8 @@ export async function showBlindPage(root, jobId, { signal, reload }) {
         h("span", {}, studyDetails(study.job)),
         h("b", { class: "alarm" }, t("To read blind")),
         study.may_settle && button(`${t("Skip the blind read")}…`, confirmSkipping),
-        study.may_sign && button(`${t("Finish the blind read")}…`, confirmFinishing, { class: "primary", disabled: !isShown }),
+        study.may_sign &&
+          button(`${t("Finish the blind read")}…`, confirmFinishing, { class: "primary", disabled: !isShown }),
       ),
       viewer.element,
       study.may_sign && [
@@ -126,7 +127,9 @@ function chartRows({ numbers }) {
   const hasPrimary = vocabulary.teeth.some((tooth) => tooth.primary && tooth.fdi in numbers);
   /** @type {(upper: boolean, primary: boolean) => Tooth[]} */
   const row = (upper, primary) =>
-    vocabulary.teeth.filter((one) => one.upper === upper && one.primary === primary).sort((a, b) => a.column - b.column);
+    vocabulary.teeth
+      .filter((one) => one.upper === upper && one.primary === primary)
+      .sort((a, b) => a.column - b.column);
   return [row(true, false), ...(hasPrimary ? [row(true, true), row(false, true)] : []), row(false, false)];
 }
 
