@@ -2,7 +2,8 @@
 
 python -m benchmarks.drift RADIOGRAPH...     # pictures from one unit
 
-Each picture is read once as it is and once with each fault. A simulated unit then draws among those readings.
+Each picture is measured as it is and with each fault, and a simulated unit draws among those. No detector runs, so the
+number of findings takes no part.
 """
 
 import random
@@ -13,17 +14,23 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from opgnode.config.settings import Settings
 from opgnode.jobs.drift import LEAST_USUAL_IMAGES, RECENT_IMAGES, departures, measures_of
-from opgnode.pipeline.run import Pipeline
+from opgnode.pipeline.detection.screening import marker_agrees
+from opgnode.pipeline.image.measures import measure_pixels
+from opgnode.pipeline.image.radiograph import open_radiograph
+from opgnode_dicom.conformance import Limits
+from opgnode_models.geometry.exposed_field import ExposedField
+from opgnode_models.packs.lettering import load_lettering
+from tests.support.evidence import report_of
 from tests.support.images import dicom
 
 FAULTS = {
     "blurred": lambda pixels: cv2.GaussianBlur(pixels, (0, 0), pixels.shape[1] / 800),
-    "dark": lambda pixels: (255 * (pixels / 255) ** 1.6).astype(np.uint8),
+    "dim": lambda pixels: (255 * (pixels / 255) ** 1.6).astype(np.uint8),
+    "dark": lambda pixels: (255 * (pixels / 255) ** 2.2).astype(np.uint8),
     "mirrored": np.fliplr,
 }
-UNITS = 200
+UNITS = 100
 SOUND_IMAGES = 300
 FAULTY_IMAGES = 100
 FIRST_JUDGED = LEAST_USUAL_IMAGES + RECENT_IMAGES
@@ -31,12 +38,17 @@ FIRST_JUDGED = LEAST_USUAL_IMAGES + RECENT_IMAGES
 
 def read(files):
     """Return the measures of each picture, as it is and with each fault."""
-    pipeline = Pipeline(Settings())
-    pictures = [np.asarray(Image.open(file).convert("L")) for file in files]
-    return {
-        name: [measures_of(pipeline.read(dicom(change(pixels))).report) for pixels in pictures]
-        for name, change in {"sound": np.asarray, **FAULTS}.items()
-    }
+    lettering = load_lettering()
+    readings = {name: [] for name in ("sound", *FAULTS)}
+    for file in files:
+        pixels = np.asarray(Image.open(file).convert("L"))
+        for name, change in {"sound": np.asarray, **FAULTS}.items():
+            film = open_radiograph(dicom(change(pixels)), Limits()).film
+            if name in ("sound", "mirrored") and marker_agrees(film, lettering) is False:
+                readings[name].append({"withheld": True})
+            else:
+                readings[name].append(measures_of(report_of(pixel_measures=measure_pixels(film, ExposedField()))))
+    return readings
 
 
 def is_flagged(images):

@@ -27,7 +27,7 @@ class ListedModel:
 
 def model_inventory(node: Node) -> list[ListedModel]:
     """Load the models of the settings, and add the former ones. Raises OperatorError if one cannot be loaded."""
-    detector = Pipeline(node.settings).detector
+    detector = Pipeline(node.settings, watching=True).detector
     watched = [model.pack for model in detector.site_models if model.use == "watch"]
     models = [
         _listed(detector.check.card, detector.check.sha256, "checks the image"),
@@ -38,7 +38,7 @@ def model_inventory(node: Node) -> list[ListedModel]:
     ]
     uses = {(use.name, use.sha256): use for use in node.ledger.all(select(ModelUse).order_by(ModelUse.first_on))}
     present = {(model.name, model.sha256) for model in models}
-    models += [ListedModel(*key, "no longer in the settings") for key in uses if key not in present]
+    models += [ListedModel(*key, "not in these settings") for key in uses if key not in present]
     return [_with_days(model, uses.get((model.name, model.sha256))) for model in models]
 
 

@@ -6,6 +6,7 @@ import pytest
 from pypdf import PdfReader
 
 from opgnode.access import accounts
+from opgnode.access.audit import OPERATOR
 from opgnode.errors import OperatorError
 from opgnode.jobs import routing_record
 from opgnode.jobs.retry import withdraw_job
@@ -46,7 +47,7 @@ def test_a_sample_is_read_blind_and_measures_the_drafts_and_a_watched_model(benc
     http = logged_in(bench, url)
     http.get("jobs/3").raise_for_status()
     with pytest.raises(OperatorError, match=r"too few studies .*: 2"):
-        draw_sample(bench.node, None, "default", 3)
+        draw_sample(bench.node, OPERATOR, "default", 3)
     here = ["--data-dir", bench.node.settings.data_dir]
     in_process("acceptance", "draw", "--count", "2", *here)
 
@@ -68,9 +69,7 @@ def test_a_sample_is_read_blind_and_measures_the_drafts_and_a_watched_model(benc
     page.get_by_role("button", name="Crown").click()
     page.get_by_title("11, ").click()
     expect(page.get_by_role("button", name="Finish the blind read…")).to_be_enabled()
-    page.screenshot(path="/tmp/ledger-blind.png")
     assert accessibility_faults(page) == []
-    page.screenshot(path="/tmp/ledger-blind.png")
     page.get_by_role("button", name="Finish the blind read…").click()
     page.get_by_role("button", name="Show the draft").click()
     page.wait_for_selector(".workspace")
@@ -78,7 +77,6 @@ def test_a_sample_is_read_blind_and_measures_the_drafts_and_a_watched_model(benc
     expect(page.locator("section").first).to_contain_text("Crown2250% (")
     with page.expect_download() as download:
         page.get_by_role("button", name="PDF").click()
-    download.value.save_as("/tmp/ledger-acceptance.pdf")
     assert "Test Reader" in PdfReader(download.value.path()).pages[0].extract_text()
 
     tables = json.loads(in_process("acceptance", "report", "--json", *here).stdout)["tables"]
@@ -96,7 +94,7 @@ def test_a_sample_is_read_blind_and_measures_the_drafts_and_a_watched_model(benc
     uses = {one.use: one for one in model_inventory(bench.node)}
     assert (uses["watched"].classes, bool(uses["watched"].first_used)) == (("crown",), True)
     listing = in_process("models", "list", *here).stdout
-    assert f"{uses['watched'].name}: no longer in the settings" in listing
+    assert f"{uses['watched'].name}: not in these settings" in listing
     assert "Terms: Research and evaluation only." in listing
 
 
@@ -117,4 +115,4 @@ def test_teeth_that_go_together_widen_an_interval_and_take_more_studies():
 
     assert scattered.sensitivity.ends == pytest.approx((0.393, 0.607), abs=1e-3)  # Wilson's, for 40 of 80
     assert clustered.sensitivity.low < 0.35
-    assert scattered.more_studies == 3 < clustered.more_studies
+    assert scattered.more_studies == 10 < clustered.more_studies

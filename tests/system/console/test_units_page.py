@@ -70,7 +70,6 @@ def test_a_unit_that_turns_mirrored_is_flagged_until_it_is_repaired(bench, url, 
     findings = len(bench.report(1).findings)
     expect(page.locator("figure", has_text="Agreement").first).to_contain_text(f"{findings / (findings + 1):.0%}")
     assert accessibility_faults(page) == []
-    page.screenshot(path="/tmp/ledger-units.png")
     page.get_by_role("button", name="Close…").click()
     page.get_by_role("button", name="Close the alert").click()
     expect(page.locator(".alarm")).to_have_count(0)

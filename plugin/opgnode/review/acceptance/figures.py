@@ -18,6 +18,8 @@ from opgnode_models.evaluation.intervals import Estimate, Replicates, bootstrap_
 from opgnode_reporting.partial import TOOTH_NUMBERS, part_names
 
 WANTED_HALF_WIDTH = 0.1
+_LEAST_STUDIES = 30
+"""Fewer show too little of how studies differ, however narrow their interval is."""
 Grouping = Literal["all", "unit", "age"]
 
 
@@ -122,7 +124,7 @@ def figures_of(kind: str, studies: Sequence[Counts]) -> Figures:
     marked = round(found[0] + missed[0])
     intervals = [estimate.ends for estimate in (sensitivity, specificity, precision) if estimate]
     half_width = max(((high - low) / 2 for low, high in intervals), default=0)
-    needed = math.ceil(len(studies) * (half_width / WANTED_HALF_WIDTH) ** 2)
+    needed = max(math.ceil(len(studies) * (half_width / WANTED_HALF_WIDTH) ** 2), _LEAST_STUDIES)
     more_studies = max(needed - len(studies), 0) if marked else None
     return Figures(kind, len(studies), marked, sensitivity, specificity, precision, more_studies)
 
