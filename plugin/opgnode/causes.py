@@ -137,6 +137,11 @@ TOO_MANY_ATTEMPTS = Cause("too_many_attempts", "{attempts} attempts failed after
 
 NO_OVERLAY = Cause("no_overlay", "its image was purged, so this revision has no overlay")
 NOT_IN_ARCHIVE = Cause("not_in_archive", "the PACS does not have its image, so the node keeps it")
+SAME_PIXELS = Cause(
+    "same_pixels",
+    "job {other} has the same radiograph for another patient; withdraw the one that is wrong",
+    remedies=(Remedy.WITHDRAW,),
+)
 PRIOR_WITHDRAWN = Cause(
     "prior_withdrawn", "its signed report was compared with job {other}, which is withdrawn", remedies=(Remedy.AMEND,)
 )

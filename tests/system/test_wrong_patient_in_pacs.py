@@ -2,6 +2,7 @@
 
 import pytest
 
+from opgnode import causes
 from opgnode.access.audit import OPERATOR
 from opgnode.errors import OperatorError
 from opgnode.intake.stated_patient import StatedPatient
@@ -11,7 +12,7 @@ from opgnode.jobs.rights import reassign_job
 from opgnode.patients.identity import Assignment
 from opgnode.storage.ledger.outbox import OPEN
 from opgnode.storage.ledger.queries import job_record
-from opgnode.storage.ledger.schema import State
+from opgnode.storage.ledger.schema import Attention, State
 from tests.support import servers
 from tests.support.images import dicom, save
 from tests.support.nodes import Bench
@@ -83,3 +84,19 @@ def test_nothing_joins_a_study_that_the_pacs_has_in_the_other_persons_record(cli
     copy = orthanc.study(clinic.jobs()[2].study_instance_uid)
     assert sorted((item.PatientID, item.Modality) for item in copy) == [("8", "PX"), ("8", "SR")]
     assert (filed(orthanc, second), owed(clinic, 2)) == ([("7", "PX")], {"removal": ["image_remains"]})
+
+
+def test_a_patient_whom_orthanc_corrects_under_new_uids_brings_the_signed_report_back_to_to_do(tmp_path, orthanc):
+    clinic = Bench(tmp_path, pacs={"address": orthanc.address, "objects": ["sr"], "forward": "absent"})
+    clinic.read(dicom(PatientID="WRONG"))
+    clinic.sign()
+    (patient,) = orthanc.http.post("/tools/find", json={"Level": "Patient", "Query": {"PatientID": "WRONG"}}).json()
+    change = {"Replace": {"PatientID": "RIGHT", "PatientName": "Other^Person"}, "Force": True, "KeepSource": False}
+    corrected = orthanc.http.post(f"/patients/{patient}/modify", json=change).json()
+    (study,) = orthanc.http.get(f"{corrected['Path']}/studies").json()
+    (image,) = [one for one in orthanc.study(study["MainDicomTags"]["StudyInstanceUID"]) if one.Modality == "PX"]
+
+    clinic.read(image, calling="ORTHANC")
+
+    assert [job.reasons for job in clinic.jobs()] == [(causes.SAME_PIXELS(other=2),), (causes.SAME_PIXELS(other=1),)]
+    assert clinic.jobs()[0].attention == Attention.URGENT

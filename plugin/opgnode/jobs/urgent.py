@@ -7,6 +7,7 @@ from sqlalchemy import Select, func, select, update
 
 from opgnode.config.webhook import UrgentWebhook
 from opgnode.http_client import WebPeer
+from opgnode.storage.ledger.lifecycle import IS_SIGNED
 from opgnode.storage.ledger.schema import Attention, Job, Study
 from opgnode.storage.node import Node
 
@@ -32,7 +33,7 @@ def count_owed(node: Node, webhook: UrgentWebhook) -> int:
 def _owed(node: Node, webhook: UrgentWebhook) -> Select[Job]:
     """Return the query for them. Uploads, backfills and a folder's history are not of today's patients."""
     urgent = select(Job).join(Study).where(Job.attention == Attention.URGENT.value, Study.urgent != "[]")
-    overdue = urgent.where(Job.received_at <= node.ledger.now() - webhook.after_minutes * 60)
+    overdue = urgent.where(~IS_SIGNED, Job.received_at <= node.ledger.now() - webhook.after_minutes * 60)
     return overdue.where(Job.webhook_called_at.is_(None), ~Job.uploaded, ~Job.background, ~Job.from_history)
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from opgnode import causes
 from opgnode.delivery.outgoing import leaves_wrong_results
 from opgnode.errors import ImageError
-from opgnode.jobs import routing
+from opgnode.jobs import routing, same_pixels
 from opgnode.jobs.notices import Notices
 from opgnode.patients.identity import studies_of_same_patient
 from opgnode.pipeline.results import REPORT_FILE, reports_in
@@ -48,6 +48,7 @@ def withdraw(node: Node, session: Session, job: Job, actor: Actor, reason: Reaso
     if record.study:
         _revisit_later_studies(node, session, record.job, record.study)
         session.get_one(Study, job.id).patient_key = None
+    same_pixels.clear_notes(session, job)
     jobs.release_image(session, job)
     session.execute(delete(Draft).where(Draft.job_id == job.id))
     _log.warning("job withdrawn", extra={"job": job.id, "reason": reason})
@@ -111,7 +112,7 @@ def _revisit_later_studies(node: Node, session: Session, job: Job, study: Study)
             continue
         later = jobs.lock(session, other.job_id)
         if lifecycle.is_signed(session, later):
-            later.reasons = (causes.PRIOR_WITHDRAWN(other=job.id),)
+            later.reasons = (causes.PRIOR_WITHDRAWN(other=job.id), *filter(causes.SAME_PIXELS.matches, later.reasons))
             later.attention = Attention.URGENT
         elif later.has_pixels and lifecycle.allows(session, later, JobEvent.REREAD, Actor.NODE):
             later.revision += 1

@@ -74,6 +74,7 @@ def test_an_unsigned_urgent_finding_calls_the_webhook_once_with_a_link_and_no_pa
     bench.ledger.change(update(Study).where(Study.job_id < 4).values(urgent='[["36", "periapical", "present"]]'))
     bench.ledger.change(update(Job).where(Job.id < 4).values(attention=Attention.URGENT.value, background=Job.id == 3))
     bench.sign(2)
+    bench.ledger.change(update(Job).filter_by(id=2).values(attention=Attention.URGENT.value))  # it is back in To do
     urgent.call_webhook(bench.node, webhook)
     assert ehr.requests == []
 

@@ -16,7 +16,7 @@ from opgnode.storage import images
 from opgnode.storage.images import open_source
 from opgnode.storage.ledger import jobs
 from opgnode.storage.ledger.queries import job_record
-from opgnode.storage.ledger.schema import State
+from opgnode.storage.ledger.schema import Attention, State
 from opgnode_reporting.view import OrientationStep
 from tests.support.images import PATIENT_ID, dicom, synthetic
 from tests.support.nodes import Bench
@@ -210,7 +210,7 @@ def test_of_two_layers_that_workers_read_at_once_the_later_gives_way(tmp_path):
         clinic.receive(dicom(StudyInstanceUID="1.2.5", SeriesInstanceUID="1.2.4", IrradiationEventUID="1.7"))
     leased = [jobs.claim(clinic.ledger, State.RECEIVED) for _ in range(2)]
     for job in leased:
-        jobs.claim_image(clinic.ledger, job, "pixels")
+        jobs.claim_image(clinic.ledger, job, "content", "pixels")
 
     kinds = [classify(clinic.node, job, open_source(clinic.node, job)).kind for job in leased]
 
@@ -262,3 +262,22 @@ def test_studies_whose_order_is_unknown_are_not_compared(tmp_path):
         clinic.read(dicom(StudyTime=time))
 
     assert [clinic.report(job.id).comparison is not None for job in clinic.jobs()] == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize(("sender", "attention"), [("PACS", Attention.URGENT), ("UNIT", Attention.NONE)])
+def test_a_radiograph_under_new_uids_for_another_patient_is_noted_until_one_job_is_withdrawn(
+    tmp_path, sender, attention
+):
+    clinic = with_one_report(tmp_path, signed=True)
+    clinic.read(dicom(synthetic(1202), PatientID="UNRELATED"), calling=sender)
+    clinic.read(dicom(**OTHER_PATIENT), calling=sender)
+
+    signed, unrelated, repeated = clinic.jobs()
+    assert causes.SAME_PIXELS(other=1) in repeated.reasons
+    assert not any(map(causes.SAME_PIXELS.matches, unrelated.reasons))
+    assert (signed.state, signed.attention) == (State.SEALED, attention)
+
+    withdraw_job(clinic.node, 3, "the first was right")
+
+    signed = clinic.jobs()[0]
+    assert (signed.reasons, signed.attention) == ((causes.NO_DESTINATION(),), Attention.NONE)

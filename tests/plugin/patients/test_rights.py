@@ -21,7 +21,7 @@ from opgnode.storage import images
 from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import State
 from tests.support import servers
-from tests.support.images import PATIENT_ID, dicom
+from tests.support.images import PATIENT_ID, dicom, synthetic
 from tests.support.nodes import Bench
 from tests.support.practice import Practice, picture
 from tests.support.programs import in_process
@@ -105,7 +105,7 @@ def test_a_reassigned_study_leaves_the_old_patient_and_keeps_nothing_of_them(nod
 def test_names_expire_only_where_the_pixels_have_gone(node, pacs):
     node.configure(pacs={"address": pacs.address, "objects": ["sr"]}, retention={"names_days": 100})
     node.read(calling="PACS")
-    node.read(dicom(PatientName="Only^Copy", PatientID="2"))
+    node.read(dicom(synthetic(1202), PatientName="Only^Copy", PatientID="2"))
     node.sign(1)
     node.sign(2)
     node.pass_time(99 * DAY_S)

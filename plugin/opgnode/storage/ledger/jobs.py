@@ -97,9 +97,10 @@ def reader_of_uid(session: Session, job: Job) -> Job | None:
     return session.scalar(claimed.order_by(Image.first.is_(None), Job.id).limit(1))
 
 
-def claim_image(ledger: Ledger, leased: Job, content: str) -> bool:
+def claim_image(ledger: Ledger, leased: Job, content: str, pixels_sha256: str) -> bool:
     """Record that a leased job reads the image with this content hash. False if another job does. Raises LeaseLost."""
     claim = {"sop_instance_uid": leased.sop_instance_uid, "site": leased.site, "content": content, "job_id": leased.id}
+    claim["pixels_sha256"] = pixels_sha256
     with ledger.write() as session:
         lock_leased(session, leased)
         session.execute(ledger.insert_new(Image, **claim, first=True))
@@ -110,7 +111,8 @@ def claim_image(ledger: Ledger, leased: Job, content: str) -> bool:
 
 def move_to_site(ledger: Ledger, session: Session, job: Job, site: str) -> None:
     """Give a locked job to another site, with its claim to its image unless a job there has that already."""
-    claims = session.execute(select(Image.sop_instance_uid, Image.content, Image.first).filter_by(job_id=job.id)).all()
+    columns = (Image.sop_instance_uid, Image.content, Image.first, Image.pixels_sha256)
+    claims = session.execute(select(*columns).filter_by(job_id=job.id)).all()
     release_image(session, job)
     for claim in claims:
         session.execute(ledger.insert_new(Image, **claim._asdict(), site=site, job_id=job.id))

@@ -190,6 +190,8 @@ class Image(Base):
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"))
     first: Mapped[bool | None]
     """True for the UID's first content. Null for another that an operator had read."""
+    pixels_sha256: Mapped[str | None] = mapped_column(String(64), index=True)
+    """Of its decoded pixels alone, by which it is known under new UIDs. Null for one that an earlier version read."""
 
     __table_args__ = (UniqueConstraint("sop_instance_uid", "site", "first"),)
 

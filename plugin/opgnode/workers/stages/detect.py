@@ -9,6 +9,7 @@ from opgnode import causes
 from opgnode.errors import ImageError, UnsuitableImage
 from opgnode.intake.stated_patient import converted_source, store_as_source
 from opgnode.intake.submit import is_read_by_force
+from opgnode.jobs import same_pixels
 from opgnode.jobs.arrivals import Kind, classify
 from opgnode.jobs.withdrawal import withdraw
 from opgnode.pipeline.image.radiograph import Radiograph
@@ -73,7 +74,8 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
         return
     evidence = attempt.pipeline.detect(radiograph, force=job.forced, prepared=prepared.image)
     # Only a proven panoramic may claim its UID. Of two that race, at least one sees the other's claim afterwards.
-    has_claim = job.uploaded or jobs.claim_image(attempt.node.ledger, job, radiograph.source.sha256)
+    digests = (radiograph.source.sha256, radiograph.pixels_sha256)
+    has_claim = job.uploaded or jobs.claim_image(attempt.node.ledger, job, *digests)
     verdict = classify(attempt.node, job, radiograph)
     if verdict.kind is not Kind.NEW:
         end_attempt(attempt, verdict)
@@ -83,6 +85,7 @@ def detect(attempt: Attempt, prepared: Prepared | None = None) -> None:
     (attempt.folder / EVIDENCE_FILE).write_text(evidence.model_dump_json(), "utf-8")
     with attempt.committing(JobEvent.DETECT) as (session, _):
         skip_damaged_copies(attempt, session)
+        same_pixels.mark_earlier_job(attempt.node, session, job)
         for twin_id in verdict.raw_twin_ids:
             twin = jobs.lock(session, twin_id)
             if lifecycle.allows(session, twin, JobEvent.WITHDRAW, Actor.NODE):

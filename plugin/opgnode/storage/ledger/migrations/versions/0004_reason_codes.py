@@ -106,6 +106,8 @@ def _claim_images_by_site() -> None:
     )
     op.execute("INSERT INTO images SELECT * FROM claims")
     op.drop_table("claims")
+    op.add_column("images", sa.Column("pixels_sha256", sa.String(64)))
+    op.create_index("ix_images_pixels_sha256", "images", ["pixels_sha256"])
 
 
 def _convert(table: str, old: str, new: str, *, is_list: bool) -> None:
