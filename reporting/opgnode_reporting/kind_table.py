@@ -91,7 +91,7 @@ KIND_TABLE = (
          "( (periodontitis|patholog(y|ies)|pathosis|lucenc(y|ies)|areas?|disease|infections?|inflammation|changes))?"
          "|pa (lesions?|radiolucenc(y|ies)|areas?|pathology)|paps?|apical (rarefaction|shadows?)|(peri)?apically"
          "|(lesion|radiolucency|lucency|infection|shadow)s? at the (apex|root tip)"
-         "|(area|something|anything) at the (apex|root tip)",
+         "|(area|something|anything) at the (apex|root tip)|(lesion|infection|radiolucency) at the tip",
          grades=tuple(
              Grade(f"pai_{score}", f"Periapical lesion, PAI {score}", lesion_labels=(f"pai_{score}_lesion",),
                    synonyms=f"({_APICAL},? )?pai {score}")
@@ -102,7 +102,7 @@ KIND_TABLE = (
          advice="Decide whether to remove the root remnant ({places}).",
          patient_words="A piece of root left in the jaw", synonyms="root remnants?|(retained|residual) roots?",
          question_words="(root )?stumps?|(leftover|remaining|broken) roots?|root (fragments?|rests?|pieces?)"
-         "|roots? (remains|left behind|only)|(just|only) (a |the )?roots?$"),
+         "|roots? (remains|left behind|only)|(just|only) (a |the )?roots?$|broken down to the roots?"),
     Kind("bone_loss", "", "Bone loss", _NOTE, _ORANGE, "L", snomed=("109706009", "Alveolar bone loss"),
          places=(TEETH, PERIODONTIUM), also_on=("implant",), section="periodontium",
          advice="Examine the periodontium, with probing depths.", patient_words=_LESS_BONE,
@@ -111,7 +111,7 @@ KIND_TABLE = (
          "|periodontally (involved|affected|compromised)|loss of (bone|support)|lost (any )?bone"
          "|bone (defects?|destruction)|boneloss"
          "|(reduced|low|lowered|reduction in|loss of) (alveolar |crestal )?(bone )(height|levels?|support)"
-         "|(?<=the )(?<!in the )bone(?= (around|at|on|like|look))",
+         "|(?<=the )(?<!in the )bone(?= (around|at|on|like|look))|bone (level|height)s? (is |are )?(reduced|low)",
          grades=(
              Grade("mild", "Mild bone loss", labels=("bone_loss_mild",), synonyms="mild (alveolar )?bone loss"),
              Grade("moderate", "Moderate bone loss", labels=("bone_loss",), export_as=("bone_loss",),

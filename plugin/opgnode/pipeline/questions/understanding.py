@@ -313,6 +313,7 @@ class _Question:
         negations = [name for one in self.conditions for name in one.names(Role.NOT)]
         is_existential = self.has(Role.ANY, Role.THERE) and any(map(self._has_subject_before, self.conditions[-1:]))
         is_existential |= self.has(Role.ANY, Role.THERE) and query.among is not None
+        is_existential |= len(query.locations) == 1 and not topics_in(claim)[0].negated  # "36 has caries but no crown"
         if self.denials or ({"not", "neither"}.intersection(negations) and not is_existential):
             require(self.denials + bool(negations) == 1 and not self.has(Role.ALL, Role.ONLY, Role.AMOUNT))
             return replace(query, claim=claim if self.denials else negated(claim), quantifier=Quantifier.NONE)
