@@ -81,6 +81,14 @@ def test_a_mask_is_traced_within_its_box_and_an_empty_one_is_no_object(tmp_path,
     assert traced.hausdorff_distance(expected) < 1.6
 
 
+def test_a_mask_in_two_pieces_keeps_both_and_nothing_between(tmp_path):
+    ys, xs = (np.mgrid[:GRID, :GRID] + 0.5) * 7.5
+    discs = 30 - np.minimum(np.hypot(xs - 360, ys - 300 - 160), np.hypot(xs - 360, ys - 300 - 260))
+    (found,) = predictions(write_yolo(tmp_path / "a.onnx", NAMES, [("Caries", 0.8, letterboxed(BOX))], mask=discs))
+    traced = shapely.make_valid(shapely.Polygon(np.multiply(found.outline, (1200, 600))))
+    assert traced.area == pytest.approx(2 * np.pi * 30**2, rel=0.06)
+
+
 def test_an_rf_detr_export_names_its_classes_by_their_outputs(tmp_path):
     mask = np.full((1, 2, 20, 20), -5.0)
     mask[0, 1, 8:12, 3:7] = 5

@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from opgnode.config.experts import ExpertSettings
+from opgnode.config.experts import ExpertSettings, ModelSettings
 from opgnode.pipeline.detection.loading import load_detector
+from opgnode.pipeline.image.radiograph import open_radiograph
+from opgnode_dicom.conformance import Limits
 from opgnode_models import ExpertName, WeightsError, open_weights
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.packs import detr
 from opgnode_models.packs.detr import load_predictor
+from opgnode_models.packs.formats import open_model
 from opgnode_models.weights import file_sha256
 from tests.support.images import dicom, save, synthetic
 from tests.support.labels import coco, picture, small_backbone, yolo
@@ -127,6 +130,11 @@ def test_an_rfdetr_expert_is_trained_and_read_with(tmp_path):
     assert report["algorithm"]["replaced"]["caries"] in " ".join(report["limits"])
     assert report["models"][-1]["sha256"] == file_sha256(out / "checkpoint.pth")
 
+    as_model = load_detector(models={"own": ModelSettings(path=out, threshold=0.001)})
+    detections = as_model.detect(open_radiograph(dicom(), Limits())).detections
+    confidences = [entry["confidence"] for entry in report["audit"] if entry["expert"] == "caries"]
+    assert [round(one.confidence, 3) for one in detections if one.model] == confidences
+
     with pytest.raises(WeightsError, match="trained as the caries expert"):
         load_detector(None, {ExpertName.JAW: ExpertSettings(checkpoint=out)})
     with pytest.raises(WeightsError, match="unknown classes: zahn"):
@@ -193,5 +201,5 @@ def test_a_checkpoint_that_holds_code_is_not_run(tmp_path):
 
     torch.save({"args": Trap()}, tmp_path / "trap.pth")
     with pytest.raises(WeightsError, match="without running code"):
-        detr.load(tmp_path / "trap.pth")
+        open_model(tmp_path / "trap.pth")
     assert not (tmp_path / "sprung").exists()

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import cv2
@@ -30,6 +31,8 @@ _MOST_MASK_SAMPLES = 256
 """A mask is evaluated at each pixel of its box, or along a longer side than this at every second or third."""
 _TOLERANCE_SAMPLES = 0.5
 _FEWEST_POINTS = 3
+_LEAST_SHARE_OF_LARGEST = 0.02
+"""A smaller piece of a mask is a speck."""
 
 
 class _Metadata(BaseModel):
@@ -158,7 +161,7 @@ class YoloPredictor:
         anchors = np.flatnonzero(confidences >= floor)
         anchors = anchors[np.argsort(-confidences[anchors], kind="stable")][:_MOST_CANDIDATES]
         centres, sizes, scores, coefficients = np.split(columns[:, anchors].T, [2, _BOX_VALUES, scores_end], axis=1)
-        boxes_px = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        boxes_px = np.hstack([centres - sizes / 2, centres + sizes / 2], dtype=np.float32)
         candidates = _Objects(boxes_px, confidences[anchors], scores.argmax(axis=1), coefficients)
         kept = []
         for class_index in np.unique(candidates.classes):
@@ -204,7 +207,7 @@ def _network_input(picture: Picture, letterbox: _Letterbox) -> Floats:
 def _outline(
     coefficients: Floats, prototypes: Floats, corners: Floats, letterbox: _Letterbox, picture: Picture
 ) -> Contour:
-    """Trace the largest part of a mask within its box. Both are in fractions of the picture. Empty if there is none."""
+    """Trace a mask within its box. Both are in fractions of the picture. Empty if there is none."""
     picture_px = np.array(picture.shape[::-1])
     start_px, end_px = np.ceil(corners * picture_px)
     if not (end_px > start_px).all():
@@ -225,9 +228,18 @@ def _outline(
     enlarged = cv2.warpAffine(logits, to_cells, samples.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     contours, _ = cv2.findContours((enlarged > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
+    least_area = _LEAST_SHARE_OF_LARGEST * max(map(cv2.contourArea, contours), default=0)
+    large = [contour for contour in contours if cv2.contourArea(contour) >= least_area]
+    simplified = [cv2.approxPolyDP(contour, _TOLERANCE_SAMPLES, closed=True)[:, 0] for contour in large]
+    pieces = [piece for piece in simplified if len(piece) >= _FEWEST_POINTS]
+    if not pieces:
         return ()
-    points = cv2.approxPolyDP(max(contours, key=cv2.contourArea), _TOLERANCE_SAMPLES, closed=True)[:, 0]
-    if len(points) < _FEWEST_POINTS:
-        return ()
+    points = reduce(_bridged, pieces)
     return tuple(map(tuple, ((start_px + 0.5 + points * step_px) / picture_px).tolist()))
+
+
+def _bridged(outline: NDArray[Any], piece: NDArray[Any]) -> NDArray[Any]:
+    """Make one outline of two, by a line there and back between their nearest points. It adds no area."""
+    distances = np.linalg.norm(outline[:, None] - piece, axis=2)
+    here, there = divmod(int(distances.argmin()), len(piece))
+    return np.concatenate([outline[: here + 1], piece[there:], piece[: there + 1], outline[here:]])

@@ -13,7 +13,8 @@ import numpy as np
 from opgnode.config.experts import ModelSettings
 from opgnode.config.settings import Settings
 from opgnode_models import ExpertName, Grey
-from opgnode_models.detection import Contour, plain_name
+from opgnode_models.detection import Box, Contour, plain_name
+from opgnode_models.geometry.boxes import box_iou
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.networks.runtimes import load_networks
 from opgnode_models.packs.formats import LoadedDetector
@@ -24,6 +25,7 @@ from opgnode_models.weights import Weights
 _TIMED_RUNS = 3
 _COLOURS = ((82, 82, 255), (255, 160, 90), (130, 220, 100), (70, 220, 250), (220, 110, 255), (230, 220, 70))
 """Blue, green and red."""
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE_PER_PX = 1 / 3500
 _LEAST_FONT_SCALE = 0.4
 
@@ -73,17 +75,23 @@ def try_out(model: LoadedDetector | Weights, chosen: ModelSettings, settings: Se
 
 
 def draw(image: Grey, found: Sequence[Found], file: Path) -> None:
-    """Write a PNG of an image with each detection's outline, class and confidence."""
+    """Write a PNG of an image with each detection's outline, class and confidence. No two texts overlap."""
     picture = cv2.cvtColor(as_picture(image), cv2.COLOR_GRAY2BGR)
     class_names = sorted({one.class_name for one in found})
     scale = max(picture.shape[1] * _FONT_SCALE_PER_PX, _LEAST_FONT_SCALE)
+    written: list[Box] = []
     for one in found:
         colour = _COLOURS[class_names.index(one.class_name) % len(_COLOURS)]
         points = np.round(one.outline_px).astype(np.int32)
         cv2.polylines(picture, [points], isClosed=True, color=colour, thickness=2)
         text = f"{one.class_name} {one.confidence:.2f}"
-        left, top = points.min(axis=0).tolist()
-        cv2.putText(picture, text, (left, max(top - 4, 12)), cv2.FONT_HERSHEY_SIMPLEX, scale, colour, 1, cv2.LINE_AA)
+        (width, height), below = cv2.getTextSize(text, _FONT, scale, 1)
+        left, bottom = points.min(axis=0).tolist()
+        bottom = max(bottom, height + below)
+        while box_iou((left, bottom - height - below, left + width, bottom), written).any():
+            bottom += height + below
+        written.append((left, bottom - height - below, left + width, bottom))
+        cv2.putText(picture, text, (left, bottom - below), _FONT, scale, colour, 1, cv2.LINE_AA)
     file.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
 
