@@ -22,6 +22,8 @@ NOT_UNDERSTOOD = to_translate(
     "Is 38 impacted? What is on the upper left first molar? How many teeth are missing, except wisdom teeth? "
     "What changed since the previous radiograph?"
 )
+_PARTLY = to_translate("The question was only partly understood. The report has this on what it names:")
+_NO_OPTION = to_translate("No single option could be chosen. The report has this on what the question names:")
 _VERDICTS: dict[Truth, Literal["yes", "no"]] = {Truth.YES: "yes", Truth.NO: "no"}
 _OPENINGS = {"yes": to_translate("Yes."), "no": to_translate("No.")}
 
@@ -70,7 +72,7 @@ def look_up(question: Question, report: Report, earlier: Report | None = None) -
         facts = answer_to(replace(query, form=Form.LIST) if query.form is Form.YES_OR_NO else query, report, earlier)
         notes = (" ".join(facts.text.splitlines()), *facts.notes) if query.claim else facts.notes
         return replace(facts, text=text, unmarked=text, choice=choice, notes=notes)
-    return _partial_answer(question, report)
+    return _partial_answer(question, report, _NO_OPTION if query else _PARTLY)
 
 
 def answer_to(query: Query, report: Report, earlier: Report | None = None) -> Answer:
@@ -120,7 +122,7 @@ def _overview(form: Form, report: Report) -> list[str]:
     return [*prose.summary(report), *(telling.quote(one.title, " ".join(one.lines), report.wording) for one in own)]
 
 
-def _partial_answer(question: Question, report: Report) -> Answer | None:
+def _partial_answer(question: Question, report: Report, heading: str) -> Answer | None:
     """Give the facts on the teeth and the findings that a question names, and what the reader wrote in its words."""
     wording = report.wording
     words = best_reading(question.text_without_box, report.language)
@@ -142,8 +144,7 @@ def _partial_answer(question: Question, report: Report) -> Answer | None:
         lines = _overview(Form.REPORT, report)
     if not lines:
         return None
-    heading = wording.say("The question was only partly understood. The report has this on what it names:")
-    text = "\n".join(dict.fromkeys([heading, *lines]))
+    text = "\n".join(dict.fromkeys([wording.say(heading), *lines]))
     notes = [*prose.warnings(report), *telling.limit(Facts(report, Query(Form.LIST, joined("or", topics))))]
     notes += [wording.say("Not understood: {words}.", words=", ".join(dict.fromkeys(unknown)))] if unknown else []
     locations = tuple(dict.fromkeys(location for answer in answers for location in answer.locations))

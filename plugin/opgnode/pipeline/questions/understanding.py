@@ -11,21 +11,19 @@ from opgnode.pipeline.questions.places import NotUnderstood, require
 from opgnode.pipeline.questions.query import (
     PRESENT,
     REPLACED,
-    Condition,
     Form,
     Joined,
     Quantifier,
     Query,
-    Time,
     Topic,
-    at_time,
     joined,
     named_topics,
     negated,
     topics_in,
 )
-from opgnode.pipeline.questions.words import QUALIFIERS, Role
-from opgnode_reporting.kinds import Priority
+from opgnode.pipeline.questions.sentence import Sentence, is_treatment
+from opgnode.pipeline.questions.times import with_time
+from opgnode.pipeline.questions.words import Role
 from opgnode_reporting.rules import ALL_LOCATIONS
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.vocabulary import MISSING, TERMS
@@ -53,75 +51,8 @@ def query_of(words: Sequence[Word], notation: Notation) -> Query | None:
         return None
 
 
-def _is_treatment(topic: Topic) -> bool:
-    return not topic.negated and {term.priority for term in topic.terms} == {Priority.TREATMENT}
-
-
-class _Question:
-    """The phrases of one question. Each method settles one part of the query, or raises NotUnderstood."""
-
-    def __init__(self, words: Sequence[Word], phrases: list[Phrase]) -> None:
-        self.words = words
-        self.phrases = phrases
-        self.places = [one for one in phrases if one.rule == "places" and not self._is_asked_for(one)]
-        self.narrowed = [one for one in self.places if one.names(Role.NUMBER, *QUALIFIERS) not in ([], ["tooth"])]
-        self.times = set(names_of(words, Role.TIME))
-        self.is_numbered = any(one.names(Role.NUMBER) for one in self.places)
-        self.denials = len([one for one in phrases if one.rule == "mark" and one.names(Role.NOT)])
-        # Two words for one finding, as in "perio bone loss", make one condition.
-        self.conditions = list({one.condition: one for one in phrases if one.rule == "conditions"}.values())
-        self._drop_predicates()
-        self._merge_replacement()
-        self._lift_denial()
-
-    def _drop_predicates(self) -> None:
-        """Leave out what is only said of a finding: "seen" in "is caries seen", and "work" in "bridge work"."""
-        seen = [one for one in self.conditions if one.names(Role.TOPIC) in (["present"], ["unseen"])]
-        is_about_findings = self.has(Role.FINDINGS) or (self.has(Role.WHICH) and not self._subjects())
-        if len(seen) < len(self.conditions) or is_about_findings:
-            self.conditions = [one for one in self.conditions if one not in seen]
-            self.denials += len([one for one in seen if one.condition != PRESENT])
-        if all(_is_treatment(topic) for one in self.conditions for topic in topics_in(one.condition)):
-            named = [one for one in self.conditions if one.names(Role.TOPIC) != ["treated"]]
-            if named and not named[0].follows(Role.THE):  # but not "treated" in "is the implant treated"
-                self.conditions = named
-
-    def _merge_replacement(self) -> None:
-        """Read "missing and replaced by a bridge" as a pontic, and "missing and not replaced" as missing."""
-        replaced = next((one for one in self.conditions if one.names(Role.TOPIC) == ["replaced"]), None)
-        if replaced is None:
-            return
-        require(not self.has(Role.ALL, Role.BOTH) and (self.is_numbered or self.has(Role.WHICH, Role.COUNT, Role.ANY)))
-        topics = [topic for one in self.conditions if one is not replaced for topic in topics_in(one.condition)]
-        means = [topic for topic in topics if not topic.is_about_presence]
-        claim: Condition = Topic.of(MISSING)
-        if replaced.condition == REPLACED and not self.has(Role.NOT):
-            require(self.has(Role.WHICH, Role.COUNT) or (self._subjects() and (self.has(Role.A) or not means)))
-            terms = [term for term in REPLACED.terms if any(term in topic.terms for topic in means)]
-            require(terms or not means)
-            claim = joined("or", map(Topic.of, terms)) or REPLACED
-        else:
-            require(topics and not means and len(names_of(self.words, Role.NOT)) == 1)
-            require(replaced.condition != REPLACED or self.denials)
-            self.denials = 0
-        merged = replace(replaced, words=replaced.words[-1:], condition=claim)
-        self.phrases[self.phrases.index(replaced)] = merged
-        self.conditions = [merged]
-
-    def _lift_denial(self) -> None:
-        """In "no crowned tooth has caries", take the "no" for the whole sentence."""
-        if len(self.conditions) != 2:
-            return
-        first, second = self.conditions
-        is_subject = second.follows(*VERBS) and not self._has_subject_before(first) and not self.has(Role.WHICH)
-        if is_subject and first.names(Role.NOT) in (["not"], ["neither"]) and first.condition:
-            lifted = replace(first, words=first.words[1:], condition=negated(first.condition))
-            self.phrases[self.phrases.index(first)] = self.conditions[0] = lifted
-            self.denials += 1
-
-    def has(self, *roles: Role) -> bool:
-        """Return whether any word has one of these roles."""
-        return bool(names_of(self.words, *roles))
+class _Question(Sentence):
+    """A sentence that is being read. Each method settles one part of the query, or raises NotUnderstood."""
 
     def query(self) -> Query:
         """Return the query."""
@@ -135,7 +66,7 @@ class _Question:
             return Query(Form.QUALITY)
         is_open = self.has(Role.WHICH) or (self.has(Role.SUMMARY) and not self.has(*VERBS, Role.THERE, Role.ANY))
         form = Form.COUNT if self.has(Role.COUNT) else Form.LIST if is_open else Form.YES_OR_NO
-        by_quadrant = any(map(self._is_asked_for, self.phrases))
+        by_quadrant = any(map(self.is_asked_for, self.phrases))
         query = Query(form, places=self._places(self.places), by_quadrant=by_quadrant)
         require(form is not Form.COUNT or not (by_quadrant or (self.is_numbered and len(query.locations) == 1)))
         query = self._with_claim(query) if self.conditions else self._without_claim(query)
@@ -149,21 +80,7 @@ class _Question:
             query = replace(query, form=Form.LIST)  # a report tells that a tooth has both, and not what lies under what
         if query.claim == negated(Topic.of(MISSING)):
             query = replace(query, claim=PRESENT)
-        return self._with_asides(self._with_time(self._with_detail(query)))
-
-    def _is_asked_for(self, phrase: Phrase) -> bool:
-        """Return whether a phrase is the "side" of "which side". A bare "quadrant" has no other clear meaning."""
-        if [word.role for word in phrase.words] != [Role.AREA]:
-            return False
-        is_asked = any(one.names(Role.WHICH) and after is phrase for one, after in pairwise(self.phrases))
-        require(not phrase.follows(Role.A))  # "an area" is a lesion to some
-        require(is_asked or not self.has(Role.ALL, Role.BOTH, Role.COUNT, Role.AMOUNT, Role.ONLY))
-        return is_asked
-
-    def _subjects(self) -> list[Phrase]:
-        """Return the phrases that name teeth as what is spoken of, and not as where something is."""
-        teeth = [one for one in self.places if one.names(Role.TEETH, Role.KIND, Role.NUMBER, Role.DENTITION)]
-        return [one for one in teeth if not one.follows(Role.ON)]
+        return self._with_asides(with_time(self, self._with_detail(query)))
 
     def _places(self, phrases: list[Phrase]) -> tuple[frozenset[str], ...]:
         """Return what the phrases of place have in common, without the exceptions."""
@@ -203,7 +120,7 @@ class _Question:
 
     def _without_claim(self, query: Query) -> Query:
         """Read a question that names no finding. It asks whether teeth are there, or for all that is known."""
-        subjects = self._subjects()
+        subjects = self.subjects()
         is_definite = self.is_numbered or any(one.follows(Role.THE) for one in subjects)
         asks_if_there = self.has(Role.THERE, Role.HAVE, Role.ANY, Role.ALL, Role.AMOUNT, Role.BOTH, Role.PAST)
         if query.form is Form.LIST:
@@ -241,9 +158,9 @@ class _Question:
         require(not any(len(one.places) > 1 for one in between))
         require(len(self.narrowed) <= 1 or all(one in between for one in self.narrowed))
         for first, second in pairwise(self.conditions):  # "no crown with caries"
-            require(not first.names(Role.NOT) or (second.follows(*VERBS) and self._has_subject_before(first)))
+            require(not first.names(Role.NOT) or (second.follows(*VERBS) and self.has_subject_before(first)))
         judged = [one.condition for one in self.conditions if _JUDGEMENTS.isdisjoint(one.names(Role.TOPIC))]
-        if len(judged) < len(self.conditions) and not (query.form is Form.LIST and self._subjects() and judged):
+        if len(judged) < len(self.conditions) and not (query.form is Form.LIST and self.subjects() and judged):
             # A report tells of the tooth, and not whether its crown is sound or its caries was treated.
             require(query.form is not Form.COUNT and not self.has(Role.NOT) and judged)
             return replace(query, form=Form.DESCRIBE, claim=joined("and", judged))
@@ -260,19 +177,16 @@ class _Question:
         if wants_all and is_sort_of_tooth:  # "is there anything on the implant"
             require(query.form is not Form.COUNT and not self.has(Role.NOT))
             return replace(query, form=Form.DESCRIBE, claim=claim)
-        is_of_one_tooth = self.has(Role.BOTH, Role.NOT) or self.is_numbered or self._has_subject_before(phrase)
+        is_of_one_tooth = self.has(Role.BOTH, Role.NOT) or self.is_numbered or self.has_subject_before(phrase)
         if isinstance(claim, Joined) and claim.link == "and" and not is_of_one_tooth:  # "list crowns and bridges"
             form = Form.LIST if query.form is Form.YES_OR_NO else query.form
             require(not self.has(Role.ALL) or query.form is form)
             return replace(query, form=form, claim=Joined("or", claim.parts))
         if phrase.names(Role.TOPIC) == ["sound"] and query.form is not Form.YES_OR_NO and not phrase.names(Role.NOT):
-            require(self._subjects() or query.form is Form.LIST)
+            require(self.subjects() or query.form is Form.LIST)
             blank = named_topics(TERMS.values())["blank"]  # a sound tooth has no filling either
-            return replace(query, claim=blank) if self._subjects() else replace(query, form=Form.DESCRIBE)
+            return replace(query, claim=blank) if self.subjects() else replace(query, form=Form.DESCRIBE)
         return replace(query, claim=claim)
-
-    def _has_subject_before(self, phrase: Phrase) -> bool:
-        return any(self.phrases.index(one) < self.phrases.index(phrase) for one in self._subjects())
 
     def _among(self, others: list[Phrase], last: Phrase) -> list[Phrase]:
         first = others[0]
@@ -280,7 +194,7 @@ class _Question:
         if every is None:
             return [last] if last.follows(Role.ON, Role.THE) and not first.follows(Role.THE) else [first]
         if every < self.phrases.index(first):
-            return [] if first.follows(*VERBS) and self._has_subject_before(first) else [first]
+            return [] if first.follows(*VERBS) and self.has_subject_before(first) else [first]
         following = self.phrases[every + 1 : every + 2]
         if following and (following[0].places or following[0].follows(Role.ON, Role.THE)):
             return [one for one in self.conditions if self.phrases.index(one) > every]
@@ -291,9 +205,9 @@ class _Question:
         """Give a "not" that stands apart from its finding to the one claim of a list or a count."""
         if not self.denials or query.claim is None:
             return query
-        if "before" in self.times and (self.times & {"now", "longer"} or not self._subjects()):
+        if "before" in self.times and (self.times & {"now", "longer"} or not self.subjects()):
             return self._with_denied_time(query)
-        require(self.denials == 1 and len(topics_in(query.condition)) == 1 and self._subjects())
+        require(self.denials == 1 and len(topics_in(query.condition)) == 1 and self.subjects())
         return replace(query, claim=negated(query.claim))
 
     def _with_denied_time(self, query: Query) -> Query:
@@ -311,7 +225,7 @@ class _Question:
         claim = query.claim
         assert claim
         negations = [name for one in self.conditions for name in one.names(Role.NOT)]
-        is_existential = self.has(Role.ANY, Role.THERE) and any(map(self._has_subject_before, self.conditions[-1:]))
+        is_existential = self.has(Role.ANY, Role.THERE) and any(map(self.has_subject_before, self.conditions[-1:]))
         is_existential |= self.has(Role.ANY, Role.THERE) and query.among is not None
         is_existential |= len(query.locations) == 1 and not topics_in(claim)[0].negated  # "36 has caries but no crown"
         if self.denials or ({"not", "neither"}.intersection(negations) and not is_existential):
@@ -340,7 +254,7 @@ class _Question:
         is_placed = self.narrowed or {"new", "since"} & self.times
         if is_definite == [True] and is_placed and not self.is_numbered:  # "are the implants on the left"
             return replace(query, form=Form.LIST)
-        subjects = [one for one in self._subjects() if one in self.narrowed or one.follows(Role.THE)]
+        subjects = [one for one in self.subjects() if one in self.narrowed or one.follows(Role.THE)]
         is_some = self.has(Role.THERE, Role.HAVE) or any(one.follows(Role.A) for one in self.phrases)
         is_generic = any(one.follows(Role.THE) or one.names(Role.NUMBER) or not is_some for one in subjects)
         is_generic |= query.among is not None and not self.has(Role.THERE)
@@ -356,7 +270,7 @@ class _Question:
         if len(self.conditions) != 1 or self.conditions[0].names(Role.TOPIC)[0] in ("present", *_OF_EVERY_TOOTH):
             return False
         claim = self.conditions[0]
-        if not self._has_subject_before(claim):
+        if not self.has_subject_before(claim):
             return any(after is claim for _, after in pairs) or claim.follows(Role.THE)
         later = [one for one in self.narrowed if self.phrases.index(one) > self.phrases.index(claim)]
         if not later or claim.follows(*VERBS):
@@ -372,7 +286,7 @@ class _Question:
         if "sole" in names_of(self.words, Role.ONLY):
             require(self.is_numbered or len(self.narrowed) == 1)
         elif following and following[0].condition and not self._is_inverted(following[0]):
-            require(self.is_numbered and self._has_subject_before(following[0]))  # "does 36 have only a filling"
+            require(self.is_numbered and self.has_subject_before(following[0]))  # "does 36 have only a filling"
             return replace(query, form=Form.DESCRIBE)
         elif following and not following[0].condition:
             focus = following[0]
@@ -384,7 +298,7 @@ class _Question:
 
     def _is_inverted(self, claim: Phrase) -> bool:
         """Return whether the teeth follow their claim, as in "solo faltan los cordales"."""
-        return self.narrowed[-1] in self._subjects() and not self._has_subject_before(claim)
+        return self.narrowed[-1] in self.subjects() and not self.has_subject_before(claim)
 
     def _amount(self, is_every: bool) -> range:
         name, *others = names_of(self.words, Role.AMOUNT)
@@ -400,7 +314,7 @@ class _Question:
         is_listing = query.form in (Form.LIST, Form.COUNT) and not (self.is_numbered and len(query.locations) == 1)
         is_hedge_apart = any(one.rule == "mark" and one.names(Role.HEDGE) for one in self.phrases)
         if is_hedge_apart or "could" in names_of(self.words, Role.HEDGE):
-            require(not any(map(_is_treatment, query.topics)))  # "is an implant possible"
+            require(not any(map(is_treatment, query.topics)))  # "is an implant possible"
             details.add("possible")
         topic = query.claim if isinstance(query.claim, Topic) and not query.claim.negated else None
         if topic and len(query.topics) == 1:
@@ -411,86 +325,6 @@ class _Question:
                 return replace(query, claim=replace(Topic.of(*graded), asked_as=topic.asked_as))
         if not details:
             return query
-        is_list = query.form is Form.COUNT or (query.form is Form.LIST and self._subjects() and not self.is_numbered)
+        is_list = query.form is Form.COUNT or (query.form is Form.LIST and self.subjects() and not self.is_numbered)
         require(not is_list and query.quantifier is not Quantifier.NONE)
         return replace(query, form=Form.DESCRIBE)
-
-    def _with_time(self, query: Query) -> Query:
-        """Say which radiograph each condition is about."""
-        times = self.times | ({"before"} if self.has(Role.PAST) and "already" in self.times else set())
-        is_listing = query.form in (Form.LIST, Form.COUNT)
-        if times <= {"now", "still", "longer", "already"} and not (is_listing and "longer" in times):
-            is_past = self.has(Role.PAST) and "now" not in times
-            return _at(query, Time.UNSAID if is_past else Time.STILL if times & {"still", "longer"} else Time.NOW)
-        if query.form is Form.DESCRIBE and query.claim and (len(self.conditions) > 1 or self.has(Role.FINDINGS)):
-            # "Has the caries been treated since" and "anything new on the implant" are about other findings too.
-            return _at(query, Time.STILL) if "still" in times else replace(query, form=Form.CHANGES, claim=None)
-        if query.claim and len(self.conditions) > 1:
-            return self._with_several_times(query, times)
-        is_new = "new" in times
-        is_since = "since" in times and (query.claim == PRESENT or (self.is_numbered and "still" not in times))
-        if is_listing and query.claim and times & {"gone", "longer"} and not is_new:
-            found = negated(query.claim) if "longer" in times else query.claim
-            require(isinstance(found, Topic) and not found.negated and ("gone" not in times or not self.denials))
-            return replace(query, claim=joined("and", [at_time(found, Time.BEFORE), negated(found)]))
-        is_still = "still" in times and (self.has(Role.VERB, Role.HAVE) or not self.has(Role.PAST))
-        is_still |= "already" in times and is_listing and not self._subjects()  # "which lesions were already there"
-        if query.claim and is_still and not is_new:
-            both = joined("and", [at_time(query.claim, Time.BEFORE), query.claim])
-            return replace(query, claim=both) if is_listing else _at(query, Time.STILL)
-        if query.claim is None or (not is_new and (is_since or times & {"change", "gone"})):
-            require(query.form is not Form.COUNT and not self.has(Role.ONLY, Role.AMOUNT))
-            require(query.form is not Form.LIST or not self.has(Role.NOT))
-            return replace(query, form=Form.CHANGES)
-        if is_new or "since" in times:
-            require(times.isdisjoint({"already", "still", "gone"}))
-            require(query.quantifier not in (Quantifier.ALL, Quantifier.ONLY))
-            return _at(query, Time.NEW)
-        require("now" not in times and "longer" not in times)
-        return _at(query, Time.BEFORE)
-
-    def _with_several_times(self, query: Query, times: set[str]) -> Query:
-        """Give each time to its own finding, as in "new caries under a crown" and "carious before, and filled now"."""
-        first, last, *more = self.conditions
-        require(not more and not self.denials)
-        require(times <= {"before", "now", "new", "since", "already"})
-        marks = [one for one in self.phrases if {"before", "now", "new"}.intersection(one.names(Role.TIME))]
-        names = [name for one in marks for name in one.names(Role.TIME)]
-        if sorted(names) == ["before", "now"]:
-            own = {first.condition: Time[names[0].upper()], last.condition: Time[names[1].upper()]}
-        else:
-            require("now" not in names and (names in (["before"], ["new"], ["new", "before"]) or "since" not in times))
-            time = Time.NEW if times & {"new", "since"} else Time.BEFORE
-            own = dict.fromkeys((one.condition for one in self._dated(marks, time)), time)
-        among, claim = (part and _at_own_times(part, own) for part in (query.among, query.claim))
-        return replace(query, among=among, claim=claim)
-
-    def _dated(self, marks: list[Phrase], time: Time) -> list[Phrase]:
-        """Return those of two conditions that one word of time is about."""
-        first, last = self.conditions
-        for one, after in pairwise(self.phrases):
-            if one in marks[:1] and after in self.conditions and not after.words[0].after:
-                return [after]
-            if one is first and after in marks[:1] and not after.words[0].after and not first.follows(*VERBS):
-                return [first]
-        is_between = any(self.phrases.index(one) < self.phrases.index(last) for one in marks[:1])
-        if last.follows(*VERBS):
-            require(not is_between or (first.follows(Role.PAST) and not last.follows(Role.PAST)))
-            return [first if is_between else last]
-        if first.follows(Role.VERB) and first.follows(Role.THE) and last.follows(Role.ON):
-            return [first]
-        require(time is Time.BEFORE)
-        return self.conditions
-
-
-def _at(query: Query, time: Time) -> Query:
-    return replace(query, claim=query.claim and _at_own_times(query.claim, {query.claim: time}))
-
-
-def _at_own_times(condition: Condition, times: dict[Condition | None, Time]) -> Condition:
-    """Put the parts of a condition at their times. Only a finding can be new, and not the lack of one."""
-    if condition not in times and isinstance(condition, Joined):
-        return replace(condition, parts=tuple(_at_own_times(part, times) for part in condition.parts))
-    time = times.get(condition, Time.NOW)
-    require(time is not Time.NEW or all(topic.terms and not topic.negated for topic in topics_in(condition)))
-    return at_time(condition, time)

@@ -35,7 +35,7 @@ def text_of(question, report):
         ("Which tooth has an implant? A. 36 B. None of the above", "(B) None"),
         ("How many teeth are missing? A. 1 B. 2", "(B) 2"),
         ("Which molars are not missing?", "(10): 16, 17, 26"),
-        ("Which tooth is impacted? A. 38 B. 48", "only partly understood"),
+        ("Which tooth is impacted? A. 38 B. 48", "No single option could be chosen"),
         ("Is there a cyst on 36?", "not assessed"),
         ("How old is the patient?", None),
     ],
