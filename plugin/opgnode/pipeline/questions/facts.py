@@ -195,9 +195,11 @@ class Facts:
             return self._before(topic, location)
         now = self._now(topic, location)
         changes = self._changes(topic, location)
-        if topic.time is not Time.NEW:
-            return _unsure(now) if changes and topic.time is Time.UNSAID else now
+        if topic.time in (Time.NOW, Time.STILL):
+            return now
         before = self._before(topic, location)
+        if topic.time is Time.UNSAID:
+            return _unsure(now) if changes or now * before < 0 else now
         if "new" in changes and before < Truth.LIKELY:
             return now
         return min(now, Truth(-before), Truth.LIKELY) if self.report.comparison else Truth.UNKNOWN

@@ -43,15 +43,12 @@ def lines(facts: Facts) -> list[str]:
         if unclear:
             told.append(wording.say("Possibly new, though the difference is not clear: {findings}", findings=unclear))
         if len(teeth := teeth_asked(query)) == 1:
-            if facts.earlier:
-                then = facts.earlier.report.worded(wording)
-                told.append(wording.say("Then: {facts}", facts=describe_tooth(then, *teeth)))
-            told.append(wording.say("Now: {facts}", facts=describe_tooth(report, *teeth)))
+            told += [*_then(facts), wording.say("Now: {facts}", facts=describe_tooth(report, *teeth))]
         return [*told, *quotes]
     told = [line for topic in query.topics for line in _topic(topic, facts)]
     told += _described(facts)
     if query.times & {Time.BEFORE, Time.NEW}:
-        told = [*_changes(facts), *(wording.say("Now: {facts}", facts=line) for line in told)]
+        told = [*_changes(facts), *_then(facts), *(wording.say("Now: {facts}", facts=line) for line in told)]
     elif query.times - {Time.NOW} and facts.changes:
         told += _changes(facts)
     matches = facts.matches(query.condition)
@@ -355,6 +352,15 @@ def _regions(facts: Facts) -> list[str]:
         else drafting.region_line(report, region)
         for region in asked
     ]
+
+
+def _then(facts: Facts) -> list[str]:
+    """Describe the one tooth of a query as the earlier report has it."""
+    wording = facts.report.wording
+    teeth = teeth_asked(facts.query)
+    if facts.earlier is None or len(teeth) != 1:
+        return []
+    return [wording.say("Then: {facts}", facts=describe_tooth(facts.earlier.report.worded(wording), *teeth))]
 
 
 def _changes(facts: Facts) -> list[str]:
