@@ -73,7 +73,7 @@ def filled(folder, count, url):
 
 
 def search(clinic, *, after=None, sites=None, **filters):
-    page(clinic.node, replace(OPERATOR, sites=sites), Filters(**filters), after)
+    page(clinic.node, replace(OPERATOR, name="reader", sites=sites), Filters(**filters), after)
 
 
 def main():
