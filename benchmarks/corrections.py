@@ -192,11 +192,13 @@ class Reader:
 
     def sign(self):
         """Return whether the signed report is as it was labelled."""
-        self.press("s", "Space", "Enter")
-        browser.expect(self.page.locator("#alert")).to_contain_text("Signed")
+        with self.page.expect_response("**/signature*") as answer:
+            self.press("s", "Space", "Enter")
+        assert answer.value.ok, answer.value.text()
+        self.page.wait_for_url(lambda url: not url.endswith(f"#job/{self.job_id}"))
         signed = self.clinic.report(self.job_id)
-        numbers = sorted(one["fdi"] for one in self.labels["teeth"] or ())
-        has_teeth = self.labels["teeth"] is None or sorted(signed.natural_teeth) == numbers
+        numbers = {one["fdi"] for one in self.labels["teeth"] or ()}
+        has_teeth = self.labels["teeth"] is None or set(signed.natural_teeth) == numbers
         return has_teeth and not self.wrong_findings(signed)
 
 
@@ -217,7 +219,7 @@ def correct_cases(clinic, cases):
         log_in(page)
         page.wait_for_selector(".worklist td")
         page.evaluate(TIME_EDITS)
-        for job_id, labels in reversed(list(enumerate(cases, 1))):  # as signing opens them
+        for job_id, labels in reversed(list(enumerate(cases, 1))):
             page.goto(f"{url}/#job/{job_id}")
             browser.expect(page.locator(".patient")).to_contain_text(f"ID {labels['file']}")
             wait_until_editable(page)

@@ -57,7 +57,7 @@ def test_an_administrator_sees_what_fails_tests_it_and_honours_a_patients_rights
     page.get_by_role("button", name="Erase", exact=True).click()
     expect(page.locator("#alert")).to_contain_text("Erased. Copies may remain")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    page.get_by_label("User, action or job").fill("erased")
+    page.get_by_label("User, patient, action or job").fill("erased")
     page.keyboard.press("Enter")
     expect(page.locator("tr", has_text="erased it")).to_contain_text(READER)
 

@@ -84,11 +84,11 @@ function selectionPanel(workspace) {
       "aria-label": t("Shift the numbers left"),
       title: t("Shift the numbers left"),
     }),
-    button(t("Renumber"), () => renumberTooth(workspace)),
     button("→", () => shiftNumbers(workspace, "left"), {
       "aria-label": t("Shift the numbers right"),
       title: t("Shift the numbers right"),
     }),
+    button(t("Renumber"), () => renumberTooth(workspace)),
     button(t("Remove tooth"), () => removeTooth(workspace)),
     button(t("Merge"), () => mergeTeeth(workspace)),
     button(t("Split"), () => splitTooth(workspace)),
