@@ -71,10 +71,9 @@ def test_an_unsigned_urgent_finding_calls_the_webhook_once_with_a_link_and_no_pa
     webhook = bench.node.settings.urgent_webhook
     for _ in range(4):
         bench.read()
+    bench.sign(2)  # the next lines put it back into To do
     bench.ledger.change(update(Study).where(Study.job_id < 4).values(urgent='[["36", "periapical", "present"]]'))
     bench.ledger.change(update(Job).where(Job.id < 4).values(attention=Attention.URGENT.value, background=Job.id == 3))
-    bench.sign(2)
-    bench.ledger.change(update(Job).filter_by(id=2).values(attention=Attention.URGENT.value))  # it is back in To do
     urgent.call_webhook(bench.node, webhook)
     assert ehr.requests == []
 
