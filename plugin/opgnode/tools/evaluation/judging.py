@@ -61,7 +61,7 @@ class Scorer:
 
     def score(self, entry: BenchmarkQuestion, answer: GivenAnswer, judge: Model | None) -> ScoredAnswer:
         """Score and log an answer. Raises ModelError, and then logs nothing."""
-        judged_by = (judge.name, judge.setup) if judge else None
+        judged_by = (judge.name, judge.setup, prompts.JUDGE) if judge else None
         key = key_of(answer.key, answer.reply, answer.choice, entry.answer, entry.categories, judged_by)
         if logged := self._log.get(key):
             return logged

@@ -1,6 +1,7 @@
 """Figures as plots. Importing this needs the `plots` extra."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +19,7 @@ _SERIES = (("precision", "#56b4e9", -0.22), ("f1", "#000000", 0.0), ("recall", "
 """Each figure, its colour, and how far below the middle of its class's row it is drawn, in rows."""
 _MAX_CURVES_ACROSS = 5
 _MAX_SCORES_ACROSS = 3
+_MAX_LABEL_CHARS = 32
 
 
 def plot_intervals(file: Path, rows: Sequence[TableRow]) -> None:
@@ -58,6 +60,7 @@ def plot_scores(file: Path, rows: Sequence["SummaryRow"]) -> None:
     """Draw each condition's score with its 95% interval, in one panel for each kind of question, judge and category."""
     panels = {title: list(group) for title, group in groupby(rows, key=lambda row: row.title)}
     conditions = list(dict.fromkeys(row.condition for row in rows))
+    labels = [textwrap.fill(condition, _MAX_LABEL_CHARS) for condition in conditions]
     across = min(len(panels), _MAX_SCORES_ACROSS)
     down = math.ceil(len(panels) / across)
     size_inches = (2.5 + 3.4 * across, 0.4 + down * (0.8 + 0.3 * len(conditions)))
@@ -67,7 +70,7 @@ def plot_scores(file: Path, rows: Sequence["SummaryRow"]) -> None:
         heights = [conditions.index(row.condition) for row in group]
         axes.hlines(heights, [row.low for row in group], [row.high for row in group], "k")
         axes.plot([row.score for row in group], heights, "ko", markersize=5)
-        axes.set_yticks(range(len(conditions)), conditions, parse_math=False)
+        axes.set_yticks(range(len(conditions)), labels, parse_math=False)
         axes.tick_params(labelleft=position % across == 0)
         axes.set(xlim=(-2, 102), ylim=(len(conditions) - 0.5, -0.5))
         questions = max(row.questions for row in group)
