@@ -157,13 +157,14 @@ def test_a_purged_study_says_what_is_left_of_its_image_and_can_be_amended(bench,
     assert download.value.path().read_bytes().startswith(b"%PDF")
 
 
-def test_a_withdrawn_study_says_once_why_and_that_its_results_are_taken_back(bench, study):
+def test_a_withdrawn_study_says_once_why_and_what_is_left_to_do(bench, study):
     expect(study.locator(".patient")).to_contain_text("PACS: delivered")
     study.get_by_role("button", name="Withdraw…").click()
     study.keyboard.type("Wrong patient\n")
     expect(study.locator(".notices")).to_contain_text(re.compile("^Withdrawn by a person: Wrong patient"))
     bench.work()
-    expect(study.locator(".patient")).to_contain_text("PACS: taken back")
+    expect(study.locator(".patient")).to_contain_text("PACS: not taken back")  # this PACS answers no query
+    expect(study.get_by_role("button", name="Confirm removal…")).to_be_visible()
 
 
 def test_an_editor_keeps_its_caret_while_its_neighbours_come_go_and_change_places(url, page):

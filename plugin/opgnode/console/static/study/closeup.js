@@ -65,7 +65,12 @@ function samePlace({ x, y, side, rows }, location, now, before) {
   if (!from || !to) return undefined;
   const scale = before.width / now.width;
   const rowScale = (scale * now.height_scale) / before.height_scale;
-  return { x: to.x + (x - from.x) * scale, y: to.y + (y - from.y) * rowScale, side: side * scale, rows: rows * rowScale };
+  return {
+    x: to.x + (x - from.x) * scale,
+    y: to.y + (y - from.y) * rowScale,
+    side: side * scale,
+    rows: rows * rowScale,
+  };
 }
 
 /**

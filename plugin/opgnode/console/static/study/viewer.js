@@ -52,8 +52,18 @@ export class Viewer {
     this.picker = new Picker(width);
 
     const viewBox = `0 0 ${width} ${height}`;
-    const drawing = h("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": true }, this.#overlay, this.picker.shapes);
-    this.#stage = create("div", { class: "stage", style: { "--height-scale": String(heightScale) } }, this.radiograph.canvas, drawing);
+    const drawing = h(
+      "svg",
+      { viewBox, preserveAspectRatio: "none", "aria-hidden": true },
+      this.#overlay,
+      this.picker.shapes,
+    );
+    this.#stage = create(
+      "div",
+      { class: "stage", style: { "--height-scale": String(heightScale) } },
+      this.radiograph.canvas,
+      drawing,
+    );
     const sideLabels = ["R", "L"].map((side) => h("b", { class: ["side", side] }, side));
     const attributes = { class: "viewer", role: "group", "aria-label": t("Panoramic radiograph") };
     this.element = create("div", attributes, this.#stage, sideLabels, this.picker.prompt);
