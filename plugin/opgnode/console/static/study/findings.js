@@ -50,7 +50,8 @@ function groupList(workspace, group, title) {
   const rows = workspace.listedRows.filter((row) => row.group === group);
   const items = rows.map((row) => findingItem(workspace, row));
   if (!FOLDED_GROUPS.includes(group) || rows.length === 0) return titledList(title, items);
-  const isEdited = (/** @type {Row} */ row) => row.added || !row.included || row.moved_from;
+  const drafted = new Set(workspace.study.sheet.rows.map(({ id }) => id));
+  const isEdited = (/** @type {Row} */ row) => !drafted.has(row.id) || !row.included || row.moved_from;
   const isOpen = workspace.unfolded.has(group) || rows.some((row) => isAt(row, workspace.selection.location));
   const toggle = button(`${title} (${rows.length})`, () => workspace.toggleGroup(group), {
     class: "fold",
