@@ -114,12 +114,14 @@ def _is_site(node: Node, site: str) -> bool:
 
 
 def _page(node: Node, user: Principal, filters: Filters, after: Position | None, size: int) -> FindingsPage:
-    """Each site is asked for alone, so that an index gives its rows in order."""
+    """Drafts, signed reports and each site are asked for apart, so that an index gives their rows in order."""
     query = _matching(filters, after).limit(size + 1)
     if user != audit.OPERATOR:
         query = query.where(IndexedFinding.job_id.not_in(blind_reads.WAITING_JOB_IDS))
     sites = (filters.site,) if filters.site else user.sites
     queries = [query] if sites is None else [query.where(IndexedFinding.site == site) for site in set(sites)]
+    states = (False, True) if filters.signed is None else (filters.signed,)
+    queries = [one.where(IndexedFinding.signed == signed) for one in queries for signed in states]
     with node.ledger.snapshot() as session:
         rows = sorted((row for one in queries for row in session.scalars(one)), key=_position, reverse=True)
         shown = rows[:size]
@@ -131,7 +133,7 @@ def _page(node: Node, user: Principal, filters: Filters, after: Position | None,
 
 def _matching(filters: Filters, after: Position | None) -> Select[IndexedFinding]:
     query = select(IndexedFinding).order_by(*(column.desc() for column in _ORDER))
-    query = query.filter_by(**filters.model_dump(include={"kind", "signed"}, exclude_none=True))
+    query = query.filter_by(**filters.model_dump(include={"kind"}, exclude_none=True))
     query = query.where(IndexedFinding.place == filters.tooth if filters.tooth else IndexedFinding.is_location)
     if filters.since or filters.until:
         first = filters.since or date.min

@@ -2,6 +2,7 @@
 
 from datetime import date
 from enum import IntEnum, StrEnum
+from itertools import combinations
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -255,9 +256,11 @@ class IndexedFinding(Base):
 
     __tablename__ = "findings"
     __table_args__ = tuple(
-        Index(None, *filters, "taken_on", "job_id", "number")
-        for filters in ((), ("signed",), ("site",), ("place",), ("kind",), ("kind", "place"))
+        Index(None, "signed", *filters, "taken_on", "job_id", "number")
+        for count in range(4)
+        for filters in combinations(("site", "kind", "place"), count)
     )
+    """One for each set of filters. Between two that each fit in part, SQLite chooses by chance."""
 
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)

@@ -1,5 +1,7 @@
 """Index the findings of each job's latest report. A report that is gone or damaged is passed over."""
 
+from itertools import combinations
+
 import sqlalchemy as sa
 from alembic import context, op
 from pydantic import ValidationError
@@ -17,7 +19,7 @@ _COLUMNS: dict[type[sa.types.TypeEngine], tuple[str, ...]] = {  # type: ignore[t
     sa.String: ("place", "finding_id", "kind", "location", "span", "field", "value", "site", "taken_on"),
     sa.Boolean: ("is_location", "possible", "signed", "trusted"),
 }
-_FILTERS = ((), ("signed",), ("site",), ("place",), ("kind",), ("kind", "place"))
+_FILTERS = [filters for count in range(4) for filters in combinations(("site", "kind", "place"), count)]
 _LATEST_REPORTS = (
     "SELECT id, folder, site, taken_on, revisions.output FROM jobs"
     " JOIN studies ON studies.job_id = id JOIN revisions ON revisions.job_id = id"
@@ -41,5 +43,5 @@ def upgrade() -> None:
             continue
         op.bulk_insert(table, rows_of(report, job_id=job_id, site=site, taken_on=taken_on))
     for filters in _FILTERS:
-        columns = [*filters, "taken_on", "job_id", "number"]
+        columns = ["signed", *filters, "taken_on", "job_id", "number"]
         op.create_index(f"ix_findings_{'_'.join(columns)}", "findings", columns)
