@@ -98,7 +98,7 @@ def test_a_childs_missing_teeth_are_not_assessed():
     child = report_of(*dentition("17", "18"), age_years=11)
     assert "Missing and impacted: the dentition is developing." in caveats.not_assessed(child)
     answer = look_up(Question.parse("Which teeth are missing?"), child)
-    assert answer.text == "Not seen: not assessed (the dentition is developing)."
+    assert answer.text == "Missing: not assessed (the dentition is developing)."
 
 
 def test_a_root_remnant_that_one_reading_overlooks_is_no_change():

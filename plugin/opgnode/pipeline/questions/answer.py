@@ -131,7 +131,7 @@ def _partial_answer(question: Question, report: Report, heading: str) -> Answer 
     topics = [topic for topic in topics if not topic.is_broad]
     runs = [list(run) for is_place, run in groupby(words, lambda word: word.role in PLACES) if is_place]
     runs = [run for run in runs if names_of(run, Role.NUMBER, Role.KIND, Role.REGION) or not topics]
-    places = [query_of(run, report.notation) for run in runs if set(names_of(run, *PLACES)) - {"tooth", "part"}]
+    places = [query_of(run, report.notation) for run in runs if set(names_of(run, *PLACES)) - {"tooth", "part", "half"}]
     queries = [Query(Form.DESCRIBE, places=place.places) for place in places if place]
     queries += [Query(Form.LIST, topic) for topic in topics]
     if queries and report.comparison and names_of(words, Role.TIME, Role.PAST):

@@ -7,7 +7,7 @@ from opgnode.pipeline.questions.lexicon import Word, plain, readings
 from opgnode.pipeline.questions.query import Form, Quantifier, Query
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.questions.understanding import query_of, understand
-from opgnode.pipeline.questions.words import OPTIONS, Role
+from opgnode.pipeline.questions.words import OPTIONS, SILENT, Role
 from opgnode_reporting import Report
 from opgnode_reporting.vocabulary import BRIDGE
 from opgnode_reporting.wording import LANGUAGES, Wording
@@ -68,6 +68,8 @@ def _with_option(stem: str, option: str, report: Report) -> Query | None:
         for offered in readings(option, report.language):
             if _meaning(option) == "both":
                 offered = [Word(Role.SIDE, "left,right")]
+            if all(word.role in SILENT for word in offered):  # it would fit whatever the question does
+                continue
             statement = [word for word in asked if word.role not in (Role.WHICH, Role.AREA, Role.DETAIL)]
             query = query_of([*statement, Word(Role.THERE), Word(Role.ANY), *offered], report.notation)
             if query and query.form is Form.YES_OR_NO and query.quantifier is Quantifier.ANY:

@@ -108,7 +108,9 @@ class Facts:
             truths = [self.truth(part, location) for part in condition.parts]
             return min(truths) if condition.link == "and" else max(truths)
         truth = self._at_time(condition, location)
-        if condition.asked_as and not (condition.is_about_presence and truth is Truth.NO):
+        # A tooth that is there was formed and not extracted. Why one is missing, a report does not tell.
+        is_there = condition.is_about_presence and truth is (Truth.NO if condition.terms else Truth.YES)
+        if condition.asked_as and not is_there:
             truth = _unsure(truth)
         return Truth(-truth) if condition.negated else truth
 

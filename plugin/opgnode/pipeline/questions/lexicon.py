@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 
 from opgnode.pipeline.questions.query import Topic, named_topics
-from opgnode.pipeline.questions.words import NARROWER, OFTEN_MISTYPED, OPTIONS, TOOTH, Role, listed_words
+from opgnode.pipeline.questions.words import NARROWER, OFTEN_MISTYPED, OPTIONS, PALMER, TOOTH, Role, listed_words
 from opgnode_reporting.kinds import Group, Kind
 from opgnode_reporting.vocabulary import TERMS, Term
 from opgnode_reporting.wording import LANGUAGES, Wording
@@ -78,6 +78,8 @@ def _split(text: str, wording: Wording, terms: tuple[Term, ...]) -> list[Word]:
             word = Word(Role.NUMBER, f"{first.name}.{word.name}", f"{first.text} {word.text}")
         elif word.name == "still" and names_of(words, Role.NOT, Role.LINK)[-1:] == ["neither"]:  # "weder ... noch"
             word = replace(word, role=Role.LINK, name="or")
+        elif word.role is Role.NUMBER:
+            word = _with_quadrant(word, words)
         words.append(word)
     narrower = _compiled(wording.say(NARROWER), whole_words=False)
     return [
@@ -86,6 +88,14 @@ def _split(text: str, wording: Wording, terms: tuple[Term, ...]) -> list[Word]:
         else word
         for word in words
     ]
+
+
+def _with_quadrant(number: Word, earlier: list[Word]) -> Word:
+    """Give a digit the quadrant of the Palmer name that it follows, as in "LL6 and 7" and "UR4-7"."""
+    if [word.role for word in earlier[-2:]] not in ([Role.NUMBER, Role.LINK], [Role.NUMBER, Role.RANGE]):
+        return number
+    name = earlier[-2].name[:2] + number.name
+    return replace(number, name=name) if re.fullmatch(PALMER, name) else number
 
 
 _Entries = list[tuple[re.Pattern[str], str, Word]]
@@ -108,6 +118,7 @@ def _word_at(text: str, start: int, entries: _Entries) -> Word | None:
 def _mended(unknown: str, entries: _Entries, wording: Wording) -> str:
     """Return the known words that an unknown one stands for. Empty if there are none."""
     listed = [word for word in plain(wording.say(OFTEN_MISTYPED)).split() if word[0] == unknown[0]]
+    listed = [word for word in listed if abs(len(word) - len(unknown)) <= 1]  # "implantable" is another word
     swapped = [word for word in listed if sorted(word) == sorted(unknown) and word[-1] == unknown[-1]]
     for spelling in swapped or get_close_matches(unknown, listed, 1, _LEAST_LIKENESS):
         return spelling

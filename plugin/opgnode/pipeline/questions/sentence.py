@@ -8,7 +8,6 @@ from opgnode.pipeline.questions.lexicon import Word, names_of
 from opgnode.pipeline.questions.phrases import VERBS, Phrase
 from opgnode.pipeline.questions.places import require
 from opgnode.pipeline.questions.query import (
-    PRESENT,
     REPLACED,
     Condition,
     Topic,
@@ -71,7 +70,7 @@ class Sentence:
         is_about_findings = self.has(Role.FINDINGS) or (self.has(Role.WHICH) and not self.subjects())
         if len(seen) < len(self.conditions) or is_about_findings:
             self.conditions = [one for one in self.conditions if one not in seen]
-            self.denials += len([one for one in seen if one.condition != PRESENT])
+            self.denials += len([one for one in seen if topics_in(one.condition)[0].negated])
         if all(is_treatment(topic) for one in self.conditions for topic in topics_in(one.condition)):
             named = [one for one in self.conditions if one.names(Role.TOPIC) != ["treated"]]
             if named and not named[0].follows(Role.THE):  # but not "treated" in "is the implant treated"

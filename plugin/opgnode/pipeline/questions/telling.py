@@ -194,7 +194,7 @@ def _matching(facts: Facts, matches: list[str]) -> list[str]:
         title = _label(at_time(replace(query, claim=negated(query.claim)).condition or condition, Time.NOW), wording)
         return [_line(title, wording.names(failing), len(failing))] if failing and not is_plain else []
     if is_now and isinstance(condition, Topic) and (not condition.negated or condition.is_about_presence):
-        return []
+        return _lacking(facts, condition) if matches else []
     title = _label(condition, wording)
     is_open = not facts.locations or any(facts.truth(condition, one) is Truth.UNKNOWN for one in facts.locations)
     if matches:
@@ -205,13 +205,23 @@ def _matching(facts: Facts, matches: list[str]) -> list[str]:
     return [_line(title, wording.say("the report does not settle this") if is_open else none)]
 
 
+def _lacking(facts: Facts, topic: Topic) -> list[str]:
+    """Name those of a few teeth that lack a finding which the others have, as after "are 26 and 36 crowned"."""
+    query, wording = facts.query, facts.report.wording
+    is_of_each = len(query.places) > 1 or query.quantifier in (Quantifier.ALL, Quantifier.UNSAID)
+    if query.form is not Form.YES_OR_NO or not is_of_each or not _is_few(query) or topic.negated or not topic.terms:
+        return []
+    lacking = facts.matches(negated(topic))
+    return [_line(_label(negated(topic), wording), wording.names(lacking), len(lacking))] if lacking else []
+
+
 def _topic(topic: Topic, facts: Facts) -> list[str]:
     """Say where a topic was found, or else why it was not, and where it is in doubt."""
     query, report = facts.query, facts.report
     wording = report.wording
     if topic.is_broad and _is_few(query):
         return []
-    if topic == PRESENT:
+    if not topic.terms:
         seen = [tooth for tooth in sorted(report.natural_teeth) if tooth in query.locations]
         present = _line(wording.say(PRESENT.words), wording.names(seen) or "0", len(seen) or None)
         missing = (
@@ -229,7 +239,8 @@ def _topic(topic: Topic, facts: Facts) -> list[str]:
         found = [one for one in found if one.location != PERIODONTIUM]
     if topic.is_about_presence and not found and len(teeth_asked(query)) == 1:  # the tooth is described instead
         return []
-    name = wording.say(MISSING.words) if topic.is_about_presence and not report.review else _label(topic, wording)
+    is_unseen = topic.is_about_presence and found and not report.review
+    name = wording.say(MISSING.words) if is_unseen else _label(topic, wording)
     told = _found(name, topic, found, report) if found else [_line(name, _absence(topic, reach, facts))]
     # A lesion without a grade may be of any grade, and an implant or a pontic stands where a tooth was lost.
     akin = {term.broader for term in topic.terms if term.grade} - set(topic.terms)

@@ -18,7 +18,8 @@ SILENT = (Role.FILLER, Role.SCENE, Role.THE, Role.A, Role.ON, Role.WITH, Role.VE
 QUALIFIERS = (Role.JAW, Role.SIDE, Role.QUADRANT, Role.ORDINAL, Role.KIND, Role.DENTITION, Role.REGION, Role.TEETH)
 PLACES = (Role.NUMBER, Role.RANGE, Role.AREA, *QUALIFIERS)
 
-TOOTH = r"[ul][lr] ?[1-8a-e]|#? ?[1-8]\.[1-8]|#? ?\d\d?|#[a-t]"
+PALMER = "[ul][lr] ?[1-8a-e]"
+TOOTH = PALMER + r"|#? ?[1-8]\.[1-8]|#? ?\d\d?|#[a-t]"
 NARROWER = (
     "abscess|granuloma|infect|cyst|tumou?r|cancer|mass|amalgam|composite|[io]nlay|polyp|sinusitis|arthr|plate|screw"
     "|carotid|salivary|lith|mesiodens|overhang|chipped|periodontitis|gum|defective [fc]|need|^lesion|^radioluc|extract"
@@ -28,7 +29,7 @@ NARROWER = (
 OFTEN_MISTYPED = (
     "caries cavities missing impacted impaction implant implants periapical wisdom premolar premolars incisor incisors "
     "mandible mandibular maxilla maxillary restoration restorations radiolucency previous periodontal endodontic "
-    "supernumerary radiograph"
+    "supernumerary radiograph which crowns"
 )
 
 OPTIONS = {

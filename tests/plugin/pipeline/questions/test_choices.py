@@ -30,6 +30,8 @@ REPORT = report_of(*dentition("46", "18", "28"), seen("crown", "36"), seen("crow
         ("Which tooth has a crown?", "36|The golden one", None),
         ("Which tooth is missing?", "1|2", None),
         ("Where is a crown?", "Left and right|Upper", None),
+        ("Which tooth is missing?", "|36", None),
+        ("Which tooth is missing?", "That|36", None),
         ("Is there a cyst?", "Yes|No", None),
         ("What is on 11?", "A fracture|None", None),
     ],

@@ -27,6 +27,7 @@ def text_of(question, report):
         ("How many teeth are visible?", "Teeth seen (30)"),
         ("Are any lower left teeth impacted?", "(1): 38"),
         ("Is there caries?", "none detected"),
+        ("Is anything missing on the left?", "No. Missing: none detected there."),
         ("Is there mucosal change in the left sinus?", "not assessed"),
         ("Write a report.", "IMPRESSION"),
         ("Which tooth is absent? A. 36 B. 46 C. 11", "(B) 46"),
@@ -74,7 +75,7 @@ UNGRADED = report_of(*dentition(), seen("caries", "36"))
 @pytest.mark.parametrize(
     ("report", "text", "expected"),
     [
-        (CHILD, "Which teeth are missing?", "Not seen: not assessed (the dentition is developing)."),
+        (CHILD, "Which teeth are missing?", "Missing: not assessed (the dentition is developing)."),
         (
             CHILD,
             "Is 36 missing?",

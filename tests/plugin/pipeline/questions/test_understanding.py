@@ -133,3 +133,53 @@ def test_what_treatment_is_needed_or_possible_is_not_answered_from_what_is_there
 def test_other_wordings_of_a_plain_question_are_understood(question, plain):
     assert understand(plain) is not None
     assert understand(question) == understand(plain)
+
+
+@pytest.mark.parametrize(
+    ("question", "notation"),
+    [
+        ("Any crown on 11, sorry 12?", "fdi"),
+        ("Any crown on 11, or actually 12?", "fdi"),
+        ("Is there a crown, sorry, a filling on 11?", "fdi"),
+        ("Any crown on the left, sorry, right?", "fdi"),
+        ("Gibt es eine Krone an 11, also 12?", "fdi"),
+        ("¿Hay alguna corona en el 11, perdona, 12?", "fdi"),
+        ("Any crowns on the left side of the image?", "fdi"),
+        ("Kronen auf der linken Bildseite?", "fdi"),
+        ("Gibt es links im Bild Kronen?", "fdi"),
+        ("¿Hay coronas a la izquierda de la imagen?", "fdi"),
+        ("Is the back of 36 carious?", "fdi"),
+        ("Is half of the teeth filled?", "fdi"),
+        ("Is a third of the molars filled?", "fdi"),
+        ("Ist die Hälfte der Zähne gefüllt?", "fdi"),
+        ("¿La mitad de los dientes tiene empastes?", "fdi"),
+        ("Are there 3 missing?", "universal"),
+        ("Does she have 3 missing?", "universal"),
+        ("Are 14 filled?", "fdi"),
+        ("Are there 14 fillings?", "fdi"),
+        ("Fehlen 12?", "fdi"),
+        ("¿Faltan 12?", "fdi"),
+        ("Hat 14 eine Unterfüllung?", "fdi"),
+        ("¿Es el 24 implantable?", "fdi"),
+        ("¿Hay caries en la parte interior?", "fdi"),
+        ("¿Hay caries coronal?", "fdi"),
+    ],
+)
+def test_a_question_that_would_be_misread_gets_only_the_facts_on_what_it_names(question, notation):
+    answer = look_up(Question.parse(question), MOUTH.worded(Wording("en", notation)))
+    assert (answer.partial, answer.verdict) == (True, None)
+
+
+@pytest.mark.parametrize("notation", ["palmer", "universal"])
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [
+        ("Are LL6 and 7 crowned?", "Are LL6 and LL7 crowned?"),
+        ("Any fillings on UR4-7?", "Any fillings on UR4 to UR7?"),
+        ("List caries on LR4, 5 and UL1, 2", "List caries on LR4, LR5 and UL1, UL2"),
+    ],
+)
+def test_a_palmer_quadrant_holds_for_the_digits_after_it(short, full, notation):
+    wording = Wording("en", notation)
+    assert understand(full, wording) is not None
+    assert understand(short, wording) == understand(full, wording)
