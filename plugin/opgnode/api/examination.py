@@ -92,10 +92,11 @@ class Examination:
         if isinstance(options, str):
             raise OperatorError("`options` is a list of the choices")
         settings = self._pipeline.settings
+        reading = self._reading
         asked = Question.parse(question, options)
         budget = Budget(CALLS_TO_ANSWER, settings.vlm.time_s)
         try:
-            answer = self._pipeline.ask(asked, self._reading.radiograph, self._reading.evidence, budget)
+            answer = self._pipeline.ask(asked, reading.radiograph, reading.evidence, budget, report=reading.report)
         except ModelError as error:
             raise TransientError(f"the model failed: {error}") from error
         if answer is None:

@@ -160,11 +160,18 @@ class Pipeline:
             write_results(folder, inputs, self._timer)
 
     def ask(
-        self, question: "Question", radiograph: Radiograph, evidence: Evidence | None, budget: "Budget"
+        self,
+        question: "Question",
+        radiograph: Radiograph,
+        evidence: Evidence | None,
+        budget: "Budget",
+        *,
+        report: Report | None = None,
     ) -> "Answer | None":
         """Answer with the lead language model, if one is set, and else from the report. None if it is not understood.
 
         Without `evidence`, the model sees only the image. Raises ModelError if it fails and the report has no answer.
+        `report` is that of a whole reading, with the models' votes. Without it, the detectors' report is used.
         """
         from opgnode.pipeline.vlm.ask import without_tools
         from opgnode.pipeline.vlm.client import ModelError
@@ -174,23 +181,30 @@ class Pipeline:
         if evidence is None:
             return without_tools(question, radiograph, model, budget) if model else None
         if model is None:
-            return self.answer(question, evidence)
+            return self.answer(question, evidence, report=report)
         try:
-            return self.ask_model(question, radiograph, evidence, model, budget)
+            return self.ask_model(question, radiograph, evidence, model, budget, report=report)
         except ModelError as error:
-            answer = self.answer(question, evidence)
+            answer = self.answer(question, evidence, report=report)
             if answer is None:
                 raise
             return answer.without_model(error, self.settings.wording)
 
-    def answer(self, question: "Question", evidence: Evidence) -> "Answer | None":
-        """Answer a question from the detectors' report alone. None if it names nothing that a report has."""
+    def answer(self, question: "Question", evidence: Evidence, *, report: Report | None = None) -> "Answer | None":
+        """Answer a question from the report alone. None if it names nothing that a report has."""
         from opgnode.pipeline.questions.answer import look_up
 
-        return look_up(question, ground(evidence, self._now()).worded(self.settings.wording))
+        return look_up(question, (report or ground(evidence, self._now())).worded(self.settings.wording))
 
     def ask_model(
-        self, question: "Question", radiograph: Radiograph, evidence: Evidence, model: "Model", budget: "Budget"
+        self,
+        question: "Question",
+        radiograph: Radiograph,
+        evidence: Evidence,
+        model: "Model",
+        budget: "Budget",
+        *,
+        report: Report | None = None,
     ) -> "Answer":
         """Let a model interpret a question, or else answer it from the experts that it chooses. Raises ModelError.
 
@@ -200,7 +214,7 @@ class Pipeline:
         from opgnode.pipeline.vlm import ask
         from opgnode.pipeline.vlm.toolbox import Toolbox
 
-        report = ground(evidence, self._now()).worded(self.settings.wording)
+        report = (report or ground(evidence, self._now())).worded(self.settings.wording)
         if report.withheld:
             return withheld_answer(report)
         if answer := ask.interpreted(question, report, model, budget):

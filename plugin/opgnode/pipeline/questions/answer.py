@@ -1,7 +1,6 @@
 """An answer to a question, and the one that a report gives by itself."""
 
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Literal
 
 from opgnode.pipeline.questions import telling
@@ -10,7 +9,7 @@ from opgnode.pipeline.questions.facts import Facts, Truth
 from opgnode.pipeline.questions.lexicon import best_reading, names_of
 from opgnode.pipeline.questions.query import Form, Joined, Quantifier, Query, joined
 from opgnode.pipeline.questions.question import Question
-from opgnode.pipeline.questions.understanding import query_of, understand
+from opgnode.pipeline.questions.understanding import places_named, understand
 from opgnode.pipeline.questions.words import PLACES, Role
 from opgnode_reporting import Report, prose
 from opgnode_reporting.report import SectionId
@@ -129,10 +128,10 @@ def _partial_answer(question: Question, report: Report, heading: str) -> Answer 
     unknown = [word.text for word in words if word.role is Role.UNKNOWN]
     topics = [replace(word.topic, negated=False) for word in words if word.topic and word.topic.terms]
     topics = [topic for topic in topics if not topic.is_broad]
-    runs = [list(run) for is_place, run in groupby(words, lambda word: word.role in PLACES) if is_place]
-    runs = [run for run in runs if names_of(run, Role.NUMBER, Role.KIND, Role.REGION) or not topics]
-    places = [query_of(run, report.notation) for run in runs if set(names_of(run, *PLACES)) - {"tooth", "part", "half"}]
-    queries = [Query(Form.DESCRIBE, places=place.places) for place in places if place]
+    runs = places_named(words, report.notation)
+    runs = [(run, place) for run, place in runs if names_of(run, Role.NUMBER, Role.KIND, Role.REGION) or not topics]
+    places = [place for run, place in runs if set(names_of(run, *PLACES)) - {"tooth", "part", "half"}]
+    queries = [Query(Form.DESCRIBE, places=place.places) for place in places]
     queries += [Query(Form.LIST, topic) for topic in topics]
     if queries and report.comparison and names_of(words, Role.TIME, Role.PAST):
         queries.append(Query(Form.CHANGES))

@@ -78,24 +78,26 @@ def _split(text: str, wording: Wording, terms: tuple[Term, ...]) -> list[Word]:
             word = Word(Role.NUMBER, f"{first.name}.{word.name}", f"{first.text} {word.text}")
         elif word.name == "still" and names_of(words, Role.NOT, Role.LINK)[-1:] == ["neither"]:  # "weder ... noch"
             word = replace(word, role=Role.LINK, name="or")
-        elif word.role is Role.NUMBER:
-            word = _with_quadrant(word, words)
         words.append(word)
     narrower = _compiled(wording.say(NARROWER), whole_words=False)
     return [
         replace(word, topic=replace(word.topic, asked_as=word.text))
         if word.topic and narrower.search(word.text)
         else word
-        for word in words
+        for word in _with_quadrants(words)
     ]
 
 
-def _with_quadrant(number: Word, earlier: list[Word]) -> Word:
-    """Give a digit the quadrant of the Palmer name that it follows, as in "LL6 and 7" and "UR4-7"."""
-    if [word.role for word in earlier[-2:]] not in ([Role.NUMBER, Role.LINK], [Role.NUMBER, Role.RANGE]):
-        return number
-    name = earlier[-2].name[:2] + number.name
-    return replace(number, name=name) if re.fullmatch(PALMER, name) else number
+def _with_quadrants(words: list[Word]) -> list[Word]:
+    """Give a digit the quadrant of the Palmer name that it follows, as in "LL6 and 7", but not in "LL6, 3 mm"."""
+    words = list(words)
+    for at in range(2, len(words)):
+        first, link, number, *following = words[at - 2 : at + 2]
+        is_listed = first.role is number.role is Role.NUMBER and link.role in (Role.LINK, Role.RANGE)
+        name = first.name[:2] + number.name
+        if is_listed and re.fullmatch(PALMER, name) and not names_of(following, Role.UNKNOWN):
+            words[at] = replace(number, name=name)
+    return words
 
 
 _Entries = list[tuple[re.Pattern[str], str, Word]]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise, product
+from typing import cast
 
 from opgnode.pipeline.questions.lexicon import Word, names_of
 from opgnode.pipeline.questions.words import QUALIFIERS, Role
@@ -118,12 +119,17 @@ def tooth_of(text: str, notation: Notation) -> Tooth:
     return tooth
 
 
+def notation_in(words: Sequence[Word], default: Notation) -> Notation:
+    """Return the notation that words name, as in "Universal 14", or else the default."""
+    return cast(Notation, next(iter(names_of(words, Role.NOTATION)), default))
+
+
 def teeth_in(words: Sequence[Word], notation: Notation) -> dict[str, Tooth]:
     """Return the teeth that words name by number, by their text. A number that means no tooth is left out."""
     teeth = {}
     for number in names_of(words, Role.NUMBER):
         try:
-            teeth[number] = tooth_of(number, notation)
+            teeth[number] = tooth_of(number, notation_in(words, notation))
         except NotUnderstood:
             continue
     return teeth

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise, product
-from typing import cast
+from itertools import groupby, pairwise, product
 
 from opgnode.pipeline.questions.lexicon import Word, names_of, readings
 from opgnode.pipeline.questions.phrases import VERBS, Phrase, phrases_of
-from opgnode.pipeline.questions.places import NotUnderstood, require
+from opgnode.pipeline.questions.places import NotUnderstood, notation_in, require
 from opgnode.pipeline.questions.query import (
     PRESENT,
     REPLACED,
@@ -23,7 +22,7 @@ from opgnode.pipeline.questions.query import (
 )
 from opgnode.pipeline.questions.sentence import Sentence, is_treatment
 from opgnode.pipeline.questions.times import with_time
-from opgnode.pipeline.questions.words import Role
+from opgnode.pipeline.questions.words import PLACES, Role
 from opgnode_reporting.rules import ALL_LOCATIONS
 from opgnode_reporting.tooth import is_tooth
 from opgnode_reporting.vocabulary import MISSING, TERMS
@@ -44,11 +43,16 @@ def understand(text: str, wording: Wording = ENGLISH) -> Query | None:
 
 def query_of(words: Sequence[Word], notation: Notation) -> Query | None:
     """Return what these words ask or state. None if any is unknown, or if they are unclear together."""
-    notation = cast(Notation, next(iter(names_of(words, Role.NOTATION)), notation))
     try:
-        return _Question(words, phrases_of(words, notation)).query()
+        return _Question(words, phrases_of(words, notation_in(words, notation))).query()
     except NotUnderstood:
         return None
+
+
+def places_named(words: Sequence[Word], notation: Notation) -> list[tuple[list[Word], Query]]:
+    """Return each run of words that is a place by itself, with its query. The rest need not be understood."""
+    runs = [list(run) for is_place, run in groupby(words, lambda word: word.role in PLACES) if is_place]
+    return [(run, query) for run in runs if (query := query_of(run, notation_in(words, notation)))]
 
 
 class _Question(Sentence):

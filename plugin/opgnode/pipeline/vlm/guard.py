@@ -93,7 +93,7 @@ def _completed(words: list[Word], earlier: list[Word]) -> list[Word]:
     """Give a sentence the place or the finding that it lacks from the one before, as in "It also has caries"."""
     if not names_of(words, Role.TOPIC) and names_of(words, Role.NUMBER):
         return [word for word in earlier if word.role in (Role.NOT, Role.HEDGE) or word.topic] + words
-    if _findings(words) and not names_of(words, *PLACES, Role.NOT, Role.THERE):
+    if _findings(words) and not names_of(words, *PLACES, Role.NOT, Role.FREE, Role.THERE):
         numbers = [word for word in earlier if word.role is Role.NUMBER]
         return (numbers or [word for word in earlier if word.role in PLACES]) + words
     return words
@@ -172,6 +172,6 @@ def _unsupported(words: list[Word], report: Report) -> Iterator[str]:
     places = tuple(frozenset({tooth}) for tooth in teeth)
     queries = [Query(Form.YES_OR_NO, topic, places=places, across=Quantifier.ALL) for topic in topics if teeth]
     is_borne_out = bool(queries) and all(Facts(report, query).verdict() is Truth.YES for query in queries)
-    is_harmless = is_borne_out and not names_of(words, Role.NOT, Role.FREE, Role.SIDE)
+    is_harmless = is_borne_out and not names_of(words, Role.NOT, Role.FREE, Role.SIDE, Role.AMOUNT)
     if names_of(words, Role.TOPIC, *PLACES) and not is_harmless:
         yield "it speaks of a finding or a tooth in words that cannot be checked"

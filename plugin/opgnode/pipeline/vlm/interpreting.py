@@ -5,15 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from opgnode.pipeline.questions.lexicon import best_reading, names_of, split
+from opgnode.pipeline.questions.lexicon import Word, best_reading, names_of, split
 from opgnode.pipeline.questions.places import qualifiers_of, teeth_in
 from opgnode.pipeline.questions.query import Form, Query, Time, Topic, at_time, joined, negated
-from opgnode.pipeline.questions.understanding import query_of
+from opgnode.pipeline.questions.understanding import places_named, query_of
 from opgnode.pipeline.questions.words import Role
 from opgnode.pipeline.vlm import parser, prompts
 from opgnode.pipeline.vlm.client import Budget, Json, Model, ModelError, strict_object
 from opgnode_reporting.vocabulary import KINDS, TERMS
-from opgnode_reporting.wording import Wording
+from opgnode_reporting.wording import Notation, Wording
 
 _MAX_TOKENS = 256
 _FORMS = {form.name.lower(): form for form in Form if form is not Form.YES_OR_NO}
@@ -33,8 +33,8 @@ class _Reply(BaseModel):
 def interpret(question: str, wording: Wording, model: Model, budget: Budget) -> Query | None:
     """Return the query that a model makes of a question.
 
-    None if the report cannot answer it, if the model fails, or if the query is about other teeth, or another side or
-    jaw, than the question.
+    None if the report cannot answer it, if the model fails, or if the query is about other teeth, or another
+    side, jaw or quadrant, than the question.
     """
     topics = {
         name: Topic(kind.words, tuple(term for term in TERMS.values() if term.kind is kind))
@@ -55,17 +55,24 @@ def interpret(question: str, wording: Wording, model: Model, budget: Budget) -> 
     place_words = split(reply.place, "en")
     place = query_of([*split("findings on", "en"), *place_words], wording.notation)
     words = best_reading(question, wording.language)
-    asked = set(teeth_in(words, wording.notation).values())
-    named = set(teeth_in(place_words, wording.notation).values())
+    asked, named = (_numbered_teeth(one, wording.notation) for one in (words, place_words))
     if place is None or names_of(place_words, Role.TOPIC, Role.TIME) or (asked and asked != named):
         return None
-    for role in (Role.SIDE, Role.JAW):
-        halves = {half for name in names_of(words, role) for half in name.split(",")}
-        if halves and any(halves.isdisjoint(qualifiers_of(location)) for location in place.locations):
+    if "picture" in names_of(words, Role.UNKNOWN):  # a model cannot know either whose left is meant
+        return None
+    for role in (Role.SIDE, Role.JAW, Role.QUADRANT, Role.KIND):
+        qualifiers = {one for name in names_of(words, role) for one in name.split(",")}
+        if qualifiers and any(qualifiers.isdisjoint(qualifiers_of(location)) for location in place.locations):
             return None
     if claim is None and query.form in (Form.LIST, Form.COUNT):
         return None
     return replace(query, places=place.places)
+
+
+def _numbered_teeth(words: list[Word], notation: Notation) -> set[str]:
+    """Return the teeth that words name with a number, as in "36", "14 to 17" and "lower left 6"."""
+    places = [place for run, place in places_named(words, notation) if names_of(run, Role.NUMBER)]
+    return {*teeth_in(words, notation).values(), *(location for place in places for location in place.locations)}
 
 
 def _schema(findings: list[str]) -> Json:

@@ -183,3 +183,10 @@ def test_a_palmer_quadrant_holds_for_the_digits_after_it(short, full, notation):
     wording = Wording("en", notation)
     assert understand(full, wording) is not None
     assert understand(short, wording) == understand(full, wording)
+
+
+@pytest.mark.parametrize(
+    ("question", "teeth"), [("Does Universal 14 hurt?", ("26",)), ("Does LL6, 3 mm deep, hurt?", ("36",))]
+)
+def test_a_partial_answer_is_about_the_teeth_that_were_meant(question, teeth):
+    assert look_up(Question.parse(question), MOUTH.worded(Wording("en", "palmer"))).locations == teeth

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from opgnode import Reader
 from opgnode.config.language_models import ModelSettings
 from opgnode.config.settings import Settings
 from opgnode.pipeline.questions.question import Question
@@ -12,8 +13,8 @@ from opgnode.pipeline.vlm import ask
 from opgnode.pipeline.vlm.client import Budget, Model
 from opgnode_models import ExpertName
 from tests.support.evidence import seen
-from tests.support.images import dicom, save
-from tests.support.models import completion
+from tests.support.images import dicom, save, synthetic
+from tests.support.models import completion, findings
 from tests.support.programs import opgnode
 
 pytestmark = pytest.mark.slow
@@ -102,6 +103,35 @@ def test_a_query_about_another_tooth_or_off_the_schema_is_not_used(asking, serve
 def test_a_query_is_used_only_if_it_keeps_the_questions_side(asking, server, place, is_used):
     server.script = lambda call: "Ja." if call.tools or call.images else query(place=place, findings=["crown"])
     assert asking("Sitzt unten links so ein Hütchen?").partial != is_used
+
+
+@pytest.mark.parametrize(
+    ("question", "place", "is_used"),
+    [
+        ("Got a hat on lower left 6?", "36", True),
+        ("Got a hat on lower left 6?", "lower left 7", False),
+        ("Got a hat on Universal 14?", "14", False),
+        ("Got a hat on Universal 14?", "Universal 14", True),
+        ("Got a hat in Q3?", "lower left", True),
+        ("Got a hat in Q3?", "Q4", False),
+        ("Got a hat on the premolars?", "molars", False),
+        ("Any crowns on the left side of the image?", "left", False),
+    ],
+)
+def test_a_query_is_used_only_if_it_keeps_the_questions_place(asking, server, question, place, is_used):
+    server.script = lambda call: "Yes." if call.tools or call.images else query(place=place, findings=["crown"])
+    assert asking(question).partial != is_used
+
+
+def test_an_examination_answers_from_its_own_report_with_what_models_dispute(server, tmp_path):
+    def script(call):
+        return findings("36 status implant") if "response_format" in call.body else "36 has a crown."
+
+    server.script = script
+    models = [f'[vlm.models.{name}]\nurl = "{server.url}"\nmodel = "{name}"\n' for name in "ab"]
+    (tmp_path / "settings.toml").write_text("".join(models))
+    examination = Reader(config=tmp_path / "settings.toml").examine(dicom(synthetic()))
+    assert "Uncertain: 36" in examination.ask("Is 36 an implant?").text
 
 
 def test_with_a_model_too_numbers_are_in_the_sites_notation(asking, server):

@@ -138,6 +138,14 @@ def test_a_false_sentence_is_dropped_in_any_language_even_if_it_is_not_understoo
     assert guard.vet(text, REPORT) == ("", "", 1)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["The patient is caries free.", "Er ist kariesfrei.", "The patient has five crowns.", "It has two fillings."],
+)
+def test_a_denial_or_a_count_must_be_true_of_the_mouth_and_of_the_tooth_before(text):
+    assert guard.vet(f"36 has a crown. {text}", REPORT).text == "36 has a crown."
+
+
 def test_advice_on_a_true_finding_is_kept_and_marked():
     assert guard.vet("38 is impacted and may need surgery.", REPORT).marked.endswith("surgery. [not checked]")
 
