@@ -11,7 +11,7 @@ from opgnode_reporting.codes import STRUCTURES
 from opgnode_reporting.kinds import Binding
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.tooth import Tooth
-from opgnode_reporting.vocabulary import PONTIC, RETAINER, TERM_OF_LABEL, Term
+from opgnode_reporting.vocabulary import CROWN, IMPLANT, PONTIC, RETAINER, ROOT_REMNANT, TERM_OF_LABEL, Term
 
 _COVERS_IOU = 0.5
 _REACH_DIAGONALS = 1.0
@@ -19,6 +19,8 @@ _REACH_DIAGONALS = 1.0
 _APICAL_REACH_DIAGONALS = 1.8
 _APICAL_SHARE = 0.55
 """How far from crown to apex the centre of a lesion at the apex must lie."""
+_STAND_IN_GAPS = (IMPLANT, PONTIC, ROOT_REMNANT, CROWN)
+"""These can be where no tooth was numbered, and the box of a neighbour that leans over the gap then holds them."""
 
 _Match = tuple[Tooth | None, Reason]
 """The tooth that a detection belongs to, if any, and why."""
@@ -139,6 +141,8 @@ def _nearest_tooth(draft: DraftReport, candidate: Candidate, term: Term) -> _Mat
         return seen.shape.distance(centre), seen.centre.distance(centre)
 
     holding = [tooth for tooth, seen in draft.teeth.items() if seen.box.covers(centre)]
+    if term in _STAND_IN_GAPS:
+        holding = [tooth for tooth in holding if draft.teeth[tooth].shape.covers(centre)]
     if holding:
         return min(holding, key=distance_px), causes.CENTRE_IN_TOOTH()
     diagonals = _APICAL_REACH_DIAGONALS if term.binding is Binding.APEX else _REACH_DIAGONALS

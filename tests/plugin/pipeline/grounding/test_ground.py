@@ -69,6 +69,15 @@ def test_what_stands_in_a_gap_is_not_given_to_the_neighbour(label):
     assert [item.label for item in report.unbound] == [label]
 
 
+@pytest.mark.parametrize("label", ["implant", "pontic", "root_remnant", "crown"])
+def test_what_stands_in_a_gap_is_not_given_to_a_neighbour_that_leans_over_it(label):
+    leaning = seen("37", tilted((855, 400), -30))
+    report = report_of(*dentition("36", "37"), leaning, seen(label, (805, 400, 835, 455)))
+    assert not report.findings_at("35") + report.findings_at("37")
+    assert [item.label for item in report.unbound] == [label]
+    assert report_of(*dentition("36", "37"), leaning, seen(label, (840, 380, 870, 420))).findings_at("37")
+
+
 def test_bone_loss_below_a_tooth_is_bound_within_one_diagonal_of_that_tooth():
     near = report_of(*dentition(), seen("bone_loss", (815, 510, 825, 520)))
     far = report_of(*dentition(), seen("bone_loss", (815, 530, 825, 540)))
