@@ -86,6 +86,18 @@ def test_a_tooth_must_be_one_that_its_sentence_numbers(server, notation, text, i
     assert server.calls[0].body["response_format"]["json_schema"]["strict"]
 
 
+def test_a_word_file_is_named_until_it_has_been_converted(server, tmp_path):
+    Image.fromarray(synthetic(160)).save(tmp_path / "a.png")
+    (tmp_path / "a.docx").write_bytes(b"PK")
+    command = ["parse-reports", tmp_path, "--out", tmp_path / "out", "--assessed", "caries"]
+
+    done = run(server, *command)
+    assert (done.returncode, "a.docx: a word processor's file" in done.stderr, server.calls) == (1, True, [])
+
+    (tmp_path / "a.txt").write_text("Caries in 24.")
+    assert run(server, *command).returncode == 0
+
+
 def test_an_archive_becomes_a_marked_truth_file_and_a_second_run_asks_only_what_failed(server, tmp_path):
     archive = tmp_path / "archive"
     archive.mkdir()

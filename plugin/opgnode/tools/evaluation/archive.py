@@ -20,6 +20,8 @@ from opgnode_dicom.pictures import is_picture
 from opgnode_reporting.dicom.header import text_of
 
 _REPORT_SUFFIXES = (".txt", ".md", ".pdf")
+_UNREADABLE_SUFFIXES = (".doc", ".docx", ".odt", ".rtf")
+"""Such a report is listed until it has been converted, so that it is not passed over in silence."""
 _MAX_CHARS = 20_000
 
 
@@ -47,7 +49,7 @@ def documents_in(folder: Path, complain: Callable[[str], None]) -> list[Document
     for file in sorted(folder.rglob("*")):
         if not file.is_file() or any(map(is_housekeeping, file.relative_to(folder).parts)):
             continue
-        if file.suffix.lower() in _REPORT_SUFFIXES:
+        if file.suffix.lower() in (*_REPORT_SUFFIXES, *_UNREADABLE_SUFFIXES):
             documents.append(Document(file, is_report=True))
         elif is_picture(file):
             documents.append(Document(file, is_report=False))
@@ -56,7 +58,8 @@ def documents_in(folder: Path, complain: Callable[[str], None]) -> list[Document
                 documents += _dicom_document(file)
             except Exception:  # pydicom's errors share no base class
                 complain(f"{file}: the DICOM file is damaged")
-    return documents
+    converted = {one.name for one in documents if one.is_report and not _is_unreadable(one.file)}
+    return [one for one in documents if not (_is_unreadable(one.file) and one.name in converted)]
 
 
 def pair(documents: list[Document], complain: Callable[[str], None]) -> list[tuple[Document, Document]]:
@@ -83,6 +86,8 @@ def pair(documents: list[Document], complain: Callable[[str], None]) -> list[tup
 
 def text_in(file: Path) -> str:
     """Return the text of a report. Raises OperatorError if it has none, is damaged, or is too long to be one."""
+    if _is_unreadable(file):
+        raise OperatorError("a word processor's file cannot be read; save it as text or PDF under the same name")
     try:
         text = _read_text(file).strip()
     except Exception:  # neither pydicom's errors nor PDFium's share a base class
@@ -92,6 +97,10 @@ def text_in(file: Path) -> str:
     if len(text) > _MAX_CHARS:
         raise OperatorError(f"it has over {_MAX_CHARS} characters, which is more than one radiograph's report")
     return text
+
+
+def _is_unreadable(file: Path) -> bool:
+    return file.suffix.lower() in _UNREADABLE_SUFFIXES
 
 
 def _dicom_document(file: Path) -> list[Document]:
