@@ -110,6 +110,18 @@ def test_a_function_is_a_pack_whose_shapes_are_bound_to_teeth(exam, form):
     assert own.report.models[-1].name == "find"
 
 
+def test_a_functions_unknown_class_is_an_error_that_shows_the_python_to_write():
+    with pytest.raises(opgnode.OperatorError) as raised:
+        opgnode.Reader(models=[opgnode.Model(lambda _: [], ["Dentikel", "Fillings"])])
+    assert "opgnode.Model classes={'Dentikel': '', 'Fillings': 'filling'}" in str(raised.value)
+    assert "--config" not in str(raised.value)
+
+
+def test_an_array_is_refused_with_the_remedy(reader):
+    with pytest.raises(opgnode.OperatorError, match="as a PNG first"):
+        reader.examine(np.zeros((600, 1200), np.uint8))
+
+
 @pytest.mark.parametrize(
     ("returned", "cause"),
     [

@@ -17,6 +17,7 @@ from opgnode.pipeline.detection.combining import with_watched
 from opgnode.pipeline.detection.loading import load_detector
 from opgnode.pipeline.grounding import ground
 from opgnode.pipeline.image.radiograph import open_radiograph
+from opgnode.tools import model_check
 from opgnode_dicom.conformance import Limits
 from opgnode_models import WeightsError
 from opgnode_models.weights import BUNDLED, file_sha256
@@ -76,6 +77,18 @@ def test_models_take_over_their_classes_and_the_report_names_them(tmp_path, scan
     assert any(file_sha256(dentex)[:12] in limit for limit in report["limits"])
 
 
+@pytest.mark.parametrize(("use", "stays"), [("replace", False), ("join", True)])
+def test_the_bundled_limit_on_a_class_goes_when_a_model_replaces_that_class(tmp_path, detector, use, stays):
+    def on(word, limits):
+        sentences = [limit.parameters["text"] for limit in limits if "text" in limit.parameters]
+        return {sentence for sentence in sentences if word in sentence}
+
+    limits = with_model(write_yolo(tmp_path / "a.onnx", ["Cavity"]), use=use).limits
+    assert on("cari", detector.limits)
+    assert on("cari", limits) == (on("cari", detector.limits) if stays else set())
+    assert on("", limits) >= on("", detector.limits) - on("cari", detector.limits)
+
+
 def test_ask_answers_from_the_model(tmp_path, scan, on):
     model = write_yolo(tmp_path / "best.onnx", DENTEX, [("Caries", 0.9, on["34"])])
     assert "34" in in_process("ask", scan, "Which teeth have caries?", "--model", model).stdout
@@ -93,6 +106,27 @@ def test_an_unknown_class_is_an_error_whose_mapping_works_as_it_is_shown(tmp_pat
     report = read(load_detector(models=load_settings(settings).models))
     assert {location for location, _, value in triples(report) if value == "crown"} == {"34"}
     assert in_process("models", "check", model, "-c", settings, "--out", tmp_path / "a.png").returncode == 0
+
+
+def test_the_mapping_that_is_shown_for_a_watched_model_leaves_it_watched(tmp_path, scan):
+    model = write_yolo(tmp_path / "a.onnx", ["Krone"])
+    settings = tmp_path / "a.toml"
+    settings.write_text('[models.north]\npath = "a.onnx"\nuse = "watch"\n')
+    done = in_process("models", "check", model, scan, "-c", settings, "--out", tmp_path / "a.png")
+    line = re.search("write (.*) and fill in our", done.stderr)[1]
+    settings.write_text(settings.read_text() + line.replace('""', '"crown"'))
+    assert load_settings(settings).models == {
+        "north": ModelSettings(path=model, use="watch", classes={"Krone": "crown"})
+    }
+
+
+def test_a_flag_adds_a_model_beside_its_namesake_in_the_settings(tmp_path):
+    (tmp_path / "a.toml").write_text('models.best = { path = "old/best.onnx", use = "join", threshold = 0.9 }')
+    new = tmp_path / "new" / "best.onnx"
+    assert load_settings(tmp_path / "a.toml", models=model_tables([new])).models == {
+        "best": ModelSettings(path=tmp_path / "old" / "best.onnx", use="join", threshold=0.9),
+        "best-2": ModelSettings(path=new),
+    }
 
 
 @pytest.mark.parametrize(
@@ -210,6 +244,25 @@ def test_the_check_shows_classes_time_and_a_picture_even_before_they_are_mapped(
     is_coloured = np.ptp(cv2.imread(str(tmp_path / "a.png")), axis=2) > 0
     assert is_coloured[350, 300:400].all()
     assert not is_coloured[360:].any()
+
+
+@pytest.mark.parametrize("out", ["scan.png", "a.onnx"])
+def test_the_check_overwrites_neither_the_radiograph_nor_the_model(tmp_path, out):
+    model = write_yolo(tmp_path / "a.onnx", ["Crown"])
+    cv2.imwrite(str(tmp_path / "scan.png"), dicom().pixel_array)
+    before = (tmp_path / out).read_bytes()
+    done = in_process("models", "check", model, tmp_path / "scan.png", "--out", tmp_path / out)
+    assert (done.returncode, "--out" in done.stderr) == (2, True)
+    assert (tmp_path / out).read_bytes() == before
+
+
+def test_the_checks_picture_has_every_text_of_detections_in_a_corner(tmp_path):
+    def inked(count, corner):
+        found = [model_check.Found("Crown", 0.9, (corner,) * 3)] * count
+        model_check.draw(np.zeros((200, 400), np.float32), found, tmp_path / "new" / "a.png")
+        return cv2.imread(str(tmp_path / "new" / "a.png")).any(axis=2).sum()
+
+    assert inked(3, (395, 195)) > 2.5 * inked(1, (100, 100))
 
 
 @pytest.mark.slow

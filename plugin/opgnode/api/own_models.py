@@ -47,7 +47,7 @@ def add_kind(name: str, *, words: str | None = None, place: Place = "tooth") -> 
 
 
 def as_settings(models: Sequence[AnyModel]) -> tuple[dict[str, dict[str, Any]], dict[str, LoadedDetector]]:
-    """Return the `models` settings for these, and those that are functions as loaded detectors, both by name."""
+    """Return the `models` settings for these, and those that are functions as loaded detectors by their path."""
     if not isinstance(models, list | tuple) or not all(isinstance(one, Model | str | PathLike) for one in models):
         raise OperatorError("`models` is a list of paths and of opgnode.Model")
     tables: dict[str, dict[str, Any]] = {}
@@ -61,8 +61,9 @@ def as_settings(models: Sequence[AnyModel]) -> tuple[dict[str, dict[str, Any]], 
         if isinstance(model.classes, Mapping):
             table["classes"] = {str(theirs): ours for theirs, ours in model.classes.items()}
         if callable(source):
-            table["path"] = Path(name)  # it only stands for the function in errors, and no two may have the same
+            table["path"] = Path.cwd() / name  # it only stands for the function, and no two may have the same
             predictor = FunctionPredictor(path.name, source, list(map(str, model.classes)))
-            opened[name] = LoadedDetector(format="function", predict=predictor, sha256="", card=card_for(path))
+            loaded = LoadedDetector(format="function", predict=predictor, sha256="", card=card_for(path))
+            opened[str(table["path"])] = loaded
         tables[name] = {key: value for key, value in table.items() if value is not None}
     return tables, opened

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from os import PathLike
 from pathlib import Path
 
 from pydicom import Dataset
@@ -97,6 +98,8 @@ def examine(
 
 
 def _source_of(image: AnyPath | Dataset) -> Path | Dataset:
+    if not isinstance(image, str | PathLike | Dataset):
+        raise OperatorError("`image` is a path or a pydicom Dataset; save an array or a picture as a PNG first")
     return _copy_of(image) if isinstance(image, Dataset) else Path(image)
 
 

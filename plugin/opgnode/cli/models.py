@@ -43,6 +43,10 @@ def check(
     from opgnode.tools import model_check
     from opgnode_models.packs.formats import open_model
 
+    if out.suffix.lower() != ".png":
+        raise OperatorError("--out names the picture to write, and must end in .png")
+    if radiograph and out.exists() and out.samefile(radiograph):
+        raise OperatorError("--out would overwrite the radiograph; give the picture another name")
     settings = options.settings_from(config, models=options.models([model_path]), device=device)
     name, chosen = next((name, model) for name, model in settings.models.items() if model.is_at(model_path))
     model = open_model(chosen.path, settings.device, chosen.first_class_index)

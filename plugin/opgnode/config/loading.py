@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from opgnode.config.destinations import KINDS, spell_out_short_keys
-from opgnode.config.experts import put_to_use
+from opgnode.config.experts import free_name, put_to_use
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, naming
 
@@ -34,8 +34,11 @@ def load_settings(file: Path | None = None, *, for_node: bool = False, **flags: 
     Raises OperatorError, which names the key and never repeats a value.
     """
     given_flags = {name: value for name, value in flags.items() if value is not None}
-    sources = [_read_file(file) if file else {}, *_read_variables(), _normalise(given_flags, Path.cwd())]
-    table = reduce(_merge, sources)
+    stored = reduce(_merge, _read_variables(), _read_file(file) if file else {})
+    of_flags = _normalise(given_flags, Path.cwd())
+    if "models" in of_flags and isinstance(stored.get("models"), dict):
+        of_flags["models"] = _named_apart(of_flags["models"], stored["models"])
+    table = _merge(stored, of_flags)
     inherited = {key: table[key] for key in _INHERITED_KEYS if key in table}
     for name, site in _site_tables(table).items():
         table["sites"][name] = inherited | site
@@ -43,8 +46,19 @@ def load_settings(file: Path | None = None, *, for_node: bool = False, **flags: 
         settings = Settings.model_validate(table)
     except ValidationError as error:
         raise OperatorError("; ".join(map(_explain, error.errors()))) from None
-    named = [] if for_node else [one["path"] for one in sources[-1].get("models", {}).values()]
+    named = [] if for_node else [one["path"] for one in of_flags.get("models", {}).values()]
     return settings.model_copy(update={"models": put_to_use(settings.models, named)}) if named else settings
+
+
+def _named_apart(given: Table, stored: Table) -> Table:
+    """Rename each model of the flags whose name the settings have for another file. Every YOLO is called `best`."""
+    models: Table = {}
+    for name, model in given.items():
+        namesake = stored.get(name)
+        other_path = namesake.get("path") if isinstance(namesake, dict) else None
+        is_taken = isinstance(other_path, Path) and other_path.resolve() != model["path"].resolve()
+        models[free_name(model["path"], {*stored, *given, *models}) if is_taken else name] = model
+    return models
 
 
 def _merge(base: Table, override: Table) -> Table:

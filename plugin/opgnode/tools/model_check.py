@@ -75,7 +75,7 @@ def try_out(model: LoadedDetector | Weights, chosen: ModelSettings, settings: Se
 
 
 def draw(image: Grey, found: Sequence[Found], file: Path) -> None:
-    """Write a PNG of an image with each detection's outline, class and confidence. No two texts overlap."""
+    """Write a PNG of an image with each detection's outline, class and confidence. Texts keep clear of each other."""
     picture = cv2.cvtColor(as_picture(image), cv2.COLOR_GRAY2BGR)
     class_names = sorted({one.class_name for one in found})
     scale = max(picture.shape[1] * _FONT_SCALE_PER_PX, _LEAST_FONT_SCALE)
@@ -86,13 +86,22 @@ def draw(image: Grey, found: Sequence[Found], file: Path) -> None:
         cv2.polylines(picture, [points], isClosed=True, color=colour, thickness=2)
         text = f"{one.class_name} {one.confidence:.2f}"
         (width, height), below = cv2.getTextSize(text, _FONT, scale, 1)
-        left, bottom = points.min(axis=0).tolist()
-        bottom = max(bottom, height + below)
-        while box_iou((left, bottom - height - below, left + width, bottom), written).any():
-            bottom += height + below
-        written.append((left, bottom - height - below, left + width, bottom))
-        cv2.putText(picture, text, (left, bottom - below), _FONT, scale, colour, 1, cv2.LINE_AA)
+        box = _free_box(points.min(axis=0).tolist(), (width, height + below), picture.shape, written)
+        written.append(box)
+        cv2.putText(picture, text, (box[0], box[3] - below), _FONT, scale, colour, 1, cv2.LINE_AA)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+
+
+def _free_box(
+    corner_px: Sequence[int], size_px: tuple[int, int], shape: Sequence[int], taken: Sequence[Box]
+) -> tuple[int, int, int, int]:
+    """Return the place for a text that is inside the picture, free if any is, and nearest to above a corner."""
+    width, height = size_px
+    left = max(min(corner_px[0], shape[1] - width), 0)
+    bottoms = sorted(range(height, shape[0] + 1, height), key=lambda bottom: abs(bottom - corner_px[1] + height / 2))
+    boxes = [(left, bottom - height, left + width, bottom) for bottom in bottoms]
+    return next((box for box in boxes if not box_iou(box, taken).any()), boxes[0])
 
 
 def _found_by_weights(pack: NetworksPack, image: Grey) -> list[Found]:

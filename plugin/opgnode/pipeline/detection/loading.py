@@ -10,6 +10,7 @@ from opgnode.pipeline.detection.combining import outlines_anatomy, replaced_labe
 from opgnode.pipeline.detection.detector import Detector, card_sentence
 from opgnode.pipeline.detection.hosted import HostedPredictor
 from opgnode.pipeline.detection.site_models import SiteModel, check_calibrations, reportable_labels, site_model
+from opgnode.pipeline.questions.lexicon import split
 from opgnode.version import __version__
 from opgnode_dicom.admission import PRODUCER
 from opgnode_models import ExpertName, WeightsError, open_weights
@@ -23,10 +24,11 @@ from opgnode_models.packs.networks import NetworksPack, find_teeth
 from opgnode_models.packs.objects import ObjectsPack, class_map
 from opgnode_models.packs.pack import Pack
 from opgnode_models.packs.panoramic_check import PanoramicCheck, open_check
-from opgnode_models.weights import Card, DetectorInput, Precision, open_checkpoint
+from opgnode_models.weights import BUNDLED, Card, DetectorInput, Precision, open_checkpoint, read_json
 from opgnode_reporting import causes
 from opgnode_reporting.reasons import Reason
 from opgnode_reporting.report import Algorithm
+from opgnode_reporting.vocabulary import TERM_OF_LABEL
 
 _EXPERTS_BEHIND_DISTANCES = {ExpertName.NUMBERING, ExpertName.JAW}
 """Distances are measured between their outlines, so the weights' card vouches for them only while both are its own."""
@@ -46,7 +48,7 @@ def load_detector(
     """Load the check, a weights folder (by default the bundled one), and what replaces its experts or classes.
 
     Candidates are kept down to `floor`, by default half their threshold. With `networks_of`, the networks come from
-    there, and are not loaded here. `opened` has those of `models` that are no files. Raises ModelsError.
+    there, and are not loaded here. `opened` has those of `models` that are no files, by path. Raises ModelsError.
     """
     experts = experts or {}
     weights = open_weights(folder)
@@ -54,7 +56,7 @@ def load_detector(
     load_here = partial(load_networks, device=device, precision=precision)
     site_models = []
     for name, chosen in (models or {}).items():
-        model = (opened or {}).get(name) or open_model(chosen.path, device, chosen.first_class_index)
+        model = (opened or {}).get(str(chosen.path)) or open_model(chosen.path, device, chosen.first_class_index)
         site_models.append(site_model(name, chosen, model, experts, load_here, floor))
     check_calibrations(site_models, weights)
     in_use = [model for model in site_models if model.use != "watch"]
@@ -78,6 +80,8 @@ def load_detector(
     packs: list[Pack] = [own, *replacements.values(), *(model.pack for model in in_use)]
     stand_ins = replacements | {expert_of(label): pack for pack in replacing for label in pack.labels}
     anatomy_is_own = not any(outlines_anatomy(model.pack.labels) for model in in_use)
+    replaced = {label for label in weights.classes.labels if label in taken or expert_of(label) in replacements}
+    own_limits = _limits_of_weights(weights.card, own.labels, replaced)
     return Detector(
         check=check,
         lettering=load_lettering(),
@@ -93,7 +97,7 @@ def load_detector(
             replaced={name: _identity(pack) for name, pack in stand_ins.items()},
         ),
         switched_off=switched_off,
-        limits=_limits(weights.card, replacements, in_use),
+        limits=(*own_limits, *_limits_of_others(replacements, in_use)),
         millimetres=weights.card.millimetres and _EXPERTS_BEHIND_DISTANCES.isdisjoint(replacements) and anatomy_is_own,
     )
 
@@ -159,9 +163,26 @@ def _identity(pack: Pack) -> str:
     return f"{pack.card.name} ({pack.sha256[:12]})" if pack.sha256 else pack.card.name
 
 
-def _limits(card: Card, replacements: Mapping[ExpertName, Pack], models: Sequence[SiteModel]) -> tuple[Reason, ...]:
-    """Return the weights' limits, and then each replacement's name and limits."""
-    limits = [card_sentence(card, limit) for limit in card.limits]
+def _limits_of_weights(card: Card, in_use: Collection[str], replaced: Collection[str]) -> list[Reason]:
+    """Return the weights' limits, without those on a finding that only other models report now.
+
+    Only the bundled sentences are known to speak of one class each, so any other stays.
+    """
+    bundled = read_json(Card, BUNDLED / "card.json").limits if replaced else []
+    void = [limit for limit in bundled if _speaks_of(limit, replaced) and not _speaks_of(limit, in_use)]
+    return [card_sentence(card, limit) for limit in card.limits if limit not in void]
+
+
+def _speaks_of(sentence: str, labels: Collection[str]) -> bool:
+    """Return whether an English sentence names the kind of finding of any of these classes."""
+    topics = [word.topic for word in split(sentence, "en") if word.topic and not word.topic.is_broad]
+    kinds = [term.kind for topic in topics for term in topic.terms]
+    return any(TERM_OF_LABEL[label].kind in kinds for label in labels if label in TERM_OF_LABEL)
+
+
+def _limits_of_others(replacements: Mapping[ExpertName, Pack], models: Sequence[SiteModel]) -> list[Reason]:
+    """Return the name and the limits of each pack that replaces or joins the weights."""
+    limits = []
     for name, pack in replacements.items():
         limits.append(causes.REPLACED_EXPERT(expert=name.replace("_", " "), model=_identity(pack)))
         limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
@@ -175,4 +196,4 @@ def _limits(card: Card, replacements: Mapping[ExpertName, Pack], models: Sequenc
         if left_out := tuple(theirs for theirs, label in model.classes.items() if not label):
             limits.append(causes.CLASSES_LEFT_OUT(model=pack.card.name, classes=left_out))
         limits += [card_sentence(pack.card, limit) for limit in pack.card.limits]
-    return tuple(limits)
+    return limits

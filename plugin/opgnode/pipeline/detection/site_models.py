@@ -100,7 +100,7 @@ def mapped_classes(name: str, settings: ModelSettings, model: LoadedDetector | W
         raise WeightsError(f"models.{name}.classes: the model has no class {min(strangers)}, only {', '.join(labels)}")
     unknown = [theirs for theirs, label in labels.items() if label is None]
     if unknown:
-        raise _unknown_classes(name, settings, unknown)
+        raise _unknown_classes(name, settings, model, unknown)
     classes = {theirs: label or LEFT_OUT for theirs, label in labels.items()}
     for theirs, label in classes.items():
         if label and (objection := _objection(theirs, label, model)):
@@ -140,14 +140,28 @@ def _objection(theirs: str, label: str, model: LoadedDetector | Weights) -> str 
     return None
 
 
-def _unknown_classes(name: str, settings: ModelSettings, unknown: Sequence[str]) -> WeightsError:
+def _unknown_classes(
+    name: str, settings: ModelSettings, model: LoadedDetector | Weights, unknown: Sequence[str]
+) -> WeightsError:
+    """Show the mapping to write. A whole table is shown only if it can replace no other key, such as `use`."""
     table = {**settings.classes, **dict.fromkeys(unknown, LEFT_OUT)}
     pairs = ", ".join(f"{_in_toml(theirs)} = {_in_toml(label)}" for theirs, label in table.items())
+    subject = str(settings.path)
+    new_kind = 'add a line such as kinds.pulp_stone = { place = "tooth" }'
+    if isinstance(model, LoadedDetector) and model.format == "function":
+        subject = model.card.name
+        every_class = {theirs: label or LEFT_OUT for theirs, label in proposed_classes(settings, model).items()}
+        mapping = f"Give its opgnode.Model classes={every_class}"
+        new_kind = 'call opgnode.add_kind("pulp_stone")'
+    elif settings.model_fields_set == {"path"}:
+        whole_table = f"models.{name} = {{ path = {_in_toml(settings.path)}, classes = {{ {pairs} }} }}"
+        mapping = f"At the top of a settings file (--config), write {whole_table}"
+    else:
+        mapping = f"Beside the other keys of models.{name}, write classes = {{ {pairs} }}"
     return WeightsError(
-        f"{settings.path}: unknown classes {', '.join(unknown)}. At the top of a settings file (--config), write "
-        f"models.{name} = {{ path = {_in_toml(settings.path)}, classes = {{ {pairs} }} }} and fill in our class for "
-        f"each, or leave it empty to leave the class out. Ours are {_our_classes()}. "
-        'For a new kind of finding, add a line such as kinds.pulp_stone = { place = "tooth" }, and fill in that name'
+        f"{subject}: unknown classes {', '.join(unknown)}. {mapping} and fill in our class for each, or leave it empty "
+        f"to leave the class out. Ours are {_our_classes()}. For a new kind of finding, {new_kind}, "
+        "and fill in that name"
     )
 
 
