@@ -14,7 +14,7 @@ from sqlalchemy import MetaData, Table, select, text
 from opgnode.access.audit import latest_events
 from opgnode.config.settings import Settings
 from opgnode.errors import OperatorError, TransientError, in_english
-from opgnode.storage.ledger import jobs, lifecycle, outbox
+from opgnode.storage.ledger import jobs, lifecycle, outbox, restores
 from opgnode.storage.ledger.copying import copy_as_it_is, up_to_date_view
 from opgnode.storage.ledger.database import Ledger, LedgerUnavailable
 from opgnode.storage.ledger.lifecycle import JobEvent
@@ -234,6 +234,18 @@ def test_sqlite_checkpoints_only_while_nobody_can_write_and_its_log_stays_small(
     assert path.with_name("ledger.sqlite-wal").stat().st_size < 6_000_000
     with ledger.read() as session:
         assert session.scalar(text("PRAGMA wal_autocheckpoint")) == 0
+
+
+def test_an_image_made_just_before_a_backup_may_have_been_lost_however_late_it_comes_again(tmp_path):
+    day_s = 24 * 3600
+    ledger = Ledger(tmp_path / "ledger.sqlite", clock=lambda: 11 * day_s)
+    ledger.migrate(Settings())
+    with ledger.write() as session:
+        restores.record(ledger, session, backed_up_at=10 * day_s)
+    ledger.now = lambda: 400 * day_s
+    with ledger.read() as session:
+        verdicts = [restores.may_have_been_lost(ledger, session, made_at) for made_at in (10 * day_s - 5, 8 * day_s)]
+    assert verdicts == [True, False]
 
 
 @pytest.mark.slow

@@ -8,6 +8,8 @@ from opgnode.storage.ledger.schema import Job, Restore, State
 
 _SENT_AGAIN_WITHIN_S = 30 * 24 * 3600
 """For this long after a restore, an image of any age may be one that the restore has lost."""
+_ARRIVES_WITHIN_S = 24 * 3600
+"""An image that was made this long before a backup may have arrived after it."""
 
 
 def record(ledger: Ledger, session: Session, backed_up_at: float) -> None:
@@ -24,5 +26,5 @@ def may_have_been_lost(ledger: Ledger, session: Session, made_at: float | None) 
     is_recent = Restore.restored_at > ledger.now() - _SENT_AGAIN_WITHIN_S
     if made_at is None:
         return bool(session.scalar(select(exists().where(is_recent))))
-    is_in_question = is_recent | (Restore.backed_up_at <= made_at)
+    is_in_question = is_recent | (Restore.backed_up_at <= made_at + _ARRIVES_WITHIN_S)
     return bool(session.scalar(select(exists().where(Restore.restored_at > made_at, is_in_question))))
