@@ -1,6 +1,7 @@
 """Random sequences of all that can happen to jobs, held against the rules in `tests.support.job_rules`."""
 
 import io
+import json
 import os
 import shutil
 from contextlib import suppress
@@ -21,7 +22,7 @@ from sqlalchemy import func, select, update
 from opgnode.access.audit import OPERATOR
 from opgnode.delivery.dispatch import deliver_next
 from opgnode.errors import ImageError, OperatorError
-from opgnode.intake.folder import SETTLED_S, WatchedFolder
+from opgnode.intake.folder import STALLED_S, WatchedFolder
 from opgnode.intake.origin import Origin
 from opgnode.intake.stated_patient import StatedPatient
 from opgnode.intake.submit import Intake
@@ -263,7 +264,7 @@ class JobSequences(JobRules):
         folder = WatchedFolder(self.node, Intake(self.node), "default")
         for _ in range(2):
             folder.look()
-            self.clinic.pass_time(SETTLED_S + 1)
+            self.clinic.pass_time(STALLED_S + 1)
         self.clinic.work()
 
     @rule(width=st.sampled_from([180, 182]), name=st.sampled_from(FILE_NAMES), signed=st.booleans())
@@ -284,6 +285,31 @@ class JobSequences(JobRules):
             self.a_picture_is_written(180, FILE_NAMES[0], signed=True)
         move(self.share / "export", self.share / target_name / str(next(self.numbers)))
         self.look()
+
+    @rule(patient_id=st.sampled_from(["7", "8", None]))
+    def a_sidecar_is_written_or_deleted(self, patient_id):
+        if not (self.share / "export" / "scan.png").exists():
+            self.a_picture_is_written(182, "scan.png", signed=False)
+        sidecar = self.share / "export" / "scan.json"
+        sidecar.unlink(missing_ok=True)
+        if patient_id:
+            sidecar.write_text(json.dumps({"id": patient_id, "family": {"7": "Elm", "8": "Fir"}[patient_id]}))
+        self.look()
+
+    @rule()
+    def the_share_drops_off_and_returns(self):
+        self.look()
+        job_count = len(self.clinic.jobs())
+        away = self.share.rename(self.scratch / "away")
+        self.share.mkdir()
+        try:
+            with pytest.raises(OSError, match="an empty folder has taken its place"):
+                self.look()
+        finally:
+            self.share.rmdir()
+            away.rename(self.share)
+        self.look()
+        assert len(self.clinic.jobs()) == job_count
 
     # Backups
 
