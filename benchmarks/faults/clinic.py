@@ -11,6 +11,7 @@ import time
 import tomllib
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from PIL import Image
 from sqlalchemy import func, or_, select
@@ -91,6 +92,8 @@ class Clinic:
         self.set_clock_off_by(0)
         env = {"PYTHONPATH": SABOTAGED_PATH, "CLOCK_OFFSET_FILE": str(folder / "clock"), "CHEAP_READINGS": "1"}
         self.node = stack.enter_context(Served(folder, "--config", self.config, data_dir=self.disk / "data", env=env))
+        # A retry writes an HL7 message again, in this process, so it needs the same stand-in for a PDF as the node.
+        stack.enter_context(patch("opgnode.pipeline.results.pdf_of", lambda one, *_: one.model_dump_json().encode()))
         self.open_desk()
 
     def _settings(self, workers):
