@@ -83,7 +83,9 @@ def get(route: Route, series: Series, accept: Callable[[Arrival], Status]) -> No
 def identifier_of(level: str, **keys: str) -> Dataset:
     """Return the identifier of a query at that level."""
     dataset = Dataset()
-    dataset.update({"QueryRetrieveLevel": level, **keys})
+    dataset.QueryRetrieveLevel = level
+    for keyword, value in keys.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from pydicom import Dataset, FileMetaDataset, dcmread
 from pydicom.filereader import read_file_meta_info
-from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, SegmentationStorage, generate_uid
+from pydicom.uid import UID, DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, SegmentationStorage, generate_uid
 from pynetdicom import _config, build_context
 from pynetdicom.association import Association
 from pynetdicom.dsutils import encode, encode_file_meta
@@ -69,7 +69,7 @@ def try_store(route: Route) -> None:
         context = association.accepted_contexts[0]
         syntax = context.transfer_syntax[0]
         file_meta = FileMetaDataset()
-        file_meta.MediaStorageSOPClassUID = context.abstract_syntax
+        file_meta.MediaStorageSOPClassUID = UID(str(context.abstract_syntax))
         file_meta.MediaStorageSOPInstanceUID = generate_uid(prefix=None)
         file_meta.TransferSyntaxUID = syntax
         empty = Dataset()

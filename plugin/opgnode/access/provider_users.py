@@ -56,7 +56,7 @@ def _group_names(claim: object) -> set[str]:
 
 def _new_user(session: Session, subject: str, claims: Claims) -> User:
     name = _name(claims)
-    if not name or session.get(User, name):
+    if not name or session.get(User, name) is not None:
         name = f"{name or 'user'}-{subject[:_SUFFIX_CHARS]}"
     return User(name=name, full_name="", subject=subject, enabled=True)
 

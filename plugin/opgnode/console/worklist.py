@@ -135,7 +135,7 @@ def _in_order(node: Node, show: str, wanted: ColumnElement[bool], count: int) ->
     is_urgent = Job.attention == Attention.URGENT.value
     is_waiting = Job.attention == Attention.WAITING.value
     on_top = [*needs_operator, is_urgent & ~Job.from_history]
-    tiers = [on_top, [true()]]
+    tiers: list[list[ColumnElement[bool]]] = [on_top, [true()]]
     if show == "open":
         tiers = [on_top, [is_waiting & ~Job.from_history], [is_urgent], [is_waiting]]
     elif show == "stuck":

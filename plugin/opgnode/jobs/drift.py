@@ -33,7 +33,7 @@ def measures_of(report: Report) -> dict[str, float]:
     """Return what is watched of an automatic reading. A withheld one has only that measure."""
     if report.quality is None:
         return {"withheld": report.withheld}
-    of_pixels = {name: value for name, value in report.quality.measures.items() if name in MEASURES}
+    of_pixels = {str(name): value for name, value in report.quality.measures.items() if name in MEASURES}
     return {"withheld": False, "faults": bool(report.quality.faults), "findings": len(report.findings), **of_pixels}
 
 

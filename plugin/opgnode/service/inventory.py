@@ -59,7 +59,7 @@ def take_inventory(ledger: Ledger) -> dict[str, Inventory]:
     # An erased job has no reports, and keeps the rows of what was sent.
     results = results.where((Job.state != State.WITHDRAWN) | Job.id.in_(select(Revision.job_id)))
     with ledger.read() as session:
-        inventories = {folder: Inventory(*source) for folder, *source in session.execute(sources)}
+        inventories = {row.folder: Inventory(*row[1:]) for row in session.execute(sources)}
         for table in (Revision, Signature):
             for folder, output in session.execute(select(Job.folder, table.output).join_from(Job, table)):
                 inventories[folder].reports.add(f"{output}/{REPORT_FILE}")
