@@ -9,6 +9,7 @@ from pydicom.uid import generate_uid
 
 from opgnode.config.settings import Site
 from opgnode.console.display import display_report
+from opgnode.pipeline.grounding.outlines import RESTORATION_OUTLINE
 from opgnode.pipeline.questions.answer import look_up
 from opgnode.pipeline.questions.question import Question
 from opgnode.pipeline.vlm import guard
@@ -128,7 +129,7 @@ def test_every_label_of_the_detectors_is_grounded_as_its_term():
     for expert, labels in (*LABELS.items(), *FURTHER_LABELS.items()):
         if expert is ExpertName.JAW:
             continue
-        for label in labels:
+        for label in set(labels) - {RESTORATION_OUTLINE}:  # that only outlines a filling
             term = TERM_OF_LABEL[label]
             report = report_of(*dentition(), seen(label, (805, 420, 835, 455)))  # near the apex of 36
             assert triples(report) == {("36", term.field, term.value)}

@@ -67,8 +67,9 @@ class Sentence:
     def _drop_predicates(self) -> None:
         """Leave out what is only said of a finding: "seen" in "is caries seen", and "work" in "bridge work"."""
         seen = [one for one in self.conditions if one.names(Role.TOPIC) in (["present"], ["unseen"])]
-        is_about_findings = self.has(Role.FINDINGS) or (self.has(Role.WHICH) and not self.subjects())
-        if len(seen) < len(self.conditions) or is_about_findings:
+        is_unseen = any(one.names(Role.TOPIC) == ["unseen"] for one in seen)
+        asks_what_is_seen = self.has(Role.WHICH) and not self.subjects() and not is_unseen
+        if len(seen) < len(self.conditions) or self.has(Role.FINDINGS) or asks_what_is_seen:
             self.conditions = [one for one in self.conditions if one not in seen]
             self.denials += len([one for one in seen if topics_in(one.condition)[0].negated])
         if all(is_treatment(topic) for one in self.conditions for topic in topics_in(one.condition)):
