@@ -80,7 +80,7 @@ def test_the_bundled_kind_learns_on_from_a_teacher_and_a_source_with_few_classes
     assert weights.card.terms == bundled.card.terms
     assert any("not measured" in limit and "periapical" in limit for limit in weights.card.limits)
     model_card = (out / "MODEL_CARD.md").read_text()
-    assert "| clinic | 1 | 1 | caries_lesion, filling |" in model_card
+    assert "| clinic | 1 | 1 | caries lesion, filling |" in model_card
     assert "taught by backbone" in model_card
     labels = {detection.label for detection in load_detector(out).detect_pixels(PreparedImage(synthetic() / 255))}
     assert {"36", "crown", "maxillary_sinus"} <= labels

@@ -89,8 +89,8 @@ def test_the_bundle_holds_the_close_up_network(root, ours):
     workflow = bundle.create_workflow(config_file=str(root / "configs" / "inference.json"), workflow_type="inference")
     network = workflow.parser.get_parsed_content("close_up_def")
     network.load_state_dict(torch.load(root / "models" / "close_up.pt"))
-    state_logits, _ = network.eval()(torch.from_numpy(ours.close_up.input))
-    assert_same([state_logits], ours.close_up.outputs)
+    outputs = network.eval()(torch.from_numpy(ours.close_up.input))
+    assert_same(outputs, ours.close_up.outputs)
 
 
 def test_the_metadata_describes_the_outputs_and_repeats_the_terms(root, ours):
