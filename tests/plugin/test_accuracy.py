@@ -61,8 +61,8 @@ def test_the_published_figures_hold_on_the_test_cases(pipeline):
     figures = {row["name"]: row for row in results.classes}
     assert results.unread == []
     floors = {
-        "tooth number": (1774, 0.95),  # measured: 0.960
-        "caries present": (62, 0.53),  # 0.566
+        "tooth number": (1774, 0.95),  # measured: 0.963
+        "caries present": (62, 0.53),  # 0.558
         "periapical present": (4, 0.25),  # 0.333
         "status impacted": (14, 0.8),  # 0.846
         "restoration filling": (62, 0.71),  # 0.742
