@@ -195,6 +195,9 @@ FROM_HISTORY = Cause(
     remedies=_RETRY,
 )
 HELD_UNTIL_SIGNED = Cause("held_until_signed", "held back from {places} until it is signed")
+HELD_BY_EARLIER_RULE = Cause(
+    "held_by_earlier_rule", "held back from {places} by an earlier rule, and sent only on request", remedies=_RETRY
+)
 PARTLY_HELD = Cause("partly_held", "some kinds of finding are held back from {places} until it is signed")
 READ_BLIND_FIRST = Cause("read_blind_first", "its draft is hidden until a reader has read it blind, or skips that")
 RELEASE_IS_OFF = Cause("release_is_off", 'held back from {places} by the setting release = "none"')

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from opgnode_reporting import prose, rules
+from opgnode_reporting.causes import PARTIAL_DRAFT
 from opgnode_reporting.kinds import JAWS, PERIODONTIUM, SOFT_TISSUES, TEETH, Priority
 from opgnode_reporting.quality import quality_lines
 from opgnode_reporting.report import Change, Finding, Report
@@ -131,6 +132,8 @@ def recommendations(report: Report) -> list[str]:
     lines = [wording.say(advice, places=wording.names(sorted(at))) for advice, at in locations.items() if advice]
     if report.quality and report.quality.consider_retake:
         lines.append(wording.say("Consider a retake if the clinical question concerns what is in doubt."))
+    if any(map(PARTIAL_DRAFT.matches, report.warning_reasons)):
+        return lines  # what is held back may well call for one
     return lines or [wording.say("None follows from the findings above.")]
 
 

@@ -73,6 +73,15 @@ def test_release_is_passed_on_to_each_site_and_destination_that_has_none(load, m
     }
 
 
+def test_a_mistyped_release_is_named_once_where_it_was_written(load):
+    text = """
+    release = "Signed"
+    sites.north = {calling_ae_titles = ["N"], pacs = "N@n:104"}
+    """
+    with pytest.raises(OperatorError, match=r"^setting release: expected all[^;]*$"):
+        load(text)
+
+
 def test_a_site_inherits_the_time_zone_but_no_destination_or_issuer(load):
     north = load().sites["north"]
     assert (north.time_zone.key, list(north.destinations), north.issuer) == ("Europe/Zurich", ["pacs"], "")

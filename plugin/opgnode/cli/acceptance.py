@@ -62,7 +62,7 @@ def report(
     for line in (text.title, *text.paragraphs):
         say(line)
     for worded in text.tables:
-        table = Table(*text.headings, box=box.SIMPLE_HEAD, title=plain(worded.title), title_justify="left")
+        table = Table(*text.headings, box=box.SIMPLE_HEAD, title=plain(worded.title), title_justify="left", padding=0)
         for cells in worded.rows:
             table.add_row(*map(plain, cells))
         terminal.out.print(table, soft_wrap=False)

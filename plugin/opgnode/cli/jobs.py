@@ -204,13 +204,14 @@ def _find_jobs(node: "Node", state: str | None, *, uid: str | None = None, limit
 
 
 def _job_row(node: "Node", job: "Job") -> _Row:
+    from opgnode.delivery.gate import reasons_today
     from opgnode.storage.ledger.schema import HAS_RESULTS
 
     received = datetime.fromtimestamp(job.received_at, node.settings.time_zone)
     return {
         "id": job.id,
         "state": job.state,
-        **_reason_keys(node.reasons_of(job), job.id, has_results=job.state in HAS_RESULTS),
+        **_reason_keys(reasons_today(node, job), job.id, has_results=job.state in HAS_RESULTS),
         "revision": job.revision,
         "calling_ae_title": job.calling_ae_title,
         "site": job.site,

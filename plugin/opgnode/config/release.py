@@ -19,5 +19,14 @@ def _checked(value: Any) -> Any:
     return tuple(name for name in part_names() if name in parts)
 
 
+def is_release(value: Any) -> bool:
+    """Return whether the setting takes this value."""
+    try:
+        _checked(value)
+    except ValueError:
+        return False
+    return True
+
+
 Release = Annotated[_Revisions | tuple[str, ...], BeforeValidator(_checked)]
 """A list stands for signed reports, and for those parts of a draft."""

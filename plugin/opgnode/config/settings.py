@@ -17,7 +17,7 @@ from opgnode.config.console import Console
 from opgnode.config.destinations import Destinations, Fhir, Folder, Pacs, of_kind, spell_out_short_keys
 from opgnode.config.experts import ExpertSettings, KindSettings, ModelSettings, added_to_vocabulary, without_repeats
 from opgnode.config.language_models import Vlm
-from opgnode.config.release import Release
+from opgnode.config.release import Release, is_release
 from opgnode.config.section import Section
 from opgnode.config.values import (
     AeTitle,
@@ -54,8 +54,11 @@ def _local_time_zone() -> ZoneInfo:
 
 
 def _with_release_passed_on(table: dict[str, Any], key: str) -> dict[str, Any]:
-    """Return a table whose `release` is also that of each table under `key` which has none of its own."""
-    if "release" not in table or not isinstance(table.get(key), dict):
+    """Return a table whose `release` is also that of each table under `key` which has none of its own.
+
+    A mistyped one is not passed on, so that the error names only the key that was written.
+    """
+    if not is_release(table.get("release")) or not isinstance(table.get(key), dict):
         return table
     inherited = {"release": table["release"]}
     return table | {key: {name: inherited | one if isinstance(one, dict) else one for name, one in table[key].items()}}

@@ -12,6 +12,7 @@ from opgnode.access import audit
 from opgnode.console.login import CurrentNode, CurrentUser, is_poll
 from opgnode.console.page_language import PageWording
 from opgnode.console.remedies import Note, delivery_notes, job_notes, possible_remedies
+from opgnode.delivery import gate
 from opgnode.review import drafts
 from opgnode.storage.images import StoredImage, stored_image
 from opgnode.storage.ledger import blind_reads, search
@@ -184,7 +185,7 @@ def _entries(node: Node, job_ids: list[int], wording: Wording) -> list[WorklistE
     blind = set(node.ledger.all(blind_reads.WAITING_JOB_IDS.where(Job.id.in_(job_ids))))
     entries = []
     for job, study, stuck, signer, has_report in rows:
-        own_reasons = dict.fromkeys(filter(None, [job.doubt, *node.reasons_of(job)]))
+        own_reasons = dict.fromkeys(filter(None, [job.doubt, *gate.reasons_today(node, job)]))
         notes = job_notes(job, own_reasons, wording, withheld=bool(study and study.withheld))
         if not job.doubt:  # which holds every delivery, and says why
             notes += delivery_notes(owed.get(job.id, []), problems, wording)

@@ -3,8 +3,10 @@
 It is asked when deliveries are queued, when what it depends on has changed, and again just before each is sent.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import PurePosixPath
+from typing import cast
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -52,8 +54,7 @@ def release_notes(node: Node, job: Job, *, signed: bool, sent_to: Collection[str
     places: dict[Cause, list[str]] = {cause: [] for cause in _RELEASE_NOTES}
     for name, destination in _destinations(node, job).items():
         if name not in sent_to and not destination.releases(signed=signed):
-            cause = causes.HELD_UNTIL_SIGNED if destination.releases(signed=True) else causes.RELEASE_IS_OFF
-            places[cause].append(name)
+            places[_why_held_back(destination, signed=signed)].append(name)
         elif destination.draft_parts and not signed:
             places[causes.PARTLY_HELD].append(name)
     return [cause(places=tuple(names)) for cause, names in places.items() if names]
@@ -67,9 +68,32 @@ def renew_release_notes(node: Node, session: Session, job: Job) -> None:
     job.reasons = (*others, *release_notes(node, job, signed=is_signed, sent_to=set(session.scalars(sent))))
 
 
+def reasons_today(node: Node, job: Job) -> list[Reason]:
+    """Return a job's reasons to show. `release` may have changed since its notes were stored."""
+    reasons = node.reasons_of(job)
+    held = [one for one in reasons if causes.HELD_UNTIL_SIGNED.matches(one) or causes.RELEASE_IS_OFF.matches(one)]
+    if not held:
+        return list(reasons)
+    signature = select(Signature.revision).filter_by(job_id=job.id, revision=job.revision)
+    is_signed = node.ledger.first(signature) is not None
+    places: dict[Cause, list[str]] = defaultdict(list)
+    for name, destination in _destinations(node, job).items():
+        if any(name in cast("tuple[str, ...]", note.parameters["places"]) for note in held):
+            places[_why_held_back(destination, signed=is_signed)].append(name)
+    others = [reason for reason in reasons if reason not in held]
+    return [*others, *(cause(places=tuple(names)) for cause, names in places.items())]
+
+
 def is_release_note(reason: Reason) -> bool:
     """Return whether a reason is one of `release_notes`."""
     return any(cause.matches(reason) for cause in _RELEASE_NOTES)
+
+
+def _why_held_back(destination: Destination, *, signed: bool) -> Cause:
+    """Return why a destination lacks a revision that `release` has kept from it."""
+    if destination.releases(signed=signed):
+        return causes.HELD_BY_EARLIER_RULE
+    return causes.HELD_UNTIL_SIGNED if destination.releases(signed=True) else causes.RELEASE_IS_OFF
 
 
 def _why_unwanted(node: Node, session: Session, job: Job, delivery: Delivery) -> Reason | None:

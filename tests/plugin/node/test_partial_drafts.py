@@ -92,6 +92,7 @@ def test_a_narrower_rule_stops_a_waiting_draft_and_a_retry_sends_the_partial_one
     assert report.natural_teeth == bench.report().natural_teeth
     assert not any(rules.rules_out(report, [term], ["11"]) for term in TERMS.values())
     assert "No disease was detected" not in plain_text(report)
+    assert "None follows" not in plain_text(report)
     healthy = bench.report().model_copy(update={"findings": (), "uncertain": (), "audit": ()})
     assert plain_text(partial_draft(healthy, ["tooth_numbers"])) == plain_text(report)
 

@@ -103,17 +103,21 @@ def test_release_says_what_it_holds_back_and_a_change_of_it_sends_no_backlog(cli
     configure("none")
     clinic.read()
     clinic.sign()
-    configure("signed")
     clinic.read()
+    assert 'default/pacs, default/fhir by the setting release = "none"' in retry_job(clinic.node, 1)
+    configure("signed")
     with console(clinic) as url:
         entries = logged_in(clinic, url).post("worklist", json={"show": "all"}).json()["entries"]
     assert {entry["id"]: (entry["notes"], entry["stuck"]) for entry in entries} == {
-        1: (['held back from default/pacs, default/fhir by the setting release = "none"'], False),
+        1: (["held back from default/pacs, default/fhir by an earlier rule, and sent only on request"], False),
         2: (["held back from default/pacs, default/fhir until it is signed"], False),
     }
     assert "until it is signed" in retry_job(clinic.node, 2)
     configure("all")
     assert (pacs.datasets, ehr.requests) == ([], [])
+    routing_record.record(clinic.node.settings)
+    listing = in_process("jobs", "list", "--json", "--data-dir", clinic.node.settings.data_dir).stdout
+    assert [job["reason_code"] for job in json.loads(listing)] == ["held_by_earlier_rule"] * 2
 
     retry_job(clinic.node, 1)
     clinic.work()

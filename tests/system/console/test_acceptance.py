@@ -87,7 +87,9 @@ def test_a_sample_is_read_blind_and_measures_the_drafts_and_a_watched_model(benc
     assert (drafts["filling"]["sensitivity"], drafts["filling"]["precision"]["value"]) == (None, 0)
     assert [rows["crown"]["sensitivity"]["value"] for rows in (drafts, watched, same_cases)] == [0.5, 1, 0]
     assert {table["group"] for table in tables} == {"", "UNIT", "ROOM 2", "40-64", "65+"}
-    assert "Age 65+: watched model own" in in_process("acceptance", "report", *here).stdout
+    printed = in_process("acceptance", "report", *here).stdout
+    assert "Age 65+: watched model own" in printed
+    assert "…" not in printed
     withdraw_job(bench.node, 2, "another patient's")
     assert acceptance(bench.node, "default").read == 1
 

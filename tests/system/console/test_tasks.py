@@ -6,7 +6,7 @@ from sqlalchemy import update
 from opgnode.access import accounts, audit
 from opgnode.storage.ledger.schema import Job, State
 from tests.support.browser import expect
-from tests.support.console import listed, logged_in
+from tests.support.console import console, listed, logged_in
 from tests.support.console_page import READER, accessibility_faults, log_in
 from tests.support.images import dicom
 
@@ -90,3 +90,23 @@ def test_a_conflict_shows_both_patients_and_a_folders_history_waits_behind_today
     expect(page.locator(".patient")).to_contain_text("PACS: being sent")
     bench.work()
     assert (bench.states()[3], pacs.datasets[-1].PatientID) == (State.DELIVERED, "OLD")
+
+
+def test_a_draft_can_be_sent_only_once_the_rule_lets_it_go(bench, url, page, pacs):
+    bench.configure(pacs=pacs.address, release="none")
+    bench.read()
+    notices = page.locator(".notices")
+    with console(bench) as silent:
+        page.goto(f"{silent}/#job/1")
+        log_in(page)
+        expect(notices).to_contain_text('release = "none"')
+        assert notices.get_by_role("button", name="Send it").count() == 0
+
+    bench.configure(pacs=pacs.address)
+    with console(bench) as released:
+        page.goto(f"{released}/#job/1")
+        expect(notices).to_contain_text("by an earlier rule")
+        page.get_by_role("button", name="Send it").click()
+        expect(page.locator(".patient")).to_contain_text("PACS: being sent")
+    bench.work()
+    assert bench.states() == [State.DELIVERED]

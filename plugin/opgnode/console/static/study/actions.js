@@ -40,8 +40,18 @@ const asked = new WeakSet();
  * Say whether the job has a report that one of its site's destinations was never offered.
  * @param {Progress} job
  */
-export function canBeSent(job) {
+export function isUnsent(job) {
   return job.state === "SEALED" && job.destinations.some(({ state }) => state === "not_sent");
+}
+
+/**
+ * Say whether `release` lets the report go to one of those destinations.
+ * @param {Progress} job
+ */
+function canBeSent(job) {
+  const holds = job.reasons.filter(({ code }) => code === "release_is_off" || code === "held_until_signed");
+  const heldFrom = holds.flatMap(({ parameters }) => parameters.places);
+  return isUnsent(job) && job.destinations.some(({ name, state }) => state === "not_sent" && !heldFrom.includes(name));
 }
 
 /**
@@ -72,7 +82,8 @@ export function remedies(job, { reload }) {
 
   function sendingButton() {
     if (hasReason(job, "may_be_stale")) return button(t("Release…"), () => openReleaseDialog(job, reload));
-    if (offers("retry") && !hasReason(job, "from_history")) return button(t("Try again"), retry);
+    const waitsForRequest = hasReason(job, "from_history") || hasReason(job, "held_by_earlier_rule");
+    if (offers("retry") && !waitsForRequest) return button(t("Try again"), retry);
     return (offers("retry") || canBeSent(job)) && button(t("Send it"), retry);
   }
 

@@ -7,7 +7,7 @@ import { capitalised, t, toTranslate } from "../language.js";
 import { destinationName, isBeingRead, patientName, statusText, studyDetails } from "../text.js";
 import { holdKeys } from "../typeahead.js";
 import { button } from "../widgets.js";
-import { canBeSent, jobButtons, remedies } from "./actions.js";
+import { isUnsent, jobButtons, remedies } from "./actions.js";
 import { Workspace } from "./workspace.js";
 
 /** @import { Content } from "../dom.js" */
@@ -119,7 +119,7 @@ function notices(study, job, context) {
   const needsStatus =
     job.stuck ||
     isReadAgain ||
-    canBeSent(job) ||
+    isUnsent(job) ||
     job.withheld ||
     job.remedies.length > 0 ||
     !report ||
