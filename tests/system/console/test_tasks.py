@@ -92,21 +92,22 @@ def test_a_conflict_shows_both_patients_and_a_folders_history_waits_behind_today
     assert (bench.states()[3], pacs.datasets[-1].PatientID) == (State.DELIVERED, "OLD")
 
 
-def test_a_draft_can_be_sent_only_once_the_rule_lets_it_go(bench, url, page, pacs):
+def test_a_report_can_be_sent_only_once_the_rule_lets_it_go(bench, page, pacs):
     bench.configure(pacs=pacs.address, release="none")
     bench.read()
+    bench.sign()
+    bench.read(dicom(PatientID="UNSIGNED"))
+    bench.configure(pacs=pacs.address, release="signed")
     notices = page.locator(".notices")
-    with console(bench) as silent:
-        page.goto(f"{silent}/#job/1")
+    with console(bench) as url:
+        page.goto(f"{url}/#job/2")
         log_in(page)
-        expect(notices).to_contain_text('release = "none"')
+        expect(notices).to_contain_text("until it is signed")
         assert notices.get_by_role("button", name="Send it").count() == 0
 
-    bench.configure(pacs=pacs.address)
-    with console(bench) as released:
-        page.goto(f"{released}/#job/1")
+        page.goto(f"{url}/#job/1")
         expect(notices).to_contain_text("by an earlier rule")
         page.get_by_role("button", name="Send it").click()
         expect(page.locator(".patient")).to_contain_text("PACS: being sent")
     bench.work()
-    assert bench.states() == [State.DELIVERED]
+    assert bench.states() == [State.DELIVERED, State.SEALED]
