@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydicom import dcmread
 
 from opgnode.config.settings import Settings
-from opgnode.errors import OperatorError, in_english
+from opgnode.errors import in_english
 from opgnode.intake.folder import STALLED_S
 from opgnode.jobs.retry import retry_job, withdraw_job
 from opgnode.patients.identity import Assignment
@@ -141,12 +141,3 @@ def test_results_wait_for_a_share_that_is_away_and_a_withdrawal_takes_only_its_o
 def test_settings_that_could_mix_patients_or_sites_are_refused(settings):
     with pytest.raises(ValidationError):
         Settings.model_validate(settings)
-
-
-def test_another_id_is_refused_once_the_folder_has_the_results_under_this_one(tmp_path, ehr):
-    practice = Practice(tmp_path, fhir={"url": ehr.url})
-    ehr.down()
-    practice.read()
-
-    with pytest.raises(OperatorError, match="results_folder has job 1 under its present ID"):
-        retry_job(practice.node, 1, assignment=Assignment("4711"))

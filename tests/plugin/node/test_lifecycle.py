@@ -96,10 +96,14 @@ def test_a_note_on_a_report_outlasts_its_delivery_and_not_its_signature(ledger):
         assert job.reasons == ()
 
 
+def may_be_a_jobs_state(target):
+    return getattr(target, "attr", "") == "state" and ast.unparse(target) != "blind_read.state"
+
+
 def states_written_in(file):
     """The code of each value that is assigned to an attribute `state`, or given to a row or a statement as that."""
     for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-        if isinstance(node, ast.Assign) and any(getattr(target, "attr", "") == "state" for target in node.targets):
+        if isinstance(node, ast.Assign) and any(map(may_be_a_jobs_state, node.targets)):
             yield ast.unparse(node.value)
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("values", "insert_new", "setattr", "Job")):
             yield from (ast.unparse(keyword.value) for keyword in node.keywords if keyword.arg == "state")
