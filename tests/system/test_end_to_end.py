@@ -86,7 +86,7 @@ def test_results_reach_the_pacs_and_the_ehr_with_36_on_the_patients_left(tmp_pat
 def test_a_node_is_watchable_discreet_and_stops_cleanly(tmp_path, pacs, ehr):
     port = free_port()
     flags = ["--pacs", pacs.address, "--fhir", ehr.url, "--http-port", port]
-    ehr.answer = lambda request: (422, {"diagnostics": f"{NAME} is unknown"})
+    ehr.answer = lambda request: (422, {"diagnostics": f"{NAME} is unknown"}) if request.body else 200
     with (
         Served(tmp_path, *flags, env={"OPGNODE_FHIR__TOKEN": "hunter2"}) as node,
         httpx.Client(trust_env=False) as http,

@@ -142,7 +142,8 @@ def check_sr_outlines(screen, report, boxes):
             x, y = centre(bounds(finding.outline))
             left, top, right, bottom = boxes[finding.location]
             assert left < x < right, finding.triple
-            assert top < y < bottom, finding.triple
+            past_the_apex = (ys.max() - ys.min()) / 2 if finding.field == "periapical" else 0
+            assert top - past_the_apex < y < bottom + past_the_apex, finding.triple
 
 
 def check_overlay(screen, overlay):

@@ -198,5 +198,12 @@ def _record_failure(node: Node, sent: Delivery, error: Exception, *, was_check: 
             outbox.mark_failed(node.ledger, delivery, *reasons, refused=isinstance(error, Refused | IdentityInDoubt))
         elif job.state is State.WITHDRAWN:
             outbox.mark_failed(node.ledger, delivery, *reasons, causes.REMOVE_BY_HAND(), refused=True)
+        elif _lacks_results(session, job, delivery.destination):  # it may be refusing everything, and not only notes
+            outbox.mark_failed(node.ledger, delivery, *reasons, refused=True)
         else:
             outbox.drop(delivery, *reasons, causes.DRAFT_STAYS())
+
+
+def _lacks_results(session: Session, job: Job, destination: str) -> bool:
+    owed = [one for one in outbox.owed(session, job) if one.destination == destination]
+    return any(one.kind not in outbox.WITHDRAWAL_KINDS for one in owed)
