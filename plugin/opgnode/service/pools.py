@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from opgnode.config.settings import Settings
 from opgnode.delivery.destinations import destinations
-from opgnode.workers.broker import Queue
+from opgnode.workers.broker import WAITING_IN, Queue
 from opgnode_models.networks.devices import may_use_gpu
 
 _WRITING_PER_DETECTING_ON_GPU = 1.5
@@ -22,22 +22,28 @@ class Pool(NamedTuple):
     queues: tuple[Queue, ...]
 
 
-def plan_pools(settings: Settings, queues: Collection[Queue]) -> list[Pool]:
-    """Share out the queues. Detection has processes of its own, so the networks run on while results are written.
+def plan_pools(settings: Settings, queues: Collection[Queue], cores_per_worker: int) -> list[Pool]:
+    """Share out the queues.
+
+    With a GPU or a core to spare, detection has processes of its own, so the networks run on while results are written.
+    Otherwise one process takes an image through all its stages, which takes less memory and decodes it once.
 
     Only a process can be stopped at a time limit, and each takes one task at a time, so that an image that kills
     one interrupts no other. What waits on the network has timeouts of its own, and gets threads.
     """
-    writing_queues = [queue for queue in (Queue.REPORT, Queue.SEAL) if queue in queues]
+    stages = [queue for queue in WAITING_IN if queue in queues]
     workers = max(settings.workers, 1)
-    is_fed = bool(writing_queues) and needs_feeder(settings, queues)
-    detecting = ceil(workers / _WRITING_PER_DETECTING_ON_GPU) if is_fed else workers
-    pools = [Pool("solo", 1, (Queue.DETECT,))] * detecting if Queue.DETECT in queues else []
-    if settings.vlm.models and Queue.REPORT in writing_queues:
-        writing_queues.remove(Queue.REPORT)
+    pools = []
+    is_fed = needs_feeder(settings, queues)
+    if Queue.DETECT in stages and len(stages) > 1 and (is_fed or cores_per_worker > 1):
+        stages.remove(Queue.DETECT)
+        detecting = ceil(workers / _WRITING_PER_DETECTING_ON_GPU) if is_fed else workers
+        pools += [Pool("solo", 1, (Queue.DETECT,))] * detecting
+    if settings.vlm.models and Queue.REPORT in stages:
+        stages.remove(Queue.REPORT)
         pools.append(Pool("threads", settings.vlm.parallel_jobs, (Queue.REPORT,)))
-    if writing_queues:
-        pools += [Pool("solo", 1, tuple(writing_queues))] * workers
+    if stages:
+        pools += [Pool("solo", 1, tuple(stages))] * workers
     if Queue.DELIVER in queues:
         pools += _delivering_pools(settings, ceil(workers / _WRITING_PER_DELIVERING) if pools else workers)
     return pools

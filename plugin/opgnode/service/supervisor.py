@@ -34,7 +34,7 @@ class Supervisor:
         share_of_cores = max(1, cores() // max(settings.workers, 1))
         self._workers = [
             _Worker(["opgnode.workers.process", kind, str(size), *served], variables, threads=share_of_cores)
-            for kind, size, served in plan_pools(settings, queues)
+            for kind, size, served in plan_pools(settings, queues, share_of_cores)
         ]
 
     @property

@@ -19,6 +19,7 @@ from opgnode.workers import broker, environment, termination
 from opgnode.workers.broker import Queue
 
 if TYPE_CHECKING:
+    from opgnode.workers.stages.attempt import Decodings
     from opgnode.workers.stages.runner import Stages
 
 _log = logging.getLogger(__name__)
@@ -37,9 +38,9 @@ def work(name: str) -> None:
             _deliver()
         elif threading.current_thread() is threading.main_thread():  # the process has no other task to interrupt
             with termination.time_limit():
-                _run_stage(queue)
+                _run_stage(queue, {})
         else:
-            _run_stage(queue)
+            _run_stage(queue, {})
         _freeze_modules()
     except Exception:
         _log.exception("task failed")
@@ -56,18 +57,18 @@ def _deliver() -> None:
         broker.wake(app, Queue.DELIVER, outbox.count_due_destinations(node.ledger))
 
 
-def _run_stage(queue: Queue) -> None:
+def _run_stage(queue: Queue, decodings: "Decodings") -> None:
     """Run a stage and wake the next. A worker that serves the next one too goes straight on."""
     with _first_use:
         stages = _stages()
-    job_count = stages.run_next(broker.WAITING_IN[queue])
+    job_count = stages.run_next(broker.WAITING_IN[queue], decodings)
     if stages.device_failed:
         os._exit(1)  # the supervisor starts another process, and the sweeper wakes what this one finished
     following = broker.NEXT[queue]
     if following is Queue.DELIVER and job_count:
         broker.wake(app, following, outbox.count_due_destinations(_node().ledger))
     elif job_count == 1 and following.on_broker in app.amqp.queues.consume_from:
-        _run_stage(following)
+        _run_stage(following, decodings)
     else:
         broker.wake(app, following, job_count)
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from pydicom import dcmread
 from sqlalchemy import event, update
 
 from opgnode.errors import in_english
-from opgnode.jobs.retry import retry_job
+from opgnode.jobs.retry import reread_job, retry_job
 from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.leases import LEASE_S
 from opgnode.storage.ledger.lifecycle import JobEvent
@@ -13,6 +14,7 @@ from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.results import latest_report
 from opgnode_models.networks.devices import running_on
+from opgnode_reporting.view import OrientationStep
 from tests.support.images import dicom, synthetic
 from tests.support.nodes import Bench
 
@@ -92,6 +94,34 @@ def test_waiting_images_share_a_batch_and_each_keeps_its_own_patient_and_fate(tm
     reports = [latest_report(clinic.node, job_record(clinic.ledger, job_id)) for job_id in (1, 3, 4)]
     crowned = [[finding.location for finding in report.findings if finding.value == "crown"] for report in reports]
     assert crowned == [["36"], ["46"], ["36"]]
+
+
+def test_stages_in_one_go_open_the_image_once(clinic):
+    decodings = {}
+    clinic.receive(dicom(PatientID="ONCE"))
+    clinic.stages.run_next(State.RECEIVED, decodings)
+    clinic.node.spool.source(clinic.jobs()[0].folder).unlink()
+    clinic.stages.run_next(State.DETECTED, decodings)
+    clinic.stages.run_next(State.REPORTED, decodings)
+    assert clinic.states() == [State.SEALED]
+    assert dcmread(clinic.node.output_of(clinic.jobs()[0]) / "overlay.dcm").PatientID == "ONCE"
+
+
+def test_stages_in_one_go_take_no_other_jobs_image_and_none_from_before_a_flip(clinic):
+    decodings = {}
+
+    def run_stages():
+        for state in (State.RECEIVED, State.DETECTED, State.REPORTED):
+            while clinic.stages.run_next(state, decodings):
+                pass
+
+    for patient in ("ONE", "TWO"):
+        clinic.receive(dicom(PatientID=patient))
+    run_stages()
+    assert [dcmread(clinic.node.output_of(job) / "sr.dcm").PatientID for job in clinic.jobs()] == ["ONE", "TWO"]
+    reread_job(clinic.node, 1, force=True, steps=[OrientationStep.FLIP])
+    run_stages()
+    assert [finding.location for finding in clinic.report().findings if finding.value == "crown"] == ["46"]
 
 
 def test_a_ledger_that_fails_at_the_commit_spends_no_attempt(clinic):

@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from pydicom import Dataset
 from sqlalchemy.orm import Session
 
+from opgnode.jobs.units import unit_of
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.run import Pipeline
-from opgnode.storage.images import checked_source, orientation_steps, with_kept_header
+from opgnode.storage.images import orientation_steps, read_source, with_kept_header
 from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.schema import Job
@@ -22,6 +23,18 @@ from opgnode_reporting.reasons import Reason
 _log = logging.getLogger(__name__)
 
 
+class Decoded(NamedTuple):
+    """A job's source, as the stages need it."""
+
+    radiograph: Radiograph
+    unit: str
+    """The name of the X-ray unit that took it."""
+
+
+Decodings = dict[tuple[int, str | None, str, bool], Decoded]
+"""By the job and all that its decoding depends on. The stages that a worker runs in one go share these."""
+
+
 @dataclass(frozen=True)
 class Attempt:
     """A leased job. The attempt writes to a folder of its own, which counts only once it is committed."""
@@ -29,17 +42,35 @@ class Attempt:
     node: Node
     pipeline: Pipeline
     job: Job
+    decodings: Decodings = field(default_factory=dict)
 
     @property
     def folder(self) -> Path:
         """Where this attempt writes."""
         return self.node.spool.folder(self.job.folder) / f"r{self.job.revision}-{self.job.lease}"
 
-    def open_source(self, parsed: Dataset | None = None) -> Radiograph:
-        """Admit and decode the job's source, which the caller may have `parsed`. Raises ImageError or OSError."""
-        source = parsed or checked_source(self.node, self.job)
-        radiograph = self.pipeline.open(source, force=self.job.forced, steps=orientation_steps(self.job))
-        return with_kept_header(self.node, self.job, radiograph)
+    @property
+    def is_decoded(self) -> bool:
+        """Whether `decode` has the source at hand."""
+        return self._decoding_key in self.decodings
+
+    def decode(self) -> Decoded:
+        """Admit and decode the job's source, unless an earlier stage has. Raises ImageError or OSError."""
+        job = self.job
+        if not self.is_decoded:
+            source = read_source(self.node, job)
+            radiograph = self.pipeline.open(source, force=job.forced, steps=orientation_steps(job))
+            self.decodings[self._decoding_key] = Decoded(radiograph, unit_of(job, source))
+        radiograph, unit = self.decodings[self._decoding_key]
+        return Decoded(with_kept_header(self.node, job, radiograph), unit)
+
+    def open_source(self) -> Radiograph:
+        """Return the radiograph that `decode` gives."""
+        return self.decode().radiograph
+
+    @property
+    def _decoding_key(self) -> tuple[int, str | None, str, bool]:
+        return self.job.id, self.job.source_sha256, self.job.orientation_steps, self.job.forced
 
     def carry_over(self, name: str) -> None:
         """Copy a file of the previous stage into this attempt's folder."""

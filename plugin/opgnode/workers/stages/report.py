@@ -29,7 +29,9 @@ def write_report(attempt: Attempt) -> None:
     for step in report.steps:
         if step.failed and step.tool != "word":
             _log.warning("model failed", extra={"job": job.id, "peer": step.source, "detail": step.outcome})
-    header = stored_header(node, job_record(node.ledger, job.id))
+    header = (
+        attempt.open_source().header if attempt.is_decoded else stored_header(node, job_record(node.ledger, job.id))
+    )
     with node.ledger.read() as session:
         identity = identify(node, session, job, header)
     study = study_of(node, job, header, identity.key)

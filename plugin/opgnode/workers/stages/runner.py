@@ -15,7 +15,7 @@ from opgnode.storage.ledger.lifecycle import JobEvent
 from opgnode.storage.ledger.schema import Job, State
 from opgnode.storage.node import Node
 from opgnode.storage.spool import remove
-from opgnode.workers.stages.attempt import Attempt
+from opgnode.workers.stages.attempt import Attempt, Decodings
 from opgnode.workers.stages.detect import detect, prepare_batch
 from opgnode.workers.stages.report import write_report
 from opgnode.workers.stages.seal import seal
@@ -44,15 +44,19 @@ class Stages:
             device = self._pipeline.warm_up()
             _log.info("networks loaded", extra={"device": device})
 
-    def run_next(self, state: State) -> int:
-        """Run the stage of the next job, or batch of jobs, that is due in `state`. Returns how many there were."""
+    def run_next(self, state: State, decodings: Decodings | None = None) -> int:
+        """Run the stage of the next job, or batch of jobs, that is due in `state`. Returns how many there were.
+
+        Pass the same `decodings` for the stages that follow, so that they need not open the image again.
+        """
+        decodings = {} if decodings is None else decodings
         if self._node.spool.free_mb < _WORKING_SPACE_MB:
             return 0
         with ExitStack() as heartbeats:
             attempts = []
             for job in self._claim_batch(state):
                 heartbeats.enter_context(leases.heartbeat(self._node.ledger, job))
-                attempts.append(Attempt(self._node, self._pipeline, job))
+                attempts.append(Attempt(self._node, self._pipeline, job, decodings))
             if len(attempts) > 1:
                 self._detect_together(attempts)
             elif attempts:

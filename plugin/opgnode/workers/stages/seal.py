@@ -26,7 +26,7 @@ class _Opened(NamedTuple):
     header: Dataset
     radiograph: Radiograph | None
     unit: str | None = None
-    """The X-ray unit's name, for a first revision."""
+    """The X-ray unit's name, for a draft."""
 
 
 def seal(attempt: Attempt) -> None:
@@ -34,7 +34,7 @@ def seal(attempt: Attempt) -> None:
     node = attempt.node
     record = job_record(node.ledger, attempt.job.id)
     report = load_report(node.output_of(attempt.job))
-    header, radiograph, unit = _open_signed(attempt, record) if record.signatures else _open_draft(attempt, record)
+    header, radiograph, unit = _open_signed(attempt, record) if record.signatures else _open_draft(attempt)
     if not report.review:
         attempt.carry_over(EVIDENCE_FILE)
     inputs = result_inputs(node, record, report, header, radiograph)
@@ -54,22 +54,22 @@ def seal(attempt: Attempt) -> None:
         if not record.revisions:
             draw_routine(node, session, job, report)
         queue_revision(node, session, job, header, inputs.report)
-        if unit is not None:
+        if unit is not None and not record.revisions:
             units.note_reading(node, session, job, unit, report)
         if report.review:
             units.note_signature(node, session, record, report)
     _remove_earlier_attempts(attempt)
 
 
-def _open_draft(attempt: Attempt, record: JobRecord) -> _Opened:
-    """Parse the source, and decode it only if a result is to show it."""
+def _open_draft(attempt: Attempt) -> _Opened:
+    """Open the source. It is decoded for this stage only if a result is to show it."""
     node = attempt.node
-    source = images.read_source(node, attempt.job)
-    unit = None if record.revisions else units.unit_of(attempt.job, source)
-    if not draft_shows_pixels(node, attempt.job):
-        return _Opened(images.kept_header(node, attempt.job) or clean_header(source), None, unit)
-    radiograph = attempt.open_source(source)
-    return _Opened(radiograph.header, radiograph, unit)
+    job = attempt.job
+    if attempt.is_decoded or draft_shows_pixels(node, job):
+        radiograph, unit = attempt.decode()
+        return _Opened(radiograph.header, radiograph, unit)
+    source = images.read_source(node, job)
+    return _Opened(images.kept_header(node, job) or clean_header(source), None, units.unit_of(job, source))
 
 
 def _open_signed(attempt: Attempt, record: JobRecord) -> _Opened:
