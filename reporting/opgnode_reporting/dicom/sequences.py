@@ -41,6 +41,8 @@ class _EncodedItems:
 
     def __init__(self) -> None:
         self._by_content: dict[Hashable, bytes] = {}
+        self._by_identity: dict[Hashable, bytes] = {}
+        """Spares the search of an item that the data set holds in several places."""
 
     def elements_of(self, dataset: Dataset, inherited_encodings: list[str]) -> _Elements:
         """Return a data set's elements, with its sequences encoded."""
@@ -55,7 +57,12 @@ class _EncodedItems:
         return elements
 
     def _encoded(self, item: Dataset, encodings: list[str]) -> bytes:
-        elements = self.elements_of(item, encodings)
+        key = (*encodings, id(item))
+        if key not in self._by_identity:
+            self._by_identity[key] = self._encoded_elements(self.elements_of(item, encodings), encodings)
+        return self._by_identity[key]
+
+    def _encoded_elements(self, elements: _Elements, encodings: list[str]) -> bytes:
         key = (*encodings, *map(_key_of, elements.values()))
         if key not in self._by_content:
             buffer = explicit_buffer()

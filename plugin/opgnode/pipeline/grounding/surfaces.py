@@ -1,6 +1,7 @@
 """Which surfaces of its tooth a carious lesion or a filling is on, and how deep a lesion is."""
 
 import math
+from functools import lru_cache
 from typing import Any, get_args
 
 import shapely
@@ -87,6 +88,7 @@ def _lies_on(piece: Any, zone: Any) -> bool:
     return bool(zone.intersection(piece).area > _LEAST_SHARE_ON_SURFACE * piece.area)
 
 
+@lru_cache(maxsize=1)
 def _width_px(whole: Any) -> float:
     return float(2 * shapely.maximum_inscribed_circle(whole).length)
 
