@@ -1,20 +1,27 @@
 """`opgnode read`: which files are read, and which folder gets each one's results."""
 
 import json
+import subprocess
+import sys
 from itertools import islice
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from pydicom import dcmread
 
+from opgnode.config.settings import Settings
 from opgnode.files.folders import FolderNames
 from opgnode.files.inputs import find_images
+from opgnode.files.processes import default_workers
+from opgnode.pipeline.run import Pipeline
 from opgnode_dicom.conformance import Limits
 from tests.support.images import dicom, save, synthetic
-from tests.support.programs import in_process, validation_errors
+from tests.support.programs import in_process, opgnode, validation_errors
 
 RESULTS = {"report.json", "sr.dcm", "seg.dcm", "overlay.dcm", "overlay.png", "fhir.json"}
+VLM = {"models": {"one": {"url": "http://127.0.0.1:1/v1", "model": "m"}}}
 
 
 def findings(folder):
@@ -144,3 +151,54 @@ def test_an_image_that_lies_wrongly_is_told_the_flags_that_put_it_right(tmp_path
     assert sideways.endswith("(try --turn 90)")
     assert "--flip --turn 180 or --force)" in upended
     assert (turned.returncode, "(try" in turned.stderr) == (1, False)
+
+
+def folder_of_images(folder, count):
+    folder.mkdir()
+    for number in range(count):
+        save(dicom(PatientID=f"P{number}"), folder / f"{number:02}.dcm")
+    return folder
+
+
+@pytest.mark.slow
+def test_several_processes_give_the_same_lines_folders_and_findings_as_one(tmp_path):
+    exports = [export(tmp_path / name, dicom(PatientID=name)) for name in ("b", "a")]
+    save(dicom(np.zeros((600, 1200), np.uint8)), exports[0] / "blank.dcm")
+    (exports[0] / "words.dcm").write_text("hello " * 99)
+    outputs = []
+    for workers in (1, 2):
+        out = tmp_path / f"by-{workers}"
+        flags = ["--out", out, "--workers", workers, "--flip", "--gsps", "--notation", "palmer"]
+        done = opgnode("read", *exports, tmp_path / "absent.dcm", *flags)
+        lines = (done.stdout + done.stderr).replace(str(out), "")
+        reports = {folder.name: json.loads((folder / "report.json").read_text()) for folder in out.iterdir()}
+        undated = {name: report | {"created": None} for name, report in reports.items()}
+        outputs.append((done.returncode, lines, undated, patients_by_folder(out), names_in(out / "IM000001")))
+    assert outputs[0] == outputs[1]
+    assert patients_by_folder(out) == {"IM000001": "b", "IM000001-2": "a"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["reader", "command"])
+def test_a_killed_process_leaves_no_other_running(tmp_path, victim):
+    folder = folder_of_images(tmp_path / "in", 12)
+    command = [sys.executable, "-m", "opgnode", "read", folder, "--out", tmp_path / "out", "--workers", "2"]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+        running.stdout.readline()
+        readers = [child for child in running.children() if "spawn_main" in " ".join(child.cmdline())]
+        (readers[0] if victim == "reader" else running).kill()
+        _, complaint = running.communicate(timeout=60)  # which waits for every process that shares the pipes
+    assert len(readers) == 2
+    if victim == "reader":
+        assert (running.returncode, "try --workers 1" in complaint, "Traceback" in complaint) == (1, True, False)
+        assert all(names_in(results) == RESULTS for results in (tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("cores", "images", "settings", "workers"),
+    [(2, 11, {}, 1), (2, 12, {}, 2), (1, 99, {}, 1), (64, 99, {}, 4), (8, 99, {"vlm": VLM}, 1)],
+)
+def test_only_many_images_and_our_own_networks_get_several_processes(monkeypatch, cores, images, settings, workers):
+    monkeypatch.setattr("opgnode.files.processes.cores", lambda: cores)
+    pipeline = Pipeline(Settings.model_validate({"device": "cpu", **settings}))
+    assert default_workers(pipeline, images) == workers

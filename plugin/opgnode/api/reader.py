@@ -59,9 +59,7 @@ class Reader:
         source = _source_of(image)
         if out is None:
             return self._pipeline.read(source, force=force).report
-        folder = Path(out).resolve()
-        report, _ = FileReader(self._pipeline, force=force, also=also).read_into(source, [folder], folder.parent)
-        return report
+        return FileReader(self._pipeline, force=force, also=also).read_into(source, Path(out).resolve())
 
     def examine(self, image: AnyPath | Dataset, *, force: bool = False) -> Examination:
         """Read as `read` does, and keep the image and the evidence, for tables, the overlay and questions."""

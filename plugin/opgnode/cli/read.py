@@ -3,7 +3,7 @@
 import atexit
 import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +16,7 @@ from opgnode.errors import UnsuitableImage
 
 if TYPE_CHECKING:
     from opgnode.config.destinations import DicomObject
-    from opgnode.files.reading import FileFailed, FileRead
+    from opgnode.files.batch import FileFailed, FileRead
     from opgnode_reporting.reasons import Reason
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
@@ -37,6 +37,10 @@ def read(
     weights: options.Weights = None,
     model_paths: options.Models = None,
     device: options.Device = None,
+    workers: Annotated[
+        int | None,
+        Option(min=1, max=60, help="How many processes read at once.", show_default="by the cores and files, up to 4"),
+    ] = None,
     force: options.Force = False,
     flip: options.Flip = False,
     turn: options.Turn = 0,
@@ -47,8 +51,10 @@ def read(
     On a CD or in a zip that has a panoramic, the other kinds of image are passed over.
     """
     _tune_for_a_short_run()
+    from opgnode.files.batch import reading_all
     from opgnode.files.inputs import find_images
-    from opgnode.files.reading import FileRead, FileReader
+    from opgnode.files.processes import default_workers
+    from opgnode.files.reading import FileReader
     from opgnode.pipeline.run import Pipeline
 
     settings = options.settings_from(
@@ -72,20 +78,10 @@ def read(
         also.append("gsps")
     if pdf:
         also.append("pdf")
-    outcomes = FileReader(pipeline, force=force, also=also, steps=steps).read_all(images, out)
-    media_read: set[Path | None] = set()
-    media_passed_over: set[Path | None] = set()
-    failed = False
-    for outcome in tracked(outcomes, "Reading", len(images)):
-        _tell(outcome, is_reoriented=bool(steps))
-        if isinstance(outcome, FileRead):
-            media_read.add(outcome.image.medium)
-            failed |= outcome.report.withheld
-        elif outcome.image.medium and isinstance(outcome.error, UnsuitableImage):
-            media_passed_over.add(outcome.image.medium)
-        else:
-            failed = True
-    raise Exit(1 if failed or media_passed_over - media_read else 0)
+    reader = FileReader(pipeline, force=force, also=also, steps=steps)
+    with reading_all(reader, images, out, workers or default_workers(pipeline, len(images))) as outcomes:
+        all_read = _tell_all(tracked(outcomes, "Reading", len(images)), is_reoriented=bool(steps))
+    raise Exit(0 if all_read else 1)
 
 
 def _tune_for_a_short_run() -> None:
@@ -98,9 +94,28 @@ def _tune_for_a_short_run() -> None:
     atexit.register(gc.freeze)
 
 
+def _tell_all(outcomes: "Iterable[FileRead | FileFailed]", *, is_reoriented: bool) -> bool:
+    """Print each image's line, and return whether all were read that are not passed over."""
+    from opgnode.files.batch import FileRead
+
+    media_read: set[Path | None] = set()
+    media_passed_over: set[Path | None] = set()
+    failed = False
+    for outcome in outcomes:
+        _tell(outcome, is_reoriented=is_reoriented)
+        if isinstance(outcome, FileRead):
+            media_read.add(outcome.image.medium)
+            failed |= outcome.report.withheld
+        elif outcome.image.medium and isinstance(outcome.error, UnsuitableImage):
+            media_passed_over.add(outcome.image.medium)
+        else:
+            failed = True
+    return not failed and media_passed_over <= media_read
+
+
 def _tell(outcome: "FileRead | FileFailed", *, is_reoriented: bool) -> None:
     """Print one image's line. A remedy's flags are for the image as it is stored, so a reoriented one gets none."""
-    from opgnode.files.reading import FileFailed
+    from opgnode.files.batch import FileFailed
 
     reasons: Sequence[Reason]
     if isinstance(outcome, FileFailed):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from opgnode.pipeline.image.radiograph import Radiograph
-from opgnode.pipeline.results import OPTIONAL_FILES, REPORT_FILE, RESULT_FILES
+from opgnode.pipeline.results import REPORT_FILE, RESULT_FILES
 from opgnode_reporting import Report
+from opgnode_reporting.report import Source
 
 SOURCE_FILE = "source.dcm"
 """A picture, wrapped as the DICOM image that its results refer to."""
@@ -53,7 +53,7 @@ def is_result(file: Path, out: Path) -> bool:
     return file.resolve().parent.parent == out.resolve() and (file.parent / REPORT_FILE).exists()
 
 
-def place_results(draft: Path, folder: Path, radiograph: Radiograph) -> bool:
+def place_results(draft: Path, folder: Path, source: Source) -> bool:
     """Move finished results from `draft` to `folder`. False if that holds anything but this same image's results.
 
     A new folder appears whole or not at all, even where two runs want the same name.
@@ -66,10 +66,11 @@ def place_results(draft: Path, folder: Path, radiograph: Radiograph) -> bool:
                 raise
         else:
             return True
-    if not (_is_vacant(folder) or _holds_results_of(folder, radiograph)):
+    if not (_is_vacant(folder) or _holds_results_of(folder, source)):
         return False
-    for name in OPTIONAL_FILES:  # an earlier reading's PDF must not stand beside this one's report
-        (folder / name).unlink(missing_ok=True)
+    for name in RESULT_FILES:  # an earlier reading's PDF must not stand beside this one's report
+        if not (draft / name).exists():
+            (folder / name).unlink(missing_ok=True)
     for file in sorted(draft.iterdir(), key=lambda file: file.name != REPORT_FILE):  # it says whose the folder is
         file.replace(folder / file.name)
     return True
@@ -80,10 +81,10 @@ def _is_vacant(folder: Path) -> bool:
     return folder.is_dir() and all(file.name.startswith(".") for file in folder.iterdir())
 
 
-def _holds_results_of(folder: Path, radiograph: Radiograph) -> bool:
+def _holds_results_of(folder: Path, source: Source) -> bool:
     """Return whether a folder has this image's results. Some units give two images one UID, so pixels count too."""
     try:
-        source = Report.model_validate_json((folder / REPORT_FILE).read_bytes()).source
+        held = Report.model_validate_json((folder / REPORT_FILE).read_bytes()).source
     except (OSError, ValidationError):
         return False
-    return source.sop_instance_uid == radiograph.source.sop_instance_uid and source.sha256 == radiograph.source.sha256
+    return held.sop_instance_uid == source.sop_instance_uid and held.sha256 == source.sha256

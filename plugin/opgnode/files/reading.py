@@ -1,7 +1,7 @@
-"""Read files, and write each one's results into a folder."""
+"""Read a file, and write its results into a folder."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 from opgnode.config.destinations import DicomObject, Pacs, of_kind
 from opgnode.errors import OperatorError
-from opgnode.files.folders import SOURCE_FILE, FolderNames, place_results
+from opgnode.files.folders import SOURCE_FILE, place_results
 from opgnode.files.inputs import Input
 from opgnode.patients.identifiers import patient_key
 from opgnode.pipeline.image.formats import convert_to_dicom
@@ -23,27 +23,26 @@ _SENDER = "file"
 
 
 @dataclass(frozen=True)
-class FileRead:
-    """A file whose results are in `folder`. That is `expected_folder`, unless something else was there already."""
+class Unplaced:
+    """One image's finished results, which are still in a scratch folder."""
 
-    image: Input
     report: Report
     folder: Path
-    expected_folder: Path
 
+    def place(self, folders: Iterable[Path]) -> Path:
+        """Move them to the first of `folders` that is vacant or holds the image's earlier results, and return that.
 
-@dataclass(frozen=True)
-class FileFailed:
-    """A file that got no results. Whatever is in `expected_folder` is from an earlier run."""
-
-    image: Input
-    error: Exception
-    expected_folder: Path
+        Raises OperatorError or OSError.
+        """
+        for folder in folders:
+            if place_results(self.folder, folder, self.report.source):
+                return folder
+        raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
 
 
 @dataclass(frozen=True)
 class FileReader:
-    """Reads images, all in the same way, and writes their results."""
+    """Reads images, all in the same way, and writes their results. Its methods raise OpgnodeError or OSError."""
 
     pipeline: Pipeline
     force: bool = False
@@ -52,48 +51,36 @@ class FileReader:
     steps: Sequence[OrientationStep] = ()
     """How each image is first flipped and turned."""
 
-    def read_all(self, images: Sequence[Input], out: Path) -> Iterator[FileRead | FileFailed]:
-        """Read each image into a folder of its own under `out`. One that fails stops no other."""
-        names = FolderNames(out, [image.file for image in images])
-        for image in images:
-            expected = next(names.candidates(image.file))
-            try:
-                with image.as_file(self.pipeline.settings.limits) as file:
-                    report, folder = self.read_into(file, names.candidates(image.file), out)
-            except Exception as error:
-                if not image.member:
-                    names.use(expected)
-                yield FileFailed(image, error, expected)
-            else:
-                names.use(folder)
-                yield FileRead(image, report, folder, expected)
+    def read_into(self, source: Path | Dataset, folder: Path) -> Report:
+        """Read one image into a folder that is vacant or holds its earlier results."""
+        reading, picture = self._read(source)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+            self._write(reading, picture, Path(scratch)).place([folder])
+        return reading.report
 
-    def read_into(self, source: Path | Dataset, folders: Iterable[Path], parent: Path) -> tuple[Report, Path]:
-        """Read one image into the first of `folders`, all under `parent`, that is vacant or holds its earlier results.
+    def read_unplaced(self, image: Input, scratch: Path) -> Unplaced:
+        """Read one image into a new folder under `scratch`."""
+        with image.as_file(self.pipeline.settings.limits) as file:
+            reading, picture = self._read(file)
+        return self._write(reading, picture, scratch)
 
-        Raises OpgnodeError or OSError.
-        """
+    def _read(self, source: Path | Dataset) -> tuple[Reading, Dataset | None]:
+        """Return a reading, and the DICOM image that was made for it if the source is a picture."""
         if isinstance(source, Path) and source.is_dir():
             raise OperatorError("the folder holds no images")
         picture = convert_to_dicom(source, self.pipeline.settings.limits) if isinstance(source, Path) else None
-        reading = self.pipeline.read(picture or source, force=self.force, steps=self.steps)
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
-            draft = Path(scratch, "results")
-            draft.mkdir(0o700)
-            _write(self.pipeline, reading, draft, self.also)
-            if picture:
-                picture.save_as(draft / SOURCE_FILE, enforce_file_format=True)
-            for folder in folders:
-                if place_results(draft, folder, reading.radiograph):
-                    return reading.report, folder
-        raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
+        return self.pipeline.read(picture or source, force=self.force, steps=self.steps), picture
 
-
-def _write(pipeline: Pipeline, reading: Reading, folder: Path, also: Sequence[DicomObject]) -> None:
-    """Write the results. Where the settings have a PACS, the objects are those that the first one would get."""
-    pacs = next(iter(of_kind(Pacs, pipeline.settings.destinations)), None)
-    wanted = [*kinds_in_profile(pacs.objects, pacs.profile), *also] if pacs else also
-    patient = patient_key(reading.radiograph.header, pipeline.settings, _SENDER)
-    inputs = reading.result_inputs(patient, wanted, deflate_seg=bool(pacs and pacs.compress))
-    pipeline.write(folder, replace(inputs, for_pacs=pacs is not None, letterhead=letterhead_of(pipeline.settings)))
+    def _write(self, reading: Reading, picture: Dataset | None, scratch: Path) -> Unplaced:
+        """Write the results. Where the settings have a PACS, the objects are those that the first one would get."""
+        settings = self.pipeline.settings
+        pacs = next(iter(of_kind(Pacs, settings.destinations)), None)
+        wanted = [*kinds_in_profile(pacs.objects, pacs.profile), *self.also] if pacs else self.also
+        patient = patient_key(reading.radiograph.header, settings, _SENDER)
+        inputs = reading.result_inputs(patient, wanted, deflate_seg=bool(pacs and pacs.compress))
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        self.pipeline.write(folder, replace(inputs, for_pacs=pacs is not None, letterhead=letterhead_of(settings)))
+        if picture:
+            picture.save_as(folder / SOURCE_FILE, enforce_file_format=True)
+        return Unplaced(reading.report, folder)

@@ -73,16 +73,16 @@ class Rendering:
     step: str
     """Its name in timings."""
     write: Callable[[ResultInputs, Path], object]
-    optional: bool = False
-    """It is written only where it is wanted."""
     needs_pixels: bool = False
+    has_paper: bool = False
+    """It holds the PDF, which shows the radiograph if there still is one."""
     names_chart: bool = False
     """It gives the ID of the patient's chart, which a person may still correct, and not just the image's."""
 
     @property
     def shows_pixels(self) -> bool:
         """Whether it has the radiograph in it, where there still is one."""
-        return self.needs_pixels or self.optional
+        return self.needs_pixels or self.has_paper
 
 
 def write_results(folder: Path, inputs: ResultInputs, timer: Timer = nullcontext) -> None:
@@ -233,10 +233,9 @@ def _renderings_of_profiles() -> dict[str, Rendering]:
     """Return each profile's SR and SEG. The default profile's are `sr` and `seg`."""
     renderings = {}
     for name, profile in PROFILES.items():
-        optional = name != DEFAULT_PROFILE
-        suffix = f"-{name}" if optional else ""
-        renderings[f"sr{suffix}"] = Rendering(f"sr{suffix}.dcm", "SR", partial(_write_sr, profile), optional)
-        renderings[f"seg{suffix}"] = Rendering(f"seg{suffix}.dcm", "SEG", partial(_write_seg, profile), optional)
+        suffix = "" if name == DEFAULT_PROFILE else f"-{name}"
+        renderings[f"sr{suffix}"] = Rendering(f"sr{suffix}.dcm", "SR", partial(_write_sr, profile))
+        renderings[f"seg{suffix}"] = Rendering(f"seg{suffix}.dcm", "SEG", partial(_write_seg, profile))
     return renderings
 
 
@@ -244,16 +243,15 @@ RENDERINGS = {
     **_renderings_of_profiles(),
     "overlay": Rendering("overlay.dcm", "overlay", _write_overlay, needs_pixels=True),
     "fhir": Rendering("fhir.json", "FHIR", _write_bundle, names_chart=True),
-    "gsps": Rendering("gsps.dcm", "GSPS", _write_presentation_state, optional=True, needs_pixels=True),
-    "pdf": Rendering("pdf.dcm", "PDF", _write_document, optional=True),
-    "paper": Rendering(PDF_FILE, "PDF", _paper_beside, optional=True, names_chart=True),
-    "picture": Rendering("overlay.png", "overlay", _write_picture, optional=True, needs_pixels=True),
-    "hl7": Rendering("oru.hl7", "HL7", _write_message, optional=True, names_chart=True),
+    "gsps": Rendering("gsps.dcm", "GSPS", _write_presentation_state, needs_pixels=True),
+    "pdf": Rendering("pdf.dcm", "PDF", _write_document, has_paper=True),
+    "paper": Rendering(PDF_FILE, "PDF", _paper_beside, has_paper=True, names_chart=True),
+    "picture": Rendering("overlay.png", "overlay", _write_picture, needs_pixels=True),
+    "hl7": Rendering("oru.hl7", "HL7", _write_message, has_paper=True, names_chart=True),
     "json": Rendering(REPORT_FILE, "report.json", _write_json),
 }
 """By kind, as the settings and the outbox name them."""
 
 OPTIONAL_KINDS = ("gsps", "pdf")
 """What a user who reads a file can ask for."""
-OPTIONAL_FILES = tuple(rendering.file for rendering in RENDERINGS.values() if rendering.optional)
 RESULT_FILES = tuple(rendering.file for rendering in RENDERINGS.values())
