@@ -20,7 +20,9 @@ from opgnode_models.training.masks import fill_polygon
 from opgnode_models.training.proof import INSTANCES_FOR_PROOF, proven_threshold, tally_regions
 from opgnode_models.weights import NO_OPINION, Calibration, Classes, logit
 
-_MIN_INSTANCES = 3
+_MIN_OUTLINES = 3
+_MIN_TEETH_WITH_STATE = 20
+"""From fewer, the threshold for a fact is too often one at which its precision falls short on other radiographs."""
 _ENOUGH_FROM_PEOPLE = 30
 _SAME_TOOTH_IOU = 0.5
 _MIN_STATE_THRESHOLD = 0.05
@@ -52,7 +54,7 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
     for label in maps:
         labelled_cases = _cases_for(label, cases)
         instances = _count_instances(label, labelled_cases)
-        if instances >= _MIN_INSTANCES:
+        if instances >= _MIN_OUTLINES:
             thresholds[label] = _best_outline_level(label, labelled_cases)
         if label in REGIONAL_LABELS and instances >= INSTANCES_FOR_PROOF:
             seen = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
@@ -66,9 +68,11 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
 
     for state in classes.states:
         labelled_cases = _cases_for(state, cases)
-        if _has_state(state, labelled_cases).sum() >= _MIN_INSTANCES:
+        if _has_state(state, labelled_cases).sum() >= _MIN_TEETH_WITH_STATE:
             calibration[state], chosen = _calibrate_state(state, labelled_cases, outline_levels)
             thresholds.update(chosen)
+        elif state not in calibration:  # nothing says what its confidence is worth, so it is never stated as a fact
+            thresholds[f"{state}_sure"] = 1
 
     if number_calibration := _calibrate_numbers(cases):
         calibration["number"] = number_calibration

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -31,8 +33,9 @@ def test_the_best_f1_counts_the_instances_that_were_missed():
     assert best_f1(confidences, is_true, instances=3) == pytest.approx((2 / 3, 0.6))
 
 
-def test_neither_a_possible_label_nor_a_models_silence_counts_against_what_people_confirmed(tmp_path):
+def test_a_state_is_calibrated_on_what_people_confirmed_if_that_is_enough(tmp_path):
     networks = load_networks(open_weights(BUNDLED))
+    classes = networks.classes
     file = write_picture(tmp_path / "drawing.png", synthetic())
     image = Sample(id="s/1", file=file, known=()).image()
     teeth = as_annotations(find_teeth(networks, PreparedImage(image)), image)
@@ -48,6 +51,12 @@ def test_neither_a_possible_label_nor_a_models_silence_counts_against_what_peopl
 
     assert thresholds["filling"] == 0.5  # half of a perfect F1
     assert thresholds["filling_sure"] < 1
+
+    too_few = confirmed[:6]
+    kept = calibrate(networks, too_few)
+    assert (kept.thresholds, kept.calibration["filling"]) == (classes.thresholds, classes.calibration["filling"])
+    untried = replace(networks, classes=classes.model_copy(update={"calibration": {}}))
+    assert calibrate(untried, too_few).thresholds["filling_sure"] == 1
 
 
 @pytest.mark.slow
