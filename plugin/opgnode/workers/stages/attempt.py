@@ -7,32 +7,37 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from pydicom import Dataset
 from sqlalchemy.orm import Session
 
+from opgnode.jobs.rendering import draft_shows_pixels
 from opgnode.jobs.units import unit_of
 from opgnode.pipeline.image.radiograph import Radiograph
 from opgnode.pipeline.run import Pipeline
-from opgnode.storage.images import orientation_steps, read_source, with_kept_header
+from opgnode.storage.images import kept_header, orientation_steps, read_source, with_kept_header
 from opgnode.storage.ledger import jobs, lifecycle
 from opgnode.storage.ledger.lifecycle import Actor, JobEvent
 from opgnode.storage.ledger.schema import Job
 from opgnode.storage.node import Node
 from opgnode.storage.spool import remove, seal_folder
+from opgnode_reporting.dicom.header import clean_header
 from opgnode_reporting.reasons import Reason
 
 _log = logging.getLogger(__name__)
 
 
-class Decoded(NamedTuple):
-    """A job's source, as the stages need it."""
+class OpenedSource(NamedTuple):
+    """What the stages need of a job's image."""
 
-    radiograph: Radiograph
-    unit: str
-    """The name of the X-ray unit that took it."""
+    header: Dataset
+    radiograph: Radiograph | None
+    unit: str | None = None
+    """The X-ray unit's name, for a draft."""
 
 
-Decodings = dict[tuple[int, str | None, str, bool], Decoded]
-"""By the job and all that its decoding depends on. The stages that a worker runs in one go share these."""
+_DecodingKey = tuple[int, str | None, str, bool]
+Decodings = dict[_DecodingKey, tuple[Radiograph, str]]
+"""Radiographs and their units, by the job and all that its decoding depends on. Consecutive stages share them."""
 
 
 @dataclass(frozen=True)
@@ -49,27 +54,28 @@ class Attempt:
         """Where this attempt writes."""
         return self.node.spool.folder(self.job.folder) / f"r{self.job.revision}-{self.job.lease}"
 
-    @property
-    def is_decoded(self) -> bool:
-        """Whether `decode` has the source at hand."""
-        return self._decoding_key in self.decodings
-
-    def decode(self) -> Decoded:
+    def open_source(self) -> Radiograph:
         """Admit and decode the job's source, unless an earlier stage has. Raises ImageError or OSError."""
         job = self.job
-        if not self.is_decoded:
+        if self._decoding_key not in self.decodings:
             source = read_source(self.node, job)
             radiograph = self.pipeline.open(source, force=job.forced, steps=orientation_steps(job))
-            self.decodings[self._decoding_key] = Decoded(radiograph, unit_of(job, source))
-        radiograph, unit = self.decodings[self._decoding_key]
-        return Decoded(with_kept_header(self.node, job, radiograph), unit)
+            self.decodings[self._decoding_key] = (radiograph, unit_of(job, source))
+        radiograph, _ = self.decodings[self._decoding_key]
+        return with_kept_header(self.node, job, radiograph)
 
-    def open_source(self) -> Radiograph:
-        """Return the radiograph that `decode` gives."""
-        return self.decode().radiograph
+    def open_for_draft(self) -> OpenedSource:
+        """Open the job's source, and decode it only if a result is to show it. Raises ImageError or OSError."""
+        job = self.job
+        if self._decoding_key in self.decodings or draft_shows_pixels(self.node, job):
+            radiograph = self.open_source()
+            _, unit = self.decodings[self._decoding_key]
+            return OpenedSource(radiograph.header, radiograph, unit)
+        source = read_source(self.node, job)
+        return OpenedSource(kept_header(self.node, job) or clean_header(source), None, unit_of(job, source))
 
     @property
-    def _decoding_key(self) -> tuple[int, str | None, str, bool]:
+    def _decoding_key(self) -> _DecodingKey:
         return self.job.id, self.job.source_sha256, self.job.orientation_steps, self.job.forced
 
     def carry_over(self, name: str) -> None:

@@ -7,9 +7,7 @@ from opgnode.patients.identity import identify
 from opgnode.patients.studies import study_of
 from opgnode.pipeline.evidence import Evidence
 from opgnode.pipeline.results import REPORT_FILE
-from opgnode.storage.images import stored_header
 from opgnode.storage.ledger.lifecycle import JobEvent
-from opgnode.storage.ledger.queries import job_record
 from opgnode.storage.results import EVIDENCE_FILE
 from opgnode.workers.stages.attempt import Attempt
 from opgnode_reporting.changes import with_comparison
@@ -18,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 def write_report(attempt: Attempt) -> None:
-    """Take a job from DETECTED to REPORTED. Its image is decoded only if a language model is to see it."""
+    """Take a job from DETECTED to REPORTED."""
     node = attempt.node
     job = attempt.job
     evidence = Evidence.model_validate_json((node.output_of(job) / EVIDENCE_FILE).read_bytes())
@@ -29,9 +27,7 @@ def write_report(attempt: Attempt) -> None:
     for step in report.steps:
         if step.failed and step.tool != "word":
             _log.warning("model failed", extra={"job": job.id, "peer": step.source, "detail": step.outcome})
-    header = (
-        attempt.open_source().header if attempt.is_decoded else stored_header(node, job_record(node.ledger, job.id))
-    )
+    header = attempt.open_for_draft().header
     with node.ledger.read() as session:
         identity = identify(node, session, job, header)
     study = study_of(node, job, header, identity.key)
