@@ -1,6 +1,7 @@
 """`opgnode read`: which files are read, and which folder gets each one's results."""
 
 import json
+import signal
 import subprocess
 import sys
 from itertools import islice
@@ -179,18 +180,25 @@ def test_several_processes_give_the_same_lines_folders_and_findings_as_one(tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("victim", ["reader", "command"])
-def test_a_killed_process_leaves_no_other_running(tmp_path, victim):
+@pytest.mark.parametrize(
+    ("victim", "number", "status"),
+    [
+        ("reader", signal.SIGKILL, 1),
+        ("command", signal.SIGKILL, -signal.SIGKILL),
+        ("command", signal.SIGTERM, 143),
+    ],
+)
+def test_a_stopped_process_leaves_no_other_running_and_no_partial_results(tmp_path, victim, number, status):
     folder = folder_of_images(tmp_path / "in", 12)
     command = [sys.executable, "-m", "opgnode", "read", folder, "--out", tmp_path / "out", "--workers", "2"]
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
         running.stdout.readline()
         readers = [child for child in running.children() if "spawn_main" in " ".join(child.cmdline())]
-        (readers[0] if victim == "reader" else running).kill()
+        (readers[0] if victim == "reader" else running).send_signal(number)
         _, complaint = running.communicate(timeout=60)  # which waits for every process that shares the pipes
-    assert len(readers) == 2
-    if victim == "reader":
-        assert (running.returncode, "try --workers 1" in complaint, "Traceback" in complaint) == (1, True, False)
+    assert (len(readers), running.returncode, "Traceback" in complaint) == (2, status, False)
+    assert ("try --workers 1" in complaint) == (victim == "reader")
+    if status > 0:
         assert all(names_in(results) == RESULTS for results in (tmp_path / "out").iterdir())
 
 

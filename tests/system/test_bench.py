@@ -1,8 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 
-from tests.support.programs import opgnode
+from tests.support.images import dicom, save
+from tests.support.programs import in_process, opgnode
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +28,15 @@ def test_bench_measures_every_figure_and_leaves_the_sites_systems_alone(tmp_path
     assert {part for part, seconds in figures["burst"]["cpu_s_each"].items() if seconds > 0} == {
         "listen",
         "detect",
-        "seal",
+        "report+seal",
         "deliver",
     }
     assert (pacs.datasets, (tmp_path / "data").exists()) == ([], False)
+
+
+def test_bench_names_the_file_in_a_folder_that_it_cannot_use(tmp_path):
+    save(dicom(), tmp_path / "a.dcm")
+    save(dicom(np.zeros((600, 1200), np.uint8)), tmp_path / "blank.dcm")
+    done = in_process("bench", tmp_path, "--no-baseline")
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert done.stderr.startswith(f"opgnode: {tmp_path / 'blank.dcm'}: ")

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -30,6 +31,8 @@ from opgnode.cli import (
 from opgnode.cli.terminal import complain, show_traceback
 from opgnode.errors import OperatorError, OpgnodeError
 from opgnode.version import __version__
+
+_EXIT_BY_SIGNAL = 128
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -76,6 +79,7 @@ def _before_any_command(
 def main() -> None:
     """Run a command. An error that was foreseen is one line, and exits with 2 if it is the operator's, else with 1."""
     os.umask(0o077)  # everything that we write is patient data
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_EXIT_BY_SIGNAL + number))  # so that scratch files go
     if sys.platform == "win32":  # where output to a file or a pipe would have a code page that lacks most letters
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(encoding="utf-8")

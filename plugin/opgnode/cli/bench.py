@@ -14,7 +14,11 @@ from opgnode.cli.terminal import complain, err, say
 def bench(
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[FILE...]", help="Radiographs, which are brought to full size.", show_default="a drawing"),
+        Argument(
+            metavar="[FILE...]",
+            help="Radiographs or folders. Up to 50 are used, at full size.",
+            show_default="a drawing",
+        ),
     ] = None,
     reads: Annotated[int, Option(min=1, help="How many warm reads each mean is of.")] = 15,
     burst: Annotated[int, Option(min=1, help="How many images are sent at once. Each takes 20 MB of disk.")] = 50,

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from opgnode.files.folders import FolderNames
+from opgnode.files.folders import FolderNames, place_results
 from opgnode.files.inputs import Input
 from opgnode.files.processes import in_processes
-from opgnode.files.reading import FileReader, Unplaced
+from opgnode.files.reading import FileReader
+from opgnode.pipeline.results import REPORT_FILE
 from opgnode_reporting import Report
 
 
@@ -44,22 +45,23 @@ def reading_all(
     names = FolderNames(out, [image.file for image in images])
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=out, prefix=".")))
-        reads: Iterator[Callable[[], Unplaced]]
+        reads: Iterator[Callable[[], Path]]
         if workers > 1:
             reads = stack.enter_context(in_processes(reader, images, scratch, workers))
         else:
-            reads = (partial(reader.read_unplaced, image, scratch) for image in images)
+            reads = (partial(reader.read_under, image, scratch) for image in images)
         yield (_outcome(image, read, names) for image, read in zip(images, reads, strict=True))
 
 
-def _outcome(image: Input, read: Callable[[], Unplaced], names: FolderNames) -> FileRead | FileFailed:
+def _outcome(image: Input, read: Callable[[], Path], names: FolderNames) -> FileRead | FileFailed:
     expected = next(names.candidates(image.file))
     try:
-        unplaced = read()
-        folder = unplaced.place(names.candidates(image.file))
+        draft = read()
+        report = Report.model_validate_json((draft / REPORT_FILE).read_bytes())
+        folder = next(one for one in names.candidates(image.file) if place_results(draft, one, report.source))
     except Exception as error:
         if not image.member:
             names.use(expected)
         return FileFailed(image, error, expected)
     names.use(folder)
-    return FileRead(image, unplaced.report, folder, expected)
+    return FileRead(image, report, folder, expected)

@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from multiprocessing import get_context, parent_process
+from multiprocessing import Pipe, get_context
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from opgnode.config.settings import Settings
 from opgnode.errors import OpgnodeError, TransientError
 from opgnode.faults import reason_of
 from opgnode.files.inputs import Input
-from opgnode.files.reading import FileReader, Unplaced
+from opgnode.files.reading import FileReader
 from opgnode.pipeline.run import Pipeline
 from opgnode_models.networks.devices import cores
 from opgnode_reporting.view import OrientationStep
@@ -55,20 +56,20 @@ def default_workers(pipeline: Pipeline, image_count: int) -> int:
 @contextmanager
 def in_processes(
     reader: FileReader, images: Sequence[Input], scratch: Path, workers: int
-) -> Iterator[Iterator[Callable[[], Unplaced]]]:
-    """Yield, for each image in its turn, a function that does as `reader.read_unplaced`.
+) -> Iterator[Iterator[Callable[[], Path]]]:
+    """Yield, for each image in its turn, a function that does as `reader.read_under`.
 
     The iterator raises TransientError once a process has died.
     """
     recipe = _Recipe(reader.pipeline.settings.model_dump_json(), reader.force, tuple(reader.also), tuple(reader.steps))
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _set_up_process, (max(cores() // workers, 1),))
-    try:
+    threads = max(cores() // workers, 1)
+    lifeline, our_end = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _set_up_process, (threads, lifeline))
+    with pool, our_end:
         yield _in_turn(deque(pool.submit(_read, recipe, image, scratch) for image in images))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
-def _in_turn(pending: deque[Future[Unplaced]]) -> Iterator[Callable[[], Unplaced]]:
+def _in_turn(pending: deque[Future[Path]]) -> Iterator[Callable[[], Path]]:
     while pending:
         if isinstance(pending[0].exception(), BrokenProcessPool):
             raise TransientError(
@@ -78,25 +79,25 @@ def _in_turn(pending: deque[Future[Unplaced]]) -> Iterator[Callable[[], Unplaced
         yield pending.popleft().result
 
 
-def _set_up_process(threads: int) -> None:
+def _set_up_process(threads: int, lifeline: Connection) -> None:
     logs.silence_libraries()
     os.environ["OMP_NUM_THREADS"] = str(threads)
     cv2.setNumThreads(threads)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which then stops us
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_when_closed, args=[lifeline], daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    parent = parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
+def _exit_when_closed(lifeline: Connection) -> None:
+    """End this process once the command has closed the other end: it is done, was interrupted, or has died."""
+    with suppress(EOFError):
+        lifeline.recv()
+    os._exit(0)
 
 
-def _read(recipe: _Recipe, image: Input, scratch: Path) -> Unplaced:
+def _read(recipe: _Recipe, image: Input, scratch: Path) -> Path:
     """Read one image. Raises only OpgnodeError, since not every other error can be passed between processes."""
     try:
-        return _reader(recipe).read_unplaced(image, scratch)
+        return _reader(recipe).read_under(image, scratch)
     except OpgnodeError:
         raise
     except Exception as error:

@@ -1,7 +1,7 @@
 """Read a file, and write its results into a folder."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,24 +23,6 @@ _SENDER = "file"
 
 
 @dataclass(frozen=True)
-class Unplaced:
-    """One image's finished results, which are still in a scratch folder."""
-
-    report: Report
-    folder: Path
-
-    def place(self, folders: Iterable[Path]) -> Path:
-        """Move them to the first of `folders` that is vacant or holds the image's earlier results, and return that.
-
-        Raises OperatorError or OSError.
-        """
-        for folder in folders:
-            if place_results(self.folder, folder, self.report.source):
-                return folder
-        raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
-
-
-@dataclass(frozen=True)
 class FileReader:
     """Reads images, all in the same way, and writes their results. Its methods raise OpgnodeError or OSError."""
 
@@ -56,11 +38,13 @@ class FileReader:
         reading, picture = self._read(source)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-            self._write(reading, picture, Path(scratch)).place([folder])
+            draft = self._write(reading, picture, Path(scratch))
+            if not place_results(draft, folder, reading.report.source):
+                raise OperatorError(f"{folder} holds another image's results, or other files; choose another folder")
         return reading.report
 
-    def read_unplaced(self, image: Input, scratch: Path) -> Unplaced:
-        """Read one image into a new folder under `scratch`."""
+    def read_under(self, image: Input, scratch: Path) -> Path:
+        """Read one image into a new folder under `scratch`, and return that."""
         with image.as_file(self.pipeline.settings.limits) as file:
             reading, picture = self._read(file)
         return self._write(reading, picture, scratch)
@@ -72,7 +56,7 @@ class FileReader:
         picture = convert_to_dicom(source, self.pipeline.settings.limits) if isinstance(source, Path) else None
         return self.pipeline.read(picture or source, force=self.force, steps=self.steps), picture
 
-    def _write(self, reading: Reading, picture: Dataset | None, scratch: Path) -> Unplaced:
+    def _write(self, reading: Reading, picture: Dataset | None, scratch: Path) -> Path:
         """Write the results. Where the settings have a PACS, the objects are those that the first one would get."""
         settings = self.pipeline.settings
         pacs = next(iter(of_kind(Pacs, settings.destinations)), None)
@@ -83,4 +67,4 @@ class FileReader:
         self.pipeline.write(folder, replace(inputs, for_pacs=pacs is not None, letterhead=letterhead_of(settings)))
         if picture:
             picture.save_as(folder / SOURCE_FILE, enforce_file_format=True)
-        return Unplaced(reading.report, folder)
+        return folder

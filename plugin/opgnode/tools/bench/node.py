@@ -28,6 +28,7 @@ from opgnode.storage.ledger.queries import latest_jobs
 from opgnode.storage.node import Node
 from opgnode.tools.bench.reads import TimedReads, peak_mb
 from opgnode.tools.loopback import LOOPBACK, check_jobs, loopback_pacs, route_to
+from opgnode.workers.broker import Queue
 from opgnode_dicom.conformance import Status
 from opgnode_dicom.errors import PeerError
 from opgnode_dicom.peer import Route
@@ -95,10 +96,11 @@ class TimedNode:
         }
 
     def cpu_s_by_part(self) -> dict[str, float]:
-        """Return the CPU time that each part has used. A worker is known by the last word of its command."""
+        """Return the CPU time that each part has used. A worker is known by its queues, such as `report+seal`."""
         seconds = defaultdict[str, float](float)
         for process in (self.process, *self.process.children(recursive=True)):
-            part = "listen" if process is self.process else process.cmdline()[-1].rpartition(".")[2]
+            queues = "+".join(word for word in process.cmdline() if word in list(Queue))
+            part = "listen" if process is self.process else queues or "feeder"
             times = process.cpu_times()
             seconds[part] += times.user + times.system
         return seconds

@@ -9,14 +9,37 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
+from opgnode.config.settings import Settings
+from opgnode.errors import ImageError, OperatorError
+from opgnode.files.inputs import find_images
+from opgnode.logs import describe
 from opgnode.pipeline.image.radiograph import open_radiograph
 from opgnode.pipeline.image.synthetic import draw_panoramic
+from opgnode.pipeline.run import Pipeline
 from opgnode_dicom.conformance import Limits
 from opgnode_dicom.pictures import wrap_pixels
 
 SIZE_PX = (2943, 1435)
 """A real unit's width and height. Odd sides are the costlier kind: their Segmentation takes a byte a pixel."""
+_MOST_FILES = 50
+"""All are held in memory, at up to four times that size."""
 _GREY_LEVELS = 4096
+
+
+def usable_files(paths: Sequence[Path], settings: Settings) -> list[Path]:
+    """Return the first radiographs among files and folders, once it is sure that each can be read.
+
+    Raises OperatorError, with the name of a file that cannot, and for weights or a device that cannot be used.
+    """
+    pipeline = Pipeline(settings)
+    pipeline.warm_up()
+    files = [image.file for image in find_images(paths, Path(), settings.limits)[:_MOST_FILES]]
+    for file in files:
+        try:
+            pipeline.detect(pipeline.open(file))
+        except (ImageError, OSError) as error:
+            raise OperatorError(f"{file}: {describe(error)}") from None
+    return files
 
 
 def endless_radiographs(files: Sequence[Path], scale: int = 1) -> Iterator[Dataset]:

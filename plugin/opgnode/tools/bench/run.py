@@ -14,7 +14,7 @@ from typing import Any
 from opgnode.config.settings import Settings
 from opgnode.tools.bench.node import TimedNode, timed_node
 from opgnode.tools.bench.processor import describe_processor
-from opgnode.tools.bench.radiographs import SIZE_PX
+from opgnode.tools.bench.radiographs import SIZE_PX, usable_files
 from opgnode.tools.bench.reads import BASELINE_PASSES, WARM_UP_READS, Baseline, TimedReads, in_own_process
 from opgnode_models.networks.devices import cores
 
@@ -24,9 +24,12 @@ _FOURFOLD_SCALE = 2
 
 
 def run_benchmark(
-    settings: Settings, files: Sequence[Path], *, reads: int, burst: int, baseline: bool, say: Callable[[str], None]
+    settings: Settings, paths: Sequence[Path], *, reads: int, burst: int, baseline: bool, say: Callable[[str], None]
 ) -> dict[str, Any]:
     """Time warm reads at two sizes, the baseline, a node's latency and burst, and commands from a cold start."""
+    files = usable_files(paths, settings)
+    if not files:
+        say("Without files, a drawing is read. The check doubts it, so its networks take longer than a radiograph's.")
     figures: dict[str, Any] = {
         "size_px": SIZE_PX,
         "processor": describe_processor(),
@@ -37,9 +40,11 @@ def run_benchmark(
     with in_own_process(TimedReads, settings_json, files) as reader, timed_node(settings) as node:
         say("Timing reads ...")
         figures |= _time_in_turns(reader, node, reads, baseline=baseline)
+        say("Timing cold starts ...")
         figures |= _time_commands(settings, reader, min(reads, _MOST_COMMAND_RUNS))
         say("Timing a burst ...")
         figures["burst"] = node.burst(reader, burst)
+    say("Timing larger images ...")
     with in_own_process(TimedReads, settings_json, files, _FOURFOLD_SCALE) as reader:
         for _ in range(min(reads, _MOST_FOURFOLD_READS)):
             reader.read_next()
