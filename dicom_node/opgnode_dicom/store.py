@@ -24,7 +24,7 @@ _config.STORE_SEND_CHUNKED_DATASET = True  # a file that is given by its path go
 
 
 class StoreSender(ExitStack):
-    """A context manager that sends files over one association, and opens another if the peer drops it.
+    """A context manager that sends files over one association, and opens another if that has ended.
 
     With `compress`, it also offers to send a SEG deflated.
     """

@@ -1,8 +1,10 @@
 """The two ways to store into a PACS and to ask what it holds: DIMSE and DICOMweb."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlencode
@@ -37,7 +39,7 @@ class Link(Protocol):
 
 @dataclass(frozen=True)
 class DimseLink:
-    """C-STORE and C-FIND."""
+    """C-STORE and C-FIND. Some peers serve one association at a time, so the batch's ends before another begins."""
 
     sender: StoreSender
     route: Route
@@ -48,20 +50,23 @@ class DimseLink:
 
     def forward(self, path: Path) -> None:
         """Send a radiograph over an association of its own."""
+        self.sender.close()
         forward(self.route, path)
 
     def holds(self, series: Series, sop_instance_uid: str) -> bool | None:
         """Ask at the image level."""
-        with suppress(PeerError):
-            return sop_instance_uid in instance_uids(self.route, series)
-        self.sender.open_association()  # raises if the PACS is merely down
-        return None
+        held = self._ask(partial(instance_uids, self.route, series))
+        return None if held is None else sop_instance_uid in held
 
     def patient_ids(self, study_instance_uid: str) -> set[str] | None:
         """Ask at the study level."""
+        return self._ask(partial(patient_ids, self.route, study_instance_uid))
+
+    def _ask(self, query: Callable[[], set[str]]) -> set[str] | None:
+        self.sender.close()
         with suppress(PeerError):
-            return patient_ids(self.route, study_instance_uid)
-        self.sender.open_association()
+            return query()
+        self.sender.open_association()  # raises if the PACS is merely down
         return None
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import subprocess
 import time
 from urllib.parse import unquote_plus
 
@@ -24,6 +25,8 @@ from tests.support.certificates import authority
 from tests.support.evidence import report_of
 from tests.support.images import dicom, save
 from tests.support.peers import Ehr, Pacs
+from tests.support.programs import program
+from tests.support.waiting import free_port, is_listening, wait_for
 
 
 def destination_of(section):
@@ -153,3 +156,23 @@ def test_tls_destinations_are_verified_and_get_our_certificate(send, tmp_path):
             with pytest.raises(Unreachable, match="TLS"):
                 send(make(ours | {"ca_file": stranger("node")["ca_file"]}))
     assert (len(pacs.datasets), len(ehr.bundles)) == (1, 1)
+
+
+@pytest.mark.slow
+def test_a_pacs_that_serves_one_association_at_a_time_gets_radiographs_between_results(tmp_path):
+    port = free_port()
+    result = save(dicom(SOPClassUID=SENT_CLASSES[2]), tmp_path / "overlay.dcm")
+    sources = [save(dicom(), tmp_path / f"{name}.dcm") for name in "ab"]
+    stored = tmp_path / "stored"
+    stored.mkdir()
+    with subprocess.Popen([program("storescp"), "--single-process", "-od", stored, str(port)]) as pacs:
+        try:
+            wait_for(lambda: is_listening(port))
+            settings = PacsSettings(address=f"PACS@127.0.0.1:{port}", timeout_s=2)
+            with destination_of(settings).connect() as deliver:
+                for source in sources:
+                    deliver(OutgoingFile(result, "overlay", Person()))
+                    deliver(OutgoingFile(source, "source", Person(), came_as_file=True))
+        finally:
+            pacs.kill()
+    assert len(list(stored.iterdir())) == 3
