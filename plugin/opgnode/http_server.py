@@ -29,6 +29,8 @@ def serving_in_thread(
 
     `build_app` is called in the thread, so that the DICOM listener does not wait for what it imports.
     """
+    # Connections inherit this. Without it, an answer's body waits 40 ms for the acknowledgement of its headers.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         build_app,
         factory=True,
