@@ -85,6 +85,10 @@ class Pacs(StoppableServer):
             ("127.0.0.1", self.port), block=False, evt_handlers=handlers, ssl_context=self._tls
         )
 
+    def bind(self, event, handler):
+        """Have a PACS that is up call `handler` at each such event."""
+        self._server.bind(event, handler)
+
     def down(self):
         self._ae.shutdown()
         self._server = None

@@ -2,11 +2,11 @@
 
 import base64
 import os
-import subprocess
 import time
 from urllib.parse import unquote_plus
 
 import pytest
+from pynetdicom import evt
 
 from opgnode.config.connections import Tls
 from opgnode.config.destinations import Fhir, Folder
@@ -25,8 +25,6 @@ from tests.support.certificates import authority
 from tests.support.evidence import report_of
 from tests.support.images import dicom, save
 from tests.support.peers import Ehr, Pacs
-from tests.support.programs import program
-from tests.support.waiting import free_port, is_listening, wait_for
 
 
 def destination_of(section):
@@ -158,21 +156,16 @@ def test_tls_destinations_are_verified_and_get_our_certificate(send, tmp_path):
     assert (len(pacs.datasets), len(ehr.bundles)) == (1, 1)
 
 
-@pytest.mark.slow
-def test_a_pacs_that_serves_one_association_at_a_time_gets_radiographs_between_results(tmp_path):
-    port = free_port()
+def test_a_pacs_has_one_association_at_a_time_between_results_queries_and_radiographs(tmp_path):
     result = save(dicom(SOPClassUID=SENT_CLASSES[2]), tmp_path / "overlay.dcm")
-    sources = [save(dicom(), tmp_path / f"{name}.dcm") for name in "ab"]
-    stored = tmp_path / "stored"
-    stored.mkdir()
-    with subprocess.Popen([program("storescp"), "--single-process", "-od", stored, str(port)]) as pacs:
-        try:
-            wait_for(lambda: is_listening(port))
-            settings = PacsSettings(address=f"PACS@127.0.0.1:{port}", timeout_s=2)
-            with destination_of(settings).connect() as deliver:
-                for source in sources:
-                    deliver(OutgoingFile(result, "overlay", Person()))
-                    deliver(OutgoingFile(source, "source", Person(), came_as_file=True))
-        finally:
-            pacs.kill()
-    assert len(list(stored.iterdir())) == 3
+    image = dicom()
+    source = save(image, tmp_path / "source.dcm")
+    requests = []
+    with Pacs(classes=(*SENT_CLASSES, image.SOPClassUID)) as pacs:
+        pacs.bind(evt.EVT_ACSE_RECV, lambda event: requests.append(type(event.primitive).__name__))
+        with destination_of(PacsSettings(address=pacs.address)).connect() as deliver:
+            deliver(OutgoingFile(result, "overlay", Person(), assigned_id="A1"))
+            deliver(OutgoingFile(source, "source", Person(), came_as_file=True))
+            deliver(OutgoingFile(result, "overlay", Person()))
+    assert len(pacs.datasets) == 3
+    assert requests == ["A_ASSOCIATE", "A_RELEASE"] * (len(requests) // 2)
