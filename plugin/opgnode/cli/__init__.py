@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -33,6 +35,8 @@ from opgnode.errors import OperatorError, OpgnodeError
 from opgnode.version import __version__
 
 _EXIT_BY_SIGNAL = 128
+_LONG_RUNNING = ("serve", "worker", "demo", "bench", "train", "eval", "backfill")
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -71,9 +75,22 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _before_any_command(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Read dental panoramic radiographs, and report to the PACS and the EHR. Not a certified medical device."""
+    if context.invoked_subcommand not in _LONG_RUNNING:
+        _tune_for_a_short_run()
+
+
+def _tune_for_a_short_run() -> None:
+    """Make garbage collection rare, and start no threads for linear algebra. Call this before NumPy is imported.
+
+    The collector would search all that the libraries load again and again, and the threads would spin without work.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def main() -> None:

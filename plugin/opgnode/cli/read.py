@@ -1,8 +1,5 @@
 """`opgnode read`."""
 
-import atexit
-import gc
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,8 +15,6 @@ if TYPE_CHECKING:
     from opgnode.config.destinations import DicomObject
     from opgnode.files.batch import FileFailed, FileRead
     from opgnode_reporting.reasons import Reason
-
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def read(
@@ -50,7 +45,6 @@ def read(
 
     On a CD or in a zip that has a panoramic, the other kinds of image are passed over.
     """
-    _tune_for_a_short_run()
     from opgnode.files.batch import reading_all
     from opgnode.files.inputs import find_images
     from opgnode.files.processes import default_workers
@@ -82,16 +76,6 @@ def read(
     with reading_all(reader, images, out, workers or default_workers(pipeline, len(images))) as outcomes:
         all_read = _tell_all(tracked(outcomes, "Reading", len(images)), is_reoriented=bool(steps))
     raise Exit(0 if all_read else 1)
-
-
-def _tune_for_a_short_run() -> None:
-    """Make garbage collection rare, and start no threads for linear algebra. Call this before NumPy is imported.
-
-    The collector would search all that the libraries load again and again, and the threads would spin without work.
-    """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    atexit.register(gc.freeze)
 
 
 def _tell_all(outcomes: "Iterable[FileRead | FileFailed]", *, is_reoriented: bool) -> bool:

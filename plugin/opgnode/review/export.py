@@ -117,7 +117,7 @@ def _save(picture: Image.Image, file: Path) -> None:
     marks = PngInfo()
     marks.add_text(*_BLANKED)
     partial = file.with_suffix(".part")
-    picture.save(partial, "PNG", pnginfo=marks)
+    picture.save(partial, "PNG", pnginfo=marks, compress_level=1)  # the default takes longer than all the rest
     partial.replace(file)
 
 
