@@ -19,11 +19,12 @@ def test_a_reader_that_is_killed_while_idle_is_replaced_by_one_that_works(tmp_pa
         assert store(node.port, dicom()) == 0
         node.wait_until([State.DELIVERED])
         wait_for(lambda: (len(node.serving("detect")), len(node.serving("seal"))) == (2, 2))
-        for reader in node.serving("detect") + node.serving("seal"):
+        readers = {*node.serving("detect"), *node.serving("seal")}  # with a core each, one process does both
+        for reader in readers:
             reader.kill()
         assert store(node.port, dicom()) == 0
         node.wait_until([State.DELIVERED] * 2)
-    assert [event["event"] for event in node.events()].count("worker died") == 4
+    assert [event["event"] for event in node.events()].count("worker died") == len(readers)
 
 
 def test_a_decoder_that_hangs_is_ended_at_the_time_limit(tmp_path):

@@ -57,15 +57,16 @@ def read_and_correct(bench, http, lesions_px):
 
 def test_what_readers_keep_adding_is_learnt_and_measured_on_a_later_patient(tmp_path, lesions_px):
     bench = Bench(tmp_path)
+    (bench.node.settings.data_dir / "export.key").write_text("seed")  # the pseudonyms decide who is validated on
     export = ["reviews", "export", "--data-dir", bench.node.settings.data_dir, "--out", tmp_path / "signed"]
     scoring = [tmp_path / "signed" / "truth.jsonl", "--weights", tmp_path / "new", "--out", tmp_path / "results"]
     with console(bench) as url:
         http = logged_in(bench, url)
-        read_and_correct(bench, http, lesions_px)
-        read_and_correct(bench, http, lesions_px)
+        for _ in range(4):
+            read_and_correct(bench, http, lesions_px)
         succeed(*export)
         succeed("train", tmp_path / "signed", "--steps", 0, "--close-up-steps", 30, "--out", tmp_path / "new")
-        assert "trained or tuned on 2 of these images" in succeed("eval", "findings", *scoring).stderr
+        assert "trained or tuned on 4 of these images" in succeed("eval", "findings", *scoring).stderr
         assert "trained on every patient" in in_process("eval", "compare", *scoring).stderr
         read_and_correct(bench, http, lesions_px)
     succeed(*export)
@@ -73,10 +74,10 @@ def test_what_readers_keep_adding_is_learnt_and_measured_on_a_later_patient(tmp_
     done = succeed("eval", "compare", *scoring)
 
     results = json.loads((tmp_path / "results" / "results.json").read_text())
-    assert (results["cases"], results["left_out"]) == (1, 2)
+    assert (results["cases"], results["left_out"]) == (1, 4)
     caries = next(row for row in results["classes"] if row["name"] == "caries present")
     assert caries["new"]["value"] > max(caries["current"]["value"], 0.8)
     assert "Undecided: a verdict needs 20 held-out cases" in done.stdout
 
     succeed(*export, "--hold-out", 100)
-    assert "3 images (3 test)" in in_process("train", tmp_path / "signed", "--out", tmp_path / "none").stdout
+    assert "5 images (5 test)" in in_process("train", tmp_path / "signed", "--out", tmp_path / "none").stdout
