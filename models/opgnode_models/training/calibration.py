@@ -20,9 +20,9 @@ from opgnode_models.training.masks import fill_polygon
 from opgnode_models.training.proof import INSTANCES_FOR_PROOF, proven_threshold, tally_regions
 from opgnode_models.weights import NO_OPINION, Calibration, Classes, logit
 
-_MIN_OUTLINES = 3
-_MIN_TEETH_WITH_STATE = 20
-"""From fewer, the threshold for a fact is too often one at which its precision falls short on other radiographs."""
+_MIN_INSTANCES = 3
+_ENOUGH_TO_FIT_FACTS = 20
+"""On fewer teeth, a few lucky ones put the threshold for a fact too low."""
 _ENOUGH_FROM_PEOPLE = 30
 _SAME_TOOTH_IOU = 0.5
 _MIN_STATE_THRESHOLD = 0.05
@@ -54,7 +54,7 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
     for label in maps:
         labelled_cases = _cases_for(label, cases)
         instances = _count_instances(label, labelled_cases)
-        if instances >= _MIN_OUTLINES:
+        if instances >= _MIN_INSTANCES:
             thresholds[label] = _best_outline_level(label, labelled_cases)
         if label in REGIONAL_LABELS and instances >= INSTANCES_FOR_PROOF:
             seen = [(case.sample, case.inference.maps[label]) for case in labelled_cases]
@@ -68,7 +68,7 @@ def calibrate(networks: Networks, samples: Iterable[Sample]) -> Classes:
 
     for state in classes.states:
         labelled_cases = _cases_for(state, cases)
-        if _has_state(state, labelled_cases).sum() >= _MIN_TEETH_WITH_STATE:
+        if _has_state(state, labelled_cases).sum() >= _MIN_INSTANCES:
             calibration[state], chosen = _calibrate_state(state, labelled_cases, outline_levels)
             thresholds.update(chosen)
         elif state not in calibration:  # nothing says what its confidence is worth, so it is never stated as a fact
@@ -114,7 +114,8 @@ def _sure_threshold(confidences: NDArray[np.float64], is_true: NDArray[np.bool_]
     order = np.argsort(confidences)
     precisions = isotonic_regression(is_true[order].astype(float)).x
     sure = confidences[order][precisions >= SURE_PRECISION]
-    return max(round(float(sure.min(initial=1)), 2), _MIN_STATE_THRESHOLD)
+    least = _MIN_STATE_THRESHOLD if is_true.sum() >= _ENOUGH_TO_FIT_FACTS else SURE_PRECISION
+    return max(round(float(sure.min(initial=1)), 2), least)
 
 
 def _read_case(networks: Networks, sample: Sample) -> _Case:

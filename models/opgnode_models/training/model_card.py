@@ -38,8 +38,7 @@ def write_model_card(
         "## Limits",
         "\n".join(f"- {limit}" for limit in card.limits) or "Validation showed no weak class.",
         "## Validation split",
-        "Thresholds were chosen on these images, so the figures flatter. A class with few instances has kept the "
-        "thresholds that it had. Intervals are 95%, over images.",
+        "Thresholds were chosen on these images, so the figures flatter. Intervals are 95%, over images.",
         _results_table(results),
         "## Data",
         _sources_table(training, validation),

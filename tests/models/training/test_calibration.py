@@ -10,7 +10,7 @@ from opgnode_models.evaluation.matching import EvaluatedImage
 from opgnode_models.inference.passes import PreparedImage
 from opgnode_models.networks.runtimes import load_networks
 from opgnode_models.packs.networks import find_teeth
-from opgnode_models.training.calibration import best_f1, calibrate, fit_calibration
+from opgnode_models.training.calibration import _sure_threshold, best_f1, calibrate, fit_calibration
 from opgnode_models.weights import BUNDLED, TUNING_FILE, Tuning, open_weights, read_json, write_json
 from tests.support.evidence import seen
 from tests.support.images import synthetic
@@ -33,9 +33,8 @@ def test_the_best_f1_counts_the_instances_that_were_missed():
     assert best_f1(confidences, is_true, instances=3) == pytest.approx((2 / 3, 0.6))
 
 
-def test_a_state_is_calibrated_on_what_people_confirmed_if_that_is_enough(tmp_path):
+def test_a_state_is_calibrated_on_what_people_confirmed_and_is_no_fact_without_that(tmp_path):
     networks = load_networks(open_weights(BUNDLED))
-    classes = networks.classes
     file = write_picture(tmp_path / "drawing.png", synthetic())
     image = Sample(id="s/1", file=file, known=()).image()
     teeth = as_annotations(find_teeth(networks, PreparedImage(image)), image)
@@ -52,11 +51,14 @@ def test_a_state_is_calibrated_on_what_people_confirmed_if_that_is_enough(tmp_pa
     assert thresholds["filling"] == 0.5  # half of a perfect F1
     assert thresholds["filling_sure"] < 1
 
-    too_few = confirmed[:6]
-    kept = calibrate(networks, too_few)
-    assert (kept.thresholds, kept.calibration["filling"]) == (classes.thresholds, classes.calibration["filling"])
-    untried = replace(networks, classes=classes.model_copy(update={"calibration": {}}))
-    assert calibrate(untried, too_few).thresholds["filling_sure"] == 1
+    untried = replace(networks, classes=networks.classes.model_copy(update={"calibration": {}}))
+    assert calibrate(untried, overlooked[:1]).thresholds["filling_sure"] == 1
+
+
+@pytest.mark.parametrize(("teeth", "sure_from"), [(19, 0.6), (20, 0.3)])
+def test_only_enough_teeth_make_a_fact_of_a_low_confidence(teeth, sure_from):
+    confidences = np.repeat([0.01, 0.3], [100, teeth])
+    assert _sure_threshold(confidences, confidences > 0.1) == sure_from
 
 
 @pytest.mark.slow
