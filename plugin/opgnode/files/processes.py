@@ -95,7 +95,10 @@ def _exit_when_closed(lifeline: Connection) -> None:
 
 
 def _read(recipe: _Recipe, image: Input, scratch: Path) -> Path:
-    """Read one image. Raises only OpgnodeError, since not every other error can be passed between processes."""
+    """Read one image. Raises only OpgnodeError, since not every other error can be passed between processes.
+
+    The report stays on disk. A process that died halfway through sending so long a message would hang the pool.
+    """
     try:
         return _reader(recipe).read_under(image, scratch)
     except OpgnodeError:
